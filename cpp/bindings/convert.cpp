@@ -1,0 +1,69 @@
+#include "convert.hpp"
+
+#include <bit>
+#include <string>
+
+namespace gramfit::bindings {
+namespace {
+
+Element element_of(const py::dtype& type) {
+  constexpr char kSwapped = std::endian::native == std::endian::little ? '>' : '<';
+  const char kind = type.byteorder() == kSwapped ? '?' : type.kind();
+  const auto size = type.itemsize();
+  if (kind == 'f' && (size == 8 || size == 4)) return size == 8 ? Element::f64 : Element::f32;
+  if (kind == 'i' && (size == 8 || size == 4)) return size == 8 ? Element::i64 : Element::i32;
+  if ((kind == 'u' || kind == 'b') && size == 1) return Element::u8;
+  throw py::type_error("the core cannot read arrays of type " + std::string(py::str(type)));
+}
+
+SparseView to_sparse(const py::tuple& parts) {
+  const auto name = parts[0].cast<std::string>();
+  using Format = SparseView::Format;
+  const Format format = name == "csr" ? Format::csr : name == "csc" ? Format::csc : Format::coo;
+  return {format,
+          parts[1].cast<Index>(),
+          parts[2].cast<Index>(),
+          to_dense(parts[3]),
+          to_dense(parts[4]),
+          to_dense(parts[5])};
+}
+
+}  // namespace
+
+DenseView to_dense(py::handle block) {
+  if (py::isinstance<py::tuple>(block)) {
+    const auto parts = py::reinterpret_borrow<py::tuple>(block);
+    DenseView view = to_dense(parts[0]);
+    if (view.element != Element::i32 || view.cols != 1) throw py::type_error("codes must be int32");
+    return {
+        view.data, Element::indicator,           view.rows, parts[1].cast<Index>(), view.row_stride,
+        0,         parts[2].cast<std::int32_t>()};
+  }
+  if (!py::isinstance<py::array>(block)) throw py::type_error("the core reads numpy arrays only");
+  const auto array = py::reinterpret_borrow<py::array>(block);
+  const Element element = element_of(array.dtype());
+  const auto size = array.itemsize();
+  const bool flat = array.ndim() == 1;
+  if ((!flat && array.ndim() != 2) || array.strides(0) % size != 0 ||
+      (!flat && array.strides(1) % size != 0) ||
+      reinterpret_cast<std::uintptr_t>(array.data()) % size != 0) {
+    throw py::type_error("the core reads aligned arrays of one or two dimensions only");
+  }
+  return {array.data(),
+          element,
+          array.shape(0),
+          flat ? 1 : array.shape(1),
+          array.strides(0) / size,
+          flat ? 0 : array.strides(1) / size};
+}
+
+MatrixView to_matrix(py::handle matrix) {
+  if (py::isinstance<py::tuple>(matrix))
+    return to_sparse(py::reinterpret_borrow<py::tuple>(matrix));
+  if (!py::isinstance<py::list>(matrix)) return to_dense(matrix);
+  std::vector<DenseView> blocks;
+  for (const py::handle block : matrix) blocks.push_back(to_dense(block));
+  return MatrixView(std::move(blocks));
+}
+
+}  // namespace gramfit::bindings

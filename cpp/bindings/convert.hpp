@@ -1,0 +1,64 @@
+// Between Python objects and the core's views. Arrays are never copied on the way in.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <gramfit/gramfit.hpp>
+#include <span>
+#include <vector>
+
+namespace gramfit::bindings {
+
+namespace py = pybind11;
+using py::literals::operator""_a;
+
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+/// An aligned array of one or two dimensions and a native type that the core reads, or the tuple
+/// (codes, levels, first level) of some indicator columns.
+DenseView to_dense(py::handle block);
+
+/// A dense block, a list of them, or the tuple (format, rows, cols, outer, inner, values).
+MatrixView to_matrix(py::handle matrix);
+
+/// `Data`, with the arrays that it points into kept alive.
+struct HeldData {
+  Data data;
+  py::tuple owners;
+};
+
+inline std::span<const double> to_span(const Doubles& values) {
+  return {values.data(), static_cast<std::size_t>(values.size())};
+}
+
+template <class T>
+py::array_t<T> to_array(const std::vector<T>& values) {
+  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
+}
+
+/// A getter that gives a vector member as an array.
+template <class Owner, class T>
+auto as_array(std::vector<T> Owner::* member) {
+  return [member](const Owner& owner) { return to_array(owner.*member); };
+}
+
+/// Calls `work(execution)` without the GIL, and lets Python's signal handlers interrupt it.
+template <class Work>
+auto released(int threads, const Work& work) {
+  const Execution execution{threads, [] {
+                              const py::gil_scoped_acquire held;
+                              if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+                              return false;
+                            }};
+  const py::gil_scoped_release free;
+  return work(execution);
+}
+
+void bind_errors(py::module_& module);
+void bind_data(py::module_& module);
+void bind_fit(py::module_& module);
+void bind_inference(py::module_& module);
+
+}  // namespace gramfit::bindings

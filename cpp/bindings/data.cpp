@@ -1,0 +1,85 @@
+// Data, its moments, and sums of squares.
+#include "convert.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+std::optional<DenseView> to_weights(const py::object& weights) {
+  return weights.is_none() ? std::nullopt : std::optional(to_dense(weights));
+}
+
+std::vector<double> to_vector(const py::handle& values) {
+  const auto array = py::cast<Doubles>(values);
+  return {array.data(), array.data() + array.size()};
+}
+
+py::dict to_dict(const Moments& moments) {
+  const MomentsRecord record = moments.record();
+  return py::dict("features"_a = record.features, "targets"_a = record.targets,
+                  "rows"_a = record.rows, "log_weight"_a = record.log_weight,
+                  "epsilon"_a = to_array(record.epsilon), "high"_a = to_array(record.high),
+                  "low"_a = to_array(record.low));
+}
+
+Moments from_dict(const py::dict& record) {
+  return Moments(MomentsRecord{record["features"].cast<Index>(), record["targets"].cast<Index>(),
+                               record["rows"].cast<Index>(), record["log_weight"].cast<double>(),
+                               to_vector(record["epsilon"]), to_vector(record["high"]),
+                               to_vector(record["low"])});
+}
+
+}  // namespace
+
+void bind_data(py::module_& module) {
+  py::class_<HeldData>(module, "Data")
+      .def(py::init([](const py::object& x, const py::object& y, const py::object& weights,
+                       bool skip_zero_weight) {
+        return HeldData{{to_matrix(x), to_dense(y), to_weights(weights), skip_zero_weight},
+                        py::make_tuple(x, y, weights)};
+      }));
+
+  py::class_<Moments>(module, "Moments")
+      .def(py::init(&from_dict))
+      .def_static("from_data",
+                  [](const HeldData& held, int threads) {
+                    return released(threads, [&](const Execution& execution) {
+                      return Moments::from_data(held.data, execution);
+                    });
+                  })
+      .def_property_readonly("features", &Moments::features)
+      .def_property_readonly("targets", &Moments::targets)
+      .def_property_readonly("rows", &Moments::rows)
+      .def_property_readonly("weight", &Moments::weight)
+      .def_property_readonly("means", [](const Moments& self) { return to_array(self.means()); })
+      .def("select", [](const Moments& self,
+                        const std::vector<Index>& chosen) { return self.select(chosen); })
+      .def("record", &to_dict)
+      .def("__add__", [](const Moments& self, const Moments& other) { return self + other; })
+      .def("__reduce__", [](const py::object& self) {
+        return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("record")()));
+      });
+
+  module.def("complete_rows", [](const py::object& x, int threads) {
+    const MatrixView view = to_matrix(x);
+    return to_array(released(threads, [&](const auto& how) { return complete_rows(view, how); }));
+  });
+
+  py::class_<SumsOfSquares>(module, "SumsOfSquares")
+      .def_readonly("rss", &SumsOfSquares::rss)
+      .def_readonly("ess", &SumsOfSquares::ess)
+      .def_readonly("tss", &SumsOfSquares::tss)
+      .def_readonly("weight", &SumsOfSquares::weight)
+      .def_readonly("rows", &SumsOfSquares::rows);
+
+  module.def("sums_of_squares", [](const py::object& y, const py::object& fitted,
+                                   const py::object& weights, int threads) {
+    const DenseView observed = to_dense(y);
+    const DenseView predicted = to_dense(fitted);
+    const auto weighted = to_weights(weights);
+    return released(threads, [&](const Execution& execution) {
+      return sums_of_squares(observed, predicted, weighted, execution);
+    });
+  });
+}
+
+}  // namespace gramfit::bindings

@@ -1,0 +1,104 @@
+// Options, fits and predictions.
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "convert.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+// In the order of their enumerations.
+constexpr std::array<std::string_view, 3> kKinds{"none", "ridge", "elastic_net"};
+constexpr std::array<std::string_view, 6> kSolvers{"auto", "summation", "cholesky",
+                                                   "gd",   "cd",        "cg"};
+
+template <class Enum, std::size_t N>
+Enum parse(std::string_view name, const std::array<std::string_view, N>& names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw py::value_error("unknown name " + std::string(name));
+  return static_cast<Enum>(found - names.begin());
+}
+
+Penalty make_penalty(std::string_view kind, double alpha, double l1_ratio,
+                     const std::optional<Doubles>& factors, bool standardize, bool positive) {
+  Penalty penalty{parse<Penalty::Kind>(kind, kKinds), alpha, l1_ratio, {}, standardize, positive};
+  if (factors) penalty.factors.assign(factors->data(), factors->data() + factors->size());
+  return penalty;
+}
+
+Options make_options(const std::optional<Penalty>& penalty, bool fit_intercept,
+                     std::string_view solver, double tol, Index max_iter,
+                     std::optional<double> learning_rate) {
+  return {penalty.value_or(Penalty{}),
+          fit_intercept,
+          parse<Solver>(solver, kSolvers),
+          {tol, max_iter, learning_rate}};
+}
+
+py::array predictions(const py::object& x, const Doubles& coef, const py::object& intercept,
+                      int threads) {
+  const MatrixView view = to_matrix(x);
+  const Index targets = coef.ndim() == 1 ? 1 : coef.shape(0);
+  std::vector<double> intercepts;
+  if (PyFloat_Check(intercept.ptr())) {
+    intercepts.assign(targets, PyFloat_AsDouble(intercept.ptr()));
+  } else {
+    const auto values = py::cast<Doubles>(intercept);
+    intercepts.assign(values.data(), values.data() + values.size());
+  }
+  auto out = coef.ndim() == 1 ? Doubles(view.rows()) : Doubles({view.rows(), targets});
+  const std::span<double> cells(out.mutable_data(), out.size());
+  const auto work = [&, weights = to_span(coef)](const Execution& execution) {
+    predict(view, weights, intercepts, cells, execution);
+  };
+  // Giving up the GIL costs more than a small prediction takes.
+  view.rows() * coef.size() < 10'000 ? work({threads}) : released(threads, work);
+  return out;
+}
+
+}  // namespace
+
+void bind_fit(py::module_& module) {
+  py::class_<Penalty>(module, "Penalty").def(py::init(&make_penalty));
+  py::class_<Options>(module, "Options").def(py::init(&make_options));
+
+  py::class_<Solution>(module, "Solution")
+      .def_property_readonly("coef", as_array(&Solution::coef))
+      .def_readonly("intercept", &Solution::intercept)
+      .def_readonly("rss", &Solution::rss)
+      .def_readonly("tss", &Solution::tss)
+      .def_readonly("r2", &Solution::r2)
+      .def_readonly("adjusted_r2", &Solution::adjusted_r2)
+      .def_readonly("rank", &Solution::rank)
+      .def_property_readonly("converged",
+                             [](const Solution& s) { return s.stop != Stop::max_iter; })
+      .def_readonly("iterations", &Solution::iterations)
+      .def_readonly("accuracy", &Solution::accuracy)
+      .def_readonly("dual_gap", &Solution::dual_gap)
+      .def_property_readonly("cost_history", as_array(&Solution::cost_history));
+
+  py::class_<Fit>(module, "Fit")
+      .def_readonly("targets", &Fit::targets)
+      .def_readonly("rows", &Fit::rows)
+      .def_property_readonly("solver",
+                             [](const Fit& f) { return kSolvers.at(static_cast<int>(f.solver)); })
+      .def_readonly("collinear", &Fit::collinear)
+      .def_property_readonly("moments", [](const Fit& f) { return f.moments; });
+
+  module.def("fit", [](const HeldData& held, const Options& options, int threads) {
+    return released(threads, [&](const Execution& how) { return fit(held.data, options, how); });
+  });
+  module.def("fit_moments", [](const Moments& moments, const Options& options, int threads) {
+    return released(threads, [&](const Execution& how) { return fit(moments, options, how); });
+  });
+  module.def("fit_line", [](const py::object& x, const py::object& y) {
+    const DenseView xs = to_dense(x);
+    const DenseView ys = to_dense(y);
+    const Line line = released(0, [&](const Execution& how) { return fit_line(xs, ys, how); });
+    return py::make_tuple(line.slope, line.intercept, line.r2);
+  });
+  module.def("predict", &predictions);
+}
+
+}  // namespace gramfit::bindings

@@ -1,0 +1,135 @@
+// Fitting one linear model, and predicting with it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "gramfit/execution.hpp"
+#include "gramfit/moments.hpp"
+#include "gramfit/views.hpp"
+
+namespace gramfit {
+
+/// With residuals r, weights w and coefficients b, a fit minimises
+///
+///     none         sum(w r^2)
+///     ridge        sum(w r^2) + alpha |b|^2
+///     elastic_net  sum(w r^2) / (2 sum(w)) + alpha (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2)
+///
+/// The intercept is never penalised.
+struct Penalty {
+  enum class Kind : std::uint8_t { none, ridge, elastic_net };
+
+  static Penalty ridge(double alpha) { return {Kind::ridge, alpha, 0}; }
+  static Penalty lasso(double alpha) { return {Kind::elastic_net, alpha, 1}; }
+  static Penalty elastic_net(double alpha, double l1_ratio) {
+    return {Kind::elastic_net, alpha, l1_ratio};
+  }
+
+  Kind kind = Kind::none;
+  double alpha = 0;
+  double l1_ratio = 0;
+  /// Multiplies each column's penalty; 0 leaves it unpenalised. Empty means all ones.
+  std::vector<double> factors = {};
+  /// Penalise columns of unit variance. Coefficients still come back in the original units.
+  bool standardize = false;
+  /// Keep every coefficient at or above zero. For `elastic_net` only.
+  bool positive = false;
+};
+
+enum class Solver : std::uint8_t {
+  automatic,
+  /// The summation formulas, for one predictor.
+  summation,
+  /// The normal equations, or their dual when there are more columns than rows.
+  cholesky,
+  gradient_descent,
+  coordinate_descent,
+  /// For large sparse least squares and ridge.
+  conjugate_gradient,
+};
+
+/// Settings of the iterative solvers.
+struct Descent {
+  /// Stop once the optimality conditions hold to this relative accuracy.
+  double tol = 1e-7;
+  Index max_iter = 100'000;
+  /// Gradient descent's textbook step, in the data's units. Empty: rescale and accelerate.
+  std::optional<double> learning_rate = std::nullopt;
+};
+
+struct Options {
+  Penalty penalty = {};
+  bool fit_intercept = true;
+  Solver solver = Solver::automatic;
+  Descent descent = {};
+};
+
+enum class Stop : std::uint8_t {
+  /// Solved directly.
+  exact,
+  /// Reached `tol`, or the limit that rounding sets.
+  converged,
+  /// Reached `max_iter` first.
+  max_iter,
+};
+
+/// The model of one target.
+struct Solution {
+  std::vector<double> coef;
+  double intercept = 0;
+  /// Weighted residual and total sums of squares. Without an intercept the total is uncentred.
+  double rss = 0;
+  double tss = 0;
+  double r2 = 0;
+  /// NaN where no degrees of freedom are left.
+  double adjusted_r2 = 0;
+  /// Least squares: the rank of the centred predictors. Penalised: the columns that are in use.
+  Index rank = 0;
+
+  Stop stop = Stop::exact;
+  Index iterations = 0;
+  /// The relative error in the optimality conditions, which `tol` bounds.
+  double accuracy = 0;
+  /// A bound on the objective's distance from its minimum, on the scale of sum(w r^2) / (2 sum(w)).
+  double dual_gap = 0;
+  /// Gradient descent's cost on that scale, at the start and after each step.
+  std::vector<double> cost_history;
+};
+
+struct Fit {
+  /// One for each column of y.
+  std::vector<Solution> targets;
+  /// The number of rows of positive weight.
+  Index rows = 0;
+  /// The solver that ran.
+  Solver solver = Solver::automatic;
+  /// Columns collinear to within rounding. Their coefficients are the solution of least norm.
+  std::vector<Index> collinear;
+  /// Present when the solver worked from the moments.
+  std::optional<Moments> moments;
+};
+
+Fit fit(const Data& data, const Options& options = {}, const Execution& execution = {});
+Fit fit(const Moments& moments, const Options& options = {}, const Execution& execution = {});
+
+struct Line {
+  double slope;
+  double intercept;
+  double r2;
+};
+
+/// The best-fit line by the summation formulas. Throws `InvalidInput` if all x are equal.
+Line fit_line(const DenseView& x, const DenseView& y, const Execution& execution = {});
+
+/// Writes `x coef' + intercept` to `out`. `coef` holds one row of `x.cols()` values for each value
+/// of `intercept`, and `out` one row of that many predictions for each row of `x`.
+void predict(const MatrixView& x, std::span<const double> coef, std::span<const double> intercept,
+             std::span<double> out, const Execution& execution = {});
+
+std::vector<double> predict(const MatrixView& x, const Solution& model,
+                            const Execution& execution = {});
+
+}  // namespace gramfit

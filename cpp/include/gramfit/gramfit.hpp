@@ -1,0 +1,11 @@
+// The whole public interface.
+#pragma once
+
+#include "gramfit/errors.hpp"     // IWYU pragma: export
+#include "gramfit/execution.hpp"  // IWYU pragma: export
+#include "gramfit/fit.hpp"        // IWYU pragma: export
+#include "gramfit/inference.hpp"  // IWYU pragma: export
+#include "gramfit/metrics.hpp"    // IWYU pragma: export
+#include "gramfit/missing.hpp"    // IWYU pragma: export
+#include "gramfit/moments.hpp"    // IWYU pragma: export
+#include "gramfit/views.hpp"      // IWYU pragma: export

@@ -1,0 +1,2 @@
+// Standard errors and diagnostics.
+#pragma once

@@ -1,0 +1,30 @@
+// Comparing predictions with what was observed.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gramfit/execution.hpp"
+#include "gramfit/views.hpp"
+
+namespace gramfit {
+
+/// Weighted, with `mean` the weighted mean of y.
+struct SumsOfSquares {
+  /// sum(w (y - fitted)^2)
+  double rss = 0;
+  /// sum(w (fitted - mean)^2)
+  double ess = 0;
+  /// sum(w (y - mean)^2), and exactly 0 for a constant y.
+  double tss = 0;
+  /// The total weight, and the number of rows of positive weight.
+  double weight = 0;
+  Index rows = 0;
+};
+
+/// One result for each column. A bad cell of `fitted` throws `BadValue` with the argument `x`.
+std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& fitted,
+                                           const std::optional<DenseView>& weights = std::nullopt,
+                                           const Execution& execution = {});
+
+}  // namespace gramfit

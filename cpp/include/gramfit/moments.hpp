@@ -1,0 +1,68 @@
+// The moments of [X y]: all that a squared-error linear model needs to know about its data.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "gramfit/execution.hpp"
+#include "gramfit/views.hpp"
+
+namespace gramfit {
+
+namespace detail {
+struct Sums;
+}
+
+/// Moments as plain numbers, for storage. Each value is the unrounded sum `high[i] + low[i]`.
+///
+/// The values are, in order: the total weight; the mean of each feature, then of each target; the
+/// lower triangle of the features' centred cross-products, row by row; each target's centred
+/// cross-products with the features; and each target's centred sum of squares.
+struct MomentsRecord {
+  Index features = 0;
+  Index targets = 0;
+  Index rows = 0;
+  /// The sum of the logarithms of the positive weights, which a likelihood needs.
+  double log_weight = 0;
+  /// For each feature, the machine epsilon of the type that it was read from.
+  std::vector<double> epsilon;
+  std::vector<double> high;
+  std::vector<double> low;
+};
+
+/// Total weight, row count, means and centred cross-products, held to about 32 digits.
+/// Immutable, cheap to copy, and safe to share between threads.
+class Moments {
+ public:
+  /// Reads the data once, and again if double precision would cost a fit digits.
+  /// Data whose weights are all zero gives moments of no rows.
+  static Moments from_data(const Data& data, const Execution& execution = {});
+
+  /// Throws `InvalidInput` if the record is inconsistent.
+  explicit Moments(const MomentsRecord& record);
+  explicit Moments(std::shared_ptr<const detail::Sums> sums) : sums_(std::move(sums)) {}
+
+  [[nodiscard]] Index features() const;
+  [[nodiscard]] Index targets() const;
+  /// The number of rows of positive weight.
+  [[nodiscard]] Index rows() const;
+  [[nodiscard]] double weight() const;
+  /// The mean of each feature, then of each target.
+  [[nodiscard]] std::vector<double> means() const;
+
+  /// The moments of the given features, in that order. An index of -1 is a column of zeros.
+  [[nodiscard]] Moments select(std::span<const Index> features) const;
+
+  [[nodiscard]] MomentsRecord record() const;
+  [[nodiscard]] const std::shared_ptr<const detail::Sums>& sums() const { return sums_; }
+
+  /// The moments of both sets of rows. Throws `InvalidInput` if the columns differ in number.
+  friend Moments operator+(const Moments& first, const Moments& second);
+  Moments& operator+=(const Moments& other) { return *this = *this + other; }
+
+ private:
+  std::shared_ptr<const detail::Sums> sums_;
+};
+
+}  // namespace gramfit

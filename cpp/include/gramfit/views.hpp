@@ -1,0 +1,127 @@
+// Non-owning views of the caller's data. Nothing here copies or writes to what it points at.
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+namespace gramfit {
+
+using Index = std::int64_t;
+
+/// How a cell is stored. Every kind is widened to double as it is read.
+enum class Element : std::uint8_t { f64, f32, i64, i32, u8, indicator };
+
+template <class T>
+constexpr Element element_of() {
+  if constexpr (std::is_same_v<T, double>) {
+    return Element::f64;
+  } else if constexpr (std::is_same_v<T, float>) {
+    return Element::f32;
+  } else if constexpr (std::is_same_v<T, std::uint8_t> || std::is_same_v<T, bool>) {
+    return Element::u8;
+  } else {
+    static_assert(std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) >= 4,
+                  "cells must be double, float, bool, uint8_t, int32_t or int64_t");
+    return sizeof(T) == 8 ? Element::i64 : Element::i32;
+  }
+}
+
+/// A dense matrix: cell (i, j) is `data[i * row_stride + j * col_stride]`.
+struct DenseView {
+  const void* data = nullptr;
+  Element element = Element::f64;
+  Index rows = 0;
+  Index cols = 0;
+  Index row_stride = 0;
+  Index col_stride = 0;
+  /// For indicators: the category code that column 0 stands for.
+  std::int32_t first_level = 0;
+};
+
+template <class T>
+DenseView strided(const T* data, Index rows, Index cols, Index row_stride, Index col_stride) {
+  return {data, element_of<T>(), rows, cols, row_stride, col_stride};
+}
+
+/// C arrays and numpy's default.
+template <class T>
+DenseView row_major(const T* data, Index rows, Index cols) {
+  return strided(data, rows, cols, cols, 1);
+}
+
+/// Eigen's default, Armadillo and Fortran.
+template <class T>
+DenseView col_major(const T* data, Index rows, Index cols) {
+  return strided(data, rows, cols, 1, rows);
+}
+
+template <class T>
+DenseView column(const T* data, Index rows) {
+  return col_major(data, rows, 1);
+}
+
+/// One column from any contiguous container, such as `std::vector` or `Eigen::VectorXd`.
+template <class Container>
+DenseView column(const Container& values) {
+  return column(std::data(values), static_cast<Index>(std::size(values)));
+}
+
+/// One 0/1 column for each of the category codes `first_level` to `first_level + levels - 1`.
+inline DenseView indicators(const std::int32_t* codes, Index rows, Index levels,
+                            std::int32_t first_level = 0) {
+  return {codes, Element::indicator, rows, levels, 1, 0, first_level};
+}
+
+/// A sparse matrix. Entries may come in any order, and duplicates add up.
+struct SparseView {
+  enum class Format : std::uint8_t { csr, csc, coo };
+
+  Format format = Format::csr;
+  Index rows = 0;
+  Index cols = 0;
+  /// CSR and CSC: where each row or column starts, then where the last ends. COO: each row index.
+  DenseView outer;
+  /// Each entry's column (CSR, COO) or row (CSC).
+  DenseView inner;
+  DenseView values;
+};
+
+/// The predictors: dense blocks side by side, such as a table's columns, or one sparse matrix.
+class MatrixView {
+ public:
+  MatrixView() = default;
+  MatrixView(const DenseView& dense);
+  MatrixView(const SparseView& sparse);
+  /// Throws `InvalidInput` unless all blocks have the same number of rows.
+  explicit MatrixView(std::vector<DenseView> blocks);
+
+  [[nodiscard]] Index rows() const { return rows_; }
+  [[nodiscard]] Index cols() const { return cols_; }
+  [[nodiscard]] const std::vector<DenseView>& blocks() const { return blocks_; }
+  /// The column at which each block starts.
+  [[nodiscard]] const std::vector<Index>& offsets() const { return offsets_; }
+  [[nodiscard]] const std::optional<SparseView>& sparse() const { return sparse_; }
+
+ private:
+  Index rows_ = 0;
+  Index cols_ = 0;
+  std::vector<DenseView> blocks_;
+  std::vector<Index> offsets_;
+  std::optional<SparseView> sparse_;
+};
+
+/// What a model is fitted to.
+struct Data {
+  MatrixView x;
+  /// One column for each target.
+  DenseView y;
+  /// One non-negative weight for each row. Rows of weight zero do not count as observations.
+  std::optional<DenseView> weights = std::nullopt;
+  /// Ignore the cells of rows of weight zero, so that they may hold NaN.
+  bool skip_zero_weight = false;
+};
+
+}  // namespace gramfit

@@ -1,0 +1,37 @@
+find_package(Threads REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+function(gramfit_compile target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE . ../include)
+  # Double-double arithmetic needs every rounding exactly where the source puts it.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
+                                           -Wno-missing-field-initializers)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "kernels/target\\.cpp$")
+add_library(gramfit ${sources})
+add_library(gramfit::gramfit ALIAS gramfit)
+gramfit_compile(gramfit)
+target_include_directories(gramfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
+target_link_libraries(gramfit PRIVATE Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen>)
+
+function(gramfit_kernels name)
+  add_library(gramfit_${name} OBJECT kernels/target.cpp)
+  gramfit_compile(gramfit_${name})
+  target_compile_definitions(gramfit_${name} PRIVATE GRAMFIT_TARGET=${name})
+  target_compile_options(gramfit_${name} PRIVATE ${ARGN})
+  target_sources(gramfit PRIVATE $<TARGET_OBJECTS:gramfit_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  gramfit_kernels(baseline)
+  gramfit_kernels(avx2 -mavx2 -mfma)
+  gramfit_kernels(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  gramfit_kernels(neon)
+else()
+  gramfit_kernels(baseline)
+endif()

@@ -1,0 +1,68 @@
+// Predictors, targets and weights whose shapes agree.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "data/dense.hpp"
+#include "gramfit/errors.hpp"
+#include "support/team.hpp"
+
+namespace gramfit::detail {
+
+/// Squares must stay within this range, with room for a second double below and sums above.
+inline constexpr double kLargestSquare = 1e280;
+inline constexpr double kSmallestSquare = 1e-260;
+
+/// Cells are not checked up front. A NaN or an infinity shows in any sum over the data, and only
+/// then is it looked for.
+class Dataset {
+ public:
+  /// Throws `InvalidInput` if shapes disagree or there is nothing to fit.
+  explicit Dataset(const Data& data);
+  /// The same predictors and targets under other weights.
+  Dataset(const Dataset& other, const DenseView& weights);
+
+  [[nodiscard]] const Matrix& x() const { return *x_; }
+  [[nodiscard]] const Matrix& y() const { return *y_; }
+  /// Null when every weight is one.
+  [[nodiscard]] const Matrix* weights() const { return weights_.get(); }
+  [[nodiscard]] bool skips_zero_weight() const { return skip_zero_weight_; }
+
+  [[nodiscard]] Index rows() const { return x_->rows(); }
+  [[nodiscard]] Index features() const { return x_->cols(); }
+  [[nodiscard]] Index targets() const { return y_->cols(); }
+
+  /// Packs the weights of these rows as one padded line.
+  void read_weights(Range rows, double* out) const;
+
+  /// Typical values of each column of [X y], taken from a few rows of positive weight.
+  struct Sample {
+    std::vector<double> medians;
+    /// The greatest value less the least.
+    std::vector<double> spreads;
+  };
+  [[nodiscard]] Sample sample(Range rows) const;
+
+  /// Throws `BadValue` for the first cell that is not finite or weight that is negative, if any.
+  void refuse_bad_cells(Team& team) const;
+  /// Throws `BadValue` for a column of [X y] whose squares are out of range.
+  [[noreturn]] void refuse_magnitude(Index column, bool too_large) const;
+
+ private:
+  std::shared_ptr<const Matrix> x_;
+  std::shared_ptr<const Matrix> y_;
+  std::shared_ptr<const Matrix> weights_;
+  bool skip_zero_weight_;
+};
+
+/// Throws `InvalidInput` if no row has positive weight.
+void require_observations(Index rows);
+
+/// Throws `BadValue` for the first cell that is not finite, if any, leaving out rows whose weight
+/// in `skipped` is zero.
+void refuse_bad_cells(const Matrix& matrix, BadValue::Argument argument, const Matrix* skipped,
+                      Team& team);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,207 @@
+#include "data/dense.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "support/memory.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kCellsPerTask = Index{1} << 17;
+
+Index size_of(Element element) {
+  if (element == Element::f64 || element == Element::i64) return 8;
+  return element == Element::u8 ? 1 : 4;
+}
+
+DenseView slice(DenseView view, Range rows, Range cols) {
+  const Index offset = rows.begin * view.row_stride + cols.begin * view.col_stride;
+  view.data = static_cast<const char*>(view.data) + offset * size_of(view.element);
+  view.rows = rows.size();
+  view.cols = cols.size();
+  if (view.element == Element::indicator) view.first_level += static_cast<std::int32_t>(cols.begin);
+  return view;
+}
+
+Source columns_of(const DenseView& view) {
+  return {view.data, view.element, view.cols, view.rows, view.col_stride, view.row_stride};
+}
+
+Source rows_of(const DenseView& view) {
+  return {view.data, view.element, view.rows, view.cols, view.row_stride, view.col_stride};
+}
+
+const double* advance(const double* values, Index count) {
+  return values != nullptr ? values + count : nullptr;
+}
+
+Lines advance(Lines lines, Index count) { return {lines.high + count, lines.stride, lines.count}; }
+
+MutableLines advance(MutableLines lines, Index count) {
+  return {lines.high + count, lines.stride, lines.count};
+}
+
+void pack_columns(const DenseView& view, const double* shift, double* out, Index stride) {
+  if (view.element != Element::indicator)
+    return kernels().pack(columns_of(view), shift, out, stride);
+  for (Index j = 0; j < view.cols; ++j) {
+    double* line = out + j * stride;
+    std::fill(line, line + view.rows, shift != nullptr ? -shift[j] : 0.0);
+    std::fill(line + view.rows, line + padded(view.rows), 0.0);
+  }
+  const auto* codes = static_cast<const std::int32_t*>(view.data);
+  for (Index i = 0; i < view.rows; ++i) {
+    const Index j = Index{codes[i * view.row_stride]} - view.first_level;
+    if (j >= 0 && j < view.cols) out[j * stride + i] += 1;
+  }
+}
+
+/// Whether the kernel can take a source as it lies.
+bool contractible(const Source& source) {
+  return (source.element == Element::f64 || source.element == Element::f32) &&
+         ((source.step_stride == 1 && source.length >= kPadding) ||
+          (source.line_stride == 1 && source.lines >= kPadding));
+}
+
+/// Packs a view a cacheful at a time, and calls `body(rows, cols, packed)` on each.
+template <class Body>
+void each_packed(const DenseView& view, const double* shift, const Body& body) {
+  const Index height = std::min<Index>(256, view.rows);
+  const Index width = std::min<Index>(64, view.cols);
+  const Index stride = line_stride(height);
+  Array packed(width * stride);
+  for (Index i = 0; i * height < view.rows; ++i) {
+    for (Index j = 0; j * width < view.cols; ++j) {
+      const Range rows = piece(i, height, view.rows);
+      const Range cols = piece(j, width, view.cols);
+      pack_columns(slice(view, rows, cols), advance(shift, cols.begin), packed.data(), stride);
+      body(rows, cols, MutableLines{packed.data(), stride, cols.size()});
+    }
+  }
+}
+
+}  // namespace
+
+double epsilon_of(Element element) {
+  return element == Element::f32 ? std::numeric_limits<float>::epsilon()
+                                 : std::numeric_limits<double>::epsilon();
+}
+
+DenseMatrix::DenseMatrix(MatrixView view)
+    : Matrix(view.rows(), view.cols()), view_(std::move(view)) {}
+
+template <class Body>
+void DenseMatrix::each_part(Range rows, Range cols, const Body& body) const {
+  if (rows.size() == 0 || cols.size() == 0) return;
+  const auto& offsets = view_.offsets();
+  auto b = std::upper_bound(offsets.begin(), offsets.end(), cols.begin) - offsets.begin() - 1;
+  for (; b < std::ssize(offsets) && offsets[b] < cols.end; ++b) {
+    const DenseView& block = view_.blocks()[b];
+    const Range own{std::max<Index>(cols.begin - offsets[b], 0),
+                    std::min(cols.end - offsets[b], block.cols)};
+    if (own.size() > 0) body(slice(block, rows, own), offsets[b] + own.begin);
+  }
+}
+
+std::vector<double> DenseMatrix::epsilon() const {
+  std::vector<double> each;
+  for (const DenseView& block : view_.blocks()) {
+    each.insert(each.end(), block.cols, epsilon_of(block.element));
+  }
+  return each;
+}
+
+void DenseMatrix::read_columns(Range rows, Range cols, const double* shift, double* out,
+                               Index stride) const {
+  each_part(rows, cols, [&](const DenseView& part, Index first) {
+    pack_columns(part, advance(shift, first), out + (first - cols.begin) * stride, stride);
+  });
+}
+
+void DenseMatrix::read_rows(Range rows, Range cols, double* out, Index stride) const {
+  const DenseView& block = view_.blocks().front();
+  if (view_.blocks().size() > 1 || block.element == Element::indicator) {
+    return Matrix::read_rows(rows, cols, out, stride);
+  }
+  kernels().pack(rows_of(slice(block, rows, cols)), nullptr, out, stride);
+}
+
+void DenseMatrix::locate(Range rows, Range cols, Index bytes,
+                         std::vector<const char*>& stretches) const {
+  each_part(rows, cols, [&](const DenseView& part, Index /*first*/) {
+    if (part.element == Element::indicator || part.row_stride < 0 || part.col_stride < 0) return;
+    const bool by_columns = part.cols == 1 || (part.rows > 1 && part.row_stride < part.col_stride);
+    Source runs = by_columns ? columns_of(part) : rows_of(part);
+    const Index size = size_of(part.element);
+    Index extent = (runs.length - 1) * runs.step_stride + 1;
+    if (runs.step_stride * size > 64) return;
+    if (runs.line_stride <= 2 * extent + 8) {  // the gaps are not worth skipping
+      extent += (runs.lines - 1) * runs.line_stride;
+      runs.lines = 1;
+    }
+    if (extent * size < bytes / 4) return;
+    for (Index line = 0; line < runs.lines; ++line) {
+      const char* start = static_cast<const char*>(part.data) + line * runs.line_stride * size;
+      for (Index at = 0; at < extent * size; at += bytes) stretches.push_back(start + at);
+    }
+  });
+}
+
+void DenseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
+                           const MutableLines& out) const {
+  each_part(rows, {0, cols()}, [&](const DenseView& part, Index first) {
+    if (const Source source = rows_of(part); contractible(source)) {
+      return kernels().contract(
+          {source, {.per_step = advance(shift, first)}, advance(coef, first), out});
+    }
+    each_packed(part, advance(shift, first), [&](Range own, Range cols, MutableLines packed) {
+      const Lines factors = advance(coef, first + cols.begin);
+      const Source source{packed.high, Element::f64, own.size(), cols.size(), 1, packed.stride};
+      if (contractible(source)) {
+        return kernels().contract({source, {}, factors, advance(out, own.begin)});
+      }
+      for (Index v = 0; v < coef.count; ++v) {
+        for (Index j = 0; j < cols.size(); ++j) {
+          kernels().add_scaled(out.high + v * out.stride + own.begin,
+                               factors.high[v * coef.stride + j], packed.high + j * packed.stride,
+                               own.size());
+        }
+      }
+    });
+  });
+}
+
+Index DenseMatrix::rows_per_task() const {
+  const Index least = view_.blocks().front().row_stride == 1 ? 1024 : kPadding;
+  return std::max(least, padded(kCellsPerTask / (cols() + 4)));
+}
+
+void DenseMatrix::correlate(Range cols, const Correlation& job) const {
+  each_part({0, rows()}, cols, [&](const DenseView& part, Index first) {
+    const MutableLines out = advance(job.out, first - cols.begin);
+    const double* shift = advance(job.shift, first);
+    if (const Source source = columns_of(part); contractible(source) && job.readable == nullptr) {
+      return kernels().contract({source, {.per_line = shift}, job.vectors, out, job.squares});
+    }
+    each_packed(part, shift, [&](Range own, Range lines, MutableLines packed) {
+      const Index length = padded(own.size());
+      if (job.readable != nullptr) {
+        kernels().transform(packed, length, {}, {job.readable + own.begin, 0, 1}, true);
+      }
+      kernels().contract({{packed.high, Element::f64, lines.size(), length, packed.stride, 1},
+                          {},
+                          advance(job.vectors, own.begin),
+                          advance(out, lines.begin),
+                          job.squares});
+    });
+  });
+}
+
+Index DenseMatrix::cols_per_task() const {
+  const Index least = view_.blocks().front().col_stride == 1 ? 1024 : kPadding;
+  return std::max(std::min(least, padded(ceil_div(cols(), 4))), padded(kCellsPerTask / rows()));
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,37 @@
+// Dense blocks of any element type and layout, read in place.
+#pragma once
+
+#include "data/matrix.hpp"
+
+namespace gramfit::detail {
+
+class DenseMatrix final : public Matrix {
+ public:
+  explicit DenseMatrix(MatrixView view);
+
+  [[nodiscard]] Index cells() const override { return rows() * cols(); }
+  [[nodiscard]] std::vector<double> epsilon() const override;
+
+  void read_columns(Range rows, Range cols, const double* shift, double* out,
+                    Index stride) const override;
+  void read_rows(Range rows, Range cols, double* out, Index stride) const override;
+  void locate(Range rows, Range cols, Index bytes,
+              std::vector<const char*>& stretches) const override;
+
+  void multiply(Range rows, const double* shift, const Lines& coef,
+                const MutableLines& out) const override;
+  [[nodiscard]] Index rows_per_task() const override;
+  void correlate(Range cols, const Correlation& job) const override;
+  [[nodiscard]] Index cols_per_task() const override;
+
+ private:
+  /// Calls `body(part, first_column)` on each block's share of these cells.
+  template <class Body>
+  void each_part(Range rows, Range cols, const Body& body) const;
+
+  MatrixView view_;
+};
+
+double epsilon_of(Element element);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,53 @@
+#include "data/matrix.hpp"
+
+#include <utility>
+
+#include "data/dense.hpp"
+#include "data/sparse.hpp"
+#include "gramfit/errors.hpp"
+#include "support/memory.hpp"
+#include "support/text.hpp"
+
+namespace gramfit {
+
+MatrixView::MatrixView(const DenseView& dense) : MatrixView(std::vector{dense}) {}
+
+MatrixView::MatrixView(const SparseView& sparse)
+    : rows_(sparse.rows), cols_(sparse.cols), sparse_(sparse) {}
+
+MatrixView::MatrixView(std::vector<DenseView> blocks) : blocks_(std::move(blocks)) {
+  using detail::text;
+  if (!blocks_.empty()) rows_ = blocks_.front().rows;
+  for (const DenseView& block : blocks_) {
+    if (block.rows < 0 || block.cols < 0) {
+      throw InvalidInput(text("a view has the negative shape ", block.rows, " x ", block.cols));
+    }
+    if (block.data == nullptr && block.rows > 0 && block.cols > 0) {
+      throw InvalidInput(text("a view of ", block.rows, " x ", block.cols, " has a null pointer"));
+    }
+    if (block.rows != rows_) {
+      throw InvalidInput(text("X column ", cols_, " has ", block.rows, " rows, but column 0 has ",
+                              rows_, "; give every column the same rows"));
+    }
+    offsets_.push_back(cols_);
+    cols_ += block.cols;
+  }
+}
+
+namespace detail {
+
+std::unique_ptr<Matrix> Matrix::of(const MatrixView& view) {
+  if (const auto& sparse = view.sparse()) return std::make_unique<SparseMatrix>(*sparse);
+  return std::make_unique<DenseMatrix>(view);
+}
+
+void Matrix::read_rows(Range rows, Range cols, double* out, Index stride) const {
+  const Index pitch = line_stride(rows.size());
+  Array columns(cols.size() * pitch);
+  read_columns(rows, cols, nullptr, columns.data(), pitch);
+  kernels().pack({columns.data(), Element::f64, rows.size(), cols.size(), 1, pitch}, nullptr, out,
+                 stride);
+}
+
+}  // namespace detail
+}  // namespace gramfit

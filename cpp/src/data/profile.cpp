@@ -1,0 +1,135 @@
+#include "data/profile.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/objective.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team) {
+  team.split(matrix.cols(), matrix.cols_per_task(), [&](Range cols) {
+    Matrix::Correlation part = job;
+    part.out.high += cols.begin;
+    for (Index v = 0; v < job.out.count; ++v) {
+      std::fill_n(part.out.high + v * part.out.stride, cols.size(), 0.0);
+    }
+    matrix.correlate(cols, part);
+  });
+}
+
+/// Weighted sums over each column, about a shift.
+class ShiftedSums {
+ public:
+  /// `vectors` holds the weights, then the weights times the centred first target.
+  ShiftedSums(const Matrix& matrix, std::span<const double> guess, const Profile& profile,
+              const Lines& vectors, Team& team)
+      : shift_(guess.begin(), guess.end()), sums_(3 * guess.size()), weight_(profile.weight) {
+    const Index cols = matrix.cols();
+    const double* readable = profile.readable.empty() ? nullptr : profile.readable.data();
+    const Matrix::Correlation job{shift_.data(), vectors, {sums_.data(), cols, 3}, true, readable};
+    correlate_columns(matrix, job, team);
+    bool poor_guess = false;
+    for (Index j = 0; j < cols; ++j) poor_guess |= sums_[2 * cols + j] > 1000 * scatter(j);
+    if (!poor_guess) return;
+    for (Index j = 0; j < cols; ++j) shift_[j] = mean(j).high;
+    correlate_columns(matrix, job, team);
+  }
+
+  [[nodiscard]] double sum(Index j) const { return sums_[j]; }
+  [[nodiscard]] Extended mean(Index j) const { return Extended::sum(shift_[j], sum(j) / weight_); }
+  [[nodiscard]] double scatter(Index j) const {
+    return std::max(sums_[2 * shift_.size() + j] - sum(j) * (sum(j) / weight_), 0.0);
+  }
+  /// About `centre`, given the sum of the second vector.
+  [[nodiscard]] double cross(Index j, Extended centre, double total) const {
+    return sums_[shift_.size() + j] + ((shift_[j] - centre.high) - centre.low) * total;
+  }
+
+ private:
+  std::vector<double> shift_;
+  Array sums_;
+  double weight_;
+};
+
+}  // namespace
+
+Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
+    : weights(padded(data.rows())),
+      centre(data.features() + data.targets()),
+      squares(centre.size()),
+      variance(data.features()),
+      absent(data.features()),
+      first_cross(data.features()) {
+  const Index n = data.rows();
+  const Index p = data.features();
+  data.read_weights({0, n}, weights.data());
+  Extended total;
+  for (const double w : weights) {
+    if (!(w >= 0) || std::isinf(w)) data.refuse_bad_cells(team);
+    rows += w > 0 ? 1 : 0;
+    total += w;
+    if (data.skips_zero_weight()) readable.push_back(w > 0 ? 1 : 0);
+  }
+  require_observations(rows);
+  weight = total.high;
+
+  const Dataset::Sample sample = data.sample({0, n});
+  const auto record = [&](Index column, const ShiftedSums& sums, Index j) {
+    const Extended mean = sums.mean(j);
+    const double scatter = sums.scatter(j);
+    const double about_zero = scatter + weight * mean.high * mean.high;
+    squares[column] = fit_intercept ? scatter : about_zero;
+    if (fit_intercept) centre.set(column, mean);
+    if (!(about_zero < kLargestSquare)) {
+      data.refuse_bad_cells(team);
+      data.refuse_magnitude(column, true);
+    }
+    if (scatter < kSmallestSquare &&
+        (scatter > 0 || sums.sum(j) != 0 || sample.spreads[column] != 0)) {
+      data.refuse_magnitude(column, false);
+    }
+  };
+
+  Array vectors(2 * weights.size());
+  std::ranges::copy(weights, vectors.begin());
+  const Lines lines{vectors.data(), std::ssize(weights), 2};
+  const std::span<const double> medians = sample.medians;
+  const ShiftedSums of_y(data.y(), medians.subspan(p), *this, lines, team);
+  for (Index t = 0; t < data.targets(); ++t) {
+    record(p + t, of_y, t);
+    Array& y = targets.emplace_back(weights.size());
+    data.y().read_columns({0, n}, {t, t + 1}, &centre.high[p], y.data(), 0);
+    for (Index i = 0; i < n; ++i) y[i] = weights[i] > 0 ? y[i] - centre.low[p + t] : 0;
+  }
+
+  double* weighted = &vectors[weights.size()];
+  for (Index i = 0; i < n; ++i) weighted[i] = weights[i] * targets[0][i];
+  const double weighted_sum = kernels().dot(weights.data(), targets[0].data(), n);
+  const ShiftedSums of_x(data.x(), medians.first(p), *this, lines, team);
+  for (Index j = 0; j < p; ++j) {
+    record(j, of_x, j);
+    const bool constant = is_constant(of_x.scatter(j), of_x.mean(j).high, weight);
+    variance[j] = constant ? 0 : of_x.scatter(j) / weight;
+    absent[j] = is_constant(squares[j], centre.high[j], weight);
+    first_cross[j] = of_x.cross(j, centre[j], weighted_sum);
+  }
+}
+
+Solution Profile::solution(Index target, const ExtendedVector& coef, double rss) const {
+  Solution solution;
+  solution.coef = coef.rounded();
+  solution.intercept = (centre[coef.size() + target] - dot(coef, centre)).high;
+  solution.rss = rss;
+  solution.tss = squares[coef.size() + target];
+  return solution;
+}
+
+void Profile::correlate(const Dataset& data, const Lines& vectors, const MutableLines& out,
+                        Team& team) const {
+  const double* mask = readable.empty() ? nullptr : readable.data();
+  correlate_columns(data.x(), {centre.high.data(), vectors, out, false, mask}, team);
+}
+
+}  // namespace gramfit::detail

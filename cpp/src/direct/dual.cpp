@@ -1,0 +1,231 @@
+#include "direct/dual.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "direct/factor.hpp"
+#include "model/objective.hpp"
+#include "support/text.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// A column is set apart when its squares exceed a typical column's by this factor.
+constexpr double kSwamping = 1e8;
+
+ExtendedVector constant(Index size, double value) {
+  return ExtendedVector(std::vector<double>(size, value));
+}
+
+const Dataset& require_room(const Dataset& data, Precision precision, Team& team) {
+  const Index n = data.rows();
+  const int workers = team.workers(data.features() / 2048);
+  require_memory(gram_memory(n, n, precision, workers) + std::pow(n, 2),
+                 text("The cross-products of ", n, " rows"),
+                 "Use the solver 'gd', which does without them.");
+  return data;
+}
+
+}  // namespace
+
+Dual::Dual(const Dataset& data, const Options& options, Team& team)
+    : data_(require_room(data, Precision::plain, team)),
+      options_(options),
+      team_(team),
+      profile_(data, options.fit_intercept, team),
+      alpha_(ridge_alpha(options.penalty, profile_.weight)),
+      roots_(data.rows()),
+      shares_(data.features(), 1),
+      scale_(padded(data.features())) {
+  for (Index i = 0; i < data.rows(); ++i) roots_.set(i, sqrt(Extended(profile_.weights[i])));
+  if (alpha_ > 0) shares_ = ColumnPenalties::shares(options.penalty, profile_.variance).l2;
+  set_columns_apart();
+}
+
+void Dual::set_columns_apart() {
+  std::vector<double> sizes;
+  for (Index j = 0; j < data_.features(); ++j) {
+    if (profile_.absent[j]) continue;
+    if (shares_[j] == 0) {
+      apart_.push_back(j);
+    } else {
+      scale_[j] = 1 / std::sqrt(shares_[j]);
+      sizes.push_back(profile_.squares[j] / shares_[j]);
+    }
+  }
+  if (sizes.empty()) return;
+  const auto typical = sizes.begin() + std::min(profile_.rows, std::ssize(sizes) - 1);
+  std::ranges::nth_element(sizes, typical, std::greater{});
+  const double limit = kSwamping * std::max(*typical, alpha_);
+  for (Index j = 0; j < data_.features(); ++j) {
+    if (scale_[j] == 0 || profile_.squares[j] / shares_[j] <= limit) continue;
+    apart_.push_back(j);
+    scale_[j] = 0;
+  }
+}
+
+Symmetric Dual::row_products(Precision precision) const {
+  const Index n = data_.rows();
+  const Index p = data_.features();
+  require_room(data_, precision, team_);
+  Array shift(padded(p));
+  std::copy_n(profile_.centre.high.begin(), p, shift.begin());
+  const auto fill = [&](Range cols, Panel& panel) {
+    const MutableLines& lines = panel.lines;
+    data_.x().read_rows({0, n}, cols, lines.high, lines.stride);
+    for (Index i = 0; i < n; ++i) {
+      if (profile_.weights[i] == 0) std::fill_n(lines.high + i * lines.stride, cols.size(), 0.0);
+    }
+    panel.has_low =
+        kernels().transform(lines, padded(cols.size()), {.per_step = &shift[cols.begin]},
+                            {&scale_[cols.begin], 0, 1}, false);
+  };
+  const auto locate = [&](Range cols, Index bytes, std::vector<const char*>& stretches) {
+    data_.x().locate({0, n}, cols, bytes, stretches);
+  };
+  Symmetric products = gram({n, n, {0, p}, fill, locate}, precision, team_).shared;
+
+  if (options_.fit_intercept) {
+    // The shift was the mean only to rounding, so finish the centring here.
+    const ExtendedVector ones = constant(n, 1);
+    const ExtendedVector weights(std::span(profile_.weights).first(n));
+    const Extended total = dot(weights, ones);
+    ExtendedVector means(n);
+    means.add(1.0 / total, products * weights);
+    double diagonal = 0;
+    for (Index i = 0; i < n; ++i) diagonal += weights.high[i] * products(i, i).high / total.high;
+    const double filling = diagonal > 0 ? diagonal / static_cast<double>(profile_.rows) : 1;
+    means.add((dot(means, weights) / total + filling) * -0.5, ones);
+    products.add_outer(-1.0, means, ones);
+    products.add_outer(-1.0, ones, means);
+  }
+  for (Index i = 0; i < n && data_.weights() != nullptr; ++i) {
+    for (Index j = 0; j <= i; ++j) products.set(i, j, products(i, j) * roots_[i] * roots_[j]);
+  }
+  return products;
+}
+
+void Dual::remove_mean(ExtendedVector& weighted) const {
+  if (options_.fit_intercept) weighted.add(-dot(roots_, weighted) / dot(roots_, roots_), roots_);
+}
+
+ExtendedVector Dual::weigh(const Matrix& matrix, Index column) const {
+  const Index n = data_.rows();
+  Array cells(padded(n));
+  matrix.read_columns({0, n}, {column, column + 1}, nullptr, cells.data(), 0);
+  const double centre =
+      profile_.centre.high[column + (&matrix == &data_.y() ? data_.features() : 0)];
+  ExtendedVector weighted(n);
+  for (Index i = 0; i < n; ++i) {
+    if (profile_.weights[i] > 0) weighted.set(i, roots_[i] * Extended::sum(cells[i], -centre));
+  }
+  remove_mean(weighted);
+  return weighted;
+}
+
+ExtendedVector Dual::combine_rows(ExtendedVector amounts, Precision precision) const {
+  const Index n = data_.rows();
+  const Index p = data_.features();
+  remove_mean(amounts);
+  ExtendedVector weighted(padded(n));
+  for (Index i = 0; i < n; ++i) weighted.set(i, amounts[i] * roots_[i]);
+  ExtendedVector coef(p);
+  if (precision == Precision::plain) {
+    profile_.correlate(data_, {weighted.high.data(), 0, 1}, {coef.high.data(), 0, 1}, team_);
+  } else {
+    team_.split(p, 64, [&](Range cols) {
+      const Index stride = line_stride(n);
+      Array cells(cols.size() * stride);
+      data_.x().read_columns({0, n}, cols, nullptr, cells.data(), stride);
+      for (Index j = 0; j < cols.size(); ++j) {
+        double* line = &cells[j * stride];
+        for (Index i = 0; i < n; ++i) line[i] = profile_.weights[i] > 0 ? line[i] : 0;
+        coef.set(cols.begin + j, dot({line, nullptr}, weighted.from(0), n));
+      }
+    });
+  }
+  for (Index j = 0; j < p; ++j) {
+    if (scale_[j] != 1) coef.set(j, coef[j] * scale_[j] * scale_[j]);
+  }
+  return coef;
+}
+
+std::optional<Fit> Dual::solve() const {
+  const Index n = data_.rows();
+  const Index p = data_.features();
+  const std::vector<double> epsilon = data_.x().epsilon();
+  double offsets = 0;
+  for (Index j = 0; j < p; ++j) offsets += std::pow(profile_.centre.high[j] * scale_[j], 2);
+  const auto system_of = [&](const Symmetric& products) {
+    System system{products, std::vector<double>(n, alpha_), {}, {}};
+    for (Index i = 0; i < n; ++i) {
+      const double squares = std::max(products(i, i).high, 0.0);
+      system.absent.push_back(profile_.weights[i] == 0 || squares + alpha_ == 0);
+      system.rounding.push_back(rounding_error(std::ranges::min(epsilon)) *
+                                std::sqrt(squares + profile_.weights[i] * offsets));
+    }
+    return system;
+  };
+
+  Precision precision = Precision::plain;
+  Symmetric products = row_products(precision);
+  auto factor = Factor::plain(system_of(products), team_);
+  if (!factor) {
+    precision = Precision::extended;
+    products = row_products(precision);
+    factor = Factor::extended(system_of(products), team_);
+  }
+  const bool least_squares = alpha_ == 0;
+  if (least_squares && !apart_.empty() && factor->rank() < profile_.rows) return std::nullopt;
+
+  // The columns set apart solve a small system of their own, weighted by the inverse products.
+  const Index count = std::ssize(apart_);
+  require_memory(3 * std::pow(count, 2), text("The system of ", count, " unpenalised columns"),
+                 "Penalise more of them.");
+  std::vector<ExtendedVector> images;
+  Symmetric small(count);
+  System small_system{small, {}, std::vector<double>(count), std::vector<bool>(count)};
+  for (Index a = 0; a < count; ++a) {
+    const ExtendedVector column = weigh(data_.x(), apart_[a]);
+    images.push_back(factor->solve(column));
+    for (Index b = 0; b <= a; ++b) small.set(a, b, dot(column, images[b]));
+    small_system.ridge.push_back(shares_[apart_[a]]);
+    small_system.rounding[a] = 1e-9 * std::sqrt(small(a, a).high);  // the solves' own error
+    team_.poll();
+  }
+  const auto small_factor = count > 0 ? Factor::of(small_system, team_) : nullptr;
+
+  Fit fit;
+  fit.rows = profile_.rows;
+  fit.solver = Solver::cholesky;
+  for (Index j = 0; j < p && least_squares; ++j) {
+    if (!profile_.absent[j]) fit.collinear.push_back(j);
+  }
+  const Index present = std::ranges::count(profile_.absent, false);
+  const Index rank = least_squares ? factor->rank() - (options_.fit_intercept ? 1 : 0) : present;
+  if (rank == present) fit.collinear.clear();
+
+  for (Index t = 0; t < data_.targets(); ++t) {
+    ExtendedVector residual = weigh(data_.y(), t);
+    ExtendedVector reachable = residual;
+    factor->remove_null_part(reachable);
+    ExtendedVector amounts = factor->solve(reachable);
+    ExtendedVector own(count);
+    if (small_factor) {
+      for (Index a = 0; a < count; ++a) own.set(a, dot(images[a], reachable));
+      own = small_factor->solve(own);
+      small_factor->remove_null_part(own);
+      for (Index a = 0; a < count; ++a) amounts.add(-own[a], images[a]);
+    }
+    residual.add(-1.0, reachable);
+    residual.add(alpha_, amounts);
+    ExtendedVector coef = combine_rows(amounts, precision);
+    for (Index a = 0; a < count; ++a) coef.set(apart_[a], own[a]);
+    fit.targets.push_back(profile_.solution(t, coef, dot(residual, residual).high));
+    fit.targets.back().rank = rank;
+    team_.poll();
+  }
+  return fit;
+}
+
+}  // namespace gramfit::detail

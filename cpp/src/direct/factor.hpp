@@ -1,0 +1,55 @@
+// Solving a symmetric system to full accuracy, whatever its units, condition or rank.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "support/extended.hpp"
+#include "support/team.hpp"
+
+namespace gramfit::detail {
+
+/// The matrix `products + diag(ridge)`, where `products` holds the cross-products of some columns.
+struct System {
+  const Symmetric& products;
+  std::vector<double> ridge;
+  /// For each column, the length of the error that rounding its cells may have left in it.
+  std::vector<double> rounding;
+  /// Columns that are zero to within rounding. They take no part, and their unknowns are zero.
+  std::vector<bool> absent;
+};
+
+/// A Cholesky factorisation of a system scaled to a unit diagonal. It refers to the products.
+class Factor {
+ public:
+  Factor() = default;
+  Factor(const Factor&) = delete;
+  Factor& operator=(const Factor&) = delete;
+  virtual ~Factor() = default;
+
+  /// In double precision. Null if the system is so ill-conditioned that products rounded to double
+  /// would cost its solution more than about three digits.
+  static std::unique_ptr<Factor> plain(const System& system, Team& team);
+  /// In double-double, leaving out each column that earlier ones explain to within rounding.
+  static std::unique_ptr<Factor> extended(const System& system, Team& team);
+  /// The first of those that serves.
+  static std::unique_ptr<Factor> of(const System& system, Team& team) {
+    auto factor = plain(system, team);
+    return factor ? std::move(factor) : extended(system, team);
+  }
+
+  /// A solution in which the unknowns of columns left out are zero.
+  [[nodiscard]] virtual ExtendedVector solve(const ExtendedVector& right) const = 0;
+  /// Takes away a vector's component in the null space, which makes a solution the shortest.
+  virtual void remove_null_part(ExtendedVector& /*vector*/) const {}
+
+  [[nodiscard]] Index rank() const { return rank_; }
+  /// Every column that takes part in a dependence, in order.
+  [[nodiscard]] const std::vector<Index>& collinear() const { return collinear_; }
+
+ protected:
+  Index rank_ = 0;
+  std::vector<Index> collinear_;
+};
+
+}  // namespace gramfit::detail

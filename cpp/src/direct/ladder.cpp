@@ -1,0 +1,62 @@
+#include "direct/ladder.hpp"
+
+#include <algorithm>
+
+#include "model/objective.hpp"
+#include "moments/accumulate.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Below this share of the terms that it is the difference of, a residual sum of squares keeps
+/// fewer than ten digits.
+constexpr double kLeastResidualShare = 1e-6;
+
+bool goes_straight_to_extended(const Dataset& data, Range rows, const Options& options) {
+  const Index lines = data.features() + data.targets() + 1;
+  const bool small = rows.size() <= 500'000 / (lines * (data.features() + 16));
+  const bool singular = !is_penalised(options.penalty) && rows.size() <= data.features();
+  return small || singular;
+}
+
+bool nearly_exact(const Sums& sums, Index target, const ExtendedVector& coef) {
+  double terms = sums.yy.high[target];
+  for (Index j = 0; j < sums.features(); ++j) {
+    terms += coef.high[j] * sums.xx(j, j).high * coef.high[j];
+  }
+  return sums.residual_squares(target, coef).high < kLeastResidualShare * terms;
+}
+
+/// Adjusts each target's sum of squares, by no more than its rounding error, so that the sums give
+/// the true residual sum of squares at these coefficients.
+void restore_residuals(const Dataset& data, Range rows, const Coefficients& coefficients,
+                       Sums& sums, Team& team) {
+  std::vector<ExtendedVector> rounded;
+  bool needed = false;
+  for (Index t = 0; t < sums.targets(); ++t) {
+    rounded.emplace_back(coefficients.of_targets[t].high);
+    needed = needed || nearly_exact(sums, t, rounded[t]);
+  }
+  if (!needed) return;
+  const std::vector<double> squares = residual_squares(data, rows, sums, rounded, team);
+  for (Index t = 0; t < sums.targets(); ++t) {
+    sums.yy.set(t, sums.yy[t] - sums.residual_squares(t, rounded[t]) + squares[t]);
+  }
+}
+
+}  // namespace
+
+Measurement measure(const Dataset& data, Range rows, const Options& options, Team& team) {
+  if (!goes_straight_to_extended(data, rows, options)) {
+    auto sums = std::make_shared<Sums>(accumulate(data, rows, Precision::plain, team));
+    if (sums->rows == 0) return {sums, std::nullopt};
+    auto coefficients = solve_normal_equations({*sums, options.fit_intercept}, options, true, team);
+    if (coefficients) {
+      if (!is_penalised(options.penalty)) restore_residuals(data, rows, *coefficients, *sums, team);
+      return {sums, std::move(coefficients)};
+    }
+  }
+  return {std::make_shared<Sums>(accumulate(data, rows, Precision::extended, team)), std::nullopt};
+}
+
+}  // namespace gramfit::detail

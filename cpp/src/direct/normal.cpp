@@ -1,0 +1,93 @@
+#include "direct/normal.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/objective.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// slope = sum((x - mean x)(y - mean y)) / sum((x - mean x)^2)
+Coefficients solve_by_summation(const ModelSums& sums) {
+  const bool constant = sums.absent()[0];
+  Coefficients result{.rank = constant ? 0 : 1};
+  for (const ExtendedVector& xy : sums->xy) {
+    result.of_targets.emplace_back(1).set(0, constant ? 0.0 : xy[0] / sums->xx(0, 0));
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<double> ModelSums::variances() const {
+  std::vector<double> each(centred_.features());
+  for (Index j = 0; j < std::ssize(each); ++j) {
+    const double squares = centred_.xx(j, j).high;
+    const bool constant = is_constant(squares, centred_.mean.high[j], centred_.weight.high);
+    each[j] = constant ? 0 : squares / centred_.weight.high;
+  }
+  return each;
+}
+
+std::vector<bool> ModelSums::absent() const {
+  const Sums& sums = **this;
+  std::vector<bool> each(sums.features());
+  for (Index j = 0; j < sums.features(); ++j) {
+    each[j] = is_constant(sums.xx(j, j).high, sums.mean.high[j], sums.weight.high);
+  }
+  return each;
+}
+
+System ModelSums::system(const Penalty& penalty) const {
+  const double weight = centred_.weight.high;
+  System system{(*this)->xx, ColumnPenalties(penalty, weight, variances()).l2, {}, absent()};
+  for (Index j = 0; j < centred_.features(); ++j) {
+    const double mean = centred_.mean.high[j];
+    const double length = std::sqrt(centred_.xx(j, j).high + weight * mean * mean);
+    system.rounding.push_back(rounding_error(centred_.epsilon[j]) * length);
+  }
+  return system;
+}
+
+Solution ModelSums::solution(Index target, const ExtendedVector& coef) const {
+  const Sums& sums = **this;
+  Solution solution;
+  solution.coef = coef.rounded();
+  solution.intercept = (sums.target_mean(target) - dot(coef, sums.mean)).high;
+  solution.rss = std::max(sums.residual_squares(target, coef).high, 0.0);
+  solution.tss = sums.yy.high[target];
+  return solution;
+}
+
+std::optional<Coefficients> solve_normal_equations(const ModelSums& sums, const Options& options,
+                                                   bool plain_only, Team& team) {
+  if (options.solver == Solver::summation) return solve_by_summation(sums);
+  const System system = sums.system(options.penalty);
+  const auto factor = plain_only ? Factor::plain(system, team) : Factor::of(system, team);
+  if (!factor) return std::nullopt;
+  Coefficients result{std::vector<ExtendedVector>(sums->targets()), factor->rank(),
+                      factor->collinear()};
+  const Index p = sums->features();
+  team.split(sums->targets(), ceil_div(200'000, p * (p + 32)), [&](Range targets) {
+    for (Index t = targets.begin; t < targets.end; ++t) {
+      result.of_targets[t] = factor->solve(sums->xy[t]);
+      factor->remove_null_part(result.of_targets[t]);
+    }
+  });
+  return result;
+}
+
+Fit to_fit(const ModelSums& sums, const Coefficients& coefficients, const Options& options) {
+  Fit fit;
+  fit.rows = sums->rows;
+  fit.solver = options.solver == Solver::summation ? Solver::summation : Solver::cholesky;
+  fit.collinear = coefficients.collinear;
+  for (Index t = 0; t < sums->targets(); ++t) {
+    fit.targets.push_back(sums.solution(t, coefficients.of_targets[t]));
+    fit.targets.back().rank = coefficients.rank;
+  }
+  return fit;
+}
+
+}  // namespace gramfit::detail

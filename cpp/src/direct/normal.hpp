@@ -1,0 +1,49 @@
+// Least squares and ridge from the moments: the summation formulas and the normal equations.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "direct/factor.hpp"
+#include "gramfit/fit.hpp"
+#include "moments/sums.hpp"
+
+namespace gramfit::detail {
+
+/// Sums as a model sees them: centred with an intercept, about zero without.
+class ModelSums {
+ public:
+  ModelSums(const Sums& centred, bool fit_intercept) : centred_(centred) {
+    if (!fit_intercept) uncentred_ = centred.about_origin();
+  }
+
+  const Sums& operator*() const { return uncentred_ ? *uncentred_ : centred_; }
+  const Sums* operator->() const { return &**this; }
+
+  /// Of each feature, intercept or not.
+  [[nodiscard]] std::vector<double> variances() const;
+  /// The features that are constant (with an intercept) or zero (without) to within rounding.
+  [[nodiscard]] std::vector<bool> absent() const;
+  /// The normal equations under a ridge penalty, or none.
+  [[nodiscard]] System system(const Penalty& penalty) const;
+  /// A target's coefficients, with the intercept and sums of squares that follow from them.
+  [[nodiscard]] Solution solution(Index target, const ExtendedVector& coef) const;
+
+ private:
+  const Sums& centred_;
+  std::optional<Sums> uncentred_;
+};
+
+struct Coefficients {
+  std::vector<ExtendedVector> of_targets;
+  Index rank = 0;
+  std::vector<Index> collinear;
+};
+
+/// Empty only with `plain_only`, where `Factor::plain` refuses the system.
+std::optional<Coefficients> solve_normal_equations(const ModelSums& sums, const Options& options,
+                                                   bool plain_only, Team& team);
+
+Fit to_fit(const ModelSums& sums, const Coefficients& coefficients, const Options& options);
+
+}  // namespace gramfit::detail

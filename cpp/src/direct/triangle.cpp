@@ -1,0 +1,102 @@
+#include "direct/triangle.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kBlock = 24;
+constexpr Index kRowsPerTask = 96;
+
+using Block = std::array<double, kBlock * kBlock>;
+
+/// Factors the block on the diagonal, less `overlap`, and writes its factor's inverse.
+bool factor_block(Triangle& matrix, Range block, const Block& overlap, double least_pivot,
+                  Block& inverse) {
+  inverse.fill(0);
+  for (Index i = 0; i < block.size(); ++i) {
+    double* row = matrix.row(block.begin + i) + block.begin;
+    for (Index j = 0; j <= i; ++j) {
+      const double* above = matrix.row(block.begin + j) + block.begin;
+      double rest = row[j] - overlap[i * kBlock + j];
+      for (Index k = 0; k < j; ++k) rest -= row[k] * above[k];
+      if (j == i && !(rest > least_pivot)) return false;
+      row[j] = j < i ? rest * inverse[j * kBlock + j] : std::sqrt(rest);
+    }
+    double* own = &inverse[i * kBlock];
+    own[i] = 1 / row[i];
+    for (Index k = 0; k < i; ++k) {
+      kernels().add_scaled(own, -row[k] * own[i], &inverse[k * kBlock], k + 1);
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool Triangle::factor(double least_pivot, Team& team) {
+  for (Index b = 0; b * kBlock < size_; ++b) {
+    const Range block = piece(b, kBlock, size_);
+    const Lines pivots{row(block.begin), stride_, block.size()};
+    Block overlap{};
+    kernels().multiply({pivots, pivots, block.begin, {overlap.data(), kBlock, kBlock}, true});
+    Block inverse;
+    if (!factor_block(*this, block, overlap, least_pivot, inverse)) return false;
+
+    const Index below = size_ - block.end;
+    if (below == 0) break;
+    const auto eliminate = [&](Range rows) {
+      const Index first = block.end + rows.begin;
+      alignas(64) std::array<double, kRowsPerTask * kBlock> rest{};
+      const MutableLines scratch{rest.data(), kBlock, rows.size()};
+      kernels().multiply({{row(first), stride_, rows.size()}, pivots, block.begin, scratch});
+      for (Index i = 0; i < rows.size(); ++i) {
+        double* cells = row(first + i) + block.begin;
+        for (Index j = 0; j < kBlock; ++j) {
+          rest[i * kBlock + j] = std::exchange(cells[j], 0) - rest[i * kBlock + j];
+        }
+      }
+      kernels().multiply({{rest.data(), kBlock, rows.size()},
+                          {inverse.data(), kBlock, kBlock},
+                          kBlock,
+                          {row(first) + block.begin, stride_, rows.size()}});
+    };
+    if (size_ >= 400) {
+      team.split(below, kRowsPerTask, eliminate);
+    } else {
+      for (Index t = 0; t * kRowsPerTask < below; ++t) eliminate(piece(t, kRowsPerTask, below));
+    }
+  }
+  return true;
+}
+
+void Triangle::solve_lower(double* x) const {
+  const auto dot = kernels().dot;
+  for (Index i = 0; i < size_; ++i) x[i] = (x[i] - dot(row(i), x, i)) / row(i)[i];
+}
+
+void Triangle::solve_upper(double* x) const {
+  const auto add_scaled = kernels().add_scaled;
+  for (Index i = size_ - 1; i >= 0; --i) {
+    x[i] /= row(i)[i];
+    add_scaled(x, -x[i], row(i), i);
+  }
+}
+
+double Triangle::least_eigenvalue() const {
+  // Inverse iteration, from LINPACK's start: signs chosen so that the first solve grows.
+  Array x(size_);
+  for (Index i = 0; i < size_; ++i) {
+    const double rest = -kernels().dot(row(i), x.data(), i);
+    x[i] = (rest + std::copysign(1.0, rest)) / row(i)[i];
+  }
+  solve_upper(x.data());
+  const double before = std::sqrt(kernels().dot(x.data(), x.data(), size_));
+  solve(x.data());
+  return before / std::sqrt(kernels().dot(x.data(), x.data(), size_));
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,152 @@
+// Products of the caller's matrix with a few vectors, in either layout, without packing it.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+enum class Shifted : std::uint8_t { no, per_line, per_step };
+
+template <class T, Shifted Mode, int Vectors, bool Squares>
+class Contractor {
+ public:
+  Contractor(const Contraction& job, Index first_vector)
+      : source_(job.source),
+        cells_(static_cast<const T*>(job.source.data)),
+        shift_(Mode == Shifted::per_line ? job.shift.per_line : job.shift.per_step),
+        vectors_(job.vectors.high + first_vector * job.vectors.stride),
+        vector_stride_(job.vectors.stride),
+        out_(job.out.high + first_vector * job.out.stride),
+        out_stride_(job.out.stride) {}
+
+  void run() const {
+    if (source_.step_stride == 1 && source_.length >= kLanes) {
+      Index line = 0;
+      for (; line + kGroup <= source_.lines; line += kGroup) along_lines<kGroup>(line);
+      for (; line < source_.lines; ++line) along_lines<1>(line);
+    } else {
+      Index step = 0;
+      for (; step + kGroup <= source_.length; step += kGroup) across_lines<kGroup>(step);
+      for (; step < source_.length; ++step) across_lines<1>(step);
+    }
+  }
+
+ private:
+  static constexpr int kSums = Vectors + (Squares ? 1 : 0);
+  static constexpr int kGroup = Vectors == 1 ? 8 : kRegisters / 8;
+
+  GRAMFIT_INLINE static void add(Vec (&sums)[kSums], Vec cell, const Vec (&factors)[Vectors]) {
+    GRAMFIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[v] = multiply_add(cell, factors[v], sums[v]);
+    if constexpr (Squares) sums[Vectors] = multiply_add(cell * factors[0], cell, sums[Vectors]);
+  }
+
+  /// Vectors run along N lines. A ragged end is read as an overlapping vector and masked.
+  template <int N>
+  void along_lines(Index line) const {
+    const Index pitch = source_.line_stride;
+    const Index length = source_.length;
+    const T* cells = cells_ + line * pitch;
+    Vec sums[N][kSums] = {};
+    const auto visit = [&](Index k, Bits mask) __attribute__((always_inline)) {
+      Vec factors[Vectors];
+      GRAMFIT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        factors[v] = keep(mask, load(vectors_ + v * vector_stride_ + k));
+      }
+      GRAMFIT_UNROLL
+      for (int i = 0; i < N; ++i) {
+        fetch(cells + i * pitch + k, N * pitch);
+        Vec cell = load(cells + i * pitch + k);
+        if constexpr (Mode == Shifted::per_line) cell -= shift_[line + i];
+        if constexpr (Mode == Shifted::per_step) cell -= load(shift_ + k);
+        add(sums[i], cell, factors);
+      }
+    };
+    for (Index k = 0; k + kLanes <= length; k += kLanes) visit(k, ~Bits{});
+    if (length % kLanes != 0) visit(length - kLanes, last_lanes(length % kLanes));
+    GRAMFIT_UNROLL
+    for (int s = 0; s < kSums; ++s) {
+      Vec of_lines[N];
+      GRAMFIT_UNROLL
+      for (int i = 0; i < N; ++i) of_lines[i] = sums[i][s];
+      add_lane_sums<N>(of_lines, out_ + s * out_stride_ + line);
+    }
+  }
+
+  /// Vectors run across the lines, N steps at a time.
+  template <int N>
+  void across_lines(Index step) const {
+    const Index pitch = source_.step_stride;
+    const Index lines = source_.lines;
+    const T* cells = cells_ + step * pitch;
+    const double* shift = shift_;
+    double* out = out_;
+    const Index out_stride = out_stride_;
+    Vec factors[N][Vectors];
+    GRAMFIT_UNROLL
+    for (int i = 0; i < N; ++i) {
+      GRAMFIT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        factors[i][v] = splat(vectors_[v * vector_stride_ + step + i]);
+      }
+    }
+    const auto visit = [&](Index line, Bits mask) __attribute__((always_inline)) {
+      Vec sums[kSums] = {};
+      GRAMFIT_UNROLL
+      for (int i = 0; i < N; ++i) {
+        fetch(cells + i * pitch + line, N * pitch);
+        Vec cell = load(cells + i * pitch + line);
+        if constexpr (Mode == Shifted::per_line) cell -= load(shift + line);
+        if constexpr (Mode == Shifted::per_step) cell -= shift[step + i];
+        add(sums, cell, factors[i]);
+      }
+      GRAMFIT_UNROLL
+      for (int s = 0; s < kSums; ++s) {
+        double* to = out + s * out_stride + line;
+        store(to, load(to) + keep(mask, sums[s]));
+      }
+    };
+    for (Index line = 0; line + kLanes <= lines; line += kLanes) visit(line, ~Bits{});
+    if (lines % kLanes != 0) visit(lines - kLanes, last_lanes(lines % kLanes));
+  }
+
+  /// Fetches what the next group will read. The address may lie outside the matrix.
+  GRAMFIT_INLINE static void fetch(const T* cell, Index distance) {
+    const auto address = reinterpret_cast<std::uintptr_t>(cell) + distance * sizeof(T);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic would be undefined there
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  }
+
+  Source source_;
+  const T* cells_;
+  const double* shift_;
+  const double* vectors_;
+  Index vector_stride_;
+  double* out_;
+  Index out_stride_;
+};
+
+template <class T, Shifted Mode>
+void contract_vectors(const Contraction& job) {
+  if (job.squares) return Contractor<T, Mode, 2, true>(job, 0).run();
+  Index v = 0;
+  for (; v + 4 <= job.vectors.count; v += 4) Contractor<T, Mode, 4, false>(job, v).run();
+  for (; v < job.vectors.count; ++v) Contractor<T, Mode, 1, false>(job, v).run();
+}
+
+template <class T>
+void contract_cells(const Contraction& job) {
+  if (job.shift.per_line != nullptr) return contract_vectors<T, Shifted::per_line>(job);
+  if (job.shift.per_step != nullptr) return contract_vectors<T, Shifted::per_step>(job);
+  contract_vectors<T, Shifted::no>(job);
+}
+
+inline void contract(const Contraction& job) {
+  if (job.source.element == Element::f32) return contract_cells<float>(job);
+  contract_cells<double>(job);
+}
+
+}  // namespace
+}  // namespace gramfit::detail

@@ -1,0 +1,114 @@
+// The hot loops, as a table of plain functions that is compiled once per instruction set.
+//
+// Kernels work on "lines": runs of values that are multiplied step by step. A line is usually a
+// stretch of one column. This header holds no code, since an inline function compiled for one
+// instruction set could be linked into a caller that runs on another.
+#pragma once
+
+#include "gramfit/views.hpp"
+
+namespace gramfit::detail {
+
+/// Packed lines are padded with zeros to a multiple of this, the widest vector.
+inline constexpr Index kPadding = 8;
+
+/// The caller's cells: step k of line l is `data[l * line_stride + k * step_stride]`.
+struct Source {
+  const void* data;
+  Element element;
+  Index lines;
+  Index length;
+  Index line_stride;
+  Index step_stride;
+};
+
+/// What to subtract from each cell. At most one is set.
+struct Shift {
+  const double* per_line = nullptr;
+  const double* per_step = nullptr;
+};
+
+/// Lines of doubles, `stride` apart. Where `low` is set, it extends each value to double-double.
+template <class T>
+struct LinesOf {
+  T* high;
+  Index stride;
+  Index count;
+  T* low = nullptr;
+};
+using Lines = LinesOf<const double>;
+using MutableLines = LinesOf<double>;
+
+/// Stretches of memory, each as long as a packed line, to fetch into cache during a product.
+struct Lookahead {
+  const char* const* stretches = nullptr;
+  Index count = 0;
+};
+
+/// out[i][j] += a[i] . b[j], over a padded length.
+struct Product {
+  Lines a;
+  Lines b;
+  Index length;
+  /// With `out.low` set the sums keep about 32 digits, and need the `lane_norms` of a and b.
+  MutableLines out;
+  /// a and b are the same lines, and only j <= i is wanted.
+  bool triangle = false;
+  const double* a_norms = nullptr;
+  const double* b_norms = nullptr;
+  Lookahead ahead = {};
+};
+
+/// out[v][l] += source[l] . vectors[v], after the shift, straight from the caller's memory.
+struct Contraction {
+  /// f64 or f32, with at least `kPadding` adjacent steps or else that many adjacent lines.
+  Source source;
+  Shift shift;
+  Lines vectors;
+  MutableLines out;
+  /// With exactly two vectors: a third line of `out` gains source[l]^2 . vectors[0].
+  bool squares = false;
+};
+
+struct WeightTally {
+  Index positive;
+  double log_sum;
+};
+
+/// An unrounded sum of two doubles: about 32 digits.
+template <class T>
+struct Pair {
+  T high;
+  T low;
+};
+
+struct Kernels {
+  const char* name;
+
+  /// Widens, shifts and pads the source's lines into `out`. `shift` is per line, or null.
+  void (*pack)(const Source& source, const double* shift, double* out, Index stride);
+  /// Replaces weights by their square roots, which are double-double where `low` is set.
+  WeightTally (*take_roots)(double* weights, double* low, Index length);
+  /// Subtracts `shift`, then multiplies step k by `scale[k]` unless `scale.high` is null. With
+  /// `lines.low` set this is done in double-double, and the result says whether any low part is
+  /// non-zero. With `erase`, a scale of zero gives zero even from NaN.
+  bool (*transform)(const MutableLines& lines, Index length, Shift shift, const Lines& scale,
+                    bool erase);
+  /// Writes `kPadding` values for each line, which bound its partial sums in a `Product`.
+  void (*lane_norms)(const Lines& lines, Index length, double* out);
+  void (*multiply)(const Product& product);
+  void (*contract)(const Contraction& contraction);
+
+  double (*dot)(const double* a, const double* b, Index length);
+  /// out += factor * a
+  void (*add_scaled)(double* out, double factor, const double* a, Index length);
+  Pair<double> (*dot_extended)(Pair<const double*> a, Pair<const double*> b, Index length);
+  /// out += factor * a, where `a.low` may be null.
+  void (*add_scaled_extended)(Pair<double*> out, Pair<double> factor, Pair<const double*> a,
+                              Index length);
+};
+
+/// The kernels chosen for this process.
+const Kernels& kernels();
+
+}  // namespace gramfit::detail

@@ -1,0 +1,150 @@
+// Preparing lines for a product: widening, shifting and weighting them.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Packs adjacent lines by transposing squares of cells, and returns the number of steps done.
+template <class T>
+Index pack_transposed(const Source& source, const double* shift, double* out, Index stride) {
+  const Index lines = source.lines;
+  const Index pitch = source.step_stride;
+  // With fewer lines than lanes a load runs into the following steps, so the last are left out.
+  const Index spare = lines < kLanes ? (kLanes - lines + pitch - 1) / pitch : 0;
+  const Index steps = source.length > spare ? (source.length - spare) / kLanes * kLanes : 0;
+  const Index width = lesser(lines, kLanes);
+  for (Index next = 0; next < lines; next += kLanes) {
+    const Index first = lesser(next, lines - width);
+    const Vec offset = shift != nullptr ? load_first(shift + first, width) : Vec{};
+    const T* from = static_cast<const T*>(source.data) + first;
+    for (Index k = 0; k < steps; k += kLanes) {
+      Vec square[kLanes];
+      GRAMFIT_UNROLL
+      for (int i = 0; i < kLanes; ++i) square[i] = load(from + (k + i) * pitch) - offset;
+      transpose(square);
+      GRAMFIT_UNROLL
+      for (int i = 0; i < kLanes; ++i) {
+        if (i < width) store(out + (first + i) * stride + k, square[i]);
+      }
+    }
+  }
+  return steps;
+}
+
+template <class T>
+void pack_cells(const Source& source, const double* shift, double* out, Index stride) {
+  const Index length = source.length;
+  const Index pitch = source.step_stride;
+  const Index padded = (length + kPadding - 1) / kPadding * kPadding;
+  const bool across = source.line_stride == 1 && source.lines > 1 && pitch > 1;
+  const Index done = across ? pack_transposed<T>(source, shift, out, stride) : 0;
+  if (done == padded) return;
+  for (Index line = 0; line < source.lines; ++line) {
+    const T* from = static_cast<const T*>(source.data) + line * source.line_stride;
+    double* to = out + line * stride;
+    const double offset = shift != nullptr ? shift[line] : 0;
+    Index k = done;
+    if (pitch == 1) {
+      for (; k + kLanes <= length; k += kLanes) store(to + k, load(from + k) - offset);
+    }
+    for (; k < length; ++k) to[k] = static_cast<double>(from[k * pitch]) - offset;
+    for (; k < padded; ++k) to[k] = 0;
+  }
+}
+
+inline void pack(const Source& source, const double* shift, double* out, Index stride) {
+  switch (source.element) {
+    case Element::f64:
+      return pack_cells<double>(source, shift, out, stride);
+    case Element::f32:
+      return pack_cells<float>(source, shift, out, stride);
+    case Element::i64:
+      return pack_cells<std::int64_t>(source, shift, out, stride);
+    case Element::u8:
+      return pack_cells<std::uint8_t>(source, shift, out, stride);
+    case Element::i32:
+    case Element::indicator:
+      return pack_cells<std::int32_t>(source, shift, out, stride);
+  }
+}
+
+inline WeightTally take_roots(double* weights, double* low, Index length) {
+  // Adding exponents and multiplying mantissas needs one logarithm a lane instead of one a row.
+  // Lines are far too short for the product to overflow.
+  constexpr std::int64_t kMantissa = (std::int64_t{1} << 52) - 1;
+  const Bits one = bits_of(splat(1));
+  Bits positive{};
+  Bits exponents{};
+  Vec mantissas = splat(1);
+  for (Index k = 0; k < length; k += kLanes) {
+    const Vec weight = load(weights + k);
+    const Vec root = square_root(weight);
+    const Bits counts = weight > 0;
+    positive -= counts;
+    exponents += counts & ((bits_of(root) >> 52) - 1023);
+    mantissas *= from_bits((counts & bits_of(root) & kMantissa) | one);
+    store(weights + k, root);
+    if (low != nullptr) {
+      const Wide square = exact_product(root, root);
+      store(low + k, keep(counts, ((weight - square.high) - square.low) / (root + root)));
+    }
+  }
+  WeightTally tally{0, 0};
+  for (int lane = 0; lane < kLanes; ++lane) {
+    tally.positive += positive[lane];
+    tally.log_sum += 2 * (static_cast<double>(exponents[lane]) * 0.6931471805599453 +
+                          __builtin_log(mantissas[lane]));
+  }
+  return tally;
+}
+
+template <bool Extended>
+bool transform_lines(const MutableLines lines, Index length, const Shift shift, const Lines scale,
+                     bool erase) {
+  Bits any_low{};
+  for (Index line = 0; line < lines.count; ++line) {
+    const Vec offset = splat(shift.per_line != nullptr ? shift.per_line[line] : 0);
+    for (Index k = 0; k < length; k += kLanes) {
+      const Index at = line * lines.stride + k;
+      const Vec cell = load(lines.high + at);
+      const Vec amount = shift.per_step != nullptr ? load(shift.per_step + k) : offset;
+      Wide value = Extended ? exact_sum(cell, -amount) : Wide{cell - amount, Vec{}};
+      if (scale.high != nullptr) {
+        const Wide factor{load(scale.high + k), scale.low != nullptr ? load(scale.low + k) : Vec{}};
+        value = Extended ? times(value, factor) : Wide{value.high * factor.high, Vec{}};
+        if (erase) value = {keep(factor.high != 0, value.high), keep(factor.high != 0, value.low)};
+      }
+      store(lines.high + at, value.high);
+      if constexpr (Extended) {
+        store(lines.low + at, value.low);
+        any_low |= value.low != 0;
+      }
+    }
+  }
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (any_low[lane] != 0) return true;
+  }
+  return false;
+}
+
+inline bool transform(const MutableLines& lines, Index length, Shift shift, const Lines& scale,
+                      bool erase) {
+  return lines.low != nullptr ? transform_lines<true>(lines, length, shift, scale, erase)
+                              : transform_lines<false>(lines, length, shift, scale, erase);
+}
+
+inline void lane_norms(const Lines& lines, Index length, double* out) {
+  for (Index line = 0; line < lines.count; ++line) {
+    Vec squares{};
+    for (Index k = 0; k < length; k += kLanes) {
+      const Vec value = load(lines.high + line * lines.stride + k);
+      squares = multiply_add(value, value, squares);
+    }
+    store(out + line * kPadding, square_root(squares));
+  }
+}
+
+}  // namespace
+}  // namespace gramfit::detail

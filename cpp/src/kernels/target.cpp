@@ -1,0 +1,28 @@
+// The kernel table of one instruction set. The build compiles this file once for each, with that
+// set's flags and with GRAMFIT_TARGET as its name.
+#include "kernels/contract.hpp"
+#include "kernels/multiply.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/vectors.hpp"
+
+#define GRAMFIT_QUOTE(name) #name
+#define GRAMFIT_NAME(name) GRAMFIT_QUOTE(name)
+
+namespace gramfit::detail::targets {
+
+extern const Kernels GRAMFIT_TARGET;
+constinit const Kernels GRAMFIT_TARGET = {
+    .name = GRAMFIT_NAME(GRAMFIT_TARGET),
+    .pack = pack,
+    .take_roots = take_roots,
+    .transform = transform,
+    .lane_norms = lane_norms,
+    .multiply = multiply,
+    .contract = contract,
+    .dot = dot,
+    .add_scaled = add_scaled,
+    .dot_extended = dot_extended,
+    .add_scaled_extended = add_scaled_extended,
+};
+
+}  // namespace gramfit::detail::targets

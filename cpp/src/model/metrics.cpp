@@ -1,0 +1,81 @@
+#include "gramfit/metrics.hpp"
+
+#include <cmath>
+
+#include "data/dataset.hpp"
+#include "moments/gram.hpp"
+#include "support/text.hpp"
+
+namespace gramfit {
+namespace detail {
+namespace {
+
+/// The products of the lines [1, y - shift, fitted - shift, y - fitted] of one column.
+Gram products(const Dataset& data, Index column, const std::vector<double>& shift, Team& team) {
+  const auto fill = [&](Range rows, Panel& panel) {
+    const Index length = padded(rows.size());
+    const auto line = [&](Index i) { return panel.slice(i, 1).high; };
+    const Range own{column, column + 1};
+    data.read_weights(rows, line(0));
+    data.y().read_columns(rows, own, shift.data(), line(1), 0);
+    data.x().read_columns(rows, own, shift.data(), line(2), 0);
+    data.y().read_columns(rows, own, nullptr, line(3), 0);
+    data.x().read_columns(rows, own, nullptr, line(4), 0);
+    kernels().add_scaled(line(3), -1, line(4), length);
+    if (data.weights() == nullptr) {
+      panel.tally.positive += rows.size();
+    } else {
+      panel.tally.positive += kernels().take_roots(line(0), nullptr, length).positive;
+      kernels().transform(panel.slice(1, 3), length, {}, {line(0), 0, 1}, false);
+    }
+  };
+  // The fifth line is only working space.
+  return gram({5, 4, {0, data.rows()}, fill, nullptr}, Precision::plain, team);
+}
+
+SumsOfSquares of_column(const Dataset& data, Index column, std::vector<double>& shift, Team& team) {
+  for (bool guessed = true;; guessed = false) {
+    const Gram pass = products(data, column, shift, team);
+    const Symmetric& sums = pass.shared;
+    if (!std::isfinite(sums(1, 1).high + sums(2, 2).high + sums(3, 3).high)) {
+      data.refuse_bad_cells(team);
+      data.refuse_magnitude(data.features() + column, true);
+    }
+    require_observations(pass.tally.positive);
+    const Extended offset = sums(1, 0) / sums(0, 0);
+    const double tss = (sums(1, 1) - offset * sums(1, 0)).high;
+    const double ess = (sums(2, 2) - offset * (sums(2, 0) * 2.0 - sums(1, 0))).high;
+    if (guessed && sums(1, 1).high > 32 * tss) {
+      shift[column] += offset.high;
+      continue;
+    }
+    if (tss < kSmallestSquare && (tss > 0 || offset.high != 0)) {
+      data.refuse_magnitude(data.features() + column, false);
+    }
+    return {sums(3, 3).high, std::max(ess, 0.0), std::max(tss, 0.0), sums(0, 0).high,
+            pass.tally.positive};
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& fitted,
+                                           const std::optional<DenseView>& weights,
+                                           const Execution& execution) {
+  if (y.rows != fitted.rows || y.cols != fitted.cols) {
+    throw InvalidInput(detail::text("y is ", y.rows, " x ", y.cols, ", but the predictions are ",
+                                    fitted.rows, " x ", fitted.cols, "; give one for each value"));
+  }
+  if (y.rows == 0) throw InvalidInput("y has no rows; a score needs at least one");
+  detail::Team team(execution);
+  const detail::Dataset data({fitted, y, weights});
+  const std::vector<double> medians = data.sample({0, y.rows}).medians;
+  std::vector<double> shift(medians.begin() + y.cols, medians.end());
+  std::vector<SumsOfSquares> result;
+  result.reserve(y.cols);
+  for (Index t = 0; t < y.cols; ++t) result.push_back(detail::of_column(data, t, shift, team));
+  return result;
+}
+
+}  // namespace gramfit

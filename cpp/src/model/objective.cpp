@@ -1,0 +1,77 @@
+#include "model/objective.hpp"
+
+#include "gramfit/errors.hpp"
+#include "support/text.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+template <class... Parts>
+void require(bool holds, const Parts&... message) {
+  if (!holds) throw InvalidInput(text(message...));
+}
+
+bool at_least_zero(double value) { return std::isfinite(value) && value >= 0; }
+
+void check_penalty(const Penalty& penalty, Index features) {
+  require(at_least_zero(penalty.alpha), "alpha is ", penalty.alpha,
+          "; it must be a finite number, zero or more");
+  require(penalty.l1_ratio >= 0 && penalty.l1_ratio <= 1, "l1_ratio is ", penalty.l1_ratio,
+          "; it must lie between 0 and 1");
+  require(!penalty.positive || penalty.kind == Penalty::Kind::elastic_net,
+          "positive applies to the lasso and the elastic net only");
+  require(penalty.factors.empty() || std::ssize(penalty.factors) == features, "penalty_factor has ",
+          penalty.factors.size(), " values, but X has ", features, " columns; give one for each");
+  for (Index j = 0; j < std::ssize(penalty.factors); ++j) {
+    require(at_least_zero(penalty.factors[j]), "penalty_factor is ", penalty.factors[j],
+            " for column ", j, "; it must be a finite number, zero or more");
+  }
+}
+
+}  // namespace
+
+ColumnPenalties ColumnPenalties::shares(const Penalty& penalty, std::span<const double> variances) {
+  ColumnPenalties shares;
+  shares.l1 = penalty.factors.empty() ? std::vector<double>(variances.size(), 1) : penalty.factors;
+  shares.l2 = shares.l1;
+  for (Index j = 0; penalty.standardize && j < std::ssize(variances); ++j) {
+    shares.l1[j] *= std::sqrt(variances[j]);
+    shares.l2[j] *= variances[j];
+  }
+  return shares;
+}
+
+ColumnPenalties::ColumnPenalties(const Penalty& penalty, double weight,
+                                 std::span<const double> variances)
+    : ColumnPenalties(shares(penalty, variances)) {
+  const bool net = penalty.kind == Penalty::Kind::elastic_net;
+  const double absolute = net ? weight * penalty.alpha * penalty.l1_ratio : 0;
+  const double quadratic = ridge_alpha(penalty, weight);
+  for (double& value : l1) value *= absolute;
+  for (double& value : l2) value *= quadratic;
+}
+
+void check_options(const Options& options, Index features) {
+  check_penalty(options.penalty, features);
+  const Descent& descent = options.descent;
+  require(at_least_zero(descent.tol), "tol is ", descent.tol, "; it must be zero or more");
+  require(descent.max_iter >= 1, "max_iter is ", descent.max_iter, "; it must be at least 1");
+  if (const auto rate = descent.learning_rate) {
+    require(at_least_zero(*rate) && *rate > 0, "learning_rate is ", *rate,
+            "; it must be above zero");
+    require(options.solver == Solver::gradient_descent,
+            "learning_rate is for gradient descent; choose the solver 'gd', or leave it out");
+  }
+  if (options.solver == Solver::summation) {
+    require(features == 1, "the solver 'summation' takes one column, but X has ", features,
+            "; use 'cholesky'");
+    require(options.penalty.kind == Penalty::Kind::none,
+            "the solver 'summation' takes no penalty; use 'cholesky'");
+  }
+  const bool linear =
+      options.solver == Solver::cholesky || options.solver == Solver::conjugate_gradient;
+  require(!linear || is_smooth(options.penalty),
+          "a lasso penalty or positive coefficients need the solver 'cd' or 'gd'");
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,57 @@
+// What every solver agrees on: the penalty of each column, and what counts as constant.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "gramfit/fit.hpp"
+
+namespace gramfit::detail {
+
+inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+
+/// Whether a column's centred squares are no more than a last-digit wobble about its mean.
+inline bool is_constant(double squares, double mean, double weight) {
+  return squares <= weight * (kEpsilon * mean) * (kEpsilon * mean);
+}
+
+/// The relative error taken to be rounding in cells of a given machine epsilon. Doubles get room
+/// for a short calculation; floats for a single rounding, having few digits to spare.
+inline double rounding_error(double epsilon) {
+  return epsilon > kEpsilon ? epsilon / 2 : 2 * epsilon;
+}
+
+inline bool is_penalised(const Penalty& penalty) {
+  return penalty.kind != Penalty::Kind::none && penalty.alpha > 0;
+}
+
+/// Whether the objective has no corners, so that a linear solve minimises it.
+inline bool is_smooth(const Penalty& penalty) {
+  return !penalty.positive &&
+         (penalty.kind != Penalty::Kind::elastic_net || penalty.alpha * penalty.l1_ratio == 0);
+}
+
+/// The penalty's quadratic part as ridge's alpha, for a given total weight.
+inline double ridge_alpha(const Penalty& penalty, double weight) {
+  if (penalty.kind == Penalty::Kind::none) return 0;
+  const bool ridge = penalty.kind == Penalty::Kind::ridge;
+  return ridge ? penalty.alpha : weight * penalty.alpha * (1 - penalty.l1_ratio);
+}
+
+/// Every objective is a multiple of sum(w r^2) / 2 + sum(l1 |b|) + sum(l2 b^2) / 2.
+struct ColumnPenalties {
+  ColumnPenalties() = default;
+  ColumnPenalties(const Penalty& penalty, double weight, std::span<const double> variances);
+  /// What multiplies the penalty's strength in each column, from factors and standardising.
+  static ColumnPenalties shares(const Penalty& penalty, std::span<const double> variances);
+
+  std::vector<double> l1;
+  std::vector<double> l2;
+};
+
+/// Throws `InvalidInput` for options that are out of range or do not go together.
+void check_options(const Options& options, Index features);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,191 @@
+#include "moments/accumulate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/text.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Packs the lines [1, X - shift, y - shift], each times the square root of the weights.
+void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& panel) {
+  const Index p = data.features();
+  const Index k = data.targets();
+  const Index length = padded(rows.size());
+  const MutableLines roots = panel.slice(0, 1);
+  const MutableLines cells = panel.slice(1, p + k);
+  const bool extended = roots.low != nullptr;
+  const bool weighted = data.weights() != nullptr;
+
+  data.read_weights(rows, roots.high);
+  const WeightTally tally =
+      weighted ? kernels().take_roots(roots.high, roots.low, length) : WeightTally{rows.size(), 0};
+  panel.tally.positive += tally.positive;
+  panel.tally.log_sum += tally.log_sum;
+
+  // Extended precision shifts afterwards, to keep what the subtraction rounds away.
+  data.x().read_columns(rows, {0, p}, extended ? nullptr : shift, cells.high, cells.stride);
+  data.y().read_columns(rows, {0, k}, extended ? nullptr : shift + p, cells.high + p * cells.stride,
+                        cells.stride);
+  if (!extended && !weighted) return;
+  const bool scaled = weighted || length > rows.size();  // keeps the padding zero
+  const Lines scale{scaled ? roots.high : nullptr, 0, 1, roots.low};
+  const bool has_low = kernels().transform(cells, length, {.per_line = extended ? shift : nullptr},
+                                           scale, data.skips_zero_weight());
+  panel.has_low = extended && (has_low || weighted);
+}
+
+auto locator(const Dataset& data) {
+  return [&data](Range rows, Index bytes, std::vector<const char*>& stretches) {
+    for (const Matrix* matrix : {data.weights(), &data.x(), &data.y()}) {
+      if (matrix != nullptr) matrix->locate(rows, {0, matrix->cols()}, bytes, stretches);
+    }
+  };
+}
+
+/// Products about a shift, and the sums of the shifted columns.
+struct Shifted {
+  Shifted(const Dataset& data, Range rows, const std::vector<double>& shift, Precision precision,
+          Team& team)
+      : sums(data.features(), data.targets()), totals(std::ssize(shift)) {
+    const Index p = data.features();
+    const auto fill = [&](Range steps, Panel& panel) {
+      pack_rows(data, shift.data(), steps, panel);
+    };
+    const Gram products =
+        gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, team);
+    sums.rows = products.tally.positive;
+    sums.log_weight = products.tally.log_sum;
+    sums.weight = products.shared(0, 0);
+    sums.epsilon = data.x().epsilon();
+    for (Index j = 0; j < p; ++j) {
+      totals.set(j, products.shared(j + 1, 0));
+      const Index from = Symmetric::start(j + 1) + 1;
+      std::copy_n(&products.shared.cells.high[from], j + 1,
+                  &sums.xx.cells.high[Symmetric::start(j)]);
+      std::copy_n(&products.shared.cells.low[from], j + 1, &sums.xx.cells.low[Symmetric::start(j)]);
+    }
+    for (Index t = 0; t < data.targets(); ++t) {
+      totals.set(p + t, products.others[t][0]);
+      sums.xy[t].add(0, p, 1.0, products.others[t].from(1));
+      sums.yy.set(t, products.others[t][p + 1]);
+    }
+    sums.mean = ExtendedVector(shift);
+  }
+
+  /// Of a column of [X y].
+  [[nodiscard]] double squares(Index column) const {
+    const Index p = sums.features();
+    return column < p ? sums.xx(column, column).high : sums.yy.high[column - p];
+  }
+
+  /// Whether centring would cancel all but one part in `ratio` of some column's squares.
+  [[nodiscard]] bool cancels(double ratio) const {
+    for (Index j = 0; j < totals.size(); ++j) {
+      const double centred = squares(j) - totals.high[j] * (totals.high[j] / sums.weight.high);
+      if (squares(j) > ratio * centred) return true;
+    }
+    return false;
+  }
+
+  void centre() {
+    ExtendedVector offsets(totals.size());
+    offsets.add(1.0 / sums.weight, totals);
+    sums.add_outer(-1.0, totals, offsets);
+    sums.mean.add(1.0, offsets);
+    for (Index j = 0; j < totals.size(); ++j) {
+      if (squares(j) >= 0) continue;
+      j < sums.features() ? sums.xx.set(j, j, 0.0) : sums.yy.set(j - sums.features(), 0.0);
+    }
+  }
+
+  Sums sums;
+  ExtendedVector totals;
+};
+
+void check_magnitudes(const Dataset& data, const Shifted& pass, const std::vector<double>& spreads,
+                      Team& team) {
+  const Sums& sums = pass.sums;
+  for (Index j = 0; j < pass.totals.size(); ++j) {
+    const double shift = sums.mean.high[j];
+    if (pass.squares(j) + sums.weight.high * shift * shift < kLargestSquare) continue;
+    data.refuse_bad_cells(team);
+    data.refuse_magnitude(j, true);
+  }
+  for (Index j = 0; j < pass.totals.size(); ++j) {
+    if (pass.squares(j) >= kSmallestSquare) continue;
+    // Squares that underflow must not pass for a constant column, whose products are all zero.
+    if (pass.squares(j) > 0 || pass.totals.high[j] != 0 || spreads[j] != 0 ||
+        (j < sums.features() && sums.xy[0].high[j] != 0)) {
+      data.refuse_magnitude(j, false);
+    }
+  }
+}
+
+/// Extended precision is twice as fast when shifting rounds nothing away. That holds for a shift
+/// within a factor of two of every value, and for none at all, which suits a column whose spread is
+/// like its size.
+void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shift) {
+  for (Index j = 0; j < std::ssize(shift); ++j) {
+    if (sample.spreads[j] > std::abs(shift[j]) / 16) shift[j] = 0;
+  }
+}
+
+}  // namespace
+
+double accumulation_memory(const Dataset& data, Precision precision, Team& team) {
+  const Index shared = data.features() + 1;
+  const int workers = team.workers(data.rows() / 2048);
+  const double sums = static_cast<double>(shared) * static_cast<double>(shared + data.targets());
+  return gram_memory(shared + data.targets(), shared, precision, workers) + sums;
+}
+
+Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team) {
+  require_memory(accumulation_memory(data, precision, team),
+                 text("The cross-products of ", data.features(), " columns"),
+                 "Use fewer columns, or the solver 'gd', which does without them.");
+  const Dataset::Sample sample = data.sample(rows);
+  std::vector<double> shift = sample.medians;
+  if (precision == Precision::extended) prefer_exact_shifts(sample, shift);
+  for (bool guessed = true;; guessed = false) {
+    Shifted pass(data, rows, shift, precision, team);
+    check_magnitudes(data, pass, sample.spreads, team);
+    if (pass.sums.rows == 0) return std::move(pass.sums);
+    const bool again = guessed && pass.cancels(precision == Precision::plain ? 32 : 4096);
+    pass.centre();
+    if (!again) return std::move(pass.sums);
+    // The sample misled, as very uneven weights can make it. The means are now known.
+    for (Index j = 0; j < std::ssize(shift); ++j) shift[j] = pass.sums.mean.high[j];
+  }
+}
+
+std::vector<double> residual_squares(const Dataset& data, Range rows, const Sums& sums,
+                                     std::span<const ExtendedVector> coefs, Team& team) {
+  const Index p = data.features();
+  const Index k = data.targets();
+  const double* mean = sums.mean.high.data();
+  Array negated(k * p);
+  for (Index t = 0; t < k; ++t) {
+    std::ranges::transform(coefs[t].high, &negated[t * p], std::negate{});
+  }
+  // The lines are [1, r], each times the square root of the weights.
+  const auto fill = [&](Range steps, Panel& panel) {
+    const MutableLines residuals = panel.slice(1, k);
+    const Index length = padded(steps.size());
+    data.y().read_columns(steps, {0, k}, mean + p, residuals.high, residuals.stride);
+    data.x().multiply(steps, mean, {negated.data(), p, k}, residuals);
+    data.read_weights(steps, panel.lines.high);
+    if (data.weights() == nullptr) return;
+    kernels().take_roots(panel.lines.high, nullptr, length);
+    kernels().transform(residuals, length, {}, {panel.lines.high, 0, 1}, true);
+  };
+  const Gram products = gram({1 + k, 1, rows, fill, nullptr}, Precision::plain, team);
+  std::vector<double> squares;
+  for (const ExtendedVector& line : products.others) {
+    squares.push_back((line[1] - line[0] * (line[0] / sums.weight)).high);
+  }
+  return squares;
+}
+
+}  // namespace gramfit::detail

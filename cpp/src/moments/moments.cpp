@@ -1,0 +1,145 @@
+#include "gramfit/moments.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "direct/ladder.hpp"
+#include "gramfit/errors.hpp"
+#include "support/text.hpp"
+
+namespace gramfit {
+
+using detail::Extended;
+using detail::ExtendedVector;
+using detail::Sums;
+using detail::text;
+
+namespace {
+
+/// Calls `visit` on each vector of the sums, in a record's order.
+template <class S, class Visit>
+void each_vector(S& sums, const Visit& visit) {
+  visit(sums.mean);
+  visit(sums.xx.cells);
+  for (auto& cross : sums.xy) visit(cross);
+  visit(sums.yy);
+}
+
+void require(bool holds, const char* fault) {
+  if (!holds) throw InvalidInput(text("the stored moments are inconsistent: ", fault));
+}
+
+/// Whether the cross-products could have come from data, as far as pairs of columns can tell.
+bool plausible(const Sums& sums) {
+  const auto bounded = [](Extended cross, Extended a, Extended b) {
+    return std::abs(cross.high) <= 1.001 * std::sqrt(a.high) * std::sqrt(b.high) ||
+           (a.high >= 0 && b.high >= 0 && a.high * b.high == 0);
+  };
+  for (Index i = 0; i < sums.features(); ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      if (!bounded(sums.xx(i, j), sums.xx(i, i), sums.xx(j, j))) return false;
+    }
+    for (Index t = 0; t < sums.targets(); ++t) {
+      if (!bounded(sums.xy[t][i], sums.xx(i, i), sums.yy[t])) return false;
+    }
+  }
+  return true;
+}
+
+Sums restore(const MomentsRecord& record) {
+  const Index p = record.features;
+  const Index k = record.targets;
+  const Index size = std::ssize(record.high);
+  require(p > 0 && k > 0 && p == std::ssize(record.epsilon) && k < size / p &&
+              size == 1 + p + k + detail::Symmetric::start(p) + k * p + k &&
+              size == std::ssize(record.low),
+          "the number of values does not match the number of columns");
+  for (Index i = 0; i < size; ++i) {
+    require(std::isfinite(record.high[i]) && std::isfinite(record.low[i]), "a value is not finite");
+    require(std::abs(record.low[i]) <= 1e-15 * std::abs(record.high[i]), "a low part is too large");
+  }
+  require(std::isfinite(record.log_weight), "a value is not finite");
+  require(std::ranges::all_of(record.epsilon, [](double e) { return e > 0 && e < 1; }),
+          "an epsilon is not between 0 and 1");
+  require(record.rows >= 0 && record.high[0] >= 0 && (record.rows > 0) == (record.high[0] > 0),
+          "the row count and the total weight disagree");
+  Sums sums(p, k);
+  sums.rows = record.rows;
+  sums.weight = {record.high[0], record.low[0]};
+  sums.log_weight = record.log_weight;
+  sums.epsilon = record.epsilon;
+  Index next = 1;
+  each_vector(sums, [&](ExtendedVector& vector) {
+    std::copy_n(&record.high[next], vector.size(), vector.high.begin());
+    std::copy_n(&record.low[next], vector.size(), vector.low.begin());
+    next += vector.size();
+  });
+  require(plausible(sums), "no data has these cross-products");
+  return sums;
+}
+
+}  // namespace
+
+Moments Moments::from_data(const Data& data, const Execution& execution) {
+  detail::Team team(execution);
+  const detail::Dataset dataset(data);
+  return Moments(detail::measure(dataset, {0, dataset.rows()}, {}, team).sums);
+}
+
+Moments::Moments(const MomentsRecord& record) : sums_(std::make_shared<Sums>(restore(record))) {}
+
+Index Moments::features() const { return sums_->features(); }
+Index Moments::targets() const { return sums_->targets(); }
+Index Moments::rows() const { return sums_->rows; }
+double Moments::weight() const { return sums_->weight.high; }
+std::vector<double> Moments::means() const { return sums_->mean.rounded(); }
+
+Moments Moments::select(std::span<const Index> features) const {
+  const Sums& all = *sums_;
+  const Index count = std::ssize(features);
+  if (count == 0) throw InvalidInput("select at least one feature");
+  auto chosen = std::make_shared<Sums>(count, targets());
+  chosen->rows = all.rows;
+  chosen->weight = all.weight;
+  chosen->log_weight = all.log_weight;
+  chosen->yy = all.yy;
+  for (Index t = 0; t < targets(); ++t) chosen->mean.set(count + t, all.target_mean(t));
+  for (Index i = 0; i < count; ++i) {
+    const Index from = features[i];
+    if (from < -1 || from >= all.features()) {
+      throw InvalidInput(text("there is no feature ", from, " among ", all.features()));
+    }
+    if (from < 0) continue;
+    chosen->mean.set(i, all.mean[from]);
+    chosen->epsilon[i] = all.epsilon[from];
+    for (Index t = 0; t < targets(); ++t) chosen->xy[t].set(i, all.xy[t][from]);
+    for (Index j = 0; j <= i; ++j) {
+      if (features[j] >= 0) chosen->xx.set(i, j, all.xx(from, features[j]));
+    }
+  }
+  return Moments(std::move(chosen));
+}
+
+MomentsRecord Moments::record() const {
+  const Sums& sums = *sums_;
+  MomentsRecord record{features(),   targets(),          sums.rows,        sums.log_weight,
+                       sums.epsilon, {sums.weight.high}, {sums.weight.low}};
+  each_vector(sums, [&](const ExtendedVector& vector) {
+    record.high.insert(record.high.end(), vector.high.begin(), vector.high.end());
+    record.low.insert(record.low.end(), vector.low.begin(), vector.low.end());
+  });
+  return record;
+}
+
+Moments operator+(const Moments& first, const Moments& second) {
+  if (first.features() != second.features() || first.targets() != second.targets()) {
+    throw InvalidInput(text("moments of ", first.features(), " features and ", first.targets(),
+                            " targets cannot merge with moments of ", second.features(), " and ",
+                            second.targets(), "; give both the same columns"));
+  }
+  auto merged = std::make_shared<Sums>(*first.sums());
+  merged->merge(*second.sums());
+  return Moments(std::move(merged));
+}
+
+}  // namespace gramfit

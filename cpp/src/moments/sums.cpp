@@ -1,0 +1,57 @@
+#include "moments/sums.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace gramfit::detail {
+
+Sums::Sums(Index features, Index targets)
+    : mean(features + targets),
+      xx(features),
+      xy(targets, ExtendedVector(features)),
+      yy(targets),
+      epsilon(features, std::numeric_limits<double>::epsilon()) {}
+
+void Sums::add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right) {
+  xx.add_outer(factor, left, right);
+  for (Index t = 0; t < targets(); ++t) {
+    const Extended scaled = factor * left[features() + t];
+    xy[t].add(scaled, right);
+    yy.set(t, yy[t] + scaled * right[features() + t]);
+  }
+}
+
+void Sums::merge(const Sums& other) {
+  if (other.rows == 0) return;
+  if (rows == 0) {
+    *this = other;
+    return;
+  }
+  ExtendedVector gap = other.mean;
+  gap.add(-1.0, mean);
+  const Extended share = other.weight / (weight + other.weight);
+  xx.cells.add(1.0, other.xx.cells);
+  for (Index t = 0; t < targets(); ++t) xy[t].add(1.0, other.xy[t]);
+  yy.add(1.0, other.yy);
+  add_outer(weight * share, gap, gap);
+  mean.add(share, gap);
+  rows += other.rows;
+  weight += other.weight;
+  log_weight += other.log_weight;
+  for (Index j = 0; j < features(); ++j) epsilon[j] = std::max(epsilon[j], other.epsilon[j]);
+}
+
+Sums Sums::about_origin() const {
+  Sums uncentred = *this;
+  uncentred.add_outer(weight, mean, mean);
+  uncentred.mean = ExtendedVector(mean.size());
+  return uncentred;
+}
+
+Extended Sums::residual_squares(Index target, const ExtendedVector& coef) const {
+  ExtendedVector slope = xx * coef;
+  slope.add(-2.0, xy[target]);
+  return yy[target] + dot(coef, slope);
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,43 @@
+// What a `Moments` holds, and its algebra.
+#pragma once
+
+#include <vector>
+
+#include "support/extended.hpp"
+
+namespace gramfit::detail {
+
+struct Sums {
+  Sums(Index features, Index targets);
+
+  [[nodiscard]] Index features() const { return xx.size; }
+  [[nodiscard]] Index targets() const { return yy.size(); }
+  [[nodiscard]] Extended target_mean(Index target) const { return mean[features() + target]; }
+
+  /// Adds `factor * left * right'` to the cross-products. Both run over the columns of [X y].
+  void add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right);
+
+  /// Adds other rows. Exact to about 32 digits, however far apart the means lie.
+  void merge(const Sums& other);
+
+  /// Cross-products about zero, with means of zero: what a fit without an intercept needs.
+  [[nodiscard]] Sums about_origin() const;
+
+  /// The weighted sum of squared residuals about their mean. Rounding may leave it below zero.
+  [[nodiscard]] Extended residual_squares(Index target, const ExtendedVector& coef) const;
+
+  /// Rows of positive weight, their total weight, and the sum of their weights' logarithms.
+  Index rows = 0;
+  Extended weight;
+  double log_weight = 0;
+  /// Of the columns of [X y].
+  ExtendedVector mean;
+  /// Weighted cross-products about the means.
+  Symmetric xx;
+  std::vector<ExtendedVector> xy;
+  ExtendedVector yy;
+  /// For each feature, the machine epsilon of the type that it was read from.
+  std::vector<double> epsilon;
+};
+
+}  // namespace gramfit::detail

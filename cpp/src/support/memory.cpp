@@ -1,0 +1,51 @@
+#include "support/memory.hpp"
+
+#include <new>
+
+#include "gramfit/errors.hpp"
+#include "support/machine.hpp"
+#include "support/text.hpp"
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+namespace gramfit::detail {
+namespace {
+
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+std::align_val_t alignment_for(std::size_t bytes) {
+  return std::align_val_t{bytes >= kHugePage ? kHugePage : 64};
+}
+
+}  // namespace
+
+void* allocate_aligned(std::size_t bytes) {
+  if (bytes < kHugePage) return ::operator new(bytes, alignment_for(bytes));
+  const std::size_t whole_pages = (bytes + kHugePage - 1) / kHugePage * kHugePage;
+  void* memory = ::operator new(whole_pages, alignment_for(bytes));
+#if defined(__linux__)
+  madvise(memory, whole_pages, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+void release_aligned(void* memory, std::size_t bytes) noexcept {
+  ::operator delete(memory, alignment_for(bytes));
+}
+
+bool fits_in_memory(double doubles) {
+  constexpr double kAlwaysFits = 8e6;  // spares small fits the system calls
+  return doubles < kAlwaysFits || doubles * sizeof(double) <= memory_limit();
+}
+
+void require_memory(double doubles, const std::string& purpose, const std::string& remedy) {
+  if (fits_in_memory(doubles)) return;
+  const auto gigabytes = [](double bytes) { return static_cast<double>(Index(bytes / 1e8)) / 10; };
+  throw TooLarge(text(purpose, " would need ", gigabytes(doubles * sizeof(double)),
+                      " GB of memory, but this process may use ", gigabytes(memory_limit()),
+                      " GB. ", remedy));
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,111 @@
+"""The compiled core. `threads` is a limit, with 0 for every core that the process may use."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Array: TypeAlias = NDArray[Any]
+# Codes, the number of levels, and the code of the first.
+_Indicators: TypeAlias = tuple[NDArray[np.int32], int, int]
+# Format, rows, columns, and the outer, inner and value arrays.
+_Sparse: TypeAlias = tuple[str, int, int, _Array, _Array, _Array]
+_Matrix: TypeAlias = _Array | list[_Array | _Indicators] | _Sparse
+
+class _Record(TypedDict):
+    features: int
+    targets: int
+    rows: int
+    log_weight: float
+    epsilon: _Floats
+    high: _Floats
+    low: _Floats
+
+class Data:
+    def __init__(
+        self, x: _Matrix, y: _Array, weights: _Array | None, skip_zero_weight: bool, /
+    ) -> None: ...
+
+class Moments:
+    def __init__(self, record: _Record, /) -> None: ...
+    @staticmethod
+    def from_data(data: Data, threads: int, /) -> Moments: ...
+    @property
+    def features(self) -> int: ...
+    @property
+    def targets(self) -> int: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def weight(self) -> float: ...
+    @property
+    def means(self) -> _Floats: ...
+    def select(self, features: Sequence[int], /) -> Moments: ...
+    def record(self) -> _Record: ...
+    def __add__(self, other: Moments, /) -> Moments: ...
+
+class SumsOfSquares:
+    rss: float
+    ess: float
+    tss: float
+    weight: float
+    rows: int
+
+class Penalty:
+    def __init__(
+        self,
+        kind: Literal["none", "ridge", "elastic_net"],
+        alpha: float,
+        l1_ratio: float,
+        factors: _Array | None,
+        standardize: bool,
+        positive: bool,
+        /,
+    ) -> None: ...
+
+class Options:
+    def __init__(
+        self,
+        penalty: Penalty | None,
+        fit_intercept: bool,
+        solver: str,
+        tol: float,
+        max_iter: int,
+        learning_rate: float | None,
+        /,
+    ) -> None: ...
+
+class Solution:
+    coef: _Floats
+    intercept: float
+    rss: float
+    tss: float
+    r2: float
+    adjusted_r2: float
+    rank: int
+    converged: bool
+    iterations: int
+    accuracy: float
+    dual_gap: float
+    cost_history: _Floats
+
+class Fit:
+    targets: list[Solution]
+    rows: int
+    solver: str
+    collinear: list[int]
+    moments: Moments | None
+
+def fit(data: Data, options: Options, threads: int, /) -> Fit: ...
+def fit_moments(moments: Moments, options: Options, threads: int, /) -> Fit: ...
+def fit_line(x: _Array, y: _Array, /) -> tuple[float, float, float]: ...
+def predict(x: _Matrix, coef: _Floats, intercept: float | _Floats, threads: int, /) -> _Floats: ...
+def complete_rows(x: _Matrix, threads: int, /) -> NDArray[np.uint8]: ...
+def sums_of_squares(
+    y: _Array, fitted: _Array, weights: _Array | None, threads: int, /
+) -> list[SumsOfSquares]: ...
+def available_threads() -> int: ...
+def instruction_set() -> str: ...
+def instruction_sets() -> list[str]: ...

@@ -1,0 +1,5 @@
+"""A fitted model's inference methods."""
+
+
+class Inference:
+    """Mixed into every model."""

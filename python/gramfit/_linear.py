@@ -1,0 +1,218 @@
+"""The estimators with a fixed penalty, or none."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from . import _core, _parameters
+from ._base import LinearModel
+from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
+
+
+class FixedPenaltyModel(LinearModel):
+    """A model that is one solve."""
+
+    _SOLVERS: ClassVar[tuple[str, ...]]
+
+    solver: str
+    tol: float
+    max_iter: int
+    learning_rate: float | str
+
+    def _penalty(self) -> _core.Penalty | None:
+        return None
+
+    def _options(self) -> _core.Options:
+        return _parameters.options(
+            self._penalty(),
+            self.fit_intercept,
+            _parameters.choice(self.solver, "solver", self._SOLVERS),
+            self.tol,
+            self.max_iter,
+            self.learning_rate,
+        )
+
+
+class LinearRegression(FixedPenaltyModel):
+    """Least squares: minimises ``sum(w * r**2)`` for residuals r and weights w.
+
+    Collinear columns get the solution of least norm, and one warning that names them.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default True
+    solver : {"auto", "summation", "cholesky", "gd", "cg"}, default "auto"
+        "summation" takes one column. "auto" is "cholesky", or "cg" for large sparse X.
+    tol : float, default 1e-7
+        Iterative solvers stop once the optimality conditions hold to this relative accuracy.
+    max_iter : int, default 100000
+    learning_rate : float or "auto", default "auto"
+        For "gd". A number is the textbook step in the data's units; "auto" needs no tuning.
+    n_jobs : int, optional
+        The most threads to use; by default every core. Results do not depend on it.
+    missing : {"raise", "drop"}, default "raise"
+        What to do with rows that hold NaN.
+
+    Examples
+    --------
+    >>> model = LinearRegression().fit([[1], [2], [3]], [3, 5, 7])
+    >>> model.coef_, model.intercept_
+    (array([2.]), 1.0)
+    """
+
+    _SOLVERS = ("auto", "summation", "cholesky", "gd", "cg")
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        tol: float = DEFAULT_TOL,
+        max_iter: int = DEFAULT_MAX_ITER,
+        learning_rate: float | str = "auto",
+        n_jobs: int | None = None,
+        missing: str = "raise",
+    ) -> None:
+        self._keep(locals())
+
+
+class Ridge(FixedPenaltyModel):
+    """Ridge regression: minimises ``sum(w * r**2) + alpha * sum(b**2)``.
+
+    Parameters
+    ----------
+    alpha : float, default 1.0
+    solver : {"auto", "cholesky", "cd", "gd", "cg"}, default "auto"
+    standardize : bool, default False
+        Penalise columns of unit variance. Coefficients still come in the original units.
+    penalty_factor : array of shape (features,), optional
+        Multiplies each column's penalty; 0 leaves a column unpenalised.
+    fit_intercept, tol, max_iter, learning_rate, n_jobs, missing
+        As for `LinearRegression`.
+
+    Examples
+    --------
+    >>> Ridge(alpha=2).fit([[1], [2], [3]], [3, 5, 7]).coef_
+    array([1.])
+    """
+
+    _SOLVERS = ("auto", "cholesky", "cd", "gd", "cg")
+
+    alpha: float
+    standardize: bool
+    penalty_factor: Any
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        standardize: bool = False,
+        penalty_factor: Any = None,
+        tol: float = DEFAULT_TOL,
+        max_iter: int = DEFAULT_MAX_ITER,
+        learning_rate: float | str = "auto",
+        n_jobs: int | None = None,
+        missing: str = "raise",
+    ) -> None:
+        self._keep(locals())
+
+    def _penalty(self) -> _core.Penalty:
+        return _parameters.penalty(
+            "ridge", self.alpha, 0.0, self.penalty_factor, self.standardize, False
+        )
+
+
+class ElasticNet(FixedPenaltyModel):
+    """The elastic net. It minimises::
+
+        sum(w * r**2) / (2 * sum(w))
+        + alpha * l1_ratio * sum(abs(b)) + alpha * (1 - l1_ratio) * sum(b**2) / 2
+
+    Parameters
+    ----------
+    alpha : float, default 1.0
+    l1_ratio : float, default 0.5
+    solver : {"auto", "cd", "gd"}, default "auto"
+    positive : bool, default False
+        Keep every coefficient at or above zero.
+    tol : float, default 1e-7
+        Stop once no column's optimality condition is out by more than this share of its penalty.
+    standardize, penalty_factor
+        As for `Ridge`.
+    fit_intercept, max_iter, learning_rate, n_jobs, missing
+        As for `LinearRegression`.
+
+    Examples
+    --------
+    >>> ElasticNet(alpha=1).fit([[1], [2], [3]], [3, 5, 7]).coef_.round(4)
+    array([0.7143])
+    """
+
+    _SOLVERS = ("auto", "cd", "gd")
+
+    alpha: float
+    l1_ratio: float
+    standardize: bool
+    penalty_factor: Any
+    positive: bool
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        standardize: bool = False,
+        penalty_factor: Any = None,
+        positive: bool = False,
+        tol: float = DEFAULT_TOL,
+        max_iter: int = DEFAULT_MAX_ITER,
+        learning_rate: float | str = "auto",
+        n_jobs: int | None = None,
+        missing: str = "raise",
+    ) -> None:
+        self._keep(locals())
+
+    def _penalty(self) -> _core.Penalty:
+        return _parameters.penalty(
+            "elastic_net",
+            self.alpha,
+            self.l1_ratio,
+            self.penalty_factor,
+            self.standardize,
+            self.positive,
+        )
+
+
+class Lasso(ElasticNet):
+    """The lasso: minimises ``sum(w * r**2) / (2 * sum(w)) + alpha * sum(abs(b))``.
+
+    The parameters are `ElasticNet`'s, without `l1_ratio`.
+
+    Examples
+    --------
+    >>> Lasso(alpha=1).fit([[1], [2], [3]], [3, 5, 7]).coef_.round(4)
+    array([0.5])
+    """
+
+    l1_ratio = 1.0
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        standardize: bool = False,
+        penalty_factor: Any = None,
+        positive: bool = False,
+        tol: float = DEFAULT_TOL,
+        max_iter: int = DEFAULT_MAX_ITER,
+        learning_rate: float | str = "auto",
+        n_jobs: int | None = None,
+        missing: str = "raise",
+    ) -> None:
+        self._keep(locals())

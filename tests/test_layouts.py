@@ -1,0 +1,80 @@
+"""Every way of storing the data gives the same fit and predictions, and is left unchanged."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gramfit as gf
+from truth import lstsq, regression
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def unaligned(X):
+    moved = np.zeros(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
+    moved[:] = X
+    return moved
+
+
+LAYOUTS = {
+    "rows": np.ascontiguousarray,
+    "columns": np.asfortranarray,
+    "read-only": read_only,
+    "strided": lambda X: np.repeat(np.repeat(X, 2, axis=0), 3, axis=1)[::2, ::3],
+    "sliced": lambda X: np.hstack([X, np.full_like(X, 99)])[:, : X.shape[1]],
+    "reversed": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
+    "big-endian": lambda X: X.astype(X.dtype.newbyteorder(">")),
+    "unaligned": unaligned,
+    "lists": np.ndarray.tolist,
+    "objects": lambda X: X.astype(object),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", "i4", "i2", "u1"])
+def test_layouts_and_types(rng, layout, dtype):
+    for n, p in [(37, 3), (2051, 19)]:
+        plain = rng.integers(0, 100, (n, p)).astype(dtype)
+        X, y = LAYOUTS[layout](plain.copy()), rng.normal(size=n)
+        model = gf.LinearRegression().fit(X, y)
+        intercept, coef = lstsq(plain, y)
+        assert_allclose(model.coef_, coef, atol=1e-14)
+        assert_allclose(model.predict(X), plain.astype(float) @ coef + intercept, atol=1e-12)
+        assert_array_equal(X, plain)
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    spare=st.integers(20, 9000),
+    p=st.integers(1, 70),
+    targets=st.integers(1, 9),
+    order=st.sampled_from("CF"),
+    dtype=st.sampled_from(["f8", "f4"]),
+    weighted=st.booleans(),
+)
+def test_any_shape(seed, spare, p, targets, order, dtype, weighted):
+    rng = np.random.default_rng(seed)
+    n = 2 * p + spare
+    X = np.asarray(rng.normal(2, 1, (n, p)), dtype, order=order)
+    y = np.asarray(rng.normal(size=(n, targets)), order=order)
+    w = rng.integers(0, 4, n) if weighted else None
+    model = gf.LinearRegression().fit(X, y, w)
+    intercept, coef = lstsq(X, y, w)
+    assert_allclose(model.coef_, coef, atol=1e-12)
+    assert_allclose(model.predict(X), X @ coef.T + intercept, atol=1e-11)
+    assert_allclose(model.r2_.mean(), model.score(X, y, w), atol=1e-12)
+
+
+@pytest.mark.parametrize(("n", "p"), [(5000, 450), (2500, 1600), (300, 5000)])
+def test_many_columns(rng, n, p):
+    X, y = regression(rng, n, p)
+    model = gf.Ridge(alpha=50.0).fit(X, y)
+    residual = y - model.predict(X)
+    assert_allclose(X.T @ residual, 50 * model.coef_, atol=1e-8)
+    assert_allclose([residual.sum(), model.rss_], [0, residual @ residual], atol=1e-8)

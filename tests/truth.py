@@ -1,0 +1,95 @@
+"""Small cases, and answers worked out independently of gramfit."""
+
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+
+A = np.array([1.0, 2, 3, 4, 5, 6])
+B = np.array([2.0, -1, 0, 3, 1, -2])
+Y = np.array([1.0, 3, 2, 5, 4, 9])
+
+NIST = [
+    "norris",
+    "pontius",
+    "noint1",
+    "noint2",
+    "longley",
+    "filip",
+    *(f"wampler{i}" for i in range(1, 6)),
+]
+
+
+def columns(*each):
+    return np.column_stack(each)
+
+
+def nist_problem(reference, name):
+    """X with each power correctly rounded, y, and the certified values."""
+    certified = reference.json("nist/certified.json")[name]
+    rows = [line.split(",") for line in reference.path(f"nist/{name}.csv").read_text().split()[1:]]
+    y = np.array([float(row[0]) for row in rows])
+    if name == "longley":
+        return np.array([row[1:] for row in rows], dtype=float), y, certified
+    powers = range(1, certified["degree"] + 1)
+    return np.array([[float(Fraction(row[1]) ** k) for k in powers] for row in rows]), y, certified
+
+
+def digits(actual, expected):
+    """The fewest correct significant digits in any entry."""
+    actual, expected = np.asarray(actual, dtype=float), np.asarray(expected, dtype=float)
+    return -np.log10(max(np.max(np.abs(actual - expected) / np.abs(expected)), 1e-17))
+
+
+def _integers(values):
+    """Doubles as exact whole multiples of one power of two."""
+    fractions = [Fraction(float(v)) for v in np.ravel(values)]
+    scale = max(f.denominator for f in fractions)
+    return np.array([int(f * scale) for f in fractions], object).reshape(np.shape(values)), scale
+
+
+def exact_fit(X, y, weights=None, ridge=0.0, intercept=True):
+    """(intercept, coefficients, RSS) from exact cross-products and a solve to 150 digits."""
+    n, p = X.shape
+    table, scale = _integers(np.column_stack([X, np.ones(n), y] if intercept else [X, y]))
+    w, w_scale = _integers(np.ones(n) if weights is None else weights)
+    with mpmath.workdps(150):
+        products = mpmath.matrix(((table.T * w) @ table).tolist()) / (scale**2 * w_scale)
+        m = products.rows - 1
+        gram, cross = products[:m, :m], products[:m, m]
+        penalty = mpmath.diag([*map(float, np.broadcast_to(ridge, p)), 0][:m])
+        b = mpmath.lu_solve(gram + penalty, cross)
+        rss = float(products[m, m] - 2 * (b.T * cross)[0] + (b.T * gram * b)[0])
+        return float(b[p]) if intercept else 0.0, np.array([float(v) for v in b[:p]]), rss
+
+
+def exact_shortest(X, y):
+    """The shortest coefficients that fit wide data exactly, with an intercept."""
+    with mpmath.workdps(150):
+        rows = mpmath.matrix(X.tolist())
+        steps = mpmath.matrix([(rows[i, :] - rows[0, :]).tolist()[0] for i in range(1, len(y))])
+        rises = mpmath.matrix([mpmath.mpf(v) - mpmath.mpf(y[0]) for v in y[1:]])
+        return np.array([float(v) for v in steps.T * mpmath.lu_solve(steps * steps.T, rises)])
+
+
+def conditioned(rng, n, p, condition):
+    """A matrix with singular values spread evenly over this ratio."""
+    k = min(n, p)
+    left = np.linalg.qr(rng.normal(size=(n, k)))[0]
+    right = np.linalg.qr(rng.normal(size=(p, k)))[0]
+    return (left * np.geomspace(1, 1 / condition, k)) @ right.T
+
+
+def regression(rng, n, p, noise=1.0):
+    X = rng.normal(size=(n, p))
+    return X, X @ rng.normal(size=p) + 3 + noise * rng.normal(size=n)
+
+
+def lstsq(X, y, weights=None):
+    """(intercept, coefficients) by numpy's SVD, for well-conditioned data."""
+    X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+    w = np.ones(len(y)) if weights is None else weights
+    x_mean, y_mean = np.average(X, axis=0, weights=w), np.average(y, axis=0, weights=w)
+    root = np.sqrt(w)
+    coef = np.linalg.lstsq((X - x_mean) * root[:, None], ((y - y_mean).T * root).T, rcond=1e-11)[0]
+    return y_mean - x_mean @ coef, coef.T
