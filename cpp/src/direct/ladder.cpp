@@ -11,6 +11,8 @@ namespace {
 /// Below this share of the terms that it is the difference of, a residual sum of squares keeps
 /// fewer than ten digits.
 constexpr double kLeastResidualShare = 1e-6;
+/// Below this share the residuals are only the data's own rounding, and have no digits to keep.
+constexpr double kRoundingShare = 1e-26;
 
 bool goes_straight_to_extended(const Dataset& data, Range rows, const Options& options) {
   const Index lines = data.features() + data.targets() + 1;
@@ -19,29 +21,32 @@ bool goes_straight_to_extended(const Dataset& data, Range rows, const Options& o
   return small || singular;
 }
 
-bool nearly_exact(const Sums& sums, Index target, const ExtendedVector& coef) {
+double residual_share(const Sums& sums, Index target, const ExtendedVector& coef) {
   double terms = sums.yy.high[target];
   for (Index j = 0; j < sums.features(); ++j) {
     terms += coef.high[j] * sums.xx(j, j).high * coef.high[j];
   }
-  return sums.residual_squares(target, coef).high < kLeastResidualShare * terms;
+  return terms > 0 ? sums.residual_squares(target, coef).high / terms : 1;
 }
 
 /// Adjusts each target's sum of squares, by no more than its rounding error, so that the sums give
-/// the true residual sum of squares at these coefficients.
-void restore_residuals(const Dataset& data, Range rows, const Coefficients& coefficients,
+/// the true residual sum of squares at these coefficients. False if double cannot do that.
+bool restore_residuals(const Dataset& data, Range rows, const Coefficients& coefficients,
                        Sums& sums, Team& team) {
   std::vector<ExtendedVector> rounded;
   bool needed = false;
   for (Index t = 0; t < sums.targets(); ++t) {
     rounded.emplace_back(coefficients.of_targets[t].high);
-    needed = needed || nearly_exact(sums, t, rounded[t]);
+    needed = needed || residual_share(sums, t, rounded[t]) < kLeastResidualShare;
   }
-  if (!needed) return;
+  if (!needed) return true;
   const std::vector<double> squares = residual_squares(data, rows, sums, rounded, team);
   for (Index t = 0; t < sums.targets(); ++t) {
     sums.yy.set(t, sums.yy[t] - sums.residual_squares(t, rounded[t]) + squares[t]);
+    const double share = residual_share(sums, t, rounded[t]);
+    if (share > kRoundingShare && share < kEpsilon) return false;
   }
+  return true;
 }
 
 }  // namespace
@@ -51,8 +56,8 @@ Measurement measure(const Dataset& data, Range rows, const Options& options, Tea
     auto sums = std::make_shared<Sums>(accumulate(data, rows, Precision::plain, team));
     if (sums->rows == 0) return {sums, std::nullopt};
     auto coefficients = solve_normal_equations({*sums, options.fit_intercept}, options, true, team);
-    if (coefficients) {
-      if (!is_penalised(options.penalty)) restore_residuals(data, rows, *coefficients, *sums, team);
+    if (coefficients && (is_penalised(options.penalty) ||
+                         restore_residuals(data, rows, *coefficients, *sums, team))) {
       return {sums, std::move(coefficients)};
     }
   }
