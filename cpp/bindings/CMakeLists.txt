@@ -1,7 +1,10 @@
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
-
+# The extension holds its own copy of the core, so that importing it loads no second library.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-pybind11_add_module(_core NO_EXTRAS ${sources})
-target_link_libraries(_core PRIVATE gramfit::gramfit)
-install(TARGETS _core LIBRARY DESTINATION gramfit)
+pybind11_add_module(_core NO_EXTRAS ${sources} ${gramfit_object_files})
+gramfit_defaults(_core)
+target_compile_definitions(_core PRIVATE GRAMFIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_core PRIVATE Threads::Threads)
+if(NOT WIN32 AND NOT APPLE)
+  target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+endif()
+install(TARGETS _core LIBRARY DESTINATION .)

@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(gramfit_tests ${sources})
+gramfit_defaults(gramfit_tests)
+gramfit_options(gramfit_tests -O1)  # compiles twice as fast, and the time is spent in the library
+target_link_libraries(gramfit_tests PRIVATE gramfit::gramfit Threads::Threads)
+
+foreach(name IN LISTS gramfit_instruction_sets)
+  add_test(NAME ${name} COMMAND gramfit_tests)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT GRAMFIT_ISA=${name} SKIP_RETURN_CODE 77)
+  if(WIN32)
+    set_tests_properties(${name} PROPERTIES WORKING_DIRECTORY $<TARGET_FILE_DIR:gramfit>)
+  endif()
+endforeach()

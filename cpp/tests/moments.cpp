@@ -1,0 +1,48 @@
+// Moments merge, select and serialise without changing the fit.
+#include "problems.hpp"
+
+using namespace gramfit;
+using namespace testing;
+
+TEST(moments_hold_counts_and_means) {
+  const Moments moments = Moments::from_data({column(kA), column(kY), column(kWithoutLast)});
+  CHECK(moments.features() == 1 && moments.targets() == 1 && moments.rows() == 5);
+  CHECK_NEAR(moments.means(), {3, 3});
+  CHECK_NEAR(moments.record().high, {5, 3, 3, 10, 8, 10});
+}
+
+TEST(merged_moments_give_the_fit_of_all_rows) {
+  for (const double gap : {1.0, kTinyGap}) {
+    const Problem problem(9000, 6, gap);
+    Moments total = Moments::from_data(problem.part(0, 1));
+    total += Moments::from_data(problem.part(1, 20));
+    total += Moments::from_data(problem.part(21, 8979));
+    CHECK(total.rows() == 9000);
+    CHECK_NEAR(fit(total).targets[0].coef, problem.coef, 1e-12);
+  }
+}
+
+TEST(moments_of_no_rows_merge_but_do_not_fit) {
+  const Moments empty = Moments::from_data({column(kB), column(kY), column(Six{})});
+  CHECK_THROWS(InvalidInput, "zero", fit(empty));
+  CHECK_NEAR(fit(empty + Moments::from_data(y_on(kA))).targets[0].coef, {kSlope});
+}
+
+TEST(moments_of_other_columns_do_not_merge) {
+  CHECK_THROWS(InvalidInput, "same columns",
+               Moments::from_data(y_on(kA)) + Moments::from_data(y_on(kA, kB)));
+}
+
+TEST(selected_moments_give_the_fit_of_those_columns) {
+  const Moments moments = Moments::from_data(y_on(kB, kA));
+  CHECK_NEAR(fit(moments.select(std::vector<Index>{1, -1})).targets[0].coef, {kSlope, 0});
+  CHECK_THROWS(InvalidInput, "no feature 2", moments.select(std::vector<Index>{2}));
+}
+
+TEST(a_record_restores_the_same_bits) {
+  const Moments moments = Moments::from_data(Problem(50, 4, kTinyGap).data());
+  MomentsRecord record = moments.record();
+  CHECK(fit(Moments(record)).targets[0].coef == fit(moments).targets[0].coef);
+  record.high.pop_back();
+  CHECK_THROWS(InvalidInput, "inconsistent", Moments(record));
+}

@@ -1,0 +1,125 @@
+// Every kind of view gives the same fit. Buffers are exactly as long as their views, so that a
+// sanitizer sees any read beyond them.
+#include "problems.hpp"
+
+using namespace gramfit;
+using namespace testing;
+
+namespace {
+
+/// Small enough for extended precision, large enough for plain, and wider than tall.
+std::array<Problem, 3> shapes() { return {Problem(37, 5), Problem(2003, 11), Problem(21, 131)}; }
+
+void check_same_fit(const Problem& problem, const MatrixView& x) {
+  const Options options{.penalty = Penalty::ridge(100)};
+  const Solution expected = solve(problem.data(), options);
+  CHECK_NEAR(solve({x, column(problem.y)}, options).coef, expected.coef, 1e-11);
+
+  Values fitted = problem.residuals(problem.coef, 1);
+  for (Index i = 0; i < problem.rows; ++i) fitted[i] = problem.y[i] - fitted[i];
+  CHECK(predict(x, {.coef = problem.coef, .intercept = 1}) == fitted);
+}
+
+template <class T>
+void check_layout(const Problem& problem, Index row_stride, Index col_stride) {
+  const Index down = (problem.rows - 1) * row_stride;
+  const Index across = (problem.cols - 1) * col_stride;
+  std::vector<T> cells(std::abs(down) + std::abs(across) + 1);
+  T* first = cells.data() - std::min<Index>(down, 0) - std::min<Index>(across, 0);
+  for (Index i = 0; i < problem.rows; ++i) {
+    for (Index j = 0; j < problem.cols; ++j) {
+      first[i * row_stride + j * col_stride] = static_cast<T>(problem.x[i * problem.cols + j]);
+    }
+  }
+  check_same_fit(problem, strided(first, problem.rows, problem.cols, row_stride, col_stride));
+}
+
+template <class T>
+void check_layouts() {
+  for (const Problem& problem : shapes()) {
+    check_layout<T>(problem, problem.cols, 1);
+    check_layout<T>(problem, 1, problem.rows);
+    check_layout<T>(problem, 2 * problem.cols + 3, 2);
+    check_layout<T>(problem, -problem.cols, -1);
+  }
+}
+
+template <class Position>
+void check_sparse(const Problem& problem, SparseView::Format format) {
+  const bool by_column = format == SparseView::Format::csc;
+  const bool compressed = format != SparseView::Format::coo;
+  std::vector<Position> outer(compressed ? 1 : 0);
+  std::vector<Position> inner;
+  Values values;
+  for (Index line = 0; line < (by_column ? problem.cols : problem.rows); ++line) {
+    // Backwards and in halves, since entries may come in any order and duplicates add up.
+    for (Index at = (by_column ? problem.rows : problem.cols) - 1; at >= 0; --at) {
+      const double cell =
+          problem.x[by_column ? at * problem.cols + line : line * problem.cols + at];
+      if (cell == 0) continue;
+      values.insert(values.end(), 2, cell / 2);
+      inner.insert(inner.end(), 2, static_cast<Position>(at));
+      if (!compressed) outer.insert(outer.end(), 2, static_cast<Position>(line));
+    }
+    if (compressed) outer.push_back(static_cast<Position>(values.size()));
+  }
+  check_same_fit(problem, SparseView{format, problem.rows, problem.cols, column(outer),
+                                     column(inner), column(values)});
+}
+
+}  // namespace
+
+TEST(views_of_doubles) { check_layouts<double>(); }
+TEST(views_of_floats) { check_layouts<float>(); }
+
+TEST(views_of_integers) {
+  check_layouts<std::int64_t>();
+  check_layouts<std::int32_t>();
+  check_layouts<std::uint8_t>();
+}
+
+TEST(views_of_mixed_blocks) {
+  for (const Problem& problem : shapes()) {
+    const std::vector<float> floats(problem.x.begin(), problem.x.end());
+    const std::vector<int> integers(problem.x.begin(), problem.x.end());
+    const Index n = problem.rows;
+    const Index p = problem.cols;
+    check_same_fit(problem, MatrixView({strided(floats.data(), n, 1, p, 1),
+                                        strided(&problem.x[1], n, p - 3, p, 1),
+                                        strided(&integers[p - 2], n, 2, p, 1)}));
+  }
+}
+
+TEST(views_of_sparse_matrices) {
+  using Format = SparseView::Format;
+  for (Problem& problem : shapes()) {
+    for (double& cell : problem.x) cell = cell < 90 ? 0 : cell;
+    check_sparse<std::int32_t>(problem, Format::csr);
+    check_sparse<std::int64_t>(problem, Format::csc);
+    check_sparse<std::int32_t>(problem, Format::coo);
+  }
+}
+
+TEST(indicators_can_leave_out_a_reference_level) {
+  const std::array<std::int32_t, 6> codes{0, 0, 1, 1, 2, 2};
+  const Solution model = solve({indicators(codes.data(), 6, 2, 1), column(kY)});
+  CHECK_NEAR(model.coef, {1.5, 4.5});
+  CHECK_NEAR(model.intercept, 2);
+}
+
+TEST(whole_weights_repeat_rows) {
+  const Problem problem(3000, 7);
+  std::vector<int> weights(problem.rows);
+  Values x;
+  Values y;
+  for (Index i = 0; i < problem.rows; ++i) {
+    weights[i] = static_cast<int>(i % 3);
+    for (int copy = 0; copy < weights[i]; ++copy) {
+      x.insert(x.end(), problem.x.begin() + i * 7, problem.x.begin() + (i + 1) * 7);
+      y.push_back(problem.y[i]);
+    }
+  }
+  Data weighted = problem.data();
+  weighted.weights = column(weights);
+  CHECK_NEAR(solve(weighted).coef, solve({row_major(x.data(), 3000, 7), column(y)}).coef, 1e-13);
+}
