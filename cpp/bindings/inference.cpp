@@ -2,7 +2,72 @@
 #include "convert.hpp"
 
 namespace gramfit::bindings {
+namespace {
 
-void bind_inference(py::module_& /*module*/) {}
+using Groups = py::array_t<Index, py::array::c_style | py::array::forcecast>;
+
+void bind_summary(py::module_& module) {
+  py::enum_<Covariance>(module, "Covariance")
+      .value("classical", Covariance::classical)
+      .value("HC0", Covariance::hc0)
+      .value("HC1", Covariance::hc1)
+      .value("HC2", Covariance::hc2)
+      .value("HC3", Covariance::hc3)
+      .value("cluster", Covariance::cluster);
+
+  py::enum_<Obstacle>(module, "Obstacle")
+      .value("none", Obstacle::none)
+      .value("collinear", Obstacle::collinear)
+      .value("constant", Obstacle::constant)
+      .value("single_row", Obstacle::single_row);
+
+  py::class_<Summary>(module, "Summary")
+      .def_property_readonly("coef", as_array(&Summary::coef))
+      .def_property_readonly("stderr", as_array(&Summary::standard_error))
+      .def_property_readonly("t", as_array(&Summary::t))
+      .def_readonly("obstacles", &Summary::obstacles)
+      .def_readonly("n_rows", &Summary::rows)
+      .def_readonly("df_model", &Summary::df_model)
+      .def_readonly("df_resid", &Summary::df_resid)
+      .def_readonly("df_test", &Summary::df_test)
+      .def_readonly("rss", &Summary::rss)
+      .def_readonly("ess", &Summary::ess)
+      .def_readonly("tss", &Summary::tss)
+      .def_readonly("sigma", &Summary::sigma)
+      .def_readonly("r2", &Summary::r2)
+      .def_readonly("adjusted_r2", &Summary::adjusted_r2)
+      .def_readonly("f", &Summary::f)
+      .def_readonly("log_likelihood", &Summary::log_likelihood)
+      .def_readonly("aic", &Summary::aic)
+      .def_readonly("bic", &Summary::bic);
+
+  py::class_<Inference>(module, "Inference")
+      .def(py::init([](const Moments& moments, bool fit_intercept, int threads) {
+        return released(threads,
+                        [&](const auto& how) { return Inference(moments, fit_intercept, how); });
+      }))
+      .def("summaries", [](const Inference& self) { return self.summaries(); })
+      .def("summaries_from",
+           [](const Inference& self, const HeldData& held, Covariance covariance,
+              const Groups& groups, int threads) {
+             const std::span<const Index> codes(groups.data(), groups.size());
+             return released(threads, [&](const auto& how) {
+               return self.summaries(held.data, covariance, codes, how);
+             });
+           })
+      .def("forecast", [](const Inference& self, const py::object& x, int threads) {
+        const MatrixView view = to_matrix(x);
+        const auto made =
+            released(threads, [&](const auto& how) { return self.forecast(view, how); });
+        return py::make_tuple(to_array(made.mean), to_array(made.variance));
+      });
+}
+
+}  // namespace
+
+void bind_inference(py::module_& module) {
+  py::module_ inference = module.def_submodule("inference");
+  bind_summary(inference);
+}
 
 }  // namespace gramfit::bindings

@@ -1,2 +1,105 @@
-// Standard errors and diagnostics.
+// How sure a least-squares fit is: standard errors, tests and the errors of predictions.
 #pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "gramfit/execution.hpp"
+#include "gramfit/moments.hpp"
+#include "gramfit/views.hpp"
+
+namespace gramfit {
+
+namespace detail {
+struct Regression;
+}
+
+/// What is assumed of the errors.
+enum class Covariance : std::uint8_t {
+  /// Independent, with variances in inverse proportion to the weights.
+  classical,
+  /// Independent, with any variances: White's estimator and its three corrections.
+  hc0,
+  hc1,
+  hc2,
+  hc3,
+  /// Independent between groups only.
+  cluster,
+};
+
+/// Why a coefficient has no standard error.
+enum class Obstacle : std::uint8_t {
+  none,
+  /// Collinearity leaves it undetermined.
+  collinear,
+  /// Its column is constant, or zero without an intercept, and is left out.
+  constant,
+  /// It rests on a row of leverage one, whose error `hc2` and `hc3` cannot estimate.
+  single_row,
+};
+
+/// Of one target. Whatever cannot be estimated is NaN, as is every standard error when no residual
+/// degrees of freedom are left.
+struct Summary {
+  /// These four run over the intercept, if there is one, and then the columns.
+  std::vector<double> coef;
+  std::vector<double> standard_error;
+  std::vector<double> t;
+  std::vector<Obstacle> obstacles;
+
+  Index rows = 0;
+  Index df_model = 0;
+  Index df_resid = 0;
+  /// Of each t, and of F's denominator: `df_resid`, or one less than the number of clusters.
+  Index df_test = 0;
+
+  /// Weighted. Without an intercept, `ess` and `tss` are uncentred.
+  double rss = 0;
+  double ess = 0;
+  double tss = 0;
+  double sigma = 0;
+  double r2 = 0;
+  double adjusted_r2 = 0;
+  /// Wald's statistic over `df_model`, for the hypothesis that every slope is zero.
+  double f = 0;
+  double log_likelihood = 0;
+  /// These count the coefficients, but not the variance.
+  double aic = 0;
+  double bic = 0;
+};
+
+/// Predictions for some rows.
+struct Forecast {
+  /// One row of a value for each target, for each row of X.
+  std::vector<double> mean;
+  /// For each row, the variance of its mean over sigma squared. NaN for a row that breaks a
+  /// dependence between the columns, since the data does not determine its prediction.
+  std::vector<double> variance;
+};
+
+/// The least-squares fit of some moments. Immutable, cheap to copy, and safe to share.
+class Inference {
+ public:
+  explicit Inference(const Moments& moments, bool fit_intercept = true,
+                     const Execution& execution = {});
+
+  /// One for each target, under `Covariance::classical`.
+  [[nodiscard]] std::vector<Summary> summaries() const;
+
+  /// `data` must be what the moments were taken from, or this throws `InvalidInput`. `groups` is
+  /// for `Covariance::cluster`, and holds for each row a number from zero to below the row count.
+  [[nodiscard]] std::vector<Summary> summaries(const Data& data, Covariance covariance,
+                                               std::span<const Index> groups = {},
+                                               const Execution& execution = {}) const;
+
+  /// A confidence interval is `mean ± t * sigma * sqrt(variance)`. For a prediction interval, add
+  /// the inverse of the new row's weight to `variance`.
+  [[nodiscard]] Forecast forecast(const MatrixView& x, const Execution& execution = {}) const;
+
+ private:
+  std::shared_ptr<const detail::Regression> regression_;
+};
+
+}  // namespace gramfit

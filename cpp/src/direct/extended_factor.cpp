@@ -55,6 +55,14 @@ class ExtendedFactor final : public Factor {
     for (const ExtendedVector& unit : null_) vector.add(-dot(unit, vector), unit);
   }
 
+  [[nodiscard]] Remainder remainder(Index column) const override {
+    ExtendedVector x(column + 1);
+    x.set(column, kept(column) ? 1.0 / upper_[at(column, column)] : 1.0);
+    back_substitute(x, column);
+    for (Index j = 0; j <= column; ++j) x.set(j, x[j] * scale_[j]);
+    return {std::move(x), kept(column) ? 1 : remainders_[column], kept(column)};
+  }
+
  private:
   static constexpr Index kBlock = 16;
 
@@ -116,11 +124,11 @@ class ExtendedFactor final : public Factor {
     return independent;
   }
 
-  /// Solves for the first `count` unknowns, given the rest.
+  /// Solves for the first `count` unknowns, given the rest. `x` may omit zeros at its end.
   void back_substitute(ExtendedVector& x, Index count) const {
     for (Index j = count - 1; j >= 0; --j) {
       if (!kept(j)) continue;
-      const Extended known = dot(upper_.from(at(j, j + 1)), x.from(j + 1), size_ - j - 1);
+      const Extended known = dot(upper_.from(at(j, j + 1)), x.from(j + 1), x.size() - j - 1);
       x.set(j, (x[j] - known) / upper_[at(j, j)]);
     }
   }

@@ -19,6 +19,15 @@ struct System {
   std::vector<bool> absent;
 };
 
+/// What the independent columns before it leave of a column.
+struct Remainder {
+  /// Of that column and the earlier ones, in their own units.
+  ExtendedVector combination;
+  /// One for an independent column. For any other it is rounding error.
+  double length = 0;
+  bool independent = false;
+};
+
 /// A Cholesky factorisation of a system scaled to a unit diagonal. It refers to the products.
 class Factor {
  public:
@@ -42,6 +51,8 @@ class Factor {
   [[nodiscard]] virtual ExtendedVector solve(const ExtendedVector& right) const = 0;
   /// Takes away a vector's component in the null space, which makes a solution the shortest.
   virtual void remove_null_part(ExtendedVector& /*vector*/) const {}
+  /// For a column that is not absent. The independent columns' remainders are orthonormal.
+  [[nodiscard]] virtual Remainder remainder(Index column) const = 0;
 
   [[nodiscard]] Index rank() const { return rank_; }
   /// Every column that takes part in a dependence, in order.

@@ -47,6 +47,18 @@ class PlainFactor final : public Factor {
     return solution;
   }
 
+  [[nodiscard]] Remainder remainder(Index column) const override {
+    Remainder result{ExtendedVector(column + 1), 1, true};
+    Array& x = result.combination.high;
+    x[column] = 1;
+    for (Index i = column; i >= 0; --i) {
+      const double unknown = x[i] / triangle_.row(i)[i];
+      kernels().add_scaled(x.data(), -unknown, triangle_.row(i), i);
+      x[i] = unknown * scale_[i];
+    }
+    return result;
+  }
+
  private:
   [[nodiscard]] ExtendedVector solve_roughly(const ExtendedVector& right) const {
     ExtendedVector x(right.size());

@@ -1,0 +1,149 @@
+#include "gramfit/inference.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "inference/sandwich.hpp"
+#include "moments/accumulate.hpp"
+#include "support/text.hpp"
+
+namespace gramfit {
+namespace detail {
+namespace {
+
+void require_same(bool same, const std::string& difference) {
+  if (same) return;
+  throw InvalidInput(text("this is not the data that the model was fitted on: ", difference,
+                          ". Pass the same X, y and sample_weight as the fit had"));
+}
+
+/// Leaves room for cells that have been through single precision.
+void require_same_sums(const Sums& fitted, const Sums& given) {
+  constexpr double kTolerance = 1e-5;
+  require_same(given.rows == fitted.rows,
+               text("it has ", given.rows, " observations and the fit had ", fitted.rows));
+  const double weight = fitted.weight.high;
+  require_same(std::abs(given.weight.high - weight) <= kTolerance * weight &&
+                   std::abs(given.log_weight - fitted.log_weight) <=
+                       kTolerance * static_cast<double>(fitted.rows),
+               "the weights differ");
+  const Index p = fitted.features();
+  const auto squares = [p](const Sums& sums, Index j) {
+    return (j < p ? sums.xx(j, j) : sums.yy[j - p]).high;
+  };
+  std::vector<double> lengths;
+  for (Index j = 0; j < fitted.mean.size(); ++j) {
+    const double floor = 1e-8 * std::abs(fitted.mean.high[j]) * std::sqrt(weight);
+    const double length = lengths.emplace_back(std::sqrt(squares(fitted, j)) + floor);
+    const double shift = std::abs((given.mean[j] - fitted.mean[j]).high) * std::sqrt(weight);
+    require_same(shift <= kTolerance * length && std::abs(squares(given, j) - squares(fitted, j)) <=
+                                                     kTolerance * length * length,
+                 j < p ? text("column ", j, " of X differs") : "y differs");
+  }
+  for (Index t = 0; t < fitted.targets(); ++t) {
+    for (Index j = 0; j < p; ++j) {
+      require_same(std::abs((given.xy[t][j] - fitted.xy[t][j]).high) <=
+                       kTolerance * lengths[j] * lengths[p + t],
+                   "the rows of X and y are paired differently");
+    }
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+using detail::Range;
+using detail::Regression;
+using detail::text;
+
+Inference::Inference(const Moments& moments, bool fit_intercept, const Execution& execution) {
+  detail::Team team(execution);
+  regression_ = std::make_shared<Regression>(moments.sums(), fit_intercept, team);
+}
+
+std::vector<Summary> Inference::summaries() const {
+  std::vector<Summary> each;
+  each.reserve(regression_->sums->targets());
+  for (Index t = 0; t < regression_->sums->targets(); ++t) each.push_back(regression_->summary(t));
+  return each;
+}
+
+std::vector<Summary> Inference::summaries(const Data& data, Covariance covariance,
+                                          std::span<const Index> groups,
+                                          const Execution& execution) const {
+  if (covariance != Covariance::cluster && !groups.empty()) {
+    throw InvalidInput("groups is for the cluster covariance; choose that, or leave groups out");
+  }
+  detail::Team team(execution);
+  const detail::Dataset dataset(data);
+  const detail::Sums& fitted = *regression_->centred;
+  detail::require_same(
+      dataset.features() == fitted.features() && dataset.targets() == fitted.targets(),
+      text("X and y have ", dataset.features(), " and ", dataset.targets(),
+           " columns, and the fit had ", fitted.features(), " and ", fitted.targets()));
+
+  // The residuals of a nearly exact fit need more digits of the coefficients than a fit keeps.
+  bool delicate = false;
+  for (Index t = 0; t < fitted.targets() && covariance != Covariance::classical; ++t) {
+    delicate = delicate || regression_->residual(t).delicate();
+  }
+  const auto precision = delicate ? detail::Precision::extended : detail::Precision::plain;
+  const auto given =
+      std::make_shared<detail::Sums>(accumulate(dataset, {0, dataset.rows()}, precision, team));
+  detail::require_same_sums(fitted, *given);
+  const auto model =
+      delicate ? std::make_shared<Regression>(given, regression_->intercept, team) : regression_;
+
+  std::vector<Summary> each;
+  each.reserve(fitted.targets());
+  for (Index t = 0; t < fitted.targets(); ++t) {
+    each.push_back(robust_summary(*model, t, dataset, covariance, groups, team));
+  }
+  return each;
+}
+
+Forecast Inference::forecast(const MatrixView& x, const Execution& execution) const {
+  const Regression& model = *regression_;
+  const detail::Sums& sums = *model.sums;
+  if (x.cols() != sums.features()) {
+    throw InvalidInput(text("X has ", x.cols(), " columns, but the model has ", sums.features()));
+  }
+  detail::Team team(execution);
+  const auto matrix = detail::Matrix::of(x);
+  const Index k = sums.targets();
+  detail::Combinations means;
+  for (Index t = 0; t < k; ++t) means.add(model.coefs[t], std::sqrt(sums.yy.high[t]), sums);
+  const bool exact = model.basis.delicate() || means.delicate();
+  const double epsilon =
+      std::max(std::ranges::max(matrix->epsilon()), std::ranges::max(sums.epsilon));
+
+  Forecast result{std::vector<double>(x.rows() * k), std::vector<double>(x.rows())};
+  std::atomic<bool> suspect = false;
+  const auto forecast_block = [&](Range rows) {
+    const detail::RowBlock block(*matrix, rows, sums, exact);
+    detail::LineBuffer lines(std::max({model.dimension(), model.dependences.size(), k}),
+                             block.length);
+    double* variances = &result.variance[rows.begin];
+    model.coordinates(block, lines.lines());
+    detail::add_squares({lines[0], lines.stride(), model.dimension()}, rows.size(), variances);
+    model.dependences.apply(block, lines.lines());
+    for (Index d = 0; d < model.dependences.size(); ++d) {
+      for (Index i = 0; i < rows.size(); ++i) {
+        if (!model.obeys(d, lines[d][i], variances[i], epsilon)) variances[i] = detail::kNaN;
+      }
+    }
+    means.apply(block, lines.lines());
+    if (!std::isfinite(detail::kernels().dot(lines[0], lines[0], rows.size()))) suspect = true;
+    for (Index t = 0; t < k; ++t) {
+      for (Index i = 0; i < rows.size(); ++i) {
+        result.mean[(rows.begin + i) * k + t] = (sums.target_mean(t) + lines[t][i]).high;
+      }
+    }
+  };
+  detail::each_block(x.rows(), x.cols(), team, forecast_block);
+  if (suspect) detail::refuse_bad_cells(*matrix, BadValue::Argument::x, nullptr, team);
+  return result;
+}
+
+}  // namespace gramfit

@@ -1,0 +1,150 @@
+#include "inference/regression.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace gramfit::detail {
+
+Regression::Regression(std::shared_ptr<const Sums> centred_sums, bool intercept, Team& team)
+    : centred(std::move(centred_sums)), intercept(intercept), sums(*centred, intercept) {
+  require_observations(centred->rows);
+  const System system = sums.system({});
+  const auto factor = Factor::of(system, team);
+  for (Index t = 0; t < sums->targets(); ++t) {
+    factor->remove_null_part(coefs.emplace_back(factor->solve(sums->xy[t])));
+    rss.push_back(std::max(sums->residual_squares(t, coefs[t]).high, 0.0));
+    team.poll();
+  }
+  find_basis(*factor, system.absent, team);
+  describe_terms(*factor, system.absent);
+}
+
+void Regression::find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team) {
+  const Index p = sums->features();
+  std::vector<Remainder> remainders(p);
+  team.split(p, ceil_div(2'000'000, p * p), [&](Range columns) {
+    for (Index j = columns.begin; j < columns.end; ++j) {
+      if (!absent[j]) remainders[j] = factor.remainder(j);
+    }
+  });
+  const double root_weight = std::sqrt(sums->weight.high);
+  for (Index j = 0; j < p; ++j) {
+    auto& [combination, length, independent] = remainders[j];
+    if (independent) {
+      basis.add(std::move(combination), 1, *sums);
+    } else if (!absent[j]) {
+      double spread = 0;
+      double size = 0;
+      for (Index k = 0; k <= j; ++k) {
+        spread += std::abs(combination.high[k]) * std::sqrt(sums->xx(k, k).high) / root_weight;
+        size += std::abs(combination.high[k] * sums->mean.high[k]);
+      }
+      slack_.push_back({size + 8 * spread, 8 * length / root_weight + 1e-13 * spread});
+      dependences.add(std::move(combination), spread * root_weight, *sums);
+    }
+  }
+}
+
+void Regression::describe_terms(const Factor& factor, const std::vector<bool>& absent) {
+  const Index first = intercept ? 1 : 0;
+  const Index p = sums->features();
+  spreads.resize(first + p);
+  obstacles.resize(first + p, Obstacle::none);
+  for (Index i = 0; i < rank(); ++i) {
+    const Array& factors = basis[i].high;
+    for (Index j = 0; j < std::ssize(factors); ++j) spreads[first + j] += factors[j] * factors[j];
+  }
+  for (const Index j : factor.collinear()) obstacles[first + j] = Obstacle::collinear;
+  for (Index j = 0; j < p; ++j) {
+    if (absent[j]) obstacles[first + j] = Obstacle::constant;
+  }
+  if (intercept) {  // which is the prediction for a row of zeros
+    const ExtendedVector origin = loadings(0);
+    spreads[0] = dot(origin, origin).high;
+    for (Index d = 0; d < dependences.size(); ++d) {
+      const double value = dot(dependences[d], sums->mean).high;
+      if (!obeys(d, value, spreads[0], 0)) obstacles[0] = Obstacle::collinear;
+    }
+  }
+  for (double& spread : spreads) spread = std::sqrt(spread);
+}
+
+bool Regression::obeys(Index dependence, double value, double variance, double epsilon) const {
+  const Slack& slack = slack_[dependence];
+  const double distance = std::sqrt(variance * sums->weight.high);
+  return std::abs(value) <= 4 * epsilon * slack.terms + slack.drift * (1 + distance);
+}
+
+ExtendedVector Regression::loadings(Index term) const {
+  const Index column = term - (intercept ? 1 : 0);
+  ExtendedVector result(dimension());
+  for (Index i = 0; i < rank(); ++i) {
+    if (column < 0) {
+      result.set(i, -dot(basis[i], sums->mean));
+    } else if (column < basis[i].size()) {
+      result.set(i, basis[i][column]);
+    }
+  }
+  if (column < 0) result.set(rank(), 1 / std::sqrt(sums->weight.high));
+  return result;
+}
+
+Combinations Regression::residual(Index target) const {
+  const Index p = sums->features();
+  ExtendedVector factors(p + target + 1);
+  factors.add(0, p, -1.0, coefs[target].from(0));
+  factors.set(p + target, 1.0);
+  Combinations result;
+  result.add(std::move(factors), std::sqrt(rss[target]), *sums);
+  return result;
+}
+
+void Regression::coordinates(const RowBlock& block, const MutableLines& out) const {
+  basis.apply(block, out);
+  if (!intercept) return;
+  std::fill_n(out.high + rank() * out.stride, block.length, 1 / std::sqrt(sums->weight.high));
+}
+
+Summary Regression::summary(Index target) const {
+  Summary s{.coef = coefs[target].rounded(), .obstacles = obstacles, .rows = sums->rows};
+  if (intercept) {
+    s.coef.insert(s.coef.begin(),
+                  (sums->target_mean(target) - dot(coefs[target], sums->mean)).high);
+  }
+  s.df_model = rank();
+  s.df_test = s.df_resid = std::max<Index>(s.rows - dimension(), 0);
+  const auto n = static_cast<double>(s.rows);
+  const auto parameters = static_cast<double>(dimension());
+  const double freedom = s.df_resid > 0 ? static_cast<double>(s.df_resid) : kNaN;
+
+  s.rss = s.df_resid > 0 ? rss[target] : 0;
+  s.tss = sums->yy.high[target];
+  // The difference of the other two would lose the digits of a weak fit.
+  s.ess =
+      s.rss < s.tss / 2 ? s.tss - s.rss : std::max(dot(coefs[target], sums->xy[target]).high, 0.0);
+  s.sigma = std::sqrt(s.rss / freedom);
+  s.r2 = s.tss > 0 ? s.ess / s.tss : 1;
+  s.adjusted_r2 = 1 - (s.tss > 0 ? s.rss / s.tss : 0) * (n - (intercept ? 1 : 0)) / freedom;
+  s.f = rank() > 0 ? s.ess / static_cast<double>(rank()) / (s.rss / freedom) : kNaN;
+  const double deviance = n * (std::log(2 * std::numbers::pi * s.rss / n) + 1) - sums->log_weight;
+  s.log_likelihood = s.df_resid > 0 ? -deviance / 2 : kNaN;
+  s.aic = -2 * s.log_likelihood + 2 * parameters;
+  s.bic = -2 * s.log_likelihood + std::log(n) * parameters;
+
+  std::vector<double> errors = spreads;
+  for (double& error : errors) error *= s.sigma;
+  set_errors(s, errors);
+  return s;
+}
+
+void set_errors(Summary& summary, const std::vector<double>& errors) {
+  summary.standard_error = errors;
+  summary.t.resize(errors.size());
+  for (Index j = 0; j < std::ssize(errors); ++j) {
+    if (summary.obstacles[j] != Obstacle::none) summary.standard_error[j] = kNaN;
+    summary.t[j] = summary.coef[j] / summary.standard_error[j];
+  }
+}
+
+}  // namespace gramfit::detail

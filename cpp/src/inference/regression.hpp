@@ -1,0 +1,70 @@
+// A least-squares fit, seen in coordinates in which its columns are orthonormal.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "direct/normal.hpp"
+#include "gramfit/inference.hpp"
+#include "inference/rows.hpp"
+
+namespace gramfit::detail {
+
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+/// A leverage this close to one is one, to within rounding.
+inline constexpr double kFullLeverage = 1 - 1e-10;
+
+/// A row's coordinates are the `basis` combinations of its centred cells and then, with an
+/// intercept, one over the root of the total weight. Their weighted cross-products are the
+/// identity, so variances in them are sums of squares, which cannot cancel.
+struct Regression {
+  Regression(std::shared_ptr<const Sums> centred, bool intercept, Team& team);
+  Regression(const Regression&) = delete;
+  Regression& operator=(const Regression&) = delete;
+
+  [[nodiscard]] Index rank() const { return basis.size(); }
+  [[nodiscard]] Index dimension() const { return rank() + (intercept ? 1 : 0); }
+
+  /// Under the classical covariance.
+  [[nodiscard]] Summary summary(Index target) const;
+  /// The combination of [X y] that is a target's residual.
+  [[nodiscard]] Combinations residual(Index target) const;
+  /// Writes `dimension()` lines.
+  void coordinates(const RowBlock& block, const MutableLines& out) const;
+  /// A term's coefficient is this combination of the coefficients in coordinates. Terms are
+  /// numbered as in a `Summary`.
+  [[nodiscard]] ExtendedVector loadings(Index term) const;
+  /// Whether a row obeys a dependence, given its value of that combination and its variance.
+  [[nodiscard]] bool obeys(Index dependence, double value, double variance, double epsilon) const;
+
+  std::shared_ptr<const Sums> centred;
+  bool intercept;
+  ModelSums sums;
+  std::vector<ExtendedVector> coefs;
+  std::vector<double> rss;
+  Combinations basis;
+  /// Combinations that are zero in every row, to within rounding.
+  Combinations dependences;
+  /// For each term: its standard error over sigma, and why it may have none.
+  std::vector<double> spreads;
+  std::vector<Obstacle> obstacles;
+
+ private:
+  struct Slack {
+    /// How large a dependence's terms are in an outlying row.
+    double terms;
+    /// How far its value may stray from zero, for each standard deviation from the means.
+    double drift;
+  };
+
+  void find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team);
+  void describe_terms(const Factor& factor, const std::vector<bool>& absent);
+
+  std::vector<Slack> slack_;
+};
+
+/// Sets the standard errors and t values, given each term's standard error if it has one.
+void set_errors(Summary& summary, const std::vector<double>& errors);
+
+}  // namespace gramfit::detail

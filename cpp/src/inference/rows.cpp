@@ -1,0 +1,103 @@
+#include "inference/rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gramfit::detail {
+namespace {
+
+/// Double precision may lose this factor to cancellation, which leaves twelve digits.
+constexpr double kMostCancellation = 1e4;
+
+}  // namespace
+
+RowBlock::RowBlock(Index columns, Range rows, bool exact)
+    : length(padded(rows.size())),
+      weights(length),
+      high(columns, length),
+      low(exact ? columns : 0, length) {}
+
+RowBlock::RowBlock(const Matrix& x, Range rows, const Sums& sums, bool exact)
+    : RowBlock(x.cols(), rows, exact) {
+  std::fill_n(weights.begin(), rows.size(), 1.0);
+  x.read_columns(rows, {0, x.cols()}, exact ? nullptr : sums.mean.high.data(), high[0],
+                 high.stride());
+  centre(sums, exact, false);
+}
+
+RowBlock::RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact)
+    : RowBlock(data.features() + data.targets(), rows, exact) {
+  const Index p = data.features();
+  const double* mean = sums.mean.high.data();
+  data.read_weights(rows, weights.data());
+  data.x().read_columns(rows, {0, p}, exact ? nullptr : mean, high[0], high.stride());
+  data.y().read_columns(rows, {0, data.targets()}, exact ? nullptr : mean + p, high[p],
+                        high.stride());
+  centre(sums, exact, data.weights() != nullptr);
+}
+
+void RowBlock::centre(const Sums& sums, bool exact, bool weighted) {
+  if (!exact && !(weighted && std::ranges::count(weights, 0.0) > 0)) return;
+  Array observed(length);
+  std::ranges::transform(weights, observed.begin(), [](double w) { return w > 0 ? 1.0 : 0.0; });
+  MutableLines cells = high.lines();
+  if (exact) cells.low = low[0];
+  kernels().transform(cells, length, {.per_line = exact ? sums.mean.high.data() : nullptr},
+                      {observed.data(), 0, 1}, true);
+}
+
+void Combinations::add(ExtendedVector factors, double length, const Sums& sums) {
+  const Index p = sums.features();
+  double terms = 0;
+  for (Index j = 0; j < factors.size(); ++j) {
+    terms += factors.high[j] * (j < p ? sums.xx(j, j) : sums.yy[j - p]).high * factors.high[j];
+  }
+  const bool delicate = std::sqrt(terms) > kMostCancellation * length;
+  const Extended offset = -dot(factors.from(0), {sums.mean.low.data(), nullptr}, factors.size());
+  delicate_ = delicate_ || delicate;
+  each_.push_back({std::move(factors), offset, delicate});
+
+  const Index group = (size() - 1) / kGroup;
+  widths_.resize(group + 1);
+  widths_[group] = std::max(widths_[group], each_.back().factors.size());
+  if (group < std::ssize(groups_)) groups_.pop_back();
+  LineBuffer& rounded = groups_.emplace_back(kGroup, widths_[group]);
+  for (Index i = group * kGroup; i < size(); ++i) {
+    std::ranges::copy(each_[i].factors.high, rounded[i % kGroup]);
+  }
+}
+
+void Combinations::apply(const RowBlock& block, const MutableLines& out) const {
+  const Index n = block.length;
+  for (Index g = 0; g < std::ssize(groups_); ++g) {
+    const Range own = piece(g, kGroup, size());
+    for (Index i = own.begin; i < own.end; ++i) {
+      std::fill_n(out.high + i * out.stride, n, each_[i].offset.high);
+    }
+    kernels().contract({{block.high[0], Element::f64, n, widths_[g], 1, block.high.stride()},
+                        {},
+                        {groups_[g][0], groups_[g].stride(), own.size()},
+                        {out.high + own.begin * out.stride, out.stride, own.size()}});
+  }
+  Array low(delicate_ ? n : 0);
+  for (Index i = 0; i < size(); ++i) {
+    const One& one = each_[i];
+    if (!one.delicate) continue;
+    double* high = out.high + i * out.stride;
+    std::fill_n(high, n, one.offset.high);
+    std::ranges::fill(low, one.offset.low);
+    for (Index j = 0; j < one.factors.size(); ++j) {
+      kernels().add_scaled_extended({high, low.data()}, {one.factors.high[j], one.factors.low[j]},
+                                    {block.high[j], block.low[j]}, n);
+    }
+  }
+}
+
+void add_squares(const MutableLines& lines, Index length, double* out) {
+  for (Index l = 0; l < lines.count; ++l) {
+    const double* line = lines.high + l * lines.stride;
+    for (Index i = 0; i < length; ++i) out[i] += line[i] * line[i];
+  }
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,94 @@
+// Linear combinations of the centred columns, a block of rows at a time, with all their digits.
+#pragma once
+
+#include <vector>
+
+#include "data/dataset.hpp"
+#include "moments/sums.hpp"
+
+namespace gramfit::detail {
+
+/// How many rows a pass should take at a time.
+inline constexpr Index kBlockRows = 256;
+
+/// Calls `body(range)` on every block of rows, from all threads if the work is worth it.
+template <class Body>
+void each_block(Index rows, Index columns, Team& team, const Body& body) {
+  const Index blocks = ceil_div(16'000, columns * (columns + 32));
+  team.split(ceil_div(rows, kBlockRows), blocks, [&](Range own) {
+    for (Index b = own.begin; b < own.end; ++b) body(piece(b, kBlockRows, rows));
+  });
+}
+
+/// Padded lines that own their memory, and start as zeros.
+class LineBuffer {
+ public:
+  LineBuffer(Index count, Index length)
+      : stride_(line_stride(length)), count_(count), cells_(count * stride_) {}
+
+  double* operator[](Index line) { return cells_.data() + line * stride_; }
+  const double* operator[](Index line) const { return cells_.data() + line * stride_; }
+  [[nodiscard]] MutableLines lines() { return {cells_.data(), stride_, count_}; }
+  [[nodiscard]] Index stride() const { return stride_; }
+
+ private:
+  Index stride_;
+  Index count_;
+  Array cells_;
+};
+
+/// Some rows of X, or of [X y], less the leading parts of their means. Rows of weight zero hold
+/// zeros, and have any value in a combination.
+struct RowBlock {
+  /// With `exact`, `low` keeps what the subtraction rounds away.
+  RowBlock(const Matrix& x, Range rows, const Sums& sums, bool exact);
+  RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact);
+
+  /// Padded.
+  Index length;
+  Array weights;
+  LineBuffer high;
+  LineBuffer low;
+
+ private:
+  RowBlock(Index columns, Range rows, bool exact);
+  void centre(const Sums& sums, bool exact, bool weighted);
+};
+
+/// Combinations of the first few columns of [X y], about their means.
+class Combinations {
+ public:
+  /// `length` is the root of the result's weighted sum of squares. A result far shorter than its
+  /// terms is worked out in double-double.
+  void add(ExtendedVector factors, double length, const Sums& sums);
+
+  [[nodiscard]] Index size() const { return std::ssize(each_); }
+  const ExtendedVector& operator[](Index i) const { return each_[i].factors; }
+  /// Whether `apply` needs an exact block.
+  [[nodiscard]] bool delicate() const { return delicate_; }
+
+  /// Writes one line for each combination.
+  void apply(const RowBlock& block, const MutableLines& out) const;
+
+ private:
+  struct One {
+    ExtendedVector factors;
+    /// What the means' low parts contribute.
+    Extended offset;
+    bool delicate;
+  };
+
+  /// The kernel takes this many combinations at a time.
+  static constexpr Index kGroup = 4;
+
+  std::vector<One> each_;
+  /// The factors of each group, rounded and padded with zeros to one length.
+  std::vector<LineBuffer> groups_;
+  std::vector<Index> widths_;
+  bool delicate_ = false;
+};
+
+/// out[i] += the sum over lines of line[i]^2
+void add_squares(const MutableLines& lines, Index length, double* out);
+
+}  // namespace gramfit::detail

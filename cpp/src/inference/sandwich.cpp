@@ -1,0 +1,214 @@
+#include "inference/sandwich.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <mutex>
+
+#include "moments/gram.hpp"
+#include "support/text.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Plain products serve while each variance is at least this share of its terms.
+constexpr double kLeastShare = 1e-4;
+
+/// Each row's coordinates, times its weight and its residual as the covariance corrects it.
+class Scores {
+ public:
+  Scores(const Regression& model, Index target, const Dataset& data, Covariance covariance)
+      : model_(model), data_(data), residual_(model.residual(target)), covariance_(covariance) {}
+
+  void write(Range rows, const MutableLines& out) {
+    const RowBlock block(data_, rows, *model_.sums,
+                         model_.basis.delicate() || residual_.delicate());
+    model_.coordinates(block, out);
+    Array factors(block.length);
+    residual_.apply(block, {factors.data(), 0, 1});
+    for (Index i = 0; i < block.length; ++i) factors[i] *= block.weights[i];
+    if (covariance_ == Covariance::hc2 || covariance_ == Covariance::hc3) {
+      correct_for_leverage(block, out, factors);
+    }
+    kernels().transform({out.high, out.stride, out.count}, block.length, {}, {factors.data(), 0, 1},
+                        false);
+  }
+
+  /// Whether a combination of coefficients depends on some row of leverage one.
+  [[nodiscard]] bool rests_on_one_row(const ExtendedVector& loadings) const {
+    const double length = std::sqrt(dot(loadings, loadings).high);
+    return std::ranges::any_of(lone_rows_, [&](const ExtendedVector& row) {
+      return std::abs(dot(loadings, row).high) > 1e-9 * length;
+    });
+  }
+
+  [[nodiscard]] bool has_lone_rows() const { return !lone_rows_.empty(); }
+
+ private:
+  void correct_for_leverage(const RowBlock& block, const MutableLines& lines, Array& factors) {
+    Array squares(block.length);
+    add_squares(lines, block.length, squares.data());
+    for (Index i = 0; i < block.length; ++i) {
+      const double leverage = block.weights[i] * squares[i];
+      if (leverage < kFullLeverage) {
+        factors[i] /= covariance_ == Covariance::hc2 ? std::sqrt(1 - leverage) : 1 - leverage;
+        continue;
+      }
+      factors[i] = 0;
+      ExtendedVector unit(lines.count);
+      for (Index l = 0; l < lines.count; ++l) {
+        unit.high[l] = lines.high[l * lines.stride + i] / std::sqrt(squares[i]);
+      }
+      const std::scoped_lock lock(mutex_);
+      lone_rows_.push_back(std::move(unit));
+    }
+  }
+
+  const Regression& model_;
+  const Dataset& data_;
+  Combinations residual_;
+  Covariance covariance_;
+  std::mutex mutex_;
+  std::vector<ExtendedVector> lone_rows_;
+};
+
+/// The number of groups that hold an observation.
+Index count_clusters(const Dataset& data, std::span<const Index> groups) {
+  if (std::ssize(groups) != data.rows()) {
+    throw InvalidInput(text("groups has ", groups.size(), " values, but X has ", data.rows(),
+                            " rows; give one group for each row"));
+  }
+  std::vector<bool> seen(data.rows());
+  Array weights(kBlockRows);
+  for (Index i = 0; i < data.rows(); ++i) {
+    if (i % kBlockRows == 0) {
+      data.read_weights(piece(i / kBlockRows, kBlockRows, data.rows()), weights.data());
+    }
+    if (groups[i] < 0 || groups[i] >= data.rows()) {
+      throw InvalidInput(text("groups holds ", groups[i], " at row ", i,
+                              "; number the groups from 0 to below the number of rows"));
+    }
+    if (weights[i % kBlockRows] > 0) seen[groups[i]] = true;
+  }
+  const Index count = std::count(seen.begin(), seen.end(), true);
+  if (count < 2) throw InvalidInput("every row is in one group; clustering needs at least two");
+  return count;
+}
+
+/// Threads share out first a stretch's rows and then its lines, so each total adds up in row order.
+LineBuffer add_by_group(Scores& scores, Index lines, std::span<const Index> groups, Team& team) {
+  const Index count = std::ranges::max(groups) + 1;
+  require_memory(static_cast<double>(count) * static_cast<double>(lines),
+                 text("The scores of ", count, " groups"), "Use fewer groups, or HC3.");
+  const Index n = std::ssize(groups);
+  const Index length = std::min(n, kBlockRows * std::clamp<Index>(2048 / lines, 8, 256));
+  LineBuffer totals(lines, count);
+  LineBuffer stretch(lines, length);
+  for (Index first = 0; first < n; first += length) {
+    const Index size = std::min(length, n - first);
+    team.split(size, kBlockRows, [&](Range rows) {
+      scores.write({first + rows.begin, first + rows.end},
+                   {stretch[0] + rows.begin, stretch.stride(), lines});
+    });
+    team.split(lines, size < 4096 ? lines : 4, [&](Range own) {
+      for (Index i = 0; i < size; ++i) {
+        for (Index l = own.begin; l < own.end; ++l) totals[l][groups[first + i]] += stretch[l][i];
+      }
+    });
+    team.poll();
+  }
+  return totals;
+}
+
+/// Each term's variance, given the scores' cross-products. False if it cancelled.
+bool find_variances(const Regression& model, const Symmetric& meat, std::vector<double>& variances,
+                    Team& team) {
+  std::atomic<bool> accurate = true;
+  team.split(std::ssize(variances), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
+    for (Index j = terms.begin; j < terms.end; ++j) {
+      const ExtendedVector loadings = model.loadings(j);
+      variances[j] = std::max(dot(loadings, meat * loadings).high, 0.0);
+      double uncancelled = 0;
+      for (Index i = 0; i < meat.size; ++i) {
+        uncancelled += loadings.high[i] * meat(i, i).high * loadings.high[i];
+      }
+      if (variances[j] < kLeastShare * uncancelled) accurate = false;
+    }
+  });
+  return accurate;
+}
+
+/// Wald's statistic for all slopes, or NaN if their covariance is singular.
+double wald(const Regression& model, Index target, const Symmetric& meat, Precision precision,
+            Team& team) {
+  const Index rank = model.rank();
+  Symmetric of_slopes(rank);
+  of_slopes.cells.add(1.0, meat.cells);
+  System system{of_slopes, std::vector<double>(rank), {}, {}};
+  ExtendedVector slopes(rank);
+  for (Index i = 0; i < rank; ++i) {
+    const double length = std::sqrt(meat(i, i).high);
+    system.rounding.push_back((precision == Precision::plain ? 1e-7 : 1e-11) * length);
+    system.absent.push_back(length == 0);
+    slopes.set(i, dot(model.basis[i], model.sums->xy[target]));
+  }
+  const auto factor = Factor::of(system, team);
+  return factor->rank() == rank ? dot(slopes, factor->solve(slopes)).high : kNaN;
+}
+
+}  // namespace
+
+Summary robust_summary(const Regression& model, Index target, const Dataset& data,
+                       Covariance covariance, std::span<const Index> groups, Team& team) {
+  Summary summary = model.summary(target);
+  const bool clustered = covariance == Covariance::cluster;
+  const Index clusters = clustered ? count_clusters(data, groups) : 0;
+  const Index lines = model.dimension();
+  if (covariance == Covariance::classical || summary.df_resid == 0 || lines == 0) return summary;
+
+  Scores scores(model, target, data, covariance);
+  LineSource source{lines, lines, {0, data.rows()}, [&](Range rows, Panel& panel) {
+                      scores.write(rows, panel.lines);
+                    }};
+  const auto n = static_cast<double>(summary.rows);
+  const auto freedom = static_cast<double>(summary.df_resid);
+  double correction = covariance == Covariance::hc1 ? n / freedom : 1;
+  const LineBuffer totals =
+      clustered ? add_by_group(scores, lines, groups, team) : LineBuffer(0, 0);
+  if (clustered) {
+    summary.df_test = clusters - 1;
+    correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) / freedom;
+    source.steps = {0, std::ranges::max(groups) + 1};
+    source.fill = [&](Range steps, Panel& panel) {
+      kernels().pack(
+          {totals[0] + steps.begin, Element::f64, lines, steps.size(), totals.stride(), 1}, nullptr,
+          panel.lines.high, panel.lines.stride);
+    };
+  }
+
+  std::vector<double> errors(summary.coef.size());
+  Precision precision = Precision::plain;
+  Symmetric meat = gram(source, precision, team).shared;
+  if (!find_variances(model, meat, errors, team)) {
+    precision = Precision::extended;
+    meat = gram(source, precision, team).shared;
+    find_variances(model, meat, errors, team);
+  }
+  for (Index j = 0; j < std::ssize(errors); ++j) {
+    errors[j] = std::sqrt(errors[j] * correction);
+    if (summary.obstacles[j] == Obstacle::none && scores.has_lone_rows() &&
+        scores.rests_on_one_row(model.loadings(j))) {
+      summary.obstacles[j] = Obstacle::single_row;
+    }
+  }
+  set_errors(summary, errors);
+
+  const Index rank = model.rank();
+  const bool testable = rank > 0 && !scores.has_lone_rows() && !(clustered && clusters <= rank);
+  summary.f =
+      testable ? wald(model, target, meat, precision, team) / correction / static_cast<double>(rank)
+               : kNaN;
+  return summary;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,42 @@
+"""Standard errors and diagnostics, as in gramfit/inference.hpp."""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import Data, Moments, _Floats, _Matrix
+
+class Covariance:
+    __members__: ClassVar[dict[str, Covariance]]
+
+class Obstacle:
+    name: str
+
+class Summary:
+    coef: _Floats
+    stderr: _Floats
+    t: _Floats
+    obstacles: list[Obstacle]
+    n_rows: int
+    df_model: int
+    df_resid: int
+    df_test: int
+    rss: float
+    ess: float
+    tss: float
+    sigma: float
+    r2: float
+    adjusted_r2: float
+    f: float
+    log_likelihood: float
+    aic: float
+    bic: float
+
+class Inference:
+    def __init__(self, moments: Moments, fit_intercept: bool, threads: int, /) -> None: ...
+    def summaries(self) -> list[Summary]: ...
+    def summaries_from(
+        self, data: Data, covariance: Covariance, groups: NDArray[np.intp], threads: int, /
+    ) -> list[Summary]: ...
+    def forecast(self, x: _Matrix, threads: int, /) -> tuple[_Floats, _Floats]: ...

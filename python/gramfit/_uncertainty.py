@@ -1,0 +1,356 @@
+"""Summaries and intervals: the core's standard errors, with scipy's distributions."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from . import _core, _parameters
+from ._arrays import Array, Floats
+from ._core import inference
+from ._layout import column_name, counted, listed
+from ._summary import Summaries, Summary
+from ._validation import Dataset, read_dataset, read_predictors, read_weights
+from .exceptions import BadValueError, CollinearityWarning, warn
+
+if TYPE_CHECKING:
+    from ._base import LinearModel
+
+_COVARIANCES = inference.Covariance.__members__
+_FIGURES = (
+    *("coef", "stderr", "t", "n_rows", "df_model", "df_resid", "rss", "ess", "tss", "sigma"),
+    *("r2", "adjusted_r2", "f", "log_likelihood", "aic", "bic"),
+)
+_OBSTACLES = {
+    "collinear": "The columns are collinear, so the data does not determine {}. The values shown "
+    "are the solution of least norm. Drop a column from each dependent set, or use Ridge.",
+    "constant": "There is no variation in {}, so there is no coefficient to estimate.",
+    "single_row": "A row of leverage 1 alone decides {}, and its error cannot be estimated. Drop "
+    "that row or its column.",
+}
+_NO_FREEDOM = (
+    "There are no residual degrees of freedom: the fit passes through every row, which leaves "
+    "nothing to estimate the noise from. Add rows, or drop columns."
+)
+
+# Factorisations are kept beside the models rather than in them, so that pickles stay plain.
+_factored: weakref.WeakKeyDictionary[_core.Moments, tuple[bool, inference.Inference]]
+_factored = weakref.WeakKeyDictionary()
+
+
+def is_penalised(model: LinearModel) -> bool:
+    """Tell whether a fitted model has a penalty."""
+    return hasattr(model, "alpha") or hasattr(model, "alpha_")
+
+
+def summarise(
+    model: LinearModel, X: Any, y: Any, weights: Any, cov: Any, groups: Any, level: Any
+) -> Summary | Summaries:
+    """See `Inference.summary`."""
+    model._require_fit()
+    level = _level(level)
+    cov = _covariance_name(cov)
+    has_data = X is not None and y is not None
+    if is_penalised(model) and (has_data or cov != "classical"):
+        raise _penalty_error(model, "standard errors", "Call summary() with no data, or refit")
+    if not has_data and (cov != "classical" or any(a is not None for a in (X, y, weights))):
+        raise ValueError(
+            f"pass both the X and the y that the model was fitted on: summary(X, y, cov={cov!r})"
+        )
+    if (cov == "cluster") != (groups is not None):
+        raise ValueError("cov='cluster' and groups go together; pass both or neither")
+
+    if is_penalised(model) or (model._moments is None and not has_data):
+        each = [_from_attributes(model, t, level) for t in range(len(np.atleast_2d(model.coef_)))]
+    else:
+        results = _from_data(model, X, y, weights, cov, groups) if has_data else _classical(model)
+        each = [_from_core(model, t, result, cov, level) for t, result in enumerate(results)]
+    return each[0] if model.coef_.ndim == 1 else Summaries(each)
+
+
+def interval(
+    model: LinearModel, X: Any, level: Any, kind: Any, sample_weight: Any
+) -> tuple[Floats, Floats]:
+    """See `Inference.predict_interval`."""
+    model._require_fit()
+    level = _level(level)
+    kind = _parameters.choice(kind, "kind", ("prediction", "confidence"))
+    if is_penalised(model):
+        raise _penalty_error(model, "intervals", "Refit")
+    x = read_predictors(X, model._schema, type(model).__name__)
+    noise = _noise(kind, sample_weight, x.n_rows)
+    if _residual_freedom(model, 0) == 0:
+        warn(f"the intervals are NaN. {_NO_FREEDOM}", RuntimeWarning)
+        unknown = model.predict(X) * np.nan
+        return unknown, unknown.copy()
+    results = _classical(model)
+    try:
+        mean, variance = _inference(model).forecast(x.matrix, _parameters.threads(model.n_jobs))
+    except BadValueError as error:
+        x.schema.name_in(error)
+        raise
+    if open_rows := np.flatnonzero(np.isnan(variance)).tolist():
+        warn(
+            "the fit's columns were collinear, and some rows break that dependence, so the data "
+            f"does not determine their predictions. The intervals are NaN at {listed(open_rows)}",
+            CollinearityWarning,
+        )
+    scales = [_quantile(result.df_resid, level) * result.sigma for result in results]
+    shape = (x.n_rows, *model.coef_.shape[:-1])
+    half = np.multiply.outer(np.sqrt(variance + noise), scales).reshape(shape)
+    return mean.reshape(shape) - half, mean.reshape(shape) + half
+
+
+def _level(level: Any) -> float:
+    if not 0 < _parameters.number(level, "level") < 1:
+        raise ValueError(f"level is {level!r}; it must lie between 0 and 1, as 0.95 does")
+    return float(level)
+
+
+def _covariance_name(cov: Any) -> str:
+    spellings = {name.lower(): name for name in _COVARIANCES} | {"nonrobust": "classical"}
+    return _parameters.choice(spellings.get(str(cov).lower(), cov), "cov", tuple(_COVARIANCES))
+
+
+def _quantile(freedom: int, level: float) -> float:
+    return -float(special.stdtrit(freedom, (1 - level) / 2)) if freedom else math.nan
+
+
+def _penalty_error(model: LinearModel, wanted: str, remedy: str) -> ValueError:
+    return ValueError(
+        f"{type(model).__name__} is penalised, which biases it, so its {wanted} would be invalid. "
+        f"{remedy} with LinearRegression"
+    )
+
+
+def _noise(kind: str, sample_weight: Any, n_rows: int) -> float | Floats:
+    """Return a new observation's own variance, over sigma squared."""
+    weights = read_weights(sample_weight, n_rows)
+    if weights is None:
+        return float(kind == "prediction")
+    if kind == "confidence":
+        raise ValueError("sample_weight is for kind='prediction'; a mean's interval needs none")
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))):
+        raise ValueError(f"sample_weight is {weights[bad[0]]} at row {bad[0]}; it must be above 0")
+    return 1 / weights.astype(np.float64)
+
+
+def _inference(model: LinearModel) -> inference.Inference:
+    moments = model._moments
+    if moments is None:
+        raise ValueError(
+            f"the solver {model.solver_!r} did not form the cross-products that intervals need. "
+            "Refit with solver='cholesky'"
+        )
+    intercept = _parameters.flag(model.fit_intercept, "fit_intercept")
+    known = _factored.get(moments)
+    if known is None or known[0] != intercept:
+        threads = _parameters.threads(model.n_jobs)
+        known = _factored[moments] = intercept, inference.Inference(moments, intercept, threads)
+    return known[1]
+
+
+def _describe_the_fit(model: LinearModel, results: list[inference.Summary]) -> bool:
+    return all(
+        result.n_rows == model.n_rows_ and math.isclose(result.tss, tss, rel_tol=1e-5)
+        for result, tss in zip(results, np.atleast_1d(model.tss_), strict=False)
+    ) and len(results) == np.size(model.tss_)
+
+
+def _classical(model: LinearModel) -> list[inference.Summary]:
+    results = _inference(model).summaries()
+    if not _describe_the_fit(model, results):
+        raise ValueError("fit_intercept has changed since the fit; fit the model again")
+    return results
+
+
+def _from_data(
+    model: LinearModel, X: Any, y: Any, weights: Any, cov: str, groups: Any
+) -> list[inference.Summary]:
+    threads = _parameters.threads(model.n_jobs)
+    data = read_dataset(X, y, weights, model.missing, threads, model._schema, type(model).__name__)
+    codes = np.empty(0, np.intp) if groups is None else _group_codes(groups, data)
+    try:
+        if model._moments is not None:
+            _classical(model)
+            fitted = _inference(model)
+        else:
+            moments = _core.Moments.from_data(data.core, threads)
+            fitted = inference.Inference(moments, model.fit_intercept, threads)
+            if not _describe_the_fit(model, fitted.summaries()):
+                raise ValueError(
+                    "this is not the data that the model was fitted on. "
+                    "Pass the same X, y and sample_weight as the fit had"
+                )
+        return fitted.summaries_from(data.core, _COVARIANCES[cov], codes, threads)
+    except BadValueError as error:
+        data.x.schema.name_in(error)
+        raise
+
+
+def _group_codes(groups: Any, data: Dataset) -> Array:
+    """Number the groups from zero. Rows that are not observations need no group."""
+    n_rows = data.x.n_rows
+    if np.ma.is_masked(groups):
+        groups = groups.tolist()
+    # As objects, a list's NaN stays NaN among text.
+    labels = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups has shape {labels.shape}, but X has {n_rows} rows; give one group for each row"
+        )
+    labels = labels.reshape(n_rows)
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < n_rows // 8:
+        return labels
+    if labels.dtype.kind in "OUS":  # hashing text is far quicker than sorting it
+        numbers: dict[Any, int] = {}
+        codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()])
+        absent = np.array([_is_missing(label) for label in numbers])
+    else:
+        distinct, codes = np.unique(labels, return_inverse=True)
+        absent = distinct != distinct
+    gaps = absent[codes]
+    if data.weights is not None:
+        gaps &= data.weights > 0
+    if gaps.any():
+        raise ValueError(f"groups is missing at row {gaps.argmax()}; give it one, or drop the row")
+    return codes
+
+
+def _is_missing(label: Any) -> bool:
+    """Tell None, NaN, NaT and pandas' NA, which cannot even say whether it equals itself."""
+    return label is None or (label == label) not in {True}
+
+
+def _of_target(model: LinearModel, attribute: str, target: int) -> Any:
+    value = getattr(model, attribute)
+    return value[target] if model.coef_.ndim == 2 and np.ndim(value) else value
+
+
+def _residual_freedom(model: LinearModel, target: int) -> int:
+    rank = int(_of_target(model, "rank_", target))
+    return max(model.n_rows_ - rank - int(model.fit_intercept), 0)
+
+
+def _own_coefficients(model: LinearModel, target: int) -> Floats:
+    coef: Floats = np.append(
+        _of_target(model, "intercept_", target), _of_target(model, "coef_", target)
+    )
+    return coef if model.fit_intercept else coef[1:]
+
+
+def _common(model: LinearModel, target: int, title: str, level: float) -> dict[str, Any]:
+    coef = _of_target(model, "coef_", target)
+    columns = [column_name(model._schema.label(j)) for j in range(len(coef))]
+    intercept = "(intercept)" if "intercept" in columns else "intercept"
+    return {
+        "title": title if model.coef_.ndim == 1 else f"Target {target}: {title}",
+        "names": [intercept, *columns] if model.fit_intercept else columns,
+        "selected": [columns[j] for j in np.flatnonzero(coef)],
+        "has_intercept": bool(model.fit_intercept),
+        "level": level,
+        "n_dropped": model.n_dropped_,
+    }
+
+
+def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
+    """Summarise a model that has no standard errors."""
+    penalised = is_penalised(model)
+    freedom = _residual_freedom(model, target)
+    if penalised:
+        note = "A penalty biases the coefficients, so standard errors and tests would be invalid."
+    elif freedom == 0:
+        note = _NO_FREEDOM
+    else:
+        note = (
+            f"The solver {model.solver_!r} did not form the cross-products that standard errors "
+            "need. Call summary(X, y) to get them."
+        )
+    coef = _own_coefficients(model, target)
+    fit = {
+        name: float(_of_target(model, f"{name}_", target))
+        for name in ("rss", "tss", "r2", "adjusted_r2")
+    }
+    figures: dict[str, Any] = {
+        **_common(
+            model, target, _penalty_title(model, target) if penalised else "Least squares", level
+        ),
+        **fit,
+        **{name: np.full(len(coef), np.nan) for name in ("stderr", "t", "pvalue")},
+    }
+    return Summary(
+        **figures,
+        penalised=penalised,
+        coef=coef,
+        conf_int=np.full((len(coef), 2), np.nan),
+        n_rows=model.n_rows_,
+        df_model=int(_of_target(model, "rank_", target)),
+        df_resid=freedom,
+        ess=fit["tss"] - fit["rss"],
+        notes=[note],
+    )
+
+
+def _penalty_title(model: LinearModel, target: int) -> str:
+    settings = []
+    for name in ("alpha", "l1_ratio"):
+        attribute = f"{name}_" if hasattr(model, f"{name}_") else name
+        if hasattr(model, attribute) and (name == "alpha" or name in model.get_params()):
+            settings.append(f"{name}={_of_target(model, attribute, target):.6g}")
+    if getattr(model, "standardize", False):
+        settings.append("standardize=True")
+    return f"{type(model).__name__}({', '.join(settings)})"
+
+
+def _from_core(
+    model: LinearModel, target: int, result: inference.Summary, cov: str, level: float
+) -> Summary:
+    errors = {
+        "classical": "",
+        "cluster": f" with errors clustered in {result.df_test + 1:,} groups",
+    }
+    title = "Least squares" + errors.get(cov, f" with {cov} standard errors")
+    common = _common(model, target, title, level)
+    half = _quantile(result.df_test, level) * result.stderr
+    return Summary(
+        **common,
+        **{name: getattr(result, name) for name in _FIGURES},
+        cov=cov,
+        pvalue=2 * special.stdtr(result.df_test, -np.abs(result.t)),
+        conf_int=np.column_stack([result.coef - half, result.coef + half]),
+        f_pvalue=float(special.fdtrc(result.df_model, result.df_test, result.f)),
+        notes=list(_notes(model, target, result, common["names"], cov)),
+    )
+
+
+def _notes(
+    model: LinearModel, target: int, result: inference.Summary, names: list[str], cov: str
+) -> Iterator[str]:
+    obstacles = [obstacle.name for obstacle in result.obstacles]
+    for obstacle, sentence in _OBSTACLES.items():
+        if terms := [repr(n) for n, own in zip(names, obstacles, strict=True) if own == obstacle]:
+            yield sentence.format(listed(terms))
+    if result.df_resid == 0:
+        yield _NO_FREEDOM
+    elif result.rss <= 1e-28 * result.tss:
+        yield "The fit is exact to within rounding, so the tests say nothing."
+    elif cov == "cluster" and result.df_test < result.df_model:
+        yield (
+            f"F is NaN, because {counted(result.df_test + 1, 'group')} cannot test "
+            f"{counted(result.df_model, 'coefficient')} together."
+        )
+    elif result.df_model and math.isnan(result.f):
+        yield f"F is NaN, because the {cov} covariance of the coefficients is singular."
+    if not model.fit_intercept:
+        yield "With no intercept, TSS and R² are measured about zero, not about the mean."
+    gap = np.abs(_own_coefficients(model, target) - result.coef)
+    if np.any(gap > 0.01 * result.stderr + 1e-6 * np.abs(result.coef).max()):
+        yield (
+            f"The solver {model.solver_!r} stopped short of the least-squares solution. This table "
+            "describes that solution, not the model's coef_."
+        )
