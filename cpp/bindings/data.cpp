@@ -53,11 +53,17 @@ void bind_data(py::module_& module) {
       .def_property_readonly("means", [](const Moments& self) { return to_array(self.means()); })
       .def("select", [](const Moments& self,
                         const std::vector<Index>& chosen) { return self.select(chosen); })
+      .def("with_baselines",
+           [](const Moments& self, const std::vector<std::pair<Index, Index>>& runs) {
+             return with_baselines(self, runs);
+           })
       .def("record", &to_dict)
       .def("__add__", [](const Moments& self, const Moments& other) { return self + other; })
       .def("__reduce__", [](const py::object& self) {
         return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("record")()));
       });
+
+  module.def("validate", &validate);
 
   module.def("complete_rows", [](const py::object& x, int threads) {
     const MatrixView view = to_matrix(x);

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from .exceptions import BadValueError
+from .exceptions import bad_cell
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ._core import _Sparse
+    from ._frames import Table
 
 Array: TypeAlias = "NDArray[Any]"
 Floats: TypeAlias = "NDArray[np.float64]"
@@ -26,10 +27,12 @@ def as_numbers(values: Any, argument: str, *, masked_as_nan: bool = False) -> Ar
         return values
     if is_sparse(values):
         raise TypeError(f"{argument} is a sparse matrix; pass {argument}.toarray()")
+    if table := find_table(values, argument):
+        return table.numbers(argument)
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(values):
         if not masked_as_nan:
-            raise bad_cell(argument, "a masked value", np.argwhere(values.mask)[0])
+            raise bad_cell(argument, "a masked value", np.argwhere(values.mask)[0].tolist())
         return np.where(values.mask, np.nan, as_numbers(values.data, argument))
     try:
         array = np.asarray(values)
@@ -59,23 +62,38 @@ def _from_objects(cells: Array, argument: str) -> Floats:
                 np.nan if cell is None or (pandas and cell is pandas.NA) else float(cell)
             )
         except TypeError as error:
-            raise TypeError(f"{argument} at {_describe(place)}: {error}") from None
+            raise TypeError(f"{argument}{list(place)}: {error}") from None
     return numbers
 
 
-def _describe(place: Any) -> str:
-    return ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
+def find_table(values: Any, argument: str) -> Table | None:
+    """Return a data frame or a series as a table, without importing anything for an array."""
+    if isinstance(values, np.ndarray | list | tuple) or is_sparse(values):
+        return None
+    from ._frames import as_table
+
+    return as_table(values, argument)
 
 
-def bad_cell(argument: str, what: str, place: Any) -> BadValueError:
-    """Return the error for a cell at (row,) or (row, column)."""
-    error = BadValueError(
-        f"{argument} contains {what} at {_describe(place) or 'row 0'}. "
-        "Replace it with a number or drop the row"
-    )
-    error.argument = argument
-    error.row, error.column = (*map(int, place), 0, 0)[:2]
-    return error
+def require_same_index(**arguments: Any) -> None:
+    """Refuse pandas objects whose rows are labelled differently: position may not pair them."""
+    if (pandas := sys.modules.get("pandas")) is None:
+        return
+    kinds = (pandas.DataFrame, pandas.Series)
+    indexes = [(name, each.index) for name, each in arguments.items() if isinstance(each, kinds)]
+    for name, index in indexes[1:]:
+        first, expected = indexes[0]
+        if len(index) == len(expected) and not index.equals(expected):
+            raise ValueError(
+                f"the indexes of {first} and {name} disagree, so their rows may not correspond. "
+                f"Pass {name}.loc[{first}.index] to pair them by label, or {name}.to_numpy() to "
+                "pair them by position"
+            )
+
+
+def is_dask(values: object) -> bool:
+    """Tell whether this is a Dask collection, without importing Dask."""
+    return type(values).__module__.startswith(("dask.", "dask_expr."))
 
 
 def is_sparse(values: object) -> bool:
@@ -99,6 +117,17 @@ def as_sparse(matrix: Any) -> _Sparse:
         np.require(inner, requirements=("C", "A")),
         as_numbers(matrix.data, "X"),
     )
+
+
+def as_scipy(matrix: _Sparse) -> Any:
+    """Undo `as_sparse`."""
+    sparse = sys.modules["scipy.sparse"]
+    layout, rows, columns, outer, inner, values = matrix
+    if layout == "coo":
+        return sparse.coo_array((values, (outer, inner)), (rows, columns))
+    result = getattr(sparse, f"{layout}_array")((values, inner, outer), (rows, columns))
+    result.check_format()
+    return result
 
 
 def as_column(values: Any, argument: str, *, masked_as_nan: bool = False) -> Array:

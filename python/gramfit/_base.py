@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import functools
+import operator
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from . import _core, _parameters, metrics
-from ._arrays import Floats
+from ._arrays import Array, Floats, is_dask
 from ._inference import Inference
+from ._moments import Tally, tally
+from ._schema import Schema
 from ._sklearn import Estimator
-from ._validation import Dataset, Schema, read_dataset, read_predictors
-from .exceptions import BadValueError, CollinearityWarning, ConvergenceWarning, not_fitted, warn
+from ._validation import (
+    ALL_DROPPED,
+    Dataset,
+    Explained,
+    Predictors,
+    drops,
+    for_rows,
+    read_dataset,
+    read_new_rows,
+)
+from .exceptions import CollinearityWarning, ConvergenceWarning, not_fitted, warn
 
 if TYPE_CHECKING:
+    import os
+
     from typing_extensions import Self
 
 
@@ -36,7 +51,11 @@ class LinearModel(Inference, Estimator):
         The rows of positive weight, and the rows that ``missing="drop"`` left out.
     n_features_in_ : int
     feature_names_in_ : array of str
-        Present if X had column names.
+        The columns of X. This and the next two are present if they had names.
+    coef_names_ : array of str
+        The name of each coefficient: a numeric column's own, or ``column[level]``.
+    categories_ : dict
+        The levels of each text or categorical column.
     solver_ : str
         The solver that ran.
     n_iter_ : int
@@ -46,6 +65,9 @@ class LinearModel(Inference, Estimator):
     cost_history_ : array
         Gradient descent: the cost at the start and after each step.
     """
+
+    #: Whether every level of a category has a coefficient, as a penalty allows.
+    _ALL_LEVELS: ClassVar[bool] = True
 
     fit_intercept: bool
     n_jobs: int | None
@@ -62,6 +84,8 @@ class LinearModel(Inference, Estimator):
     n_dropped_: int
     n_features_in_: int
     feature_names_in_: Any
+    coef_names_: Any
+    categories_: dict[str, list[str]]
     solver_: str
     n_iter_: Any
     dual_gap_: Any
@@ -75,35 +99,111 @@ class LinearModel(Inference, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (rows, features)
+        X : array, sparse matrix, data frame or Dask collection of shape (rows, features)
         y : array of shape (rows,) or (rows, targets)
         sample_weight : array of shape (rows,), optional
             Rows of weight zero do not count as observations.
         """
+        if is_dask(X):
+            self._check_parameters()
+            folds = self._n_stream_folds()
+            return self._fit_tally(tally(X, y, sample_weight, self.missing, self.n_jobs, folds))
         threads = _parameters.threads(self.n_jobs)
-        data = read_dataset(X, y, sample_weight, self.missing, threads)
-        try:
+        with Explained() as errors:
+            data = read_dataset(
+                X,
+                y,
+                sample_weight,
+                self.missing,
+                threads,
+                all_levels=self._ALL_LEVELS,
+                intercept=_parameters.flag(self.fit_intercept, "fit_intercept"),
+            )
+            errors.schema = data.x.schema
             fit, extras = self._solve(data, threads)
-        except BadValueError as error:
-            data.x.schema.name_in(error)
-            raise
         self._adopt(fit, data.x.schema, data.y.ndim == 1, data.n_dropped, extras)
         return self
 
+    def fit_chunks(self, source: Any, *, progress: bool | None = None) -> Self:
+        """Fit on rows that come a chunk at a time, with the result that `fit` gives on them all.
+
+        Parameters
+        ----------
+        source : iterable of (X, y) or (X, y, sample_weight), or a function that returns one
+            It is read once. But given a function or a list, and over 2,000 columns, the solver
+            "gd" reads it once for each step, and holds no cross-products.
+        progress : bool, optional
+            Whether to count the rows on standard error. By default, if that is a terminal.
+
+        Examples
+        --------
+        >>> from gramfit import LinearRegression
+        >>> LinearRegression().fit_chunks([([[1], [2]], [3, 5]), ([[3]], [7])]).coef_
+        array([2.])
+        """
+        from ._streaming import Source
+
+        self._check_parameters()
+        threads = _parameters.threads(self.n_jobs)
+        chunks = Source(source, self.missing, threads, type(self).__name__, progress)
+        folds = self._n_stream_folds()
+        with chunks.reading():
+            found = chunks.read(folds, folds == 1 and getattr(self, "solver", None) == "gd")
+            if isinstance(found, Tally):
+                return self._fit_tally(found)
+            with Explained() as errors:
+                errors.schema = schema = self._settled(found.schema, found.n_rows, found.n_dropped)
+                fit = _core.fit_passes(lambda: chunks.datasets(schema), self._options(), threads)
+        self._adopt(fit, schema, found.flat, found.n_dropped, {})
+        return self
+
     def predict(self, X: Any) -> Floats:
-        """Return the predictions for X. A data frame's columns are matched by name."""
+        """Return the predictions for X. A data frame's columns are matched by name.
+
+        With ``missing="drop"``, a row with a gap gets NaN. For Dask input the result is lazy.
+        """
         self._require_fit()
-        x = read_predictors(X, self._schema, type(self).__name__)
-        try:
-            threads = _parameters.threads(self.n_jobs)
-            return _core.predict(x.matrix, self.coef_, self.intercept_, threads)
-        except BadValueError as error:
-            x.schema.name_in(error)
-            raise
+        if type(X) is not np.ndarray and is_dask(X):
+            from . import _dask
+
+            return _dask.predict(self, X)  # type: ignore[no-any-return]
+        threads = _parameters.threads(self.n_jobs)
+        x, complete = read_new_rows(X, self._schema, type(self).__name__, self.missing, threads)
+        return self._predict(x, complete, threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² about the mean of y, averaged over the targets."""
-        return metrics.r2_score(y, self.predict(X), sample_weight=sample_weight)
+        self._require_fit()
+        if is_dask(X):
+            from . import _dask
+
+            return _dask.score(self, X, y, sample_weight)
+        y, fitted, weights = self._scored_rows(X, y, sample_weight)
+        return metrics.r2_score(y, fitted, sample_weight=weights)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step."""
+        from ._storage import save
+
+        save(self, path)
+
+    def _predict(self, x: Predictors, chosen: Array | None, threads: int) -> Floats:
+        return for_rows(x, chosen, lambda m: _core.predict(m, self.coef_, self.intercept_, threads))
+
+    def _scored_rows(self, X: Any, y: Any, weights: Any) -> tuple[Array, Floats, Array | None]:
+        """Return y, the predictions and the weights, without the rows that are dropped."""
+        threads = _parameters.threads(self.n_jobs)
+        data = read_dataset(X, y, weights, self.missing, threads, self._schema, type(self).__name__)
+        if data.weights is None or not data.n_dropped:
+            return data.y, self._predict(data.x, None, threads), data.weights
+        kept = data.weights != 0
+        return data.y[kept], self._predict(data.x, kept, threads)[kept], data.weights[kept]
+
+    def _check_parameters(self) -> None:
+        """Refuse what can be refused before any data is read."""
+        drops(self.missing)
+        _parameters.threads(self.n_jobs)
+        _parameters.flag(self.fit_intercept, "fit_intercept")
 
     def _options(self) -> _core.Options:
         """Return the checked parameters, as the core takes them."""
@@ -112,6 +212,34 @@ class LinearModel(Inference, Estimator):
     def _solve(self, data: Dataset, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
         """Return the fit, and any attributes that are particular to this estimator."""
         return _core.fit(data.core, self._options(), threads), {}
+
+    def _n_stream_folds(self) -> int:
+        """Return how many sets of moments `_solve_folds` takes. Rows are dealt to them in turn."""
+        return 1
+
+    def _solve_folds(
+        self, folds: list[_core.Moments], threads: int
+    ) -> tuple[_core.Fit, dict[str, Any]]:
+        """As `_solve`, from moments."""
+        return _core.fit_moments(folds[0], self._options(), threads), {}
+
+    def _settled(self, schema: Schema, n_rows: int, n_dropped: int) -> Schema:
+        """Return the encoding to fit, now that all the rows are in."""
+        if not n_rows:
+            unweighted = "there are no rows with a sample_weight above zero; give at least one"
+            raise ValueError(ALL_DROPPED if n_dropped else unweighted)
+        schema = schema.encoded(self._ALL_LEVELS, self.fit_intercept)
+        schema.check(n_rows)
+        return schema
+
+    def _fit_tally(self, rows: Tally) -> Self:
+        with Explained() as errors:
+            errors.schema = schema = self._settled(rows.schema, rows.n_rows, rows.n_dropped)
+            folds = rows.encoded(schema)
+            fit, extras = self._solve_folds(folds, _parameters.threads(self.n_jobs))
+        moments = functools.reduce(operator.add, folds)
+        self._adopt(fit, schema, rows.flat, rows.n_dropped, extras | {"_moments": moments})
+        return self
 
     def _require_fit(self) -> None:
         if not hasattr(self, "_schema"):
@@ -124,20 +252,33 @@ class LinearModel(Inference, Estimator):
         targets, solver = fit.targets, fit.solver
         _warn_about(fit, targets, schema)
         state = _target_attributes(targets[0], solver) if flat else _stacked(targets, solver)
-        if schema.names:
-            state["feature_names_in_"] = np.array(schema.names, dtype=object)
-        for name in ("feature_names_in_", "dual_gap_", "cost_history_"):
+        state.update(n_rows_=fit.rows, n_dropped_=n_dropped, solver_=solver, _moments=fit.moments)
+        self._replace_state(state | extras | column_attributes(schema))
+
+    def _replace_state(self, state: dict[str, Any]) -> None:
+        """Set the fitted attributes, and remove those of any earlier fit."""
+        self.__dict__.update(state)
+        for name in FITTED.difference(state):
             self.__dict__.pop(name, None)
-        self.__dict__.update(
-            state,
-            **extras,
-            n_rows_=fit.rows,
-            n_dropped_=n_dropped,
-            n_features_in_=schema.n_columns,
-            solver_=solver,
-            _schema=schema,
-            _moments=fit.moments,
+
+
+#: The attributes that come from the data.
+FITTED = frozenset(
+    {"_schema", "_moments", "_unsolved"}
+    | {name for name in LinearModel.__annotations__ if name.endswith("_")}
+)
+
+
+def column_attributes(schema: Schema) -> dict[str, Any]:
+    """Return the fitted attributes that describe the columns."""
+    state: dict[str, Any] = {"_schema": schema, "n_features_in_": schema.n_columns}
+    if names := schema.names:
+        state.update(
+            feature_names_in_=np.array(names, dtype=object),
+            coef_names_=np.array(schema.feature_names, dtype=object),
+            categories_={names[j]: list(each.levels) for j, each in schema.categories.items()},
         )
+    return state
 
 
 def _target_attributes(target: _core.Solution, solver: str) -> dict[str, Any]:

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from . import _core, _parameters
-from ._base import LinearModel
+from ._base import FITTED, LinearModel
+from ._moments import Moments, Tally, tally
 from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class FixedPenaltyModel(LinearModel):
@@ -18,6 +24,79 @@ class FixedPenaltyModel(LinearModel):
     tol: float
     max_iter: int
     learning_rate: float | str
+
+    #: What `partial_fit` has read and not yet solved, with the parameters at its last call.
+    _unsolved: tuple[Tally, dict[str, Any]]
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The model then equals a `fit` on all the rows that it has seen.
+
+        It is solved when a result is next asked for. A refused chunk leaves it as it was.
+
+        Examples
+        --------
+        >>> model = LinearRegression().partial_fit([[1], [2]], [3, 5])
+        >>> model.partial_fit([[3]], [7]).coef_
+        array([2.])
+        """
+        self._check_parameters()
+        owner = type(self).__name__
+        rows = tally(X, y, sample_weight, self.missing, self.n_jobs, 1, self._seen(), owner)
+        state = {
+            "_unsolved": (rows, self.get_params()),
+            "n_features_in_": rows.schema.n_columns,
+            "n_rows_": rows.n_rows,
+            "n_dropped_": rows.n_dropped,
+        }
+        if rows.schema.names:
+            state["feature_names_in_"] = np.array(rows.schema.names, dtype=object)
+        self._replace_state(state)
+        return self
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the model to the rows that these moments were taken from.
+
+        Examples
+        --------
+        >>> LinearRegression().fit_moments(Moments.from_data([[1], [2], [3]], [3, 5, 7])).coef_
+        array([2.])
+        """
+        if not isinstance(moments, Moments):
+            raise TypeError(
+                f"moments is a {type(moments).__name__}; give the result of Moments.from_data(X, y)"
+            )
+        self._check_parameters()
+        return self._fit_tally(moments._tally)
+
+    def _seen(self) -> Tally | None:
+        """Return the rows that the model has been given so far."""
+        if unsolved := self.__dict__.get("_unsolved"):
+            return unsolved[0]  # type: ignore[no-any-return]
+        if "_schema" not in self.__dict__:
+            return None
+        if self._moments is None:
+            raise ValueError(
+                f"this {type(self).__name__} was fitted without forming the cross-products, so "
+                "rows cannot be added to it. Start a new model, and give the first rows to "
+                "partial_fit too"
+            )
+        length = self.n_rows_ + self.n_dropped_
+        flat = self.coef_.ndim == 1
+        return Tally.of([self._moments], self._schema, flat, self.n_dropped_, length)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in FITTED and (unsolved := self.__dict__.get("_unsolved")):
+                rows, parameters = unsolved
+                solved = vars(type(self)(**parameters)._fit_tally(rows))
+                self._replace_state({k: v for k, v in solved.items() if k in FITTED})
+            return object.__getattribute__(self, name)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        # Whether the factors match the columns shows only once every level is known.
+        _core.validate(self._options(), np.size(getattr(self, "penalty_factor", 0)))
 
     def _penalty(self) -> _core.Penalty | None:
         return None
@@ -51,7 +130,7 @@ class LinearRegression(FixedPenaltyModel):
     n_jobs : int, optional
         The most threads to use; by default every core. Results do not depend on it.
     missing : {"raise", "drop"}, default "raise"
-        What to do with rows that hold NaN.
+        What to do with rows that have a missing value.
 
     Examples
     --------
@@ -61,6 +140,7 @@ class LinearRegression(FixedPenaltyModel):
     """
 
     _SOLVERS = ("auto", "summation", "cholesky", "gd", "cg")
+    _ALL_LEVELS = False
 
     def __init__(
         self,

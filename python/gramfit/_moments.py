@@ -2,12 +2,133 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from . import _core, _parameters
-from ._arrays import Floats
-from ._validation import Schema, read_dataset
+from ._arrays import Floats, is_dask
+from ._schema import Schema
+from ._validation import Dataset, Explained, read_dataset
 from .exceptions import BadValueError
+
+
+class Tally(NamedTuple):
+    """The moments of some rows, dealt out to folds in turn, with what is known of their columns.
+
+    Every level has an indicator: which is the baseline is not known until the last row is in.
+    """
+
+    folds: tuple[_core.Moments, ...]
+    schema: Schema
+    #: Whether y has one dimension.
+    flat: bool
+    n_dropped: int
+    #: All the rows read, whatever their weight.
+    length: int
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        y: Any,
+        weights: Any,
+        missing: str,
+        threads: int,
+        n_folds: int = 1,
+        after: Tally | None = None,
+        owner: str = "",
+    ) -> Tally:
+        """Read a chunk, which must have the columns of the rows that it comes `after`."""
+        known = after.schema if after and after.n_rows else None
+        with Explained() as errors:
+            data = read_dataset(X, y, weights, missing, threads, known, owner, chunk=True)
+            errors.schema = data.x.schema
+            folds = _deal(data, n_folds, threads)
+        return cls.of(folds, data.x.schema, data.y.ndim == 1, data.n_dropped, data.x.n_rows)
+
+    @classmethod
+    def of(
+        cls, folds: list[_core.Moments], schema: Schema, flat: bool, n_dropped: int, length: int
+    ) -> Tally:
+        """Take moments in any encoding, and give the baselines their indicators."""
+        if runs := schema.baseline_runs():
+            folds = [fold.with_baselines(runs) for fold in folds]
+        return cls(tuple(folds), schema.encoded(all_levels=True), flat, n_dropped, length)
+
+    @property
+    def n_rows(self) -> int:
+        """The rows of positive weight."""
+        return sum(fold.rows for fold in self.folds)
+
+    def encoded(self, schema: Schema) -> list[_core.Moments]:
+        """Return the folds with another schema's features. A level without rows is all zero."""
+        if schema[:3] == self.schema[:3] or not (schema.categories or self.schema.names):
+            return list(self.folds)
+        places = {name: j for j, name in enumerate(schema.names or ())}
+        moved = [places[name] for name in self.schema.names or ()] or range(schema.n_columns)
+        ours = {(moved[j], level): i for i, (j, level) in enumerate(self.schema.features())}
+        chosen = [ours.get(feature, -1) for feature in schema.features()]
+        return [fold.select(chosen) for fold in self.folds]
+
+    def then(self, later: Tally) -> Tally:
+        """Return the tally of these rows followed by those."""
+        if self.folds[0].targets != later.folds[0].targets:
+            raise ValueError(
+                f"y has {later.folds[0].targets} columns, but earlier rows had "
+                f"{self.folds[0].targets}; give every chunk the same targets"
+            )
+        # The deal carries on from the fold where ours stopped.
+        turn = -self.length % len(self.folds)
+        later = later._replace(folds=later.folds[turn:] + later.folds[:turn])
+        totals = self.n_dropped + later.n_dropped, self.length + later.length
+        if not (self.n_rows and later.n_rows):
+            # Columns that hold nothing have no type to speak of, but their names must agree.
+            self.schema._replace(categories={}).union(later.schema._replace(categories={}))
+            kept = later if later.n_rows else self
+            return Tally(kept.folds, kept.schema, kept.flat, *totals)
+        schema = self.schema.union(later.schema)
+        schema.refuse_identifiers_early(self.n_rows + later.n_rows)
+        pairs = zip(self.encoded(schema), later.encoded(schema), strict=True)
+        return Tally(tuple(ours + theirs for ours, theirs in pairs), schema, self.flat, *totals)
+
+
+def tally(
+    X: Any,
+    y: Any,
+    weights: Any,
+    missing: str,
+    n_jobs: int | None,
+    n_folds: int = 1,
+    after: Tally | None = None,
+    owner: str = "",
+) -> Tally:
+    """Read data, whether here or on Dask's workers, and add it to the rows it comes `after`."""
+    if is_dask(X):
+        from . import _dask
+
+        part = _dask.tally(X, y, weights, missing, n_jobs, n_folds)
+    else:
+        threads = _parameters.threads(n_jobs)
+        part = Tally.read(X, y, weights, missing, threads, n_folds, after, owner)
+    return part if after is None else after.then(part)
+
+
+def _deal(data: Dataset, n_folds: int, threads: int) -> list[_core.Moments]:
+    """Return the moments of rows 0, k, 2k, ..., then of rows 1, k + 1, ..., and so on."""
+    if n_folds == 1 and data.x.n_rows:
+        return [_core.Moments.from_data(data.core, threads)]
+    hands = (data.take(slice(i, None, n_folds)) for i in range(min(n_folds, data.x.n_rows)))
+    try:
+        folds = [_core.Moments.from_data(hand, threads) for hand in hands]
+    except BadValueError:
+        _core.Moments.from_data(data.core, threads)  # raises with the row's number in the chunk
+        raise
+    if unused := n_folds - len(folds):
+        weightless = _core.Data(np.zeros(1), np.zeros((1, *data.y.shape[1:])), np.zeros(1), False)
+        nothing = _core.Moments.from_data(weightless, 1).select([-1] * data.x.schema.n_features)
+        folds += [nothing] * unused
+    return folds
 
 
 class Moments:
@@ -22,11 +143,8 @@ class Moments:
     (3, array([2., 5.]))
     """
 
-    def __init__(self, core: _core.Moments, schema: Schema, flat: bool, n_dropped: int) -> None:
-        self._core = core
-        self._schema = schema
-        self._flat = flat
-        self.n_dropped = n_dropped
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
 
     @classmethod
     def from_data(
@@ -39,19 +157,21 @@ class Moments:
         n_jobs: int | None = None,
     ) -> Moments:
         """Read the data. The arguments are as for an estimator."""
-        threads = _parameters.threads(n_jobs)
-        data = read_dataset(X, y, sample_weight, missing, threads)
-        try:
-            core = _core.Moments.from_data(data.core, threads)
-        except BadValueError as error:
-            data.x.schema.name_in(error)
-            raise
-        return cls(core, data.x.schema, data.y.ndim == 1, data.n_dropped)
+        return cls(tally(X, y, sample_weight, missing, n_jobs))
+
+    @property
+    def _core(self) -> _core.Moments:
+        return self._tally.folds[0]
 
     @property
     def n_rows(self) -> int:
         """The number of rows of positive weight."""
         return self._core.rows
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows that ``missing="drop"`` left out."""
+        return self._tally.n_dropped
 
     @property
     def weight(self) -> float:
@@ -60,18 +180,17 @@ class Moments:
 
     @property
     def means(self) -> Floats:
-        """The weighted mean of each feature, then of each target."""
+        """The weighted mean of each numeric column and each level, then of each target."""
         return self._core.means
 
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
-        ours, theirs = self._schema.names, other._schema.names
-        if ours and theirs and ours != theirs:
-            raise ValueError(f"moments of columns {ours} cannot merge with those of {theirs}")
-        schema = self._schema if ours else other._schema
-        n_dropped = self.n_dropped + other.n_dropped
-        return Moments(self._core + other._core, schema, self._flat, n_dropped)
+        return Moments(self._tally.then(other._tally))
+
+    def __radd__(self, other: object) -> Moments:
+        """Let the built-in `sum`, which starts from 0, add moments."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
         core = self._core

@@ -15,7 +15,7 @@ from ._arrays import Array, Floats
 from ._core import inference
 from ._layout import column_name, counted, listed
 from ._summary import Summaries, Summary
-from ._validation import Dataset, read_dataset, read_predictors, read_weights
+from ._validation import Dataset, for_rows, read_dataset, read_new_rows, read_weights
 from .exceptions import BadValueError, CollinearityWarning, warn
 
 if TYPE_CHECKING:
@@ -82,19 +82,22 @@ def interval(
     kind = _parameters.choice(kind, "kind", ("prediction", "confidence"))
     if is_penalised(model):
         raise _penalty_error(model, "intervals", "Refit")
-    x = read_predictors(X, model._schema, type(model).__name__)
+    threads = _parameters.threads(model.n_jobs)
+    x, complete = read_new_rows(X, model._schema, type(model).__name__, model.missing, threads)
     noise = _noise(kind, sample_weight, x.n_rows)
     if _residual_freedom(model, 0) == 0:
         warn(f"the intervals are NaN. {_NO_FREEDOM}", RuntimeWarning)
         unknown = model.predict(X) * np.nan
         return unknown, unknown.copy()
     results = _classical(model)
-    try:
-        mean, variance = _inference(model).forecast(x.matrix, _parameters.threads(model.n_jobs))
-    except BadValueError as error:
-        x.schema.name_in(error)
-        raise
-    if open_rows := np.flatnonzero(np.isnan(variance)).tolist():
+
+    def forecast(matrix: Any) -> Floats:
+        mean, variance = _inference(model).forecast(matrix, threads)
+        return np.column_stack([mean.reshape(-1, len(results)), variance])
+
+    made = for_rows(x, complete, forecast)
+    mean, variance = made[:, :-1], made[:, -1]
+    if open_rows := np.flatnonzero(np.isnan(variance) & ~np.isnan(mean[:, 0])).tolist():
         warn(
             "the fit's columns were collinear, and some rows break that dependence, so the data "
             f"does not determine their predictions. The intervals are NaN at {listed(open_rows)}",

@@ -2,39 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_column, as_numbers, as_sparse, as_targets, is_sparse
-from .exceptions import BadValueError
+from ._arrays import (
+    Array,
+    as_column,
+    as_numbers,
+    as_scipy,
+    as_sparse,
+    as_targets,
+    find_table,
+    is_sparse,
+    require_same_index,
+)
+from ._schema import Schema
+from .exceptions import BadValueError, suggest_dropping
 
 if TYPE_CHECKING:
-    from ._core import _Matrix
+    from ._core import _Matrix, _Sparse
+    from ._frames import Column
 
+__all__ = ["Dataset", "Predictors", "Schema", "read_dataset", "read_predictors", "read_weights"]
 
-class Schema(NamedTuple):
-    """The columns of X that a model was fitted on."""
+ALL_DROPPED = (
+    "every row has a missing value, so missing='drop' leaves none. "
+    "Leave out the columns that are mostly empty"
+)
 
-    n_columns: int
-    names: tuple[str, ...] | None
-
-    def label(self, feature: int) -> str | int:
-        """Return the name of a coefficient's column, or its index if columns have no names."""
-        return self.names[feature] if self.names else feature
-
-    def describe(self, features: Sequence[int], most: int = 20) -> str:
-        """List columns for a message."""
-        listed = ", ".join(repr(self.label(j)) for j in features[:most])
-        return listed if len(features) <= most else f"{listed} and {len(features) - most} more"
-
-    def name_in(self, error: BadValueError) -> None:
-        """Put a column's name in place of its index in one of the core's errors."""
-        if self.names and error.argument == "X":
-            named = f"column {self.label(error.column)!r}"
-            error.args = (str(error).replace(f"column {error.column}", named, 1),)
+#: How many complete rows are copied at a time, to get them away from rows with gaps.
+_PIECE = 1 << 15
 
 
 class Predictors(NamedTuple):
@@ -43,6 +43,21 @@ class Predictors(NamedTuple):
     matrix: _Matrix
     n_rows: int
     schema: Schema
+
+    def take(self, rows: slice | Array) -> Predictors:
+        """Return the rows at some positions. A slice of dense data is a view."""
+        matrix: _Matrix
+        if isinstance(self.matrix, list):
+            matrix = [
+                (block[0][rows], *block[1:]) if isinstance(block, tuple) else block[rows]
+                for block in self.matrix
+            ]
+        elif isinstance(self.matrix, tuple):
+            matrix = as_sparse(as_scipy(self.matrix).tocsr()[rows])
+        else:
+            matrix = self.matrix[rows]
+        count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Predictors(matrix, count, self.schema)
 
 
 class Dataset(NamedTuple):
@@ -54,37 +69,163 @@ class Dataset(NamedTuple):
     weights: Array | None
     n_dropped: int
 
+    def take(self, rows: slice) -> _core.Data:
+        """Return some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return _core.Data(self.x.take(rows).matrix, self.y[rows], weights, self.n_dropped > 0)
+
+
+class Explained:
+    """Around a fit: adds the names of columns, and the ways out, to errors about the data."""
+
+    schema: Schema | None = None
+
+    def __enter__(self) -> Explained:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, BadValueError | MemoryError):
+            suggest_dropping(error)
+            if self.schema:
+                self.schema.explain(error)
+
+
+class _Unencoded(NamedTuple):
+    """X before its levels are settled, which depends on the rows that count."""
+
+    cells: Array | _Sparse | list[Column]
+    n_rows: int
+    schema: Schema
+
+    def complete_rows(self, threads: int) -> Array:
+        if not isinstance(self.cells, list):
+            return _core.complete_rows(self.cells, threads).view(bool)
+        floats = [c for c in self.cells if isinstance(c, np.ndarray) and c.dtype.kind == "f"]
+        complete = np.ones(self.n_rows, bool)
+        if floats:
+            complete = _core.complete_rows([*floats], threads).view(bool)
+        for column in self.cells:
+            if not isinstance(column, np.ndarray):
+                complete &= column.codes >= 0
+        return complete
+
+    def encode(
+        self, schema: Schema, counted: Array | None = None, complete: Array | None = None
+    ) -> Predictors:
+        if not isinstance(self.cells, list):
+            return Predictors(self.cells, self.n_rows, schema)
+        from ._encoding import encode
+
+        return Predictors(encode(self.cells, schema, counted, complete), self.n_rows, schema)
+
+
+def _read(
+    X: Any, known: Schema | None, owner: str, masked_as_nan: bool, exactly: bool = False
+) -> _Unencoded:
+    """Read X, with the `known` columns if given. A frame may have others, unless `exactly`."""
+    table = None if type(X) is np.ndarray else find_table(X, "X")
+    if table is None and known and known.categories and not is_sparse(X):
+        from ._frames import Cells, with_none
+
+        cells = with_none(X.data, X.mask) if np.ma.is_masked(X) else np.asarray(X, object)
+        _check_shape(cells.shape, known, owner)
+        table = Cells(cells, known.names or ())
+    if table is None:
+        if not (sparse := is_sparse(X)):
+            X = as_numbers(X, "X", masked_as_nan=masked_as_nan)
+        elif known and known.categories:
+            raise ValueError(f"X is sparse, but {owner} was fitted on categories; pass a frame")
+        _check_shape(X.shape, known, owner)
+        n_rows, n_columns = X.shape
+        return _Unencoded(as_sparse(X) if sparse else X, n_rows, known or Schema(n_columns, None))
+
+    from ._encoding import read_columns
+
+    names = table.names
+    if table.flat or not (known and known.names):
+        _check_shape((table.n_rows,) if table.flat else (table.n_rows, len(names)), known, owner)
+    columns = read_columns(table, known, owner)
+    if exactly and known and known.names and len(names) > known.n_columns:
+        extra = sorted(set(names) - set(known.names))
+        raise ValueError(f"X has columns that earlier rows lacked: {extra!s:.400}; leave them out")
+    return _Unencoded(columns, table.n_rows, known or Schema(len(names), names))
+
+
+def _check_shape(shape: tuple[int, ...], known: Schema | None, owner: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X has shape {shape}, but must be (rows, columns). Reshape your data with "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row; "
+            "take one column of a frame as frame[[name]]"
+        )
+    if shape[1] == 0:
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if known and shape[1] != known.n_columns:
+        raise ValueError(
+            f"X has {shape[1]} features, but {owner} is expecting {known.n_columns} features "
+            "as input"
+        )
+
 
 def read_predictors(
     X: Any, fitted: Schema | None = None, owner: str = "", *, masked_as_nan: bool = False
 ) -> Predictors:
     """Read X, and match its columns to those that `owner` was `fitted` on, if given."""
-    names = None if type(X) is np.ndarray else _column_names(X)
-    if names and fitted and fitted.names and names != fitted.names:
-        if absent := [name for name in fitted.names if name not in names]:
-            raise ValueError(f"X lacks columns that {owner} was fitted on: {absent}")
-        X, names = X[list(fitted.names)], fitted.names
-    if not (sparse := is_sparse(X)):
-        X = as_numbers(X, "X", masked_as_nan=masked_as_nan)
-    if X.ndim != 2:
-        raise ValueError(
-            f"X has shape {X.shape}, but must be (rows, columns). Reshape your data with "
-            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row"
-        )
-    n_rows, n_columns = X.shape
-    if n_columns == 0:
-        raise ValueError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
-    if fitted and n_columns != fitted.n_columns:
-        raise ValueError(
-            f"X has {n_columns} features, but {owner} is expecting {fitted.n_columns} features "
-            "as input"
-        )
-    return Predictors(as_sparse(X) if sparse else X, n_rows, fitted or Schema(n_columns, names))
+    if type(X) is np.ndarray and fitted and not fitted.categories:  # kept short, for one row
+        X = as_numbers(X, "X")
+        _check_shape(X.shape, fitted, owner)
+        return Predictors(X, len(X), fitted)
+    x = _read(X, fitted, owner, masked_as_nan)
+    if fitted is None:
+        fitted = _with_levels(x, None).encoded(all_levels=False)
+        fitted.check(x.n_rows)
+    return x.encode(fitted)
 
 
-def _column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def drops(missing: Any) -> bool:
+    """Tell whether rows with gaps are to be left out."""
+    if not isinstance(missing, str) or missing not in ("raise", "drop"):
+        raise ValueError(f"missing is {missing!r}; choose 'raise' or 'drop'")
+    return missing == "drop"
+
+
+def read_new_rows(
+    X: Any, fitted: Schema, owner: str, missing: str, threads: int
+) -> tuple[Predictors, Array | None]:
+    """Read rows to predict. If some are to be left out, also return a mask of the others."""
+    if not drops(missing):
+        return read_predictors(X, fitted, owner), None
+    x = _read(X, fitted, owner, masked_as_nan=True)
+    complete = x.complete_rows(threads)
+    return x.encode(fitted, complete, complete), None if complete.all() else complete
+
+
+def for_rows(x: Predictors, chosen: Array | None, work: Callable[[_Matrix], Array]) -> Array:
+    """Return `work`'s result for each `chosen` row, and NaN for the others. None is all."""
+    rows = None
+    try:
+        if chosen is None:
+            return work(x.matrix)
+        positions = np.flatnonzero(chosen)
+        result = np.full((x.n_rows, *work(x.take(positions[:0]).matrix).shape[1:]), np.nan)
+        step = x.n_rows if isinstance(x.matrix, tuple) else _PIECE
+        for start in range(0, len(positions), step):
+            rows = positions[start : start + step]
+            result[rows] = work(x.take(rows).matrix)
+    except BadValueError as error:
+        if rows is not None and error.row is not None:
+            error._move_to(int(rows[error.row]))
+        x.schema.name_in(error)
+        raise
+    return result
+
+
+def _with_levels(x: _Unencoded, counted: Array | None) -> Schema:
+    if not isinstance(x.cells, list):
+        return x.schema
+    from ._encoding import find_categories
+
+    return x.schema._replace(categories=find_categories(x.cells, counted))
 
 
 def read_dataset(
@@ -95,25 +236,67 @@ def read_dataset(
     threads: int = 0,
     fitted: Schema | None = None,
     owner: str = "",
+    *,
+    all_levels: bool = False,
+    intercept: bool = True,
+    chunk: bool = False,
 ) -> Dataset:
-    """Read a fit's data. With `missing="drop"`, rows that hold NaN get weight zero."""
-    if missing not in ("raise", "drop"):
-        raise ValueError(f"missing is {missing!r}; choose 'raise' or 'drop'")
+    """Read a fit's data. With `missing="drop"`, rows that hold NaN get weight zero.
+
+    Categories are encoded as `fitted`, if given; otherwise see `Schema.encoded`. A `chunk` of a
+    longer table has exactly the `fitted` columns, but levels of its own, and may have no rows.
+    """
+    drop = drops(missing)
     if y is None:
         raise ValueError("a fit requires y to be passed, but the target y is None")
-    drop = missing == "drop"
-    x = read_predictors(X, fitted, owner, masked_as_nan=drop)
+    x = _read(X, fitted, owner, drop, exactly=chunk)
+    schema = x.schema
+    if type(y) is not np.ndarray or sample_weight is not None:
+        require_same_index(X=X, y=y, sample_weight=sample_weight)
+        if (table := find_table(y, "y")) and all(table.names):
+            schema = schema.with_targets(table.names)
     y = as_targets(y, "y", masked_as_nan=drop)
     if len(y) != x.n_rows:
         raise ValueError(f"X has {x.n_rows} rows, but y has {len(y)}; give one target for each row")
     weights = read_weights(sample_weight, x.n_rows, masked_as_nan=drop)
-    n_dropped = 0
-    if drop:
-        parts = (x.matrix, y) if weights is None else (x.matrix, y, weights)
-        complete = np.logical_and.reduce([_core.complete_rows(part, threads) for part in parts])
+
+    complete, n_dropped = None, 0
+    if drop and x.n_rows:
+        complete = x.complete_rows(threads)
+        for part in (y,) if weights is None else (y, weights):
+            complete &= _core.complete_rows(part, threads).view(bool)
         if n_dropped := x.n_rows - int(np.count_nonzero(complete)):
             weights = complete if weights is None else np.where(complete, weights, 0)
-    return Dataset(_core.Data(x.matrix, y, weights, n_dropped > 0), x, y, weights, n_dropped)
+        if n_dropped == x.n_rows and not (chunk or fitted):
+            raise ValueError(ALL_DROPPED)
+
+    counted = None
+    if isinstance(x.cells, list):
+        counted = None if weights is None else weights != 0
+        if chunk or not fitted:
+            schema = _with_levels(x._replace(schema=schema), counted)
+            schema = schema.encoded(all_levels, intercept)
+            rows = x.n_rows if counted is None else int(np.count_nonzero(counted))
+            schema = _vetted(schema, rows, chunk)
+    predictors = x.encode(schema, counted, complete)
+    core = _core.Data(predictors.matrix, y, weights, n_dropped > 0)
+    return Dataset(core, predictors, y, weights, n_dropped)
+
+
+def _vetted(schema: Schema, rows: int, chunk: bool) -> Schema:
+    """Refuse categories that cannot be fitted. A chunk is spared what more rows might cure."""
+    if chunk:
+        schema.refuse_identifiers_early(rows)
+    else:
+        schema.check(rows)
+    if rows and schema.n_features:
+        return schema
+    # The core needs a feature, even to check a chunk that adds nothing.
+    categories = {
+        j: each._replace(levels=each.levels or ("",) * (not rows), baseline=False)
+        for j, each in schema.categories.items()
+    }
+    return schema._replace(categories=categories)
 
 
 def read_weights(sample_weight: Any, n_rows: int, *, masked_as_nan: bool = False) -> Array | None:

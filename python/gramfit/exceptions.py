@@ -3,6 +3,9 @@
 import functools
 import sys
 import warnings
+from collections.abc import Sequence
+
+MISSING = "a missing value"
 
 
 class BadValueError(ValueError):
@@ -15,11 +18,33 @@ class BadValueError(ValueError):
     row : int or None
         Counted from 0; None where the whole column is at fault.
     column : int
+        Counted from 0, among the columns that the model takes.
+    name : str or None
+        The column's name, if it has one.
+    problem : str
+        What the cell holds, such as "NaN" or "the unseen level 'x'".
     """
 
     argument: str
     row: int | None
     column: int
+    name: str | None = None
+
+    @property
+    def problem(self) -> str:
+        return str(self).partition(" contains ")[2].partition(self._at_row)[0] or str(self)
+
+    @property
+    def _at_row(self) -> str:
+        return f" at row {self.row}"
+
+    def _reword(self, old: str, new: str) -> None:
+        self.args = (str(self).replace(old, new, 1),)
+
+    def _move_to(self, row: int) -> None:
+        """Renumber the row, where the core saw only a part of the data."""
+        self._reword(self._at_row, f" at row {row}")
+        self.row = row
 
 
 class DivergenceError(ValueError):
@@ -41,6 +66,27 @@ class CollinearityWarning(UserWarning):
 
 class ConvergenceWarning(UserWarning):
     """An iterative solver reached `max_iter` before `tol`."""
+
+
+def bad_cell(
+    argument: str,
+    what: str,
+    place: Sequence[int],
+    name: str | None = None,
+    advice: str = "Replace it with a number or drop the row",
+) -> BadValueError:
+    """Return the error for a cell at (row,) or (row, column)."""
+    row, column = (*map(int, place), 0, 0)[:2]
+    where = f", column {column if name is None else name!r}" if len(place) > 1 else ""
+    error = BadValueError(f"{argument} contains {what} at row {row}{where}. {advice}")
+    error.argument, error.row, error.column, error.name = argument, row, column, name
+    return error
+
+
+def suggest_dropping(error: BaseException) -> None:
+    """Add the way out that an estimator offers, if the error is about a gap."""
+    if isinstance(error, BadValueError) and error.problem in ("NaN", MISSING, "a masked value"):
+        error._reword("drop the row", "drop the row, as missing='drop' does")
 
 
 @functools.cache

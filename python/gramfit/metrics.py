@@ -7,12 +7,13 @@ the targets, and `sums_of_squares` gives arrays.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core, _parameters
-from ._arrays import as_targets
+from ._arrays import as_targets, require_same_index
 from ._validation import read_weights
 from .exceptions import BadValueError
 
@@ -28,6 +29,7 @@ class SumsOfSquares(NamedTuple):
 
 
 def _sums(y: Any, fitted: Any, sample_weight: Any) -> list[_core.SumsOfSquares]:
+    require_same_index(y=y, fitted=fitted, sample_weight=sample_weight)
     observed = as_targets(y, "y")
     weights = read_weights(sample_weight, len(observed))
     try:
@@ -38,8 +40,9 @@ def _sums(y: Any, fitted: Any, sample_weight: Any) -> list[_core.SumsOfSquares]:
         raise
 
 
-def _unexplained(each: list[_core.SumsOfSquares]) -> float:
-    return sum(s.rss / s.tss if s.tss > 0 else float(s.rss > 0) for s in each) / len(each)
+def _unexplained(pairs: Iterable[tuple[float, float]]) -> float:
+    shares = [rss / tss if tss > 0 else float(rss > 0) for rss, tss in pairs]
+    return sum(shares) / len(shares)
 
 
 def sums_of_squares(y: Any, fitted: Any, *, sample_weight: Any = None) -> SumsOfSquares:
@@ -62,7 +65,7 @@ def mean_squared_error(y: Any, fitted: Any, *, sample_weight: Any = None) -> flo
 
 def r2_score(y: Any, fitted: Any, *, sample_weight: Any = None) -> float:
     """Return ``1 - RSS / TSS``. A constant y scores 1 if predicted exactly, and otherwise 0."""
-    return 1 - _unexplained(_sums(y, fitted, sample_weight))
+    return 1 - _unexplained((s.rss, s.tss) for s in _sums(y, fitted, sample_weight))
 
 
 def adjusted_r2_score(y: Any, fitted: Any, n_features: int, *, sample_weight: Any = None) -> float:
@@ -71,4 +74,5 @@ def adjusted_r2_score(y: Any, fitted: Any, n_features: int, *, sample_weight: An
         raise ValueError(f"n_features is {n_features}; it must be zero or more")
     each = _sums(y, fitted, sample_weight)
     spare = each[0].rows - 1
-    return 1 - _unexplained(each) * spare / (spare - count) if spare > count else math.nan
+    unexplained = _unexplained((s.rss, s.tss) for s in each)
+    return 1 - unexplained * spare / (spare - count) if spare > count else math.nan

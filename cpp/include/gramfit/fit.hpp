@@ -67,6 +67,9 @@ struct Options {
   Descent descent = {};
 };
 
+/// Throws the `InvalidInput` that a fit of so many features would, before any data is read.
+void validate(const Options& options, Index features);
+
 enum class Stop : std::uint8_t {
   /// Solved directly.
   exact,

@@ -1,6 +1,7 @@
 // The whole public interface.
 #pragma once
 
+#include "gramfit/baselines.hpp"  // IWYU pragma: export
 #include "gramfit/errors.hpp"     // IWYU pragma: export
 #include "gramfit/execution.hpp"  // IWYU pragma: export
 #include "gramfit/fit.hpp"        // IWYU pragma: export

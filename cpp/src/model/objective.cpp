@@ -75,3 +75,7 @@ void check_options(const Options& options, Index features) {
 }
 
 }  // namespace gramfit::detail
+
+void gramfit::validate(const Options& options, Index features) {
+  detail::check_options(options, features);
+}

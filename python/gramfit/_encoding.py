@@ -1,0 +1,99 @@
+"""From a table's columns to the blocks that the core reads, with categories as indicators."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._arrays import Array
+from ._frames import Coded, Column, Place, Table, as_categories, numbers_only
+from ._schema import Categories, Schema, repeated
+from .exceptions import MISSING, bad_cell
+
+if TYPE_CHECKING:
+    from ._core import _Indicators
+
+
+def read_columns(table: Table, known: Schema | None, owner: str) -> Array | list[Column]:
+    """Read a table's columns, or the `known` ones in their order and as their types."""
+    positions = _positions(table, known, owner)
+    if positions == list(range(len(table.names))) and not (known and known.categories):
+        whole = table.matrix()
+        if whole is not None:
+            return whole
+    columns = table.columns(positions, "X")
+    if known is None:
+        return columns
+    for j, column in enumerate(columns):
+        if j in known.categories:
+            columns[j] = as_categories(column)
+        elif isinstance(column, Coded):
+            advice = f"{owner or 'The model'} was fitted on numbers there; convert it to numbers"
+            columns[j] = numbers_only(column, Place("X", j, table.names[positions[j]]), advice)
+    return columns
+
+
+def _positions(table: Table, known: Schema | None, owner: str) -> list[int]:
+    names = table.names
+    if known and known.names in (None, names):
+        return list(range(len(names)))
+    wanted = dict.fromkeys(known.names if known and known.names else names)
+    if (twice := repeated([name for name in names if name in wanted])) is not None:
+        raise ValueError(f"X has two columns named {twice!r}; rename or drop one")
+    places = {name: j for j, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in places]:
+        raise ValueError(
+            f"X lacks columns that {owner or 'the model'} was fitted on: {absent!s:.400}; add them"
+        )
+    return [places[name] for name in wanted]
+
+
+def find_categories(columns: list[Column], counted: Array | None) -> dict[int, Categories]:
+    """Return the levels that occur in the rows that count, for each categorical column."""
+    found = {}
+    for j, column in enumerate(columns):
+        if isinstance(column, Coded):
+            seen = np.zeros(len(column.labels) + 1, bool)  # the last is for missing values
+            seen[column.codes if counted is None else column.codes[counted]] = True
+            levels = (column.labels[code] for code in np.flatnonzero(seen[:-1]).tolist())
+            found[j] = Categories.of(levels, column.kind, column.labels if column.declared else ())
+    return found
+
+
+def encode(
+    columns: list[Column], schema: Schema, counted: Array | None, complete: Array | None
+) -> list[Array | _Indicators]:
+    """Return the core's blocks.
+
+    Levels must be known in the `counted` rows, and present in the `complete` ones; None is all.
+    """
+    blocks: list[Array | _Indicators] = []
+    for j, column in enumerate(columns):
+        if not isinstance(column, Coded):
+            blocks.append(column)
+            continue
+        categories, name = schema.categories[j], schema.names[j] if schema.names else None
+        index = {level: code for code, level in enumerate(categories.levels)}
+        lookup = np.array([*(index.get(label, -2) for label in column.labels), -1], np.int32)
+        codes = lookup[column.codes]
+        if codes.min(initial=0) < 0:
+            if (row := _first(codes == -1, complete)) is not None:
+                raise bad_cell("X", MISSING, (row, j), name, "Replace it or drop the row")
+            if (row := _first(codes == -2, counted)) is not None:
+                what = f"the unseen level {column.labels[column.codes[row]]!r:.80}"
+                advice = (
+                    f"The model knows {list(categories.levels[:10])!s:.400}"
+                    f"{' and more' * (len(categories.levels) > 10)}. Replace it with one of those, "
+                    "drop the row, or fit on data that has it"
+                )
+                raise bad_cell("X", what, (row, j), name, advice)
+        if count := len(categories.indicated):
+            blocks.append((codes, count, int(categories.baseline)))
+    return blocks
+
+
+def _first(faulty: Array, among: Array | None) -> int | None:
+    if among is not None:
+        faulty &= among
+    return int(np.argmax(faulty)) if faulty.any() else None

@@ -1,0 +1,316 @@
+"""Reading the columns of pandas, polars and Arrow objects, in place where they allow it.
+
+narwhals tells the libraries apart, and brings any other frame that it knows to Arrow. Cells are
+read with each library's own calls, which cost a tenth as much for each column.
+"""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import numbers
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._arrays import Array, as_numbers
+from ._schema import Kind, is_number
+from .exceptions import bad_cell
+
+
+class Coded(NamedTuple):
+    """A column of categories."""
+
+    #: For each row, an index into `labels`, or -1 for a missing value.
+    codes: Array
+    labels: list[str]
+    kind: Kind
+    #: Whether the order of the labels was chosen, rather than found.
+    declared: bool = False
+
+
+class Place(NamedTuple):
+    """Where a column came from, for messages."""
+
+    argument: str
+    column: int
+    name: str | None
+
+    def __str__(self) -> str:
+        return self.argument if self.name is None else f"column {self.name!r} of {self.argument}"
+
+
+Column: TypeAlias = "Array | Coded"
+
+
+class Table:
+    """A frame, or a series as a frame of one column."""
+
+    def __init__(self, native: Any, names: Sequence[Any], flat: bool = False) -> None:
+        self.native = native
+        self.names = tuple(map(str, names))
+        self.flat = flat
+        self.n_rows = len(native)
+
+    def matrix(self) -> Array | None:
+        """Return all the columns as one numeric array, if they are stored as one."""
+        return None
+
+    def columns(self, positions: Sequence[int], argument: str) -> list[Column]:
+        """Read some columns. Numbers that are missing become NaN."""
+        series = [self.native] if self.flat else self._series(positions)
+        return [
+            self._read(one, Place(argument, j, None if self.flat else self.names[j]))
+            for one, j in zip(series, positions, strict=True)
+        ]
+
+    def numbers(self, argument: str) -> Array:
+        """Return the table as an array, for a y or weights."""
+        if (whole := self.matrix()) is not None:
+            return whole
+        arrays = []
+        for j, column in enumerate(self.columns(range(len(self.names)), argument)):
+            if isinstance(column, Coded):
+                place = Place(argument, j, None if self.flat else self.names[j])
+                column = numbers_only(column, place, "Convert it to numbers")
+            arrays.append(column)
+        if self.flat:
+            return arrays[0]
+        return np.stack(arrays).T if arrays else np.empty((self.n_rows, 0))
+
+    def _series(self, positions: Sequence[int]) -> list[Any]:
+        raise NotImplementedError
+
+    def _read(self, series: Any, place: Place) -> Column:
+        raise NotImplementedError
+
+
+class _Pandas(Table):
+    def matrix(self) -> Array | None:
+        if self.flat:
+            return None
+        # Only a frame of one block gives its own memory, rather than a copy each time.
+        head = self.native.iloc[:1]
+        row = head.to_numpy()
+        if row.dtype.kind in "fiub" and np.may_share_memory(row, head.to_numpy()):
+            return as_numbers(self.native.to_numpy(), "X")
+        return None
+
+    def _series(self, positions: Sequence[int]) -> list[Any]:
+        if len(positions) < len(self.names) // 2:
+            return [self.native.iloc[:, j] for j in positions]
+        every = [series for _, series in self.native.items()]
+        return [every[j] for j in positions]
+
+    def _read(self, series: Any, place: Place) -> Column:
+        pandas, dtype = sys.modules["pandas"], series.dtype
+        if isinstance(dtype, np.dtype) and dtype.kind in "fiubc":
+            return as_numbers(series.to_numpy(), str(place))
+        if isinstance(dtype, pandas.ArrowDtype):
+            return _read_arrow(sys.modules["pyarrow"].array(series.array), place)
+        if isinstance(dtype, pandas.CategoricalDtype):
+            return _coded(series.array.codes, dtype.categories.tolist(), declared=True)
+        if isinstance(dtype, pandas.StringDtype):
+            codes, labels = pandas.factorize(series.array)
+            return Coded(codes, labels.tolist(), "text")
+        if dtype.kind in "fiub":  # nullable or sparse
+            stored = np.dtype(getattr(dtype, "numpy_dtype", float))
+            if dtype.kind != "f" and not series.hasnans:
+                return as_numbers(series.to_numpy(stored), str(place))
+            return as_numbers(series.to_numpy(_floats(stored), na_value=np.nan), str(place))
+        if dtype.kind in "mM" or isinstance(dtype, pandas.PeriodDtype):
+            raise _dates(place)
+        cells = series.to_numpy(object)
+        if pandas.api.types.infer_dtype(cells) == "string":
+            codes, labels = pandas.factorize(cells)
+            return Coded(codes, labels.tolist(), "text")
+        return _read_objects(with_none(cells, pandas.isna(cells)), place)
+
+
+class _Polars(Table):
+    def _series(self, positions: Sequence[int]) -> list[Any]:
+        return [self.native.to_series(j) for j in positions]
+
+    def _read(self, series: Any, place: Place) -> Column:
+        polars, dtype = sys.modules["polars"], series.dtype
+        if dtype.is_float():
+            return as_numbers(series.to_numpy(), str(place))
+        if dtype.is_numeric() or dtype in (polars.Boolean, polars.Null):
+            readable = dtype in (polars.Int64, polars.Int32, polars.UInt8, polars.Boolean)
+            if series.null_count() or not readable:
+                series = series.cast(polars.Float64)
+            return as_numbers(series.to_numpy(), str(place))
+        if dtype == polars.Enum:
+            return Coded(self._codes(series), dtype.categories.to_list(), "category", True)
+        if dtype in (polars.String, polars.Categorical):
+            labels = series.unique().drop_nulls().cast(polars.String).to_list()
+            codes = self._codes(series.cast(polars.Enum(labels)))
+            return Coded(codes, labels, "text" if dtype == polars.String else "category")
+        raise _dates(place) if dtype.is_temporal() else _unreadable(place, dtype)
+
+    @staticmethod
+    def _codes(enum: Any) -> Array:
+        codes: Array = enum.to_physical().cast(sys.modules["polars"].Int32).fill_null(-1).to_numpy()
+        return codes
+
+
+class _Arrow(Table):
+    def _series(self, positions: Sequence[int]) -> list[Any]:
+        return [self.native.column(j) for j in positions]
+
+    def _read(self, series: Any, place: Place) -> Column:
+        return _read_arrow(series, place)
+
+
+class Cells(Table):
+    """An array of Python objects, for a model whose columns include categories."""
+
+    def _series(self, positions: Sequence[int]) -> list[Any]:
+        return [self.native[:, j] for j in positions]
+
+    def _read(self, series: Any, place: Place) -> Column:
+        return _read_objects(series, place)
+
+
+def _read_arrow(array: Any, place: Place) -> Column:
+    arrow = sys.modules["pyarrow"]
+    types, dtype = arrow.types, array.type
+    if isinstance(array, arrow.ChunkedArray) and array.num_chunks == 1:
+        array = array.chunk(0)
+    if types.is_decimal(dtype):
+        # Arrow's direct cast is not correctly rounded.
+        return _read_arrow(array.cast(arrow.string()).cast(arrow.float64()), place)
+    if types.is_null(dtype) or (types.is_boolean(dtype) and array.null_count):
+        return _read_arrow(array.cast(arrow.float64()), place)
+    if types.is_floating(dtype) or types.is_integer(dtype) or types.is_boolean(dtype):
+        return as_numbers(array.to_numpy(zero_copy_only=False), str(place))
+    text = types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype)
+    if not text and not types.is_dictionary(dtype):
+        raise _dates(place) if types.is_temporal(dtype) else _unreadable(place, dtype)
+    if text:
+        array = array.dictionary_encode()
+    if isinstance(array, arrow.ChunkedArray):
+        array = array.combine_chunks()  # unifies the dictionaries
+    codes = array.indices.cast(arrow.int32())
+    codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
+    values = array.dictionary.to_pylist()
+    return Coded(codes, values, "text") if text else _coded(codes, values, dtype.ordered)
+
+
+def with_none(cells: Array, absent: Array) -> Array:
+    """Return a copy that holds Python objects, and None where cells are absent."""
+    objects = np.array(cells, object)
+    objects[absent] = None
+    return objects
+
+
+def _read_objects(cells: Array, place: Place) -> Column:
+    """Read Python objects, which must be all text or all numbers, apart from the missing ones."""
+    values = cells.tolist()
+    kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, _DATES) for kind in kinds):
+        raise _dates(place)
+    if odd := [kind for kind in kinds if not issubclass(kind, (str, *_NUMBERS))]:
+        raise _unreadable(place, odd[0].__name__)
+    if not any(issubclass(kind, str) for kind in kinds):
+        return cells.astype(float)
+    is_text = np.array([isinstance(value, str) for value in values])
+    is_other = ~is_text & np.array([value is not None and value == value for value in values])
+    if is_other.any():
+        row = int(np.argmax(is_text if is_text.sum() <= is_other.sum() else is_other))
+        what = f"both text and numbers, such as {values[row]!r:.40}"
+        raise bad_cell(place.argument, what, (row, place.column), place.name, "Give it one type")
+    index: dict[str, int] = {}
+    codes = [index.setdefault(v, len(index)) if isinstance(v, str) else -1 for v in values]
+    return Coded(np.array(codes), list(map(str, index)), "text")
+
+
+_NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
+_DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+def _floats(stored: np.dtype[Any]) -> type:
+    return np.float32 if stored == np.float32 else np.float64
+
+
+def _label(value: Any) -> str:
+    """Return a level as text. 4 and 4.0 agree, since a gap turns whole numbers into floats."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _coded(codes: Array, values: list[Any], declared: bool = False) -> Coded:
+    """Label the values of a categorical type, which may repeat or be missing themselves."""
+    present = [value for value in values if value is not None and value == value]
+    labels = list(dict.fromkeys(map(_label, present)))
+    if len(labels) < len(values):
+        index = {label: code for code, label in enumerate(labels)}
+        renumbered = [-1 if v is None or v != v else index[_label(v)] for v in values]
+        codes = np.array([*renumbered, -1])[codes]
+    numeric = all(isinstance(v, _NUMBERS) and not isinstance(v, bool) for v in present)
+    return Coded(codes, labels, "number" if numeric else "category", declared)
+
+
+def as_categories(column: Column) -> Coded:
+    """Take a column's distinct numbers for categories, if it has none of its own."""
+    if isinstance(column, Coded):
+        return column
+    values, codes = np.unique(column, return_inverse=True)
+    return _coded(codes, values.tolist())
+
+
+def numbers_only(column: Coded, place: Place, advice: str) -> Array:
+    """Return a categorical column that is due to be numeric, if it has no text in it."""
+    present = column.codes >= 0
+    if column.kind == "number" or not present.any():
+        values = column.labels if column.kind == "number" else []
+        return np.array([*map(float, values), np.nan])[column.codes]
+    # The cell to show is the one that kept a reader from taking the column for numbers.
+    is_word = np.array([not is_number(label) for label in column.labels] + [False])
+    words = is_word[column.codes]
+    row = int(np.argmax(words if words.any() else present))
+    what = f"the text {column.labels[column.codes[row]]!r:.40}"
+    where = (row,) if place.name is None else (row, place.column)
+    raise bad_cell(place.argument, what, where, place.name, advice)
+
+
+def _dates(place: Place) -> ValueError:
+    return ValueError(
+        f"{place} holds dates or times. Convert it to a number, such as days since a start, or to "
+        "a category, such as the month; or leave it out"
+    )
+
+
+def _unreadable(place: Place, dtype: object) -> ValueError:
+    return ValueError(
+        f"{place} holds values of type {dtype}. Convert it to numbers or text, or leave it out"
+    )
+
+
+def as_table(data: Any, argument: str) -> Table | None:
+    """Return a frame or a series as a table, and None for anything else."""
+    import narwhals
+    from narwhals import dependencies as libraries
+
+    if libraries.is_pandas_dataframe(data):
+        return _Pandas(data, data.columns.tolist())
+    if libraries.is_pandas_series(data):
+        return _Pandas(data, ["" if data.name is None else data.name], flat=True)
+    if libraries.is_polars_dataframe(data):
+        return _Polars(data, data.columns)
+    if libraries.is_polars_series(data):
+        return _Polars(data, [data.name], flat=True)
+    if arrow := libraries.get_pyarrow():
+        if isinstance(data, arrow.Table | arrow.RecordBatch):
+            return _Arrow(data, data.schema.names)
+        if isinstance(data, arrow.Array | arrow.ChunkedArray):
+            return _Arrow(data, [""], flat=True)
+    wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, narwhals.LazyFrame):
+        raise TypeError(
+            f"{argument} is a lazy frame; collect it first, or give its batches to fit_chunks"
+        )
+    if isinstance(wrapped, narwhals.DataFrame | narwhals.Series):
+        return as_table(wrapped.to_native() if wrapped is data else wrapped.to_arrow(), argument)
+    return None

@@ -1,0 +1,265 @@
+"""The columns that a model was fitted on, and how they map to its coefficients."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from .exceptions import BadValueError
+
+#: "text" is plain strings. The others come from a categorical type, of numbers or of anything else.
+Kind: TypeAlias = Literal["text", "category", "number"]
+
+# Compiled on first use, by re's own cache.
+_NUMBER = r"\s*[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?\s*"
+_GAP_MARKERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing")
+
+
+class Categories(NamedTuple):
+    """The levels of one column, each of which has an indicator unless it is the baseline."""
+
+    #: Those that occur in a row that counts, in order.
+    levels: tuple[str, ...]
+    kind: Kind
+    #: The order that the column's type gives, unused levels included; empty if that is sorted.
+    declared: tuple[str, ...] = ()
+    #: Whether the first level is left without an indicator.
+    baseline: bool = False
+
+    @classmethod
+    def of(cls, levels: Iterable[str], kind: Kind, declared: Sequence[str] = ()) -> Categories:
+        """Put levels in the declared order, and sort those that it leaves out."""
+        key = float if kind == "number" else str
+        if list(declared) == sorted(declared, key=key):
+            declared = ()
+        present = dict.fromkeys(levels)
+        first = [level for level in declared if level in present]
+        rest = sorted(present.keys() - first, key=key)
+        return cls((*first, *rest), kind, tuple(declared))
+
+    @property
+    def indicated(self) -> tuple[str, ...]:
+        """The levels that have a coefficient."""
+        return self.levels[self.baseline :]
+
+    def union(self, other: Categories) -> Categories:
+        """Return the levels of both, as one table of all their rows would order them."""
+        if self == other:
+            return self
+        declared = other.declared
+        if not set(self.declared) < set(declared):
+            declared = tuple(dict.fromkeys(self.declared + declared))
+        kinds = {self.kind, other.kind}
+        kind: Kind = self.kind if len(kinds) == 1 else "text" if "text" in kinds else "category"
+        return Categories.of(self.levels + other.levels, kind, declared)
+
+    def stray_word(self) -> str | None:
+        """Return a word that appears to be all that keeps this column from being numeric."""
+        if self.kind != "text":
+            return None
+        words = [level for level in self.levels if not is_number(level)]
+        numbers = len(self.levels) - len(words)
+        gaps = all(word.strip().lower() in _GAP_MARKERS for word in words)
+        return words[0] if words and numbers and (gaps or numbers >= 5 * len(words)) else None
+
+
+class Schema(NamedTuple):
+    """The columns of X. A numeric one is a feature; a categorical one is several indicators."""
+
+    n_columns: int
+    names: tuple[str, ...] | None
+    #: By the column's position, in ascending order.
+    categories: Mapping[int, Categories] = {}
+    #: The names of y's columns, if it had any.
+    targets: tuple[str, ...] | None = None
+
+    @property
+    def n_features(self) -> int:
+        """The number of coefficients."""
+        return self.n_columns + sum(len(c.indicated) - 1 for c in self.categories.values())
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The name of each coefficient, if columns have names."""
+        if not (self.names and self.categories):
+            return self.names
+        return tuple(self._name(*feature) for feature in self.features())
+
+    def features(self) -> Iterator[tuple[int, str | None]]:
+        """Yield each coefficient's column, and its level if it is an indicator's."""
+        for column in range(self.n_columns):
+            categories = self.categories.get(column)
+            for level in (None,) if categories is None else categories.indicated:
+                yield column, level
+
+    def _origin(self, feature: int) -> tuple[int, str | None]:
+        for column, categories in self.categories.items():
+            if feature < column:
+                break
+            count = len(categories.levels) - categories.baseline
+            if feature < column + count:
+                return column, categories.levels[feature - column + categories.baseline]
+            feature -= count - 1
+        return feature, None
+
+    def _name(self, column: int, level: str | None = None) -> str:
+        name = self.names[column] if self.names else str(column)
+        return name if level is None else f"{name}[{level}]"
+
+    def label(self, feature: int) -> str | int:
+        """Return the name of a coefficient, or its index if columns have no names."""
+        return self._name(*self._origin(feature)) if self.names else feature
+
+    def indicator_of(self, feature: int) -> str | None:
+        """Return the name of the column that an indicator stands for; None for a number."""
+        column, level = self._origin(feature)
+        return None if level is None else self._name(column)
+
+    def describe(self, features: Sequence[int], most: int = 20) -> str:
+        """List coefficients for a message."""
+        listed = ", ".join(repr(self.label(j)) for j in features[:most])
+        return listed if len(features) <= most else f"{listed} and {len(features) - most} more"
+
+    def name_in(self, error: BadValueError) -> None:
+        """Put a column's name in place of its index in one of the core's errors."""
+        names = {"X": self.names, "y": self.targets}.get(error.argument)
+        if not names or error.name is not None:
+            return
+        index = f", column {error.column}"
+        if error.argument == "X":
+            error.column = self._origin(error.column)[0]
+        error.name = names[error.column]
+        if index not in str(error):  # a single target
+            error._reword(error._at_row, error._at_row + index)
+        error._reword(index, f", column {error.name!r}")
+
+    def explain(self, error: BadValueError | MemoryError) -> None:
+        """Add what the columns tell about an error from a fit."""
+        if isinstance(error, BadValueError):
+            self.name_in(error)
+        elif self.categories and type(error) is MemoryError:
+            column = max(self.categories, key=lambda j: len(self.categories[j].levels))
+            error.args = (
+                f"{error} Column {self._name(column)!r} has {len(self.categories[column].levels)} "
+                "levels, each of which is a column; group them, or leave it out.",
+            )
+
+    def baseline_runs(self) -> list[tuple[int, int]]:
+        """Return the first feature and the number of features of each column with a baseline."""
+        runs, extra = [], 0
+        for column, each in self.categories.items():
+            count = len(each.levels) - each.baseline
+            if each.baseline:
+                runs.append((column + extra, count))
+            extra += count - 1
+        return runs
+
+    def encoded(self, all_levels: bool, intercept: bool = True) -> Schema:
+        """Choose the baselines. Without an intercept, the first column's levels stand in for it."""
+        if not self.categories:
+            return self
+        categories = {
+            column: each._replace(baseline=not all_levels and (intercept or place > 0))
+            for place, (column, each) in enumerate(self.categories.items())
+        }
+        return self._replace(categories=categories)
+
+    def with_targets(self, targets: tuple[str, ...] | None) -> Schema:
+        """Name the targets. Several that have names already must come in the same order."""
+        if not self.targets:
+            return self._replace(targets=targets)
+        if targets and len(targets) > 1 and targets != self.targets:
+            raise ValueError(
+                f"y has the columns {list(targets)}, but earlier rows had {list(self.targets)}; "
+                "give the same targets in the same order"
+            )
+        return self
+
+    def union(self, other: Schema) -> Schema:
+        """Return the schema of two sets of rows together. Neither may have baselines."""
+        if self == other:
+            return self
+        names = self.names or other.names
+        if self.n_columns != other.n_columns or set(other.names or ()) - set(names or ()):
+            raise ValueError(
+                f"moments of {self._columns()} cannot merge with moments of {other._columns()}; "
+                "give both the same columns"
+            )
+        merged = self._replace(names=names).with_targets(other.targets)
+        other = other._ordered_as(merged)
+        if mixed := self.categories.keys() ^ other.categories.keys():
+            raise ValueError(
+                f"column {merged._name(min(mixed))!r} holds numbers in some rows and categories in "
+                "others; give it the same type in every chunk"
+            )
+        categories = {j: each.union(other.categories[j]) for j, each in self.categories.items()}
+        return merged._replace(categories=categories)
+
+    def _ordered_as(self, other: Schema) -> Schema:
+        """Return these columns in the order of another schema's names."""
+        if not (self.names and other.names) or self.names == other.names:
+            return self
+        named = {self.names[j]: each for j, each in self.categories.items()}
+        categories = {j: named[name] for j, name in enumerate(other.names) if name in named}
+        return self._replace(names=other.names, categories=categories)
+
+    def _columns(self) -> str:
+        return (
+            f"the columns {list(self.names)!s:.200}" if self.names else f"{self.n_columns} columns"
+        )
+
+    def refuse_identifiers_early(self, rows: int) -> None:
+        """Raise if text has so many levels, in a stream's first rows, that more would not help."""
+        for column, each in self.categories.items():
+            if each.kind == "text" and len(each.levels) >= max(2000, 0.9 * rows):
+                self._refuse_identifier(
+                    column, rows, ". If later rows repeat them, give it a categorical type"
+                )
+
+    def _refuse_identifier(self, column: int, rows: int, advice: str = "") -> None:
+        self._refuse_stray_word(column)
+        raise ValueError(
+            f"column {self._name(column)!r} has {len(self.categories[column].levels)} different "
+            f"values in {rows} rows, so it looks like an identifier and not a category. Leave it "
+            f"out, convert it to numbers, or group its values{advice}"
+        )
+
+    def _refuse_stray_word(self, column: int) -> None:
+        if (word := self.categories[column].stray_word()) is not None:
+            raise ValueError(
+                f"column {self._name(column)!r} holds numbers as text, and also {word!r:.40}. "
+                "Convert it to numbers, with that as a missing value, or give it a categorical "
+                "type if its values are categories"
+            )
+
+    def check(self, rows: int) -> None:
+        """Raise unless these categories, found in so many rows, make sense to fit."""
+        if not (self.categories and rows):
+            return
+        for column, each in self.categories.items():
+            if len(each.levels) >= max(5, 0.8 * rows):
+                self._refuse_identifier(column, rows)
+            self._refuse_stray_word(column)
+        if not (names := self.feature_names):
+            raise ValueError(
+                f"column {self._name(0)!r} has a single level, which leaves nothing to fit; "
+                "add a column that varies"
+            )
+        if (twice := repeated(names)) is not None:
+            raise ValueError(f"two coefficients would be named {twice!r}; rename a column")
+
+
+def is_number(text: str) -> bool:
+    """Tell whether text reads as a number, with either decimal mark."""
+    return re.fullmatch(_NUMBER, text) is not None
+
+
+def repeated(names: Sequence[str]) -> str | None:
+    """Return the first name that occurs a second time."""
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None

@@ -1,0 +1,316 @@
+"""Models as JSON files. docs/saving.md describes the format."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import secrets
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from . import _core
+from ._base import LinearModel, column_attributes
+from ._schema import Categories, Kind, Schema, is_number, repeated
+
+FORMAT = "gramfit-model"
+VERSION = 1
+
+_ESTIMATORS = (
+    *("LinearRegression", "Ridge", "Lasso", "ElasticNet"),
+    *("RidgeCV", "LassoCV", "ElasticNetCV"),
+)
+_NOT_FINITE = ("nan", "inf", "-inf")
+_PER_TARGET = ("intercept_", "r2_", "adjusted_r2_", "rss_", "tss_")
+_ALWAYS = (*_PER_TARGET, "coef_", "rank_", "n_iter_", "n_rows_", "n_dropped_", "solver_")
+_OF_SOLVER = {
+    "summation": (),
+    "cholesky": (),
+    "cd": ("dual_gap_",),
+    "cg": ("dual_gap_",),
+    "gd": ("dual_gap_", "cost_history_"),
+}
+_CHOSEN = ("alpha_", "alphas_", "mse_path_")
+
+T = TypeVar("T")
+
+
+def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model."""
+    model._require_fit()
+    name = type(model).__name__
+    if name not in _ESTIMATORS or type(model) is not _estimator(name):
+        raise TypeError(f"{name} is not one of gramfit's own estimators; pickle it instead")
+    schema, moments = model._schema, model._moments
+    attributes = sorted(set(filter(_is_result, vars(model))) - column_attributes(schema).keys())
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "estimator": name,
+        "parameters": {key: _parameter(key, value) for key, value in model.get_params().items()},
+        "columns": {
+            "count": schema.n_columns,
+            "names": _plain(schema.names),
+            "targets": _plain(schema.targets),
+            "categories": [
+                {"column": j} | {key: _plain(value) for key, value in each._asdict().items()}
+                for j, each in schema.categories.items()
+            ],
+        },
+        "attributes": {key: _plain(vars(model)[key]) for key in attributes},
+        "moments": moments and {key: _plain(value) for key, value in moments.record().items()},
+    }
+    try:
+        _restore(document)
+    except ValueError as error:
+        raise ValueError(f"this {name} cannot be saved: {error}") from None
+    lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
+    _write("{\n" + ",\n".join(lines) + "\n}\n", Path(path))
+
+
+def _is_result(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _plain(value: Any) -> Any:
+    """Return a value in JSON's types, with the floats that JSON lacks as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        finite = value.dtype.kind in "fiub" and np.isfinite(value).all()
+        return value.tolist() if finite else _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _parameter(name: str, value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float | np.generic):
+        return _plain(value)
+    if isinstance(value, list | tuple):
+        items = [_parameter(name, item) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if (array := np.asarray(value)).dtype.kind in "fiub":
+        return {"array": _plain(array)}
+    raise TypeError(
+        f"{name} is a {type(value).__name__}, which JSON cannot hold. Give it a plain value with "
+        "set_params, which keeps the fit, or pickle the model"
+    )
+
+
+def _write(text: str, path: Path) -> None:
+    """Replace a file in one step, so that no reader and no crash sees a part of it."""
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+        path.write_text(text, encoding="ascii")
+        return
+    target = path.resolve()
+    draft = target.with_name(f".gramfit-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("x", encoding="ascii") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> LinearModel:
+    """Read a model that `save` wrote. Nothing in the file is executed.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut short, inconsistent, not a model, or from a newer gramfit.
+    """
+    path = Path(path)
+    foreign = f"{path} is not a gramfit model; give a file that model.save wrote"
+    with path.open("rb") as file:
+        head = file.read(4096)
+        if b"{" not in head[:64]:  # spares reading a large data file given by mistake
+            raise ValueError(foreign if head else f"{path} is empty; save the model again")
+        content = head + file.read()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() not in head:
+            raise ValueError(foreign) from None
+        raise ValueError(f"{path} is truncated or damaged ({error}); save it again") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(foreign)
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, which is newer than this gramfit reads "
+            f"({VERSION}); upgrade gramfit"
+        )
+    try:
+        return _restore(document)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is inconsistent: {error}. Save the model again") from None
+
+
+def _estimator(name: str) -> type[LinearModel]:
+    found: type[LinearModel] = getattr(sys.modules["gramfit"], name)
+    return found
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _fields(record: Any, what: str, *names: str, optional: tuple[str, ...] = ()) -> dict[str, Any]:
+    fields = _typed(record, dict, what)
+    absent, unknown = set(names) - fields.keys(), fields.keys() - {*names, *optional}
+    _require(not absent, f"{what} lacks {sorted(absent)}")
+    _require(not unknown, f"{what} has the unknown entries {sorted(unknown)!s:.200}")
+    return fields
+
+
+def _typed(value: Any, kind: type[T], what: str) -> T:
+    if type(value) is not kind:
+        raise ValueError(f"{what} is {value!r:.40}, and not of type {kind.__name__}")
+    return value
+
+
+def _count(value: Any, what: str) -> int:
+    _require(0 <= _typed(value, int, what) < 2**63, f"{what} is out of range")
+    return int(value)
+
+
+def _texts(values: Any, what: str) -> tuple[str, ...]:
+    return tuple(_typed(value, str, f"an entry of {what}") for value in _typed(values, list, what))
+
+
+def _distinct(values: Any, what: str) -> tuple[str, ...]:
+    texts = _texts(values, what)
+    _require(repeated(texts) is None, f"{what} has an entry twice")
+    return texts
+
+
+def _numbers(values: Any, what: str, dtype: type = float) -> Any:
+    """Return an array, or a Python number where there are no dimensions."""
+    cells = np.array(values, dtype=object)
+    allowed = (int,) if dtype is int else (int, float)
+    odd = (cell for cell in cells.ravel().tolist() if type(cell) not in allowed)
+    _require(
+        all(dtype is float and cell in _NOT_FINITE for cell in odd),
+        f"{what} is not a regular array of numbers",
+    )
+    array: Any = cells.astype(dtype)
+    return array if array.ndim else array.item()
+
+
+def _restore(document: dict[str, Any]) -> LinearModel:
+    parts = ("format", "version", "estimator", "parameters", "columns", "attributes", "moments")
+    _fields(document, "the file", *parts)
+    _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
+    name = document["estimator"]
+    _require(name in _ESTIMATORS, f"the estimator {name!r:.40} is unknown")
+    estimator = _estimator(name)
+    parameters = _fields(document["parameters"], "parameters", *estimator._defaults())
+    model = estimator(**{key: _read_parameter(key, value) for key, value in parameters.items()})
+    model._check_parameters()
+
+    schema = _read_schema(document["columns"])
+    state = _read_attributes(document["attributes"], schema, name.endswith("CV"))
+    n_targets = np.size(state["intercept_"])
+    _require(not schema.targets or len(schema.targets) == n_targets, "targets and coef_ disagree")
+    moments = None if document["moments"] is None else _read_moments(document["moments"])
+    if moments is not None:
+        _require(
+            (moments.features, moments.targets, moments.rows)
+            == (schema.n_features, n_targets, state["n_rows_"]),
+            "the moments are of other columns or rows than the coefficients",
+        )
+    model._replace_state(state | column_attributes(schema) | {"_moments": moments})
+    return model
+
+
+def _read_parameter(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_read_parameter(name, item) for item in value]
+    if isinstance(value, dict) and "tuple" in value:
+        return tuple(_read_parameter(name, _typed(value["tuple"], list, name)))
+    if isinstance(value, dict):
+        cells = _fields(value, name, "array")["array"]
+        array = np.array(cells)
+        return array if array.dtype.kind in "fiub" else _numbers(cells, name)
+    return float(value) if value in _NOT_FINITE else value
+
+
+def _read_schema(record: Any) -> Schema:
+    fields = _fields(record, "columns", "count", "names", "targets", "categories")
+    count = _count(fields["count"], "the count of columns")
+    names = None if fields["names"] is None else _distinct(fields["names"], "names")
+    targets = None if fields["targets"] is None else _texts(fields["targets"], "targets")
+    _require(names is None or len(names) == count, "the names and the count of columns disagree")
+    _require(targets != (), "targets is empty")
+    categories, previous = {}, -1
+    for entry in _typed(fields["categories"], list, "categories"):
+        each = _fields(entry, "a categorical column", "column", *Categories._fields)
+        column = _count(each["column"], "a categorical column's position")
+        _require(names and previous < column < count, "a categorical column is out of place")
+        levels, declared = (_distinct(each[key], key) for key in ("levels", "declared"))
+        _require(levels, "a categorical column has no levels")
+        _require(each["kind"] in get_args(Kind), "a categorical column's kind is unknown")
+        if each["kind"] == "number":
+            words = [v for v in levels + declared if not is_number(v) and v not in _NOT_FINITE]
+            _require(not words, "a level is not a number")
+        baseline = _typed(each["baseline"], bool, "baseline")
+        categories[column], previous = Categories(levels, each["kind"], declared, baseline), column
+    schema = Schema(count, names, categories, targets)
+    _require(schema.n_features > 0, "there are no features")
+    return schema
+
+
+def _read_attributes(record: Any, schema: Schema, tuned: bool) -> dict[str, Any]:
+    solver = _typed(_typed(record, dict, "attributes").get("solver_"), str, "solver_")
+    _require(solver in _OF_SOLVER, f"the solver {solver!r:.40} is unknown")
+    needed = (*_ALWAYS, *_OF_SOLVER[solver], *_CHOSEN * tuned)
+    # Each way of tuning has figures of its own to report.
+    extras = [name for name in record if tuned and _is_result(name)]
+    fields = _fields(record, "attributes", *needed, optional=tuple(extras))
+
+    coef = _numbers(fields["coef_"], "coef_")
+    _require(
+        np.ndim(coef) in (1, 2) and coef.shape[-1] == schema.n_features,
+        f"coef_ has shape {np.shape(coef)}, but the columns make {schema.n_features} features",
+    )
+    shape = coef.shape[:-1]
+    state = {"coef_": coef, "solver_": solver}
+    for name, value in fields.items():
+        if name in ("n_rows_", "n_dropped_"):
+            state[name] = _count(value, name)
+        elif name == "cost_history_" and shape:  # each target has its own number of steps
+            state[name] = [_numbers(each, name) for each in _typed(value, list, name)]
+            _require(len(value) == len(coef), f"{name} and coef_ disagree on the targets")
+        elif name not in state:
+            state[name] = _numbers(value, name, int if name in ("rank_", "n_iter_") else float)
+    for name in fields.keys() & {*_PER_TARGET, "dual_gap_", "rank_", "n_iter_", "alpha_"}:
+        shared = () if name in ("rank_", "n_iter_", "alpha_") else shape
+        _require(np.shape(state[name]) in (shape, shared), f"{name} and coef_ disagree in shape")
+    _require(
+        np.isfinite(coef).all() and np.isfinite(state["intercept_"]).all(),
+        "a coefficient is not finite",
+    )
+    _require(state["n_rows_"] > 0, "n_rows_ is 0")
+    _require(np.all((state["rank_"] >= 0) & (state["rank_"] <= coef.shape[-1])), "rank_ is wrong")
+    return state
+
+
+def _read_moments(record: Any) -> _core.Moments:
+    counts, arrays = ("features", "targets", "rows"), ("epsilon", "high", "low")
+    fields = _fields(record, "moments", *counts, "log_weight", *arrays)
+    read: Any = {name: _count(fields[name], name) for name in counts}
+    for name in (*arrays, "log_weight"):
+        read[name] = _numbers(fields[name], name)
+        _require(np.ndim(read[name]) == (name in arrays), f"{name} has the wrong shape")
+    return _core.Moments(read)

@@ -1,0 +1,312 @@
+"""Data frames: names, categories, column types and missing values."""
+
+import datetime
+import tracemalloc
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from pyarrow import csv
+
+import gramfit as gf
+from truth import A, B, Y, columns, exact_fit, lstsq, regression
+
+G = ["v", "u", "w", "u", "v", "w"]
+INDICATORS = np.array([[level == g for level in "uvw"] for g in G], float)
+LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}
+
+
+@pytest.fixture(params=LIBRARIES)
+def frame(request):
+    return lambda **named: LIBRARIES[request.param](named)
+
+
+def assert_fits(model, X, y, **how):
+    intercept, coef, _ = exact_fit(X, y, **how)
+    assert_allclose([model.intercept_, *model.coef_], [intercept, *coef], rtol=1e-12, atol=1e-13)
+
+
+def test_columns_are_matched_by_name(frame):
+    model = gf.LinearRegression().fit(frame(a=A, b=B), Y)
+    assert list(model.feature_names_in_) == list(model.coef_names_) == ["a", "b"]
+    expected = -8 / 69 + 673 / 552 * A - 167 / 552 * B
+    today = [datetime.date(2020, 1, 1)] * 6
+    for X in (frame(b=B, a=A), frame(day=today, b=B, g=G, a=A), columns(A, B)):
+        assert_allclose(model.predict(X), expected, rtol=1e-14)
+    with pytest.raises(ValueError, match=r"lacks .*'b'"):
+        model.predict(frame(a=A, c=B))
+
+
+def test_names_reach_warnings_and_summaries(frame):
+    with pytest.warns(gf.CollinearityWarning, match="'a', 'twice'"):
+        gf.LinearRegression().fit(frame(a=A, twice=2 * A), Y)
+    summary = gf.LinearRegression().fit(frame(g=G, a=A), Y).summary()
+    assert list(summary.names) == ["intercept", "g[v]", "g[w]", "a"]
+
+
+def test_a_refit_on_an_array_forgets_the_names(frame):
+    model = gf.Ridge().fit(frame(g=G, a=A), Y).fit(columns(A), Y)
+    assert not {"feature_names_in_", "coef_names_", "categories_"} & vars(model).keys()
+
+
+def test_least_squares_drops_the_first_level(frame):
+    X = frame(a=A, g=G, b=B)
+    model = gf.LinearRegression().fit(X, Y)
+    assert list(model.coef_names_) == ["a", "g[v]", "g[w]", "b"]
+    assert (model.n_features_in_, model.categories_) == (3, {"g": ["u", "v", "w"]})
+    design = columns(A, INDICATORS[:, 1:], B)
+    assert_fits(model, design, Y)
+    expected = model.intercept_ + design @ model.coef_
+    assert_allclose(model.predict(X), expected)
+    assert_allclose(model.predict(frame(a=[3], g=["w"], b=[0])), expected[2])
+    assert_allclose(model.predict([[3, "w", 0]]), expected[2])
+    plain = gf.LinearRegression().fit(design, Y)
+    assert_allclose(model.predict_interval(X), plain.predict_interval(design))
+    assert_allclose(
+        model.summary(X, Y, cov="HC1").stderr, plain.summary(design, Y, cov="HC1").stderr
+    )
+
+
+def test_a_penalty_keeps_every_level(frame):
+    model = gf.Ridge(alpha=0.5).fit(frame(g=G, a=A), Y)
+    assert list(model.coef_names_) == ["g[u]", "g[v]", "g[w]", "a"]
+    assert_fits(model, columns(INDICATORS, A), Y, ridge=0.5)
+
+
+def test_without_an_intercept_the_first_category_keeps_every_level(frame):
+    model = gf.LinearRegression(fit_intercept=False).fit(frame(g=G, h=list("xxxyyy")), Y)
+    assert list(model.coef_names_) == ["g[u]", "g[v]", "g[w]", "h[y]"]
+    assert_fits(model, columns(INDICATORS, A > 3), Y, intercept=False)
+
+
+ORDER = ["w", "unused", "v", "u"]
+CODES = [ORDER.index(g) for g in G]
+
+
+@pytest.mark.parametrize(
+    ("X", "names"),
+    [
+        (pd.DataFrame({"g": pd.Categorical(G, ORDER)}), ["g[v]", "g[u]"]),
+        (pl.DataFrame({"g": G}, {"g": pl.Enum(ORDER)}), ["g[v]", "g[u]"]),
+        (
+            pa.table({"g": pa.DictionaryArray.from_arrays(CODES, ORDER, ordered=True)}),
+            ["g[v]", "g[u]"],
+        ),
+        (pa.table({"g": pa.DictionaryArray.from_arrays(CODES, ORDER)}), ["g[v]", "g[w]"]),
+        (pa.table({"g": pa.chunked_array([G[:1], G[1:]])}), ["g[v]", "g[w]"]),
+        (pa.table({"g": pa.array(G, pa.string_view())}), ["g[v]", "g[w]"]),
+        (
+            pa.table(
+                {"g": pa.chunked_array([pa.array(g).dictionary_encode() for g in (G[:2], G[2:])])}
+            ),
+            ["g[v]", "g[w]"],
+        ),
+        (pl.DataFrame({"g": G}, {"g": pl.Categorical}), ["g[v]", "g[w]"]),
+        (pd.DataFrame({"g": G}, dtype=object), ["g[v]", "g[w]"]),
+        (pd.DataFrame({"g": G}, dtype=pd.ArrowDtype(pa.string())), ["g[v]", "g[w]"]),
+    ],
+)
+def test_levels_come_in_the_declared_order_or_sorted(X, names):
+    model = gf.LinearRegression().fit(X, Y)
+    assert list(model.coef_names_) == names
+    assert_allclose(model.predict(X), [2.5, 4, 5.5, 4, 2.5, 5.5])
+
+
+def test_categories_of_numbers_sort_as_numbers_and_predict_from_numbers():
+    sizes = pa.array([10, 9, 100, 9, 10, 100]).dictionary_encode()
+    model = gf.LinearRegression().fit(pa.table({"size": sizes}), Y)
+    assert list(model.coef_names_) == ["size[10]", "size[100]"]
+    assert_allclose(model.predict(pd.DataFrame({"size": [9.0, 100.0]})), [4, 5.5])
+
+
+TENTHS = [Decimal(int(a)) / 10 for a in A]
+
+
+@pytest.mark.parametrize(
+    ("X", "values"),
+    [
+        *((pd.DataFrame({"a": A}).astype(t), A) for t in ("Int8", "UInt64", "Float32", "float16")),
+        *((pd.DataFrame({"a": A}).astype(t), A) for t in (object, "int64[pyarrow]", "Sparse[int]")),
+        *((pd.DataFrame({"a": A > 2}).astype(t), A > 2) for t in (bool, "boolean", object)),
+        *((pl.DataFrame({"a": A}).cast(t), A) for t in (pl.Int8, pl.UInt64, pl.Int128, pl.Float32)),
+        *((pa.table({"a": pa.array(A).cast(t)}), A) for t in (pa.uint16(), pa.float16())),
+        *((make({"a": A > 2}), A > 2) for make in LIBRARIES.values()),
+        *((make({"a": TENTHS}), A / 10) for make in LIBRARIES.values()),
+    ],
+)
+def test_numeric_types(X, values):
+    model = gf.LinearRegression().fit(X, Y)
+    assert list(model.coef_names_) == ["a"]
+    assert_fits(model, columns(values.astype(float)), Y)
+
+
+GAPS = [
+    pd.DataFrame({"c": pd.array([1, 0, None, 1, 0, 0], t)})
+    for t in ("Int64", "Float32", "boolean", "int64[pyarrow]", "category", object)
+] + [
+    make({"c": [one, zero, None, one, zero, zero]})
+    for make in LIBRARIES.values()
+    for zero, one in [(0, 1), (0.0, 1.0), (False, True), ("m", "n"), (Decimal(0), Decimal(1))]
+]
+
+
+@pytest.mark.parametrize("X", GAPS)
+def test_a_gap_of_any_type_is_missing(X):
+    with pytest.raises(gf.BadValueError, match=r"row 2, column 'c'.*missing='drop'") as caught:
+        gf.LinearRegression().fit(X, Y)
+    assert (caught.value.argument, caught.value.row, caught.value.name) == ("X", 2, "c")
+    model = gf.LinearRegression(missing="drop").fit(X, Y)
+    assert (model.n_rows_, model.n_dropped_) == (5, 1)
+    assert_allclose(model.predict(X), [3, 16 / 3, np.nan, 3, 16 / 3, 16 / 3])
+
+
+def test_an_error_counts_columns_and_not_indicators(frame):
+    with pytest.raises(gf.BadValueError, match="infinity at row 3, column 'b'") as caught:
+        gf.Ridge(missing="drop").fit(frame(g=G, b=np.where(A == 4, np.inf, B)), Y)
+    assert (caught.value.column, caught.value.problem) == (1, "infinity")
+
+
+def test_dropped_rows_leave_no_trace(frame):
+    X = frame(a=[*A, None, 1, 2], g=[*G, "early", None, "rare"])
+    y = [*Y, 1, 2, np.nan]
+    model = gf.LinearRegression(missing="drop").fit(X, y)
+    assert (model.n_dropped_, model.categories_) == (3, {"g": ["u", "v", "w"]})
+    assert_fits(model, columns(A, INDICATORS[:, 1:]), Y)
+    assert model.score(X, y) == pytest.approx(model.r2_)
+    lower, upper = model.predict_interval(X[:8])
+    assert_allclose((lower + upper) / 2, model.predict(X[:8]))
+    assert_array_equal(np.isnan(lower), [False] * 6 + [True] * 2)
+    with pytest.raises(ValueError, match="every row has a missing value"):
+        model.fit(X[6:], y[6:])
+
+
+def test_predicting_around_gaps_keeps_the_row_numbers(rng):
+    X, y = regression(rng, 70_000, 2)
+    model = gf.LinearRegression(missing="drop").fit(X, columns(y, -y))
+    X[::3, 0] = np.nan
+    assert_allclose(model.predict(X), X @ model.coef_.T + model.intercept_, atol=1e-12)
+    X[69_998, 1] = np.inf
+    with pytest.raises(gf.BadValueError, match="row 69998, column 1"):
+        model.predict(X)
+
+
+def test_an_unseen_level_is_named(frame):
+    model = gf.Ridge().fit(frame(a=A, g=G), Y)
+    with pytest.raises(gf.BadValueError, match=r"unseen level 'z' at row 1, column 'g'.*'u', 'v'"):
+        model.predict(frame(a=[1, 2], g=["u", "z"]))
+    with pytest.raises(gf.BadValueError, match="the text 'n/a' at row 1, column 'a'"):
+        model.predict(frame(a=["1", "n/a"], g=["u", "u"]))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([datetime.date(2020, 1, day) for day in range(1, 7)], "dates or times"),
+        ([datetime.datetime(2020, 1, day) for day in range(1, 7)], "dates or times"),
+        ([datetime.timedelta(day) for day in range(6)], "dates or times"),
+        (list("abcdef"), "identifier"),
+        (["1", "2", "?", "1", "2", "1"], r"numbers as text, and also '\?'"),
+        ([[1]] * 6, "values of type"),
+    ],
+)
+def test_a_column_that_cannot_be_fitted_is_named(frame, values, message):
+    with pytest.raises(ValueError, match=f"column 'odd'.*{message}"):
+        gf.Ridge().fit(frame(a=A, odd=values), Y)
+
+
+def test_mixed_cells_and_clashing_names_are_refused():
+    with pytest.raises(gf.BadValueError, match=r"'\?' at row 2, column 'a'"):
+        gf.Ridge().fit(pd.DataFrame({"a": [1, 2, "?", 4, 5, 6]}), Y)
+    with pytest.raises(ValueError, match="two columns named 'a'"):
+        gf.Ridge().fit(pd.DataFrame(columns(A, B), columns=["a", "a"]), Y)
+    with pytest.raises(ValueError, match=r"two coefficients would be named 'g\[u\]'"):
+        gf.Ridge().fit(pd.DataFrame({"g": G, "g[u]": A}), Y)
+    with pytest.raises(TypeError, match="lazy frame"):
+        gf.Ridge().fit(pl.LazyFrame({"a": A}), Y)
+
+
+def test_indexes_that_disagree_are_refused():
+    X, y = pd.DataFrame({"a": A}), pd.Series(Y)
+    model = gf.Ridge().fit(X, y)
+    for call in (model.fit, model.partial_fit, model.score, gf.Moments.from_data, gf.fit_line):
+        with pytest.raises(ValueError, match=r"indexes of . and y disagree"):
+            call(X, y[::-1])
+    with pytest.raises(ValueError, match="indexes of X and sample_weight disagree"):
+        model.fit(X, y, y[::-1])
+    assert_allclose(gf.Ridge().fit(X[::-1], y[::-1]).coef_, model.coef_)
+
+
+def test_targets_in_another_order_are_refused(frame):
+    model = gf.Ridge().fit(frame(a=A), frame(y=Y, b=B))
+    for call in (model.score, model.partial_fit):
+        with pytest.raises(ValueError, match="same targets in the same order"):
+            call(frame(a=A), frame(b=B, y=Y))
+
+
+def test_numeric_columns_are_not_copied(frame, rng):
+    X, y = regression(rng, 100_000, 10)
+    named = {f"x{j}": X[:, j].astype("f4" if j % 2 else "f8") for j in range(10)}
+    table = frame(**named)
+    gf.Ridge().fit(table[:5], y[:5])  # imports
+    tracemalloc.start()
+    model = gf.LinearRegression().fit(table, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < y.nbytes / 4
+    assert_allclose(model.coef_, lstsq(columns(*named.values()), y)[1], rtol=1e-11)
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv, csv.read_csv])
+def test_hitters_matches_the_formula_fit_of_statsmodels(reference, read):
+    path = reference.path("real/hitters.csv")
+    data = pd.read_csv(path)
+    names = [name for name in data if name != "Salary"]
+    theirs = smf.ols("Salary ~ " + " + ".join(names), data).fit()
+    table = read(path)
+    X, y = table.select(names) if isinstance(table, pa.Table) else table[names], table["Salary"]
+    with pytest.raises(gf.BadValueError, match="y contains NaN at row 0") as caught:
+        gf.LinearRegression().fit(X, y)
+    assert isinstance(table, pa.Table) or "column 'Salary'" in str(caught.value)
+
+    model = gf.LinearRegression(missing="drop").fit(X, y)
+    assert (model.n_rows_, model.n_dropped_) == (263, 59)
+    terms = ["Intercept", *(name.replace("[", "[T.") for name in model.coef_names_)]
+    assert sorted(terms) == sorted(theirs.params.index)
+    ours = model.summary()
+    assert_allclose(ours.coef, theirs.params[terms], rtol=1e-9)
+    assert_allclose(ours.stderr, theirs.bse[terms], rtol=1e-9)
+    assert_allclose([ours.r2, ours.f, ours.aic], [theirs.rsquared, theirs.fvalue, theirs.aic])
+    assert_allclose(model.predict(X), theirs.predict(data), rtol=1e-8)
+
+
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([80, 30_000]),
+    st.lists(st.sampled_from([0, 1, 2, 5, 12]), min_size=1, max_size=4),
+    st.booleans(),
+)
+def test_categories_equal_their_indicators(seed, n, level_counts, weighted):
+    rng = np.random.default_rng(seed)
+    named, parts = {}, []
+    for j, count in enumerate(level_counts):
+        if count:
+            codes = rng.integers(0, count, n)
+            named[f"c{j}"] = np.array([f"L{k:02}" for k in range(count)])[codes]
+            parts.append(codes[:, None] == np.unique(codes))
+        else:
+            named[f"c{j}"] = rng.normal(1e6, 1, n)
+            parts.append(named[f"c{j}"])
+    X = columns(*parts).astype(float)
+    y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=n)
+    weights = rng.uniform(0.1, 3, n) if weighted else None
+    ours = gf.Ridge(alpha=3).fit(pl.DataFrame(named), y, weights)
+    plain = gf.Ridge(alpha=3).fit(X, y, weights)
+    assert_allclose(ours.coef_, plain.coef_, rtol=1e-10, atol=1e-11)
+    assert ours.rss_ == pytest.approx(plain.rss_, rel=1e-10)

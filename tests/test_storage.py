@@ -1,0 +1,208 @@
+"""Saved and pickled models."""
+
+import copy
+import json
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+
+import gramfit as gf
+from truth import A, B, Y, columns, exact_fit, regression
+
+FIXTURES = Path(__file__).parent / "fixtures"
+TABLE = pd.DataFrame({"a": A, 'g "é"': list("vuwuvw")})
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+def through_json(model, path):
+    model.save(path)
+    return gf.load(path)
+
+
+def through_pickle(model, path):
+    return pickle.loads(pickle.dumps(model))
+
+
+def assert_identical(copied, model):
+    assert type(copied) is type(model)
+    assert_array_equal(copied.coef_, model.coef_)
+    ours, theirs = dict(vars(copied)), dict(vars(model))
+    for state in (ours, theirs):
+        state["_moments"] = state["_moments"] and state["_moments"].record()
+    assert_equal(ours, theirs)
+    assert {k: type(v) for k, v in ours.items()} == {k: type(v) for k, v in theirs.items()}
+
+
+@pytest.mark.parametrize("copied", [through_json, through_pickle])
+@pytest.mark.parametrize("targets", [1, 2])
+@pytest.mark.parametrize(
+    "model",
+    [
+        gf.LinearRegression(),
+        gf.LinearRegression(fit_intercept=False, solver="gd", missing="drop"),
+        gf.Ridge(0.1, standardize=True, penalty_factor=np.array([1, 0, 0.3])),
+        gf.Lasso(0.1, penalty_factor=(1, 2, 3), n_jobs=1),
+        gf.ElasticNet(0.1, positive=True),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_every_bit_comes_back(rng, path, copied, targets, model):
+    X, y = regression(rng, 50, 3)
+    model = copy.copy(model).fit(X, y if targets == 1 else columns(y, X[:, 0] * y))
+    loaded = copied(model, path)
+    assert_identical(loaded, model)
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    assert str(loaded.summary()) == str(model.summary())
+
+
+@pytest.mark.parametrize("copied", [through_json, through_pickle])
+def test_a_loaded_model_infers_and_takes_more_rows(path, copied):
+    model = gf.LinearRegression().partial_fit(TABLE, pd.Series(Y, name="y"))
+    loaded = copied(model, path)
+    assert_identical(loaded, model)
+    assert_array_equal(loaded.summary().stderr, model.summary().stderr)
+    assert_array_equal(loaded.predict_interval(TABLE), model.predict_interval(TABLE))
+    more = TABLE.replace("w", "first")
+    assert_identical(loaded.partial_fit(more, B), model.partial_fit(more, B))
+    assert_allclose(loaded.coef_, model.fit(pd.concat([TABLE, more]), [*Y, *B]).coef_, 1e-13)
+
+
+def test_figures_that_are_not_finite_stay_valid_json(path):
+    model = gf.LinearRegression().fit(columns(A[:2]), Y[:2])
+    assert np.isnan(through_json(model, path).adjusted_r2_)
+    json.loads(path.read_text(), parse_constant=pytest.fail)
+
+
+def test_a_model_without_moments_predicts_but_takes_no_more_rows(rng, path):
+    X, y = regression(rng, 10, 300)
+    model = gf.Ridge().fit(X, y)
+    loaded = through_json(model, path)
+    assert_identical(loaded, model)
+    with pytest.raises(ValueError, match="without forming the cross-products"):
+        loaded.partial_fit(X, y)
+
+
+def test_a_file_of_version_1_opens():
+    """The file holds least squares of Y on TABLE. It must never be written again."""
+    model = gf.load(FIXTURES / "model-version-1.json")
+    design = columns(A, [1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 1])
+    intercept, coef, rss = exact_fit(design, Y)
+    assert list(model.coef_names_) == ["a", 'g "é"[v]', 'g "é"[w]']
+    assert_allclose(model.predict(TABLE), intercept + design @ coef, rtol=1e-14)
+    assert model.summary().sigma == pytest.approx(np.sqrt(rss / 2), rel=1e-14)
+    both = exact_fit(np.vstack([design, design]), np.append(Y, B))
+    assert_allclose(model.partial_fit(TABLE, B).coef_, both[1], rtol=1e-14)
+
+
+def test_a_failed_save_leaves_the_file(path, monkeypatch):
+    path.write_text("before")
+    with pytest.raises(gf.NotFittedError):
+        gf.Ridge().save(path)
+
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        gf.Ridge().fit(TABLE, Y).save(path)
+    assert [(p.name, p.read_text()) for p in path.parent.iterdir()] == [("model.json", "before")]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
+def test_saving_keeps_links_and_permissions(path):
+    path.touch(0o600)
+    link = path.with_name("latest.json")
+    link.symlink_to(path)
+    gf.Ridge(3).fit(TABLE, Y).save(link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777, gf.load(path).alpha) == (True, 0o600, 3)
+
+
+def test_a_subclass_is_not_saved_as_its_parent(path):
+    class Ridge(gf.Ridge):
+        pass
+
+    with pytest.raises(TypeError, match="pickle it instead"):
+        Ridge().fit(TABLE, Y).save(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"a,b\n1,2\n", "not a gramfit model"),
+        (b'{"coef": [1]}', "not a gramfit model"),
+        (b'{"a":' * 100_000, "not a gramfit model"),
+        (pickle.dumps({"a": "{"}), "not a gramfit model"),
+        (b'{"format": "gramfit-model", "version": 2}', "version 2, which is newer"),
+    ],
+    ids=range(6),
+)
+def test_foreign_and_newer_files(path, content, message):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        gf.load(path)
+
+
+def test_every_truncation_is_refused(path):
+    content = (FIXTURES / "model-version-1.json").read_bytes().rstrip()
+    for length in range(30, len(content), 7):
+        path.write_bytes(content[:length])
+        with pytest.raises(ValueError, match="truncated"):
+            gf.load(path)
+
+
+def places(node, trail=()):
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(min(len(node), 2)):
+            yield (*trail, key)
+            yield from places(node[key], (*trail, key))
+
+
+def edited(place, *value):
+    """The fixture with one entry replaced, or without it."""
+    node = document = json.loads((FIXTURES / "model-version-1.json").read_text())
+    for key in place[:-1]:
+        node = node[key]
+    if value:
+        node[place[-1]] = value[0]
+    else:
+        del node[place[-1]]
+    return json.dumps(document)
+
+
+def test_any_absent_or_mistyped_entry_is_refused(path):
+    for place in places(json.loads((FIXTURES / "model-version-1.json").read_text())):
+        for value in [(), ({"x": 1},), ([[], 1],)]:
+            path.write_text(edited(place, *value))
+            with pytest.raises(ValueError, match=r"inconsistent|not a gramfit model"):
+                gf.load(path)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (["estimator"], "load"),
+        (["parameters", "tol"], -1),
+        (["columns", "count"], 10**30),
+        (["columns", "names", 1], "a"),
+        (["columns", "categories", 0, "baseline"], False),
+        (["attributes", "coef_", 0], "nan"),
+        (["attributes", "n_rows_"], 7),
+        (["attributes", "predict"], 1),
+        (["moments", "features"], 2**62),
+        (["moments", "high", 5], -1.0),
+    ],
+)
+def test_inconsistent_values_are_refused(path, place, value):
+    path.write_text(edited(place, value))
+    with pytest.raises(ValueError, match="inconsistent"):
+        gf.load(path)

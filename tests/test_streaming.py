@@ -1,0 +1,264 @@
+"""partial_fit, fit_moments and fit_chunks give what a fit on all the rows gives."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import gramfit as gf
+from truth import NIST, A, B, Y, columns, digits, exact_fit, nist_problem, regression
+
+MODELS = [gf.LinearRegression, gf.Ridge, lambda: gf.Lasso(0.1), lambda: gf.ElasticNet(0.1)]
+
+
+def cut(size, *parts):
+    return [tuple(p[i : i + size] for p in parts) for i in range(0, len(parts[1]), size)]
+
+
+def by_partial_fit(model, chunks):
+    for chunk in chunks:
+        model.partial_fit(*chunk)
+    return model
+
+
+def by_moments(model, chunks):
+    each = (gf.Moments.from_data(*chunk, missing=model.missing) for chunk in chunks)
+    return model.fit_moments(sum(each))
+
+
+def by_chunks(model, chunks):
+    return model.fit_chunks(iter(chunks))
+
+
+@pytest.fixture(params=[by_partial_fit, by_moments, by_chunks])
+def stream(request):
+    return request.param
+
+
+def assert_same(ours, whole, rtol=1e-11):
+    for name in ("coef_", "intercept_", "r2_", "adjusted_r2_", "rss_", "n_rows_", "n_dropped_"):
+        assert_allclose(getattr(ours, name), getattr(whole, name), rtol=rtol, err_msg=name)
+    assert list(getattr(ours, "coef_names_", [])) == list(getattr(whole, "coef_names_", []))
+
+
+def awkward(rng, kind, n):
+    X, y = regression(rng, n, 4)
+    if kind == "sorted":
+        order = np.argsort(y)
+        return X[order], y[order]
+    if kind == "drifting":
+        drift = np.linspace(0, 1e4, n)[:, None] * [1, 2, -1, 0]
+        return X + drift, y + drift.sum(axis=1)
+    return X + 1e9, y + 1e9
+
+
+@pytest.mark.parametrize("kind", ["sorted", "drifting", "offset"])
+@pytest.mark.parametrize(("n", "size"), [(200, 1), (200, 2), (200, 7), (200, 199), (24_000, 7000)])
+def test_chunks_equal_the_exact_fit(stream, rng, kind, n, size):
+    X, y = awkward(rng, kind, n)
+    model = stream(gf.LinearRegression(), cut(size, X, y))
+    intercept, coef, rss = exact_fit(X, y)
+    assert_allclose([model.intercept_, *model.coef_, model.rss_], [intercept, *coef, rss], 1e-11)
+    whole = gf.LinearRegression().fit(X, y)
+    assert_same(model, whole)
+    assert_allclose(model.summary().stderr, whole.summary().stderr, rtol=1e-11)
+    assert_allclose(model.predict_interval(X[:3]), whole.predict_interval(X[:3]), rtol=1e-11)
+
+
+@pytest.mark.parametrize("make", MODELS)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_every_model_with_weights_and_two_targets(stream, rng, make, layout):
+    X, y = regression(rng, 300, 5)
+    y, weights = columns(y, X[:, 0] - y), rng.integers(0, 3, 300) * (np.arange(300) >= 40)
+    assert_same(stream(make(), cut(40, layout(X), y, weights)), make().fit(X, y, weights))
+
+
+@pytest.mark.parametrize("size", [1, 3, 7])
+@pytest.mark.parametrize("name", NIST)
+def test_nist_keeps_its_digits(reference, name, size):
+    X, y, certified = nist_problem(reference, name)
+    intercept = not name.startswith("noint")
+    model = gf.LinearRegression(fit_intercept=intercept).fit_chunks(cut(size, X, y))
+    exact = exact_fit(X, y, intercept=intercept)
+    coef = model.summary().coef
+    assert digits(coef, [exact[0], *exact[1]][not intercept :]) > (11 if name == "filip" else 14)
+    assert digits(coef, certified["coefficients"]) > (7 if name == "filip" else 13)
+
+
+def table(rng, n):
+    X = pd.DataFrame(
+        {
+            "g": rng.choice(list("abcd"), n),
+            "x": rng.normal(size=n),
+            "h": pd.Categorical(rng.choice(["low", "high"], n), ["low", "never", "high"]),
+        }
+    )
+    y = X.x + 2 * (X.g == "b") - (X.h == "high") + rng.normal(size=n)
+    X.loc[rng.random(n) < 0.1, "g"] = None
+    X.loc[rng.random(n) < 0.1, "x"] = np.nan
+    return X, y
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    size=st.integers(3, 100),
+    order=st.sampled_from(["g", "h", "x"]),
+    make=st.sampled_from([*MODELS[:2], lambda: gf.LinearRegression(fit_intercept=False)]),
+    how=st.sampled_from([by_partial_fit, by_moments, by_chunks]),
+)
+def test_levels_may_first_appear_in_any_chunk(seed, size, order, make, how):
+    X, y = table(np.random.default_rng(seed), 100)
+    X = X.sort_values(order, ascending=False, na_position="first")
+    y = y.loc[X.index]
+    whole = make().set_params(missing="drop").fit(X, y)
+    assert_same(how(make().set_params(missing="drop"), cut(size, X, y)), whole)
+
+
+def test_rows_can_be_added_after_a_fit_or_a_look_at_the_result(rng):
+    X, y = table(rng, 20_000)
+    late = X.g == "a"  # the eventual baseline
+    model = gf.LinearRegression(missing="drop").fit(X[~late], y[~late])
+    assert model.categories_["g"] == ["b", "c", "d"]
+    for chunk in cut(2000, X[late].iloc[:, ::-1], y[late]):
+        assert model.partial_fit(*chunk).categories_["g"] == ["a", "b", "c", "d"]
+    assert_same(model, gf.LinearRegression(missing="drop").fit(X, y))
+
+
+def test_arrow_batches_with_their_own_dictionaries(rng):
+    X, y = table(rng, 500)
+    X, batches = X[["g", "x"]], []
+    for part, target in [(X[:0], y[:0]), *cut(64, X, y)]:
+        arrays = [pa.array(part.g).dictionary_encode(), pa.array(part.x)]
+        batches.append((pa.table(arrays, ["g", "x"]), pa.array(target)))
+    whole = gf.LinearRegression(missing="drop").fit(X, y)
+    assert_same(gf.LinearRegression(missing="drop").fit_chunks(batches), whole)
+
+
+def test_solving_waits_until_a_result_is_asked_for(monkeypatch):
+    solves, solve = [], gf._core.fit_moments
+    monkeypatch.setattr(gf._core, "fit_moments", lambda *a: solves.append(a) or solve(*a))
+    model = by_partial_fit(gf.Ridge(alpha=2.5), cut(1, columns(A), Y))
+    model = pickle.loads(pickle.dumps(model)).set_params(alpha=100)  # for the next fit
+    assert (model.n_rows_, model.n_features_in_, len(solves)) == (6, 1, 0)
+    assert_allclose([*model.coef_, model.intercept_], [23 / 20, -1 / 40])
+    assert len(solves) == 1
+    assert not hasattr(model, "feature_names_in_")
+
+
+@pytest.mark.parametrize("solved", [False, True])
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        ({"a": [1, np.nan], "b": [1, 2]}, [1, 2], "NaN at row 1, column 'a'"),
+        ({"a": [1], "b": [1]}, [np.inf], "y contains infinity"),
+        ({"a": [1], "c": [1]}, [1], "lacks .*'b'"),
+        ({"a": [1], "b": [1], "c": [1]}, [1], "earlier rows lacked.*'c'"),
+        ({"a": ["1", "?"], "b": [1, 2]}, [1, 2], r"the text '\?' at row 1, column 'a'"),
+        ({"a": [1], "b": [1]}, [[1, 2]], "y has 2 columns"),
+    ],
+)
+def test_a_refused_chunk_changes_nothing(solved, X, y, message):
+    good = pd.DataFrame({"a": A, "b": B})
+    model = gf.LinearRegression()
+    (model.fit if solved else model.partial_fit)(good[:4], Y[:4])
+    with pytest.raises(ValueError, match=message):
+        model.partial_fit(pd.DataFrame(X), y)
+    assert_allclose(model.partial_fit(good[4:], Y[4:]).coef_, [673 / 552, -167 / 552])
+
+
+def test_a_failed_stream_gives_the_row_in_all_and_keeps_the_model(rng):
+    X, y = regression(rng, 100, 3)
+    model = gf.Ridge().fit(X, y)
+    before = model.coef_.copy()
+    X[57, 2] = np.nan
+    with pytest.raises(gf.BadValueError, match=r"row 57, column 2.*row 7 of chunk 5") as caught:
+        model.fit_chunks(cut(10, X, y))
+    assert (caught.value.row, caught.value.column, caught.value.problem) == (57, 2, "NaN")
+    assert_array_equal(model.coef_, before)
+
+
+def test_a_stray_word_in_the_first_chunk_makes_no_categories():
+    first, later = pd.DataFrame({"a": ["1", "?", "2"]}), pd.DataFrame({"a": [1, 2, 1]})
+    with pytest.raises(ValueError, match=r"'a' holds numbers as text, and also '\?'"):
+        gf.Ridge().fit_chunks([(first, Y[:3]), (later, Y[3:])])
+
+
+@pytest.mark.parametrize(("n", "size"), [(50, 5), (100_000, 50_000)])
+def test_an_identifier_is_refused(n, size):
+    X = pd.DataFrame({"id": [f"row{i}" for i in range(n)]})
+    with pytest.raises(ValueError, match=r"'id' .* looks like an identifier"):
+        gf.Ridge().fit_chunks(cut(size, X, np.ones(n)))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("data.csv", "source is a str"),
+        (lambda: None, "source returned a NoneType"),
+        ((columns(A), Y), "chunk 0 is a ndarray"),
+        ([], "no chunks"),
+        ([(columns(A), Y, 0 * A)], "no rows with a sample_weight above zero"),
+    ],
+)
+def test_a_source_without_rows_is_refused(source, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        gf.Ridge().fit_chunks(source)
+
+
+def test_bad_parameters_are_refused_before_the_source_is_read():
+    with pytest.raises(ValueError, match="alpha is -1"):
+        gf.Ridge(alpha=-1).fit_chunks(pytest.fail)
+    with pytest.raises(ValueError, match="alpha is -1"):
+        gf.Ridge(alpha=-1).partial_fit(columns(A), Y)
+
+
+def test_a_source_may_reuse_its_buffer(rng):
+    X, y = regression(rng, 60, 2)
+
+    def source():
+        buffers = np.empty((10, 2)), np.empty(10)
+        for buffers[0][:], buffers[1][:] in cut(10, X, y):
+            yield buffers
+
+    assert_same(gf.Ridge().fit_chunks(source), gf.Ridge().fit(X, y))
+
+
+def peak_memory(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_one_chunk_is_held_at_a_time(rng):
+    chunks = ((rng.random((20_000, 10)), rng.random(20_000)) for _ in range(5))
+    assert peak_memory(lambda: gf.Ridge().fit_chunks(chunks)) < 1.5 * 20_000 * 11 * 8
+
+
+def test_a_memory_map_is_read_in_place(rng, tmp_path):
+    X, y = regression(rng, 50_000, 10)
+    np.save(tmp_path / "X.npy", X)
+    mapped, model = np.load(tmp_path / "X.npy", mmap_mode="r"), gf.Ridge()
+    assert peak_memory(lambda: model.fit(mapped, y)) < X.nbytes / 20
+    assert_array_equal(model.coef_, gf.Ridge().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize(
+    ("terminal", "progress", "shown"),
+    [(True, None, True), (False, None, False), (True, False, False), (False, True, True)],
+)
+def test_progress_shows_on_a_terminal(capsys, monkeypatch, terminal, progress, shown):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    gf.Ridge().fit_chunks(cut(3, columns(A), Y), progress=progress)
+    out, err = capsys.readouterr()
+    assert not out
+    assert ("3 rows in 1 chunk" in err and err.endswith(" \r")) if shown else not err
