@@ -16,6 +16,7 @@ from ._arrays import (
     as_sparse,
     as_targets,
     find_table,
+    is_dask,
     is_sparse,
     require_same_index,
 )
@@ -252,6 +253,7 @@ def read_dataset(
     x = _read(X, fitted, owner, drop, exactly=chunk)
     schema = x.schema
     if type(y) is not np.ndarray or sample_weight is not None:
+        y, sample_weight = (v.compute() if is_dask(v) else v for v in (y, sample_weight))
         require_same_index(X=X, y=y, sample_weight=sample_weight)
         if (table := find_table(y, "y")) and all(table.names):
             schema = schema.with_targets(table.names)

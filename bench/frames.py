@@ -1,0 +1,81 @@
+"""Fits on data frames, beside the array fit. Run as: python bench/frames.py [WORD...]
+
+A ratio of 0.667 means that the frame costs 1.5 times as much as the array.
+"""
+
+import io
+from functools import partial
+
+import numpy as np
+
+from harness import Case, main
+from least_squares import regression
+
+
+def as_frame(library, X):
+    named = {f"x{j}": np.ascontiguousarray(column) for j, column in enumerate(X.T)}
+    if library.startswith("pandas"):
+        import pandas as pd
+
+        return pd.DataFrame(named, copy=library == "pandas")  # one block, or one for each column
+    import polars as pl
+
+    frame = pl.DataFrame(named)
+    if library == "polars from Parquet":  # each column is in many pieces
+        frame.write_parquet(stored := io.BytesIO(), compression="uncompressed")
+        return pl.read_parquet(stored.getvalue())
+    return frame.to_arrow() if library == "Arrow" else frame
+
+
+def fit(library, X, y, w):
+    import gramfit
+
+    X = as_frame(library, X) if library else X
+    return lambda: gramfit.LinearRegression().fit(X, y)
+
+
+def numeric(library, n, p, target=None):
+    contenders = {"gramfit": partial(fit, library), "gramfit on an array": partial(fit, None)}
+    return Case(f"{library} {n:,} × {p}", partial(regression, n, p), contenders, target)
+
+
+def with_text(n, p, levels):
+    import pandas as pd
+
+    X, y, _ = regression(n, p)
+    frame, rng = as_frame("pandas", X), np.random.default_rng(1)
+    for j, count in enumerate(levels):
+        codes = rng.integers(0, count, n)
+        frame[f"g{j}"] = pd.array([f"level {k}" for k in range(count)], "str")[codes]
+        y += rng.normal(size=count)[codes]
+    return frame, y, None
+
+
+def one_hot_ridge(frame, y, w):
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    text = (OneHotEncoder(drop="first"), [name for name in frame if name.startswith("g")])
+    steps = make_column_transformer(text, remainder="passthrough"), Ridge(1e-8)
+    return lambda: make_pipeline(*steps).fit(frame, y)
+
+
+def categorical(n, p, *levels):
+    name = f"{n:,} × {p} and text of {', '.join(map(str, levels))} levels"
+    contenders = {"gramfit": partial(fit, None), "scikit-learn": one_hot_ridge}
+    return Case(name, partial(with_text, n, p, levels), contenders, 2)
+
+
+LIBRARIES = ["pandas", "pandas by column", "polars", "polars from Parquet", "Arrow"]
+
+CASES = [
+    *(numeric(library, 1_000_000, 50, 1 / 1.5) for library in LIBRARIES),
+    *(numeric(library, 1000, 10) for library in ("pandas", "polars")),
+    categorical(1_000_000, 10, 3, 12, 50),
+    categorical(1_000_000, 10, 1000, 30),
+]
+
+if __name__ == "__main__":
+    main(CASES)
