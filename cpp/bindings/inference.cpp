@@ -4,7 +4,17 @@
 namespace gramfit::bindings {
 namespace {
 
-using Groups = py::array_t<Index, py::array::c_style | py::array::forcecast>;
+using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
+using Marks = py::array_t<bool, py::array::c_style | py::array::forcecast>;
+
+/// An array that takes over a vector's memory.
+py::array_t<double> adopt(std::vector<double>&& values) {
+  auto kept = std::make_unique<std::vector<double>>(std::move(values));
+  const py::capsule owner(kept.get(),
+                          [](void* held) { delete static_cast<std::vector<double>*>(held); });
+  const auto* cells = kept.release();
+  return py::array_t<double>(std::ssize(*cells), cells->data(), owner);
+}
 
 void bind_summary(py::module_& module) {
   py::enum_<Covariance>(module, "Covariance")
@@ -40,7 +50,9 @@ void bind_summary(py::module_& module) {
       .def_readonly("log_likelihood", &Summary::log_likelihood)
       .def_readonly("aic", &Summary::aic)
       .def_readonly("bic", &Summary::bic);
+}
 
+void bind_model(py::module_& module) {
   py::class_<Inference>(module, "Inference")
       .def(py::init([](const Moments& moments, bool fit_intercept, int threads) {
         return released(threads,
@@ -49,17 +61,48 @@ void bind_summary(py::module_& module) {
       .def("summaries", [](const Inference& self) { return self.summaries(); })
       .def("summaries_from",
            [](const Inference& self, const HeldData& held, Covariance covariance,
-              const Groups& groups, int threads) {
+              const Indices& groups, int threads) {
              const std::span<const Index> codes(groups.data(), groups.size());
              return released(threads, [&](const auto& how) {
                return self.summaries(held.data, covariance, codes, how);
              });
            })
-      .def("forecast", [](const Inference& self, const py::object& x, int threads) {
+      .def("forecast",
+           [](const Inference& self, const py::object& x, int threads) {
+             const MatrixView view = to_matrix(x);
+             auto made =
+                 released(threads, [&](const auto& how) { return self.forecast(view, how); });
+             return py::make_tuple(adopt(std::move(made.mean)), adopt(std::move(made.variance)));
+           })
+      .def("influence",
+           [](const Inference& self, const HeldData& held, const Marks& left_out, int threads) {
+             const std::span marks(reinterpret_cast<const std::uint8_t*>(left_out.data()),
+                                   left_out.size());
+             auto made = released(
+                 threads, [&](const auto& how) { return self.influence(held.data, marks, how); });
+             return py::make_tuple(adopt(std::move(made.residual)), adopt(std::move(made.leverage)),
+                                   adopt(std::move(made.studentised)),
+                                   adopt(std::move(made.cooks_distance)));
+           })
+      .def("collinearity",
+           [](const Inference& self) {
+             auto made = self.collinearity();
+             return py::make_tuple(adopt(std::move(made.deviation)),
+                                   adopt(std::move(made.inflation)),
+                                   adopt(std::move(made.correlation)));
+           })
+      .def("coordinates", [](const Inference& self, const py::object& x, int threads) {
         const MatrixView view = to_matrix(x);
-        const auto made =
-            released(threads, [&](const auto& how) { return self.forecast(view, how); });
-        return py::make_tuple(to_array(made.mean), to_array(made.variance));
+        return adopt(
+            released(threads, [&](const auto& how) { return self.coordinates(view, how); }));
+      });
+
+  module.def(
+      "take", [](const py::object& x, const Indices& rows, Index first, Index count, int threads) {
+        const MatrixView view = to_matrix(x);
+        const std::span<const Index> chosen(rows.data(), rows.size());
+        return adopt(released(
+            threads, [&](const auto& how) { return take(view, chosen, first, count, how); }));
       });
 }
 
@@ -68,6 +111,7 @@ void bind_summary(py::module_& module) {
 void bind_inference(py::module_& module) {
   py::module_ inference = module.def_submodule("inference");
   bind_summary(inference);
+  bind_model(inference);
 }
 
 }  // namespace gramfit::bindings

@@ -53,7 +53,7 @@ def summarise(
 ) -> Summary | Summaries:
     """See `Inference.summary`."""
     model._require_fit()
-    level = _level(level)
+    level = read_level(level)
     cov = _covariance_name(cov)
     has_data = X is not None and y is not None
     if is_penalised(model) and (has_data or cov != "classical"):
@@ -78,7 +78,7 @@ def interval(
 ) -> tuple[Floats, Floats]:
     """See `Inference.predict_interval`."""
     model._require_fit()
-    level = _level(level)
+    level = read_level(level)
     kind = _parameters.choice(kind, "kind", ("prediction", "confidence"))
     if is_penalised(model):
         raise _penalty_error(model, "intervals", "Refit")
@@ -109,7 +109,22 @@ def interval(
     return mean.reshape(shape) - half, mean.reshape(shape) + half
 
 
-def _level(level: Any) -> float:
+def half_widths(model: LinearModel, x: Floats, target: int, level: float) -> dict[str, Floats]:
+    """Return the half-widths of whichever intervals the model has, for rows of encoded columns."""
+    moments = model._moments
+    if is_penalised(model) or moments is None:
+        return {}
+    result = _classical(model)[target]
+    variances = {"confidence": _inference(model).forecast(x, 1)[1]}
+    if math.isclose(moments.weight, moments.rows):  # with weights, a new row's noise is unknown
+        variances["prediction"] = variances["confidence"] + 1
+    scale = _quantile(result.df_resid, level) * result.sigma
+    widths = {kind: scale * np.sqrt(variance) for kind, variance in variances.items()}
+    return {kind: half for kind, half in widths.items() if np.isfinite(half).all()}
+
+
+def read_level(level: Any) -> float:
+    """Return an interval's level."""
     if not 0 < _parameters.number(level, "level") < 1:
         raise ValueError(f"level is {level!r}; it must lie between 0 and 1, as 0.95 does")
     return float(level)

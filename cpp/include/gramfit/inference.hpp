@@ -1,4 +1,5 @@
-// How sure a least-squares fit is: standard errors, tests and the errors of predictions.
+// How sure a least-squares fit is: standard errors, tests, the errors of predictions, and what
+// each row and column does to it.
 #pragma once
 
 #include <cstdint>
@@ -79,6 +80,29 @@ struct Forecast {
   std::vector<double> variance;
 };
 
+/// A value for each row, which is NaN where its weight is zero.
+struct Influence {
+  /// y less the prediction, unweighted.
+  std::vector<double> residual;
+  /// The weight times the variance of the prediction, over sigma squared.
+  std::vector<double> leverage;
+  /// The residual over its standard error, with sigma estimated from the other rows. NaN where they
+  /// do not determine the row's prediction, or leave no degrees of freedom.
+  std::vector<double> studentised;
+  /// NaN where the leverage is one, and for a row that the fit left out.
+  std::vector<double> cooks_distance;
+};
+
+/// How far the columns overlap. Without an intercept, all is measured about zero.
+struct Collinearity {
+  /// Each column's standard deviation, with the total weight as divisor. Zero if it is constant.
+  std::vector<double> deviation;
+  /// Variance inflation factors: infinite within an exact dependence, and NaN for a constant.
+  std::vector<double> inflation;
+  /// A row for each column. A constant has zero with every other.
+  std::vector<double> correlation;
+};
+
 /// The least-squares fit of some moments. Immutable, cheap to copy, and safe to share.
 class Inference {
  public:
@@ -98,8 +122,24 @@ class Inference {
   /// the inverse of the new row's weight to `variance`.
   [[nodiscard]] Forecast forecast(const MatrixView& x, const Execution& execution = {}) const;
 
+  /// For a fit with one target. The moments must be those of `data`, less any rows that are marked
+  /// in `left_out`. These are judged as new observations.
+  [[nodiscard]] Influence influence(const Data& data, std::span<const std::uint8_t> left_out = {},
+                                    const Execution& execution = {}) const;
+
+  [[nodiscard]] Collinearity collinearity() const;
+
+  /// The rows of `x` in a basis of the model's terms that is orthonormal over the fitted rows. The
+  /// result is column-major, with a column for each degree of freedom that the fit used.
+  [[nodiscard]] std::vector<double> coordinates(const MatrixView& x,
+                                                const Execution& execution = {}) const;
+
  private:
   std::shared_ptr<const detail::Regression> regression_;
 };
+
+/// Copies `count` columns, from `first`, of the given rows. The result is column-major.
+std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index first, Index count,
+                         const Execution& execution = {});
 
 }  // namespace gramfit

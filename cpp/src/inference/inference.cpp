@@ -106,9 +106,7 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
 Forecast Inference::forecast(const MatrixView& x, const Execution& execution) const {
   const Regression& model = *regression_;
   const detail::Sums& sums = *model.sums;
-  if (x.cols() != sums.features()) {
-    throw InvalidInput(text("X has ", x.cols(), " columns, but the model has ", sums.features()));
-  }
+  model.require_columns(x.cols());
   detail::Team team(execution);
   const auto matrix = detail::Matrix::of(x);
   const Index k = sums.targets();

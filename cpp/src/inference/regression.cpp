@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "support/text.hpp"
+
 namespace gramfit::detail {
 
 Regression::Regression(std::shared_ptr<const Sums> centred_sums, bool intercept, Team& team)
@@ -68,6 +70,11 @@ void Regression::describe_terms(const Factor& factor, const std::vector<bool>& a
     }
   }
   for (double& spread : spreads) spread = std::sqrt(spread);
+}
+
+void Regression::require_columns(Index count) const {
+  if (count == sums->features()) return;
+  throw InvalidInput(text("X has ", count, " columns, but the model has ", sums->features()));
 }
 
 bool Regression::obeys(Index dependence, double value, double variance, double epsilon) const {

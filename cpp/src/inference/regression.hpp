@@ -25,7 +25,12 @@ struct Regression {
 
   [[nodiscard]] Index rank() const { return basis.size(); }
   [[nodiscard]] Index dimension() const { return rank() + (intercept ? 1 : 0); }
+  [[nodiscard]] Obstacle obstacle_of(Index column) const {
+    return obstacles[column + (intercept ? 1 : 0)];
+  }
 
+  /// Throws `InvalidInput` unless X has this many columns.
+  void require_columns(Index count) const;
   /// Under the classical covariance.
   [[nodiscard]] Summary summary(Index target) const;
   /// The combination of [X y] that is a target's residual.

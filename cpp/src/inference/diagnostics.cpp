@@ -1,0 +1,206 @@
+// What each row and each column does to a fit.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+
+#include "inference/regression.hpp"
+#include "support/text.hpp"
+
+namespace gramfit {
+namespace detail {
+namespace {
+
+/// Fills an `Influence`, a block of rows at a time.
+class InfluencePass {
+ public:
+  InfluencePass(const Regression& model, const Dataset& data,
+                std::span<const std::uint8_t> left_out, Influence& out)
+      : model_(model),
+        data_(data),
+        left_out_(left_out),
+        out_(out),
+        residual_(model.residual(0)),
+        rss_(model.rss[0]),
+        freedom_(static_cast<double>(model.sums->rows - model.dimension())),
+        epsilon_(std::ranges::max(model.sums->epsilon)) {}
+
+  /// False if some observation has a cell that is not finite.
+  [[nodiscard]] bool write(Range rows) const {
+    const RowBlock block(data_, rows, *model_.sums,
+                         model_.basis.delicate() || residual_.delicate());
+    LineBuffer lines(std::max(model_.dimension(), model_.dependences.size()), block.length);
+    Array variances(block.length);
+    model_.coordinates(block, lines.lines());
+    add_squares({lines[0], lines.stride(), model_.dimension()}, block.length, variances.data());
+    Array residuals(block.length);
+    residual_.apply(block, {residuals.data(), 0, 1});
+    if (!left_out_.empty()) model_.dependences.apply(block, lines.lines());
+
+    for (Index i = 0; i < rows.size(); ++i) {
+      const Index row = rows.begin + i;
+      const double weight = block.weights[i];
+      out_.residual[row] = out_.leverage[row] = kNaN;
+      out_.studentised[row] = out_.cooks_distance[row] = kNaN;
+      if (weight == 0) continue;
+      if (!std::isfinite(residuals[i]) || !(weight > 0)) return false;
+      const double leverage = weight * variances[i];
+      const double error = std::sqrt(weight) * residuals[i];
+      out_.residual[row] = residuals[i];
+      if (left_out_.empty() || left_out_[row] == 0) {
+        judge_fitted(row, error, leverage);
+        continue;
+      }
+      out_.leverage[row] = leverage;
+      if (freedom_ > 0 && is_predictable(block, lines, i, variances[i])) {
+        out_.studentised[row] = error / std::sqrt(rss_ / freedom_ * (1 + leverage));
+      }
+    }
+    return true;
+  }
+
+ private:
+  void judge_fitted(Index row, double error, double leverage) const {
+    out_.leverage[row] = std::min(leverage, 1.0);
+    if (leverage >= kFullLeverage || freedom_ < 1) return;
+    const double share = error * error / (1 - leverage);  // what the row adds to the RSS
+    out_.cooks_distance[row] = share * leverage * freedom_ /
+                               (rss_ * (1 - leverage) * static_cast<double>(model_.dimension()));
+    if (freedom_ < 2) return;
+    const double others = std::max(rss_ - share, 0.0);
+    out_.studentised[row] = std::copysign(std::sqrt(share * (freedom_ - 1) / others), error);
+  }
+
+  /// Whether a new row keeps to the fitted rows' constants and dependences.
+  [[nodiscard]] bool is_predictable(const RowBlock& block, const LineBuffer& dependences, Index i,
+                                    double variance) const {
+    for (Index d = 0; d < model_.dependences.size(); ++d) {
+      if (!model_.obeys(d, dependences[d][i], variance, epsilon_)) return false;
+    }
+    for (Index j = 0; j < data_.features(); ++j) {
+      if (model_.obstacle_of(j) == Obstacle::constant &&
+          std::abs(block.high[j][i]) > 4 * epsilon_ * std::abs(model_.sums->mean.high[j])) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  const Regression& model_;
+  const Dataset& data_;
+  std::span<const std::uint8_t> left_out_;
+  Influence& out_;
+  Combinations residual_;
+  double rss_;
+  double freedom_;
+  double epsilon_;
+};
+
+}  // namespace
+}  // namespace detail
+
+using detail::Range;
+using detail::Regression;
+using detail::text;
+
+Influence Inference::influence(const Data& data, std::span<const std::uint8_t> left_out,
+                               const Execution& execution) const {
+  const detail::Dataset dataset(data);
+  const Index n = dataset.rows();
+  regression_->require_columns(dataset.features());
+  if (dataset.targets() != 1 || regression_->sums->targets() != 1) {
+    throw InvalidInput("influence is for one target at a time; give y one column");
+  }
+  if (!left_out.empty() && std::ssize(left_out) != n) {
+    throw InvalidInput(text("left_out has ", left_out.size(), " marks, but X has ", n, " rows"));
+  }
+  detail::Team team(execution);
+  Influence result;
+  // Fresh memory is slow to touch, so the threads share that.
+  const std::array each{&result.residual, &result.leverage, &result.studentised,
+                        &result.cooks_distance};
+  team.split(4, n < 100'000 ? 4 : 1, [&](Range own) {
+    for (Index k = own.begin; k < own.end; ++k) each[k]->resize(n);
+  });
+  const detail::InfluencePass pass(*regression_, dataset, left_out, result);
+  std::atomic<bool> suspect = false;
+  detail::each_block(n, dataset.features(), team, [&](Range rows) {
+    if (!pass.write(rows)) suspect = true;
+  });
+  if (suspect) {
+    dataset.refuse_bad_cells(team);
+    throw InvalidInput("a residual overflows; pass the data that the model was fitted on");
+  }
+  return result;
+}
+
+Collinearity Inference::collinearity() const {
+  const Regression& model = *regression_;
+  const detail::Sums& sums = *model.sums;
+  const Index p = sums.features();
+  Collinearity result{std::vector<double>(p), std::vector<double>(p, detail::kNaN),
+                      std::vector<double>(p * p)};
+  std::vector<double> scales(p);
+  for (Index j = 0; j < p; ++j) {
+    result.correlation[j * p + j] = 1;
+    if (model.obstacle_of(j) == Obstacle::constant) continue;
+    const double length = std::sqrt(sums.xx(j, j).high);
+    const double spread = model.spreads[j + (model.intercept ? 1 : 0)];
+    scales[j] = 1 / length;
+    result.deviation[j] = length / std::sqrt(sums.weight.high);
+    result.inflation[j] = model.obstacle_of(j) == Obstacle::collinear
+                              ? std::numeric_limits<double>::infinity()
+                              : std::pow(spread * length, 2);
+    for (Index k = 0; k < j; ++k) {
+      result.correlation[j * p + k] = sums.xx(j, k).high * scales[j] * scales[k];
+      result.correlation[k * p + j] = result.correlation[j * p + k];
+    }
+  }
+  return result;
+}
+
+std::vector<double> Inference::coordinates(const MatrixView& x, const Execution& execution) const {
+  const Regression& model = *regression_;
+  model.require_columns(x.cols());
+  detail::Team team(execution);
+  const auto matrix = detail::Matrix::of(x);
+  std::vector<double> result(x.rows() * model.dimension());
+  detail::each_block(x.rows(), x.cols(), team, [&](Range rows) {
+    const detail::RowBlock block(*matrix, rows, *model.sums, model.basis.delicate());
+    detail::LineBuffer lines(model.dimension(), block.length);
+    model.coordinates(block, lines.lines());
+    for (Index l = 0; l < model.dimension(); ++l) {
+      std::copy_n(lines[l], rows.size(), result.data() + l * x.rows() + rows.begin);
+    }
+  });
+  return result;
+}
+
+std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index first, Index count,
+                         const Execution& execution) {
+  if (first < 0 || count < 0 || count > x.cols() - first ||
+      std::ranges::any_of(rows, [&](Index row) { return row < 0 || row >= x.rows(); })) {
+    throw InvalidInput(text("a cell to take lies outside X, which is ", x.rows(), " x ", x.cols()));
+  }
+  const Index n = std::ssize(rows);
+  const auto matrix = detail::Matrix::of(x);
+  detail::require_memory(static_cast<double>(n) * static_cast<double>(count),
+                         text("A copy of ", n, " rows"), "Use fewer columns.");
+  std::vector<double> result(n * count);
+  detail::Team(execution).split(n, 4096, [&](Range own) {
+    constexpr Index kLongestRun = 64;
+    detail::LineBuffer lines(count, kLongestRun);
+    for (Index i = own.begin, run = 1; i < own.end; i += run) {
+      run = 1;
+      while (run < kLongestRun && i + run < own.end && rows[i + run] == rows[i] + run) ++run;
+      matrix->read_columns({rows[i], rows[i] + run}, {first, first + count}, nullptr, lines[0],
+                           lines.stride());
+      for (Index j = 0; j < count; ++j) {
+        for (Index k = 0; k < run; ++k) result[j * n + i + k] = lines[j][k];
+      }
+    }
+  });
+  return result;
+}
+
+}  // namespace gramfit

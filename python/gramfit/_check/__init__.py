@@ -1,0 +1,118 @@
+"""`check`: tests of what a linear model assumes.
+
+Each fault is found and then allowed for, so that it does not pass for the next: bad rows are set
+aside, curves are fitted, the spread is evened out, and only then is the residuals' shape judged.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _parameters
+from .._validation import Dataset, read_dataset
+from ..exceptions import BadValueError
+from . import columns, curves, outliers, shape, spread, transforms
+from .fit import Fit, set_aside
+from .report import Finding, Report, target_name
+from .sample import Sample
+
+__all__ = ["Finding", "Report", "check"]
+
+MOST_COLUMNS = 5000
+#: With fewer residual degrees of freedom, the residuals say nothing.
+_LEAST_FREEDOM = 3
+
+
+def check(
+    X: Any, y: Any, sample_weight: Any = None, *, missing: str = "raise", n_jobs: int | None = None
+) -> Report:
+    """Fit y on X by least squares, with an intercept, and report what is wrong with that model.
+
+    A finding must be both too large for chance and large enough to matter. Its kind is "outlier",
+    "nonlinear", "collinear", "heteroscedastic", "nonnormal" or "scale".
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (rows, features)
+    y : array of shape (rows,)
+    sample_weight : array of shape (rows,), optional
+        In inverse proportion to each row's variance.
+    missing : {"raise", "drop"}, default "raise"
+        What to do with rows that hold NaN. Rows keep their numbers either way.
+    n_jobs : int, optional
+        The most threads for the passes over the data; by default every core.
+
+    Examples
+    --------
+    >>> x = np.arange(20.0)
+    >>> y = 2 * x + np.sin(7 * x**2)
+    >>> y[12] = 90
+    >>> [(finding.kind, finding.rows) for finding in check(x.reshape(-1, 1), y).findings]
+    [('outlier', [12])]
+    """
+    threads = _parameters.threads(n_jobs)
+    data = read_dataset(X, y, sample_weight, missing, threads)
+    schema = data.x.schema
+    if data.y.ndim == 2 and data.y.shape[1] != 1:
+        raise ValueError(f"y has {data.y.shape[1]} columns; check one target at a time")
+    if schema.n_features > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {schema.n_features:,} columns, and check takes at most {MOST_COLUMNS:,}. "
+            "Choose some first, with LassoCV for example"
+        )
+    try:
+        return _examine(data, threads)
+    except BadValueError as error:
+        schema.name_in(error)
+        raise
+
+
+def _examine(data: Dataset, threads: int) -> Report:
+    schema = data.x.schema
+    whole = clean = Fit(data, threads)
+    findings: list[Finding] = []
+    notes: list[str] = []
+    labels, exhibit = [schema.label(j) for j in range(schema.n_features)], None
+    if whole.summary.df_resid < _LEAST_FREEDOM:
+        notes.append("There are too few rows, for so many columns, to judge the residuals.")
+    elif binary := shape.two_valued_target(data):
+        findings += binary
+    else:
+        clean = set_aside(whole)
+        sample = Sample(whole, clean)
+        suspected = curves.search(sample, notes)
+        uneven = spread.find(sample)
+        bends = transforms.nonlinear(sample, curves.confirmed(sample, suspected))
+        tails = shape.find(sample, notes)
+        findings += outliers.find(whole, clean, sample, long_tailed=shape.has_long_tail(sample))
+        findings += bends + uneven + tails + transforms.skewed_columns(sample, bends, notes)
+        if culprits := [label for finding in bends + uneven for label in finding.columns]:
+            exhibit = culprits[0], sample.rows, sample.x[:, labels.index(culprits[0])].copy()
+    overlap = _without_outliers(whole, clean, findings)
+    findings += columns.collinear(overlap, schema) + columns.unlike_scales(overlap, schema)
+    return Report(
+        findings=findings,
+        notes=notes,
+        columns=labels,
+        target=target_name(schema),
+        n_rows=whole.summary.n_rows,
+        n_dropped=data.n_dropped,
+        vif=whole.vif,
+        fitted=np.ravel(data.y) - whole.residuals,
+        residuals=whole.residuals,
+        studentised_residuals=whole.studentised,
+        leverage=whole.leverage,
+        cooks_distance=whole.cooks_distance,
+        _exhibit=exhibit,
+    )
+
+
+def _without_outliers(whole: Fit, clean: Fit, findings: list[Finding]) -> Fit:
+    """Return the fit by which to judge the columns."""
+    aside = np.union1d(clean.aside, [row for finding in findings for row in finding.rows])
+    if len(aside) > len(clean.aside):
+        clean = Fit(whole.data, whole.threads, aside.astype(np.intp))
+    # The rows that were set aside may have been all that varied a column.
+    return clean if clean.summary.df_model >= whole.summary.df_model else whole

@@ -1,0 +1,245 @@
+"""Curvature: the terms that a straight fit lacks.
+
+A quick screen picks a few columns. Each is then tried with a ladder of transforms, as added terms
+of the whole model, and the best joins the model before the search goes on.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._arrays import Floats
+from .sample import Sample
+
+_FALSE_ALARMS = 0.002
+#: Of the residual sum of squares: a curve that explains less does not matter.
+_LEAST_SHARE = 0.01
+_MOST_CURVES = 12
+
+
+class Curve(NamedTuple):
+    """Terms that the model might gain."""
+
+    #: One column, two for a product, or none for a bend in y, whose `transform` is y's.
+    features: tuple[int, ...]
+    transform: str | None
+    #: Orthonormal parts of the terms that the model does not explain, and their coefficients.
+    directions: Floats
+    effects: Floats
+    share: float
+    #: The log-likelihood gained, doubled, less a charge for each term.
+    merit: float
+    pvalue: float = math.nan
+
+
+def search(sample: Sample, notes: list[str]) -> list[Curve]:
+    """Find the curves, and add them to the sample's model."""
+    if sample.is_exact:
+        start = "Outliers aside, the" if len(sample.suspects) else "The"
+        notes.append(f"{start} fit is exact to within rounding, which leaves no noise to judge.")
+        return []
+    trial, screen = copy.copy(sample), _Screen(sample)
+    curves: list[Curve] = []
+    while len(curves) < _MOST_CURVES and (curve := _next_curve(trial, screen)):
+        curves.append(curve)
+        trial.extend(curve.directions)
+    # Several bent columns can mimic one bend in y, and the reverse, so the two accounts compete.
+    to_beat = sum(curve.merit for curve in curves) + _charge(sample) if curves else -math.inf
+    if (overall := _bend_in_y(sample)) and overall.merit > to_beat:
+        curves = [overall._replace(transform=_straightener(sample, overall.share))]
+    for curve in curves:
+        sample.extend(curve.directions)
+    if len(curves) == _MOST_CURVES:
+        notes.append(f"The search stopped at {_MOST_CURVES} curves; add them, and check again.")
+    return curves
+
+
+def confirmed(sample: Sample, curves: list[Curve]) -> list[Curve]:
+    """Return one curve for each column or pair, if it stands now that the spread is known."""
+    if not curves:
+        return []
+    shifts, covariance = sample.reweighted(sum(len(curve.effects) for curve in curves))
+    distinct: dict[tuple[int, ...], Curve] = {}
+    first = 0
+    for curve in curves:
+        own = slice(first, first := first + len(curve.effects))
+        pvalue = _wald_pvalue(sample, curve.effects + shifts[own], covariance[own, own])
+        if pvalue >= _level(sample, curve):
+            continue
+        if earlier := distinct.get(curve.features):  # one transform was not enough
+            share = 1 - (1 - earlier.share) * (1 - curve.share)
+            curve = earlier._replace(transform="spline", share=share)
+        distinct[curve.features] = curve
+    return list(distinct.values())
+
+
+class _Screen:
+    """Rough shares of the RSS that bins, squares and products of the columns would explain."""
+
+    def __init__(self, sample: Sample) -> None:
+        # Single precision is enough to rank them.
+        x = sample.x[: sample.kept]
+        scales = np.where(sample.deviation > 0, sample.deviation, np.inf)
+        self._z = z = np.empty_like(x, dtype="f4")
+        np.divide(x - x.mean(axis=0), scales, out=z, casting="same_kind")
+        squares = z * z
+        variances = squares.T @ squares - (z.T @ z) ** 2 / len(z)
+        self._variances = np.where(variances > 1e-4 * len(z), variances, np.inf)
+
+    def candidates(self, sample: Sample) -> list[tuple[int, ...]]:
+        errors = (sample.residuals * sample.root_weights)[: sample.kept]
+        errors /= np.linalg.norm(errors)
+        counts = sample.bins.counts
+        occupied = np.count_nonzero(counts, axis=1)
+        binned = np.sum(sample.bins.sums(errors) ** 2 / np.maximum(counts, 1), axis=1)
+        binned = np.where(occupied > 2, binned - (occupied - 2) / sample.kept, 0)
+        products = ((self._z.T * errors.astype("f4")) @ self._z) ** 2 / self._variances
+        singles = dict.fromkeys(_leaders(binned, 3) + _leaders(np.diag(products), 3))
+        pairs = [
+            divmod(place, len(products)) for place in _leaders(np.triu(products, 1).ravel(), 2)
+        ]
+        return [*((j,) for j in singles), *pairs]
+
+
+def _leaders(shares: Floats, count: int) -> list[int]:
+    """Return the places of the few largest shares, if they come near the best and could matter."""
+    places = np.flatnonzero(shares > max(_LEAST_SHARE / 4, shares.max() / 4))
+    return [int(place) for place in places[np.argsort(-shares[places])[:count]]]
+
+
+def _next_curve(sample: Sample, screen: _Screen) -> Curve | None:
+    if sample.is_exact:
+        return None
+    curves: list[Curve] = []
+    for features in screen.candidates(sample):
+        x = sample.x[:, features]
+        if len(features) == 1:
+            curves += _try(sample, features, _ladder(x[:, 0], sample.kept))
+        else:
+            product = np.prod(x - x[: sample.kept].mean(axis=0), axis=1)
+            curves += _try(sample, features, [("product", [product])])
+    return _best_proven(sample, curves)
+
+
+def _bend_in_y(sample: Sample) -> Curve | None:
+    """Look for a curve in the fitted values, which no one column accounts for."""
+    if np.count_nonzero(sample.deviation) < 2:
+        return None
+    return _best_proven(sample, list(_try(sample, (), _ladder(sample.fitted, sample.kept))))
+
+
+def _ladder(x: Floats, kept: int) -> list[tuple[str, list[Floats]]]:
+    """Return each transform that suits these values, with its terms."""
+    centre, deviation = x[:kept].mean(), x[:kept].std()
+    if deviation == 0:
+        return []
+    z = (x - centre) / deviation
+    least, most = x.min(), x.max()
+    square = z * z
+    ladder = [("square", [square]), ("cubic", [square, square * z])]
+    # Far from zero, these are so nearly straight that a square says the same.
+    if 0 <= least < most / 2:
+        ladder.append(("sqrt", [np.sqrt(x)]))
+        ladder += [("log", [np.log(x)])] if least > 0 else [("log1p", [np.log1p(x)])]
+        ladder += [("reciprocal", [least / x])] if least > 0 else []
+    if least < 0 < most:
+        ladder.append(("abs", [np.abs(x)]))
+    if 2 < most - least < 40 and most < 100:
+        ladder.append(("exp", [np.exp(x - most)]))
+    ordered = np.sort(z[:kept])
+    for count in (5, 10):
+        knots = np.unique(ordered[(np.linspace(0.02, 0.98, count) * kept).astype(int)])
+        if len(knots) > 3 and kept >= 10 * count:
+            ladder.append(("spline", _natural_spline(z, knots)))
+    return ladder
+
+
+def _natural_spline(z: Floats, knots: Floats) -> list[Floats]:
+    """Return the curved terms of a cubic spline that is straight beyond its end knots."""
+    ramps = np.maximum(z - knots[:, None], 0)
+    cubes = ramps * ramps * ramps
+    slopes = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
+    return list(slopes[:-1] - slopes[-1])
+
+
+def _charge(sample: Sample) -> float:
+    """Return what a term must gain: Schwarz's charge, or half of what would matter."""
+    return max(math.log(sample.kept), sample.kept * _LEAST_SHARE / 2)
+
+
+def _try(
+    sample: Sample, features: tuple[int, ...], ladder: list[tuple[str, list[Floats]]]
+) -> Iterator[Curve]:
+    """Yield those of the transforms that would explain enough to matter."""
+    if not ladder:
+        return
+    kept, errors = sample.kept, sample.residuals[: sample.kept]
+    terms = np.array([term for _, own in ladder for term in own]).T
+    terms /= np.maximum(np.abs(terms[:kept]).max(axis=0), 1e-300)
+    parts = sample.unexplained(terms)
+    floor = 1e-14 * np.sum(sample.root_weights[:kept] ** 2)
+    products, overlaps = parts[:kept].T @ parts[:kept], parts[:kept].T @ errors
+    first = 0
+    for transform, own in ladder:
+        span = slice(first, first := first + len(own))
+        values, vectors = np.linalg.eigh(products[span, span])
+        new = values > max(floor, 1e-11 * values[-1])  # the model may hold some terms already
+        rotation, count = vectors[:, new] / np.sqrt(values[new]), int(new.sum())
+        effects = overlaps[span] @ rotation
+        share = min(float(effects @ effects / (errors @ errors)), 1 - 1e-15)
+        if share >= _LEAST_SHARE and sample.freedom - count >= 3:
+            # A product is one of very many, so it must gain more.
+            charges = count + (len(features) == 2)
+            merit = -kept * math.log1p(-share) - charges * _charge(sample)
+            yield Curve(features, transform, parts[:, span] @ rotation, effects, share, merit)
+
+
+def _level(sample: Sample, curve: Curve) -> float:
+    p = sample.x.shape[1]
+    # About how many independent tries stand behind a curve of no, one or two columns.
+    return _FALSE_ALARMS / (12, 4 * p, p * (p - 1))[len(curve.features)]
+
+
+def _best_proven(sample: Sample, curves: list[Curve]) -> Curve | None:
+    """Return the best curve that passes the F test and also HC3's, which allows any spread."""
+    for curve in sorted(curves, key=lambda curve: -curve.merit):
+        directions, count = curve.directions[: sample.kept], len(curve.effects)
+        freedom = sample.freedom - count
+        f = curve.share / (1 - curve.share) * freedom / count
+        if (pvalue := float(special.fdtrc(count, freedom, f))) >= _level(sample, curve):
+            continue
+        errors = sample.residuals[: sample.kept] - directions @ curve.effects
+        leverage = sample.leverage[: sample.kept] + np.sum(directions**2, axis=1)
+        scores = directions.T * errors / np.maximum(1 - leverage, 1e-6)
+        robust = _wald_pvalue(sample, curve.effects, scores @ scores.T)
+        if robust < _level(sample, curve):
+            return curve._replace(pvalue=max(pvalue, robust))
+    return None
+
+
+def _wald_pvalue(sample: Sample, effects: Floats, covariance: Floats) -> float:
+    count = len(effects)
+    floor = 1e-15 * (effects @ effects) * np.eye(count)  # an exact curve has no variance
+    f = effects @ np.linalg.solve(covariance + floor, effects) / count
+    return float(special.fdtrc(count, sample.freedom, f))
+
+
+def _straightener(sample: Sample, share: float) -> str | None:
+    """Return the transform of y that leaves the least curve, if it removes most of it."""
+    best, least = None, share / 4
+    for transform, (term, *more) in _ladder(sample.y, sample.kept):
+        if more or transform == "abs" or (transform == "square" and sample.y.min() < 0):
+            continue
+        trial = copy.copy(sample)
+        trial.y = sample.y**2 if transform == "square" else term
+        trial.residuals = sample.unexplained(trial.y)
+        cubic = _try(trial, (), _ladder(trial.fitted, sample.kept)[1:2])
+        if (left := max((curve.share for curve in cubic), default=0)) < least:
+            best, least = transform, left
+    return best

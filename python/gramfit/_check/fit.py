@@ -1,0 +1,123 @@
+"""Least squares on all the rows, and again without those that would distort it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import special
+
+from .. import _core
+from .._arrays import Array, Floats
+from .._core import inference
+from .._validation import Dataset
+
+#: The chance that clean data has some row beyond the limit.
+_FALSE_ALARMS = 0.002
+_MOST_REFITS = 6
+_NONE = np.empty(0, np.intp)
+
+
+class Fit:
+    """A fit that leaves some rows `aside`, and judges those as new observations."""
+
+    def __init__(self, data: Dataset, threads: int, aside: Array = _NONE) -> None:
+        self.data, self.threads, self.aside = data, threads, aside
+        core, left_out = data.core, np.zeros(data.x.n_rows if len(aside) else 0, bool)
+        if len(aside):
+            left_out[aside] = True
+            weights = ~left_out if data.weights is None else np.where(left_out, 0, data.weights)
+            core = _core.Data(data.x.matrix, data.y, weights, True)
+        self.moments = _core.Moments.from_data(core, threads)
+        model = inference.Inference(self.moments, True, threads)
+        self.summary = model.summaries()[0]
+        self.deviation, self.vif, correlation = model.collinearity()
+        self.correlation = correlation.reshape(len(self.vif), -1)
+        self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
+            data.core, left_out, threads
+        )
+        self.rounding = self._rounding()
+
+    def _rounding(self) -> float:
+        """Return a sigma that the rounding of the cells could account for."""
+        means, summary = self.moments.means, self.summary
+        terms = summary.coef[1:] * np.hypot(means[:-1], self.deviation)
+        target = math.hypot(means[-1], math.sqrt(summary.tss / self.moments.weight))
+        size = math.hypot(*terms, target) * math.sqrt(self.moments.weight / summary.n_rows)
+        epsilon = np.finfo("f4" if self.data.y.dtype == "f4" else "f8").eps
+        return 4 * size * float(max(epsilon, *self.moments.record()["epsilon"]))
+
+    def root_weights(self, rows: Array) -> Floats:
+        """Return what evens out these rows' variances."""
+        weights = self.data.weights
+        return np.ones(len(rows)) if weights is None else np.sqrt(weights[rows], dtype=float)
+
+    def beyond(self, limit: float) -> Array:
+        """Return the rows whose studentised residuals pass a limit, and are more than rounding."""
+        rows = np.flatnonzero((self.studentised > limit) | (self.studentised < -limit))
+        errors = np.abs(self.residuals[rows]) * self.root_weights(rows)
+        real: Array = rows[errors > limit * self.rounding * np.sqrt(1 + self.leverage[rows])]
+        return real
+
+    def worst_first(self, rows: Array) -> Array:
+        """Order rows by their studentised residuals, with those that have none in front."""
+        sizes = np.nan_to_num(np.abs(self.studentised[rows]), nan=np.inf, posinf=np.inf)
+        return rows[np.argsort(-sizes, kind="stable")]
+
+    def remote(self, least: float) -> Array:
+        """Return the rows with at least this leverage, and far more than the average."""
+        average = (self.summary.df_model + 1) / self.summary.n_rows
+        return np.flatnonzero(self.leverage > max(least, min(3 * average, (1 + average) / 2)))
+
+
+def outlier_limit(n_rows: int, freedom: int) -> float:
+    """Return the studentised residual that chance hardly reaches in so many rows.
+
+    Among very many rows, one must also hold a thousandth of the RSS, or lie 7 deviations out.
+    """
+    by_chance = -float(special.stdtrit(freedom, _FALSE_ALARMS / (2 * n_rows)))
+    return max(by_chance, min(math.sqrt(n_rows / 1000), 7))
+
+
+def set_aside(whole: Fit) -> Fit:
+    """Return a fit without the rows that the other rows' fit cannot explain.
+
+    Bad rows hide each other, by inflating sigma or by pulling the fit their way. So at first every
+    doubtful row is left out, and those that the new fit explains come back.
+    """
+    n, most = whole.summary.n_rows, max(whole.summary.df_resid // 4, 1)
+    limit = outlier_limit(n, whole.summary.df_resid - 1)
+    doubted = whole.beyond(min(limit, max(_typical_scale(whole) * outlier_limit(n, 10**9), 2)))
+    wanted = np.union1d(doubted, whole.remote(0.001))
+    fit = whole
+    for _ in range(_MOST_REFITS):
+        wanted = np.sort(fit.worst_first(wanted)[:most])
+        if not len(wanted):
+            return whole
+        if np.array_equal(wanted, fit.aside):
+            break
+        fit = Fit(whole.data, whole.threads, wanted)
+        # The others cannot speak for the rows of a category that was left out whole.
+        unjudged = fit.aside[np.isnan(fit.studentised[fit.aside])]
+        fit.studentised[unjudged] = whole.studentised[unjudged]
+        wanted = fit.beyond(outlier_limit(n, fit.summary.df_resid))
+        if _has_settled(fit, wanted):
+            break
+    return fit
+
+
+def _typical_scale(fit: Fit) -> float:
+    """Return the deviation of the studentised residuals, going by their median size."""
+    sizes = np.abs(fit.studentised[:: 1 + len(fit.studentised) // 10_000])
+    sizes = sizes[~np.isnan(sizes)]
+    return float(np.median(sizes)) / 0.6745 if len(sizes) else 1.0
+
+
+def _has_settled(fit: Fit, wanted: Array) -> bool:
+    """Tell whether a refit of very many rows would change too little to be worth its time."""
+    n = fit.summary.n_rows
+    if n < 50_000:
+        return False
+    leaving = np.setdiff1d(wanted, fit.aside, assume_unique=True)
+    returning = len(fit.aside) - (len(wanted) - len(leaving))
+    return bool(np.sum(fit.studentised[leaving] ** 2) < 0.1 * n and returning < 0.01 * n)

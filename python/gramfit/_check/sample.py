@@ -1,0 +1,151 @@
+"""The rows on which the residuals' patterns are judged."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .. import _core
+from .._arrays import Array, Floats
+from .._core import inference
+from .fit import Fit, outlier_limit
+from .report import target_name
+
+#: Enough to show, beyond doubt, any pattern that is large enough to matter.
+_MOST_ROWS = 20_000
+_MOST_SUSPECTS = 2000
+
+
+class Sample:
+    """Some rows, with residuals that are refined as their patterns are found.
+
+    The first `kept` rows take part in the fits. Those up to `drawn` are a fair sample of the data,
+    outliers included. The rest are other rows that may be outliers.
+    """
+
+    def __init__(self, whole: Fit, clean: Fit) -> None:
+        data, threads = whole.data, whole.threads
+        self.schema = data.x.schema
+        self.target = target_name(self.schema)
+        self.limit = outlier_limit(whole.summary.n_rows, clean.summary.df_resid)
+        #: The rows that the straight fit cannot explain, with the worst first.
+        self.suspects = clean.worst_first(clean.beyond(self.limit))
+        drawn = _draw(data.x.n_rows, data.weights)
+        aside = np.isin(drawn, np.concatenate([self.suspects, clean.aside]))
+        others = np.setdiff1d(np.union1d(self.suspects[:_MOST_SUSPECTS], whole.remote(0.01)), drawn)
+        self.rows = np.concatenate([drawn[~aside], drawn[aside], others])
+        self.kept, self.drawn = int(np.count_nonzero(~aside)), len(drawn)
+
+        p = self.schema.n_features
+        self.x = inference.take(data.x.matrix, self.rows, 0, p, threads).reshape(p, -1).T
+        self.y = np.ravel(data.y[self.rows]).astype(float)
+        self.root_weights = whole.root_weights(self.rows)
+        self.coef = clean.summary.coef[1:]
+        self.deviation = clean.deviation
+
+        # The columns' own type says how finely they can be told apart.
+        coarse = max(whole.moments.record()["epsilon"]) > 1e-10
+        x = self.x[: self.kept].astype("f4" if coarse else "f8", copy=False)
+        weights = None if data.weights is None else data.weights[self.rows[: self.kept]]
+        moments = _core.Moments.from_data(
+            _core.Data(x, self.y[: self.kept], weights, False), threads
+        )
+        cells = inference.Inference(moments, True, threads).coordinates(self.x, threads)
+        #: Orthonormal over the kept rows. These and the residuals are weighted.
+        self._basis = cells.reshape(-1, len(self.rows)).T
+        if weights is not None:
+            self._basis *= self.root_weights[:, None]
+        self.leverage = np.einsum("ij,ij->i", self._basis, self._basis)
+        self.residuals = self.unexplained(clean.residuals[self.rows])
+        #: Each row's standard deviation, relative to the others'.
+        self.spread = np.ones(len(self.rows))
+        #: Whether curves or spread have changed the model.
+        self.refined = False
+        # Once a curve has explained nearly everything, what is left is the curve's own misfit.
+        self._least_sigma = max(clean.rounding, 0.01 * self.sigma)
+        self.bins = Bins(self.x[: self.kept])
+
+    @property
+    def freedom(self) -> int:
+        """The kept rows' residual degrees of freedom."""
+        return int(self.kept - self._basis.shape[1])
+
+    @property
+    def sigma(self) -> float:
+        """The deviation of the kept rows' errors, after dividing by `spread`."""
+        errors = (self.residuals / self.spread)[: self.kept]
+        return math.sqrt(errors @ errors / max(self.freedom, 1))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no noise is left to judge."""
+        return self.sigma <= self._least_sigma
+
+    @property
+    def fitted(self) -> Floats:
+        """The present model's predictions. y less the residuals would break ties by their size."""
+        centre = self.y[: self.kept].mean()
+        effects = ((self.y - centre) * self.root_weights)[: self.kept] @ self._basis[: self.kept]
+        fitted: Floats = centre + self._basis @ effects / self.root_weights
+        return fitted
+
+    def unexplained(self, values: Floats) -> Floats:
+        """Return the weighted residuals of one or more columns, fitted on the kept rows."""
+        values = (values.T * self.root_weights).T
+        return values - self._basis @ (self._basis[: self.kept].T @ values[: self.kept])
+
+    def extend(self, directions: Floats) -> None:
+        """Add terms to the model, given as orthonormal parts of them that it does not explain."""
+        effects = directions[: self.kept].T @ self.residuals[: self.kept]
+        self.residuals = self.residuals - directions @ effects
+        self.leverage = self.leverage + np.einsum("ij,ij->i", directions, directions)
+        self._basis = np.concatenate([self._basis.T, directions.T]).T
+        self.refined = True
+
+    def reweighted(self, count: int) -> tuple[Floats, Floats]:
+        """Return how weighting by the spread shifts the last few terms, and their covariance."""
+        basis = self._basis[: self.kept].T / self.spread[: self.kept]
+        inverse = np.linalg.pinv(basis @ basis.T, hermitian=True)[-count:]
+        shifts = inverse @ (basis @ (self.residuals / self.spread)[: self.kept])
+        return shifts, inverse[:, -count:] * self.sigma**2
+
+    def standardised(self) -> Floats:
+        """Return each residual over its standard error."""
+        variances = 1 + self.leverage
+        variances[: self.kept] = np.maximum(1 - self.leverage[: self.kept], 1e-6)
+        sigma = max(self.sigma, self._least_sigma, 1e-300)
+        scores: Floats = self.residuals / (self.spread * sigma * np.sqrt(variances))
+        return scores
+
+    def informative(self) -> Array:
+        """Mark the kept rows whose residuals are not forced to zero by their own leverage."""
+        return np.asarray(self.leverage[: self.kept] < 0.99)
+
+
+def _draw(n_rows: int, weights: Array | None) -> Array:
+    """Return one observation from each of some equal stretches: the same ones every time."""
+    observed = None if weights is None else np.flatnonzero(weights > 0)
+    count = n_rows if observed is None else len(observed)
+    places = np.arange(min(count, _MOST_ROWS) + 1) * count // min(count, _MOST_ROWS)
+    chosen = np.random.default_rng(0).integers(places[:-1], places[1:])
+    return chosen if observed is None else observed[chosen]
+
+
+class Bins:
+    """Each column cut at its quantiles. A value that many rows share gets a bin to itself."""
+
+    def __init__(self, x: Floats) -> None:
+        count = min(max(len(x) // 20, 3), 10)
+        ordered = np.sort(x[:: 1 + len(x) // 2000], axis=0)
+        below = np.maximum(np.arange(1, count) * len(ordered) // count - 1, 0)
+        self._codes = np.zeros(x.shape[::-1], np.uint8)
+        for edge in (ordered[below] + ordered[np.minimum(below + 1, len(ordered) - 1)]) / 2:
+            self._codes += edge[:, None] < x.T
+            self._codes += edge[:, None] <= x.T
+        self._size = 2 * count - 1
+        self.counts = self.sums(None)
+
+    def sums(self, values: Floats | None) -> Floats:
+        """Return the total in each bin, with a row for each column."""
+        return np.array([np.bincount(codes, values, self._size) for codes in self._codes], float)

@@ -1,0 +1,120 @@
+"""The findings that call for a transform: curves, and the skewed columns that have them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._layout import column_name
+from .curves import Curve
+from .report import Finding, chance, labels, named, sentence
+from .sample import Sample
+from .shape import standard
+
+#: Enough to report of a column that a transform helps, and to remark on in one that it does not.
+_HEAVY_SKEW, _STRIKING_SKEW = 1.5, 2.5
+_TERMS = {
+    "square": "{0}**2",
+    "log": "log({0})",
+    "log1p": "log1p({0})",
+    "sqrt": "sqrt({0})",
+    "reciprocal": "1/{0}",
+    "exp": "exp({0})",
+    "abs": "abs({0})",
+    "cubic": "{0}**2 and {0}**3",
+    "spline": "a spline of {0}",
+    "product": "{0}*{1}",
+}
+
+
+def nonlinear(sample: Sample, curves: list[Curve]) -> list[Finding]:
+    """Put each curve into words."""
+    return [
+        (_describe if curve.features else _describe_bend_in_y)(sample, curve) for curve in curves
+    ]
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def _describe(sample: Sample, curve: Curve) -> Finding:
+    columns = labels(sample.schema, curve.features)
+    term = _TERMS[curve.transform or "spline"].format(*map(column_name, columns))
+    subject = named(sample.schema, curve.features)
+    if len(columns) == 2:
+        problem = f"The effects of {subject} depend on each other."
+    else:
+        problem = f"The effect of {subject} is not a straight line."
+    return Finding(
+        kind="nonlinear",
+        columns=columns,
+        problem=f"{problem} Allowing for that explains {_percent(curve.share)} of what the fit "
+        f"leaves ({chance(curve.pvalue)}).",
+        advice=f"Add {term} to X.",
+        evidence={
+            "transform": curve.transform,
+            "term": term,
+            "share": curve.share,
+            "pvalue": curve.pvalue,
+        },
+    )
+
+
+def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
+    pulls = np.abs(sample.coef) * sample.deviation
+    features = [j for j in np.argsort(-pulls).tolist() if pulls[j] >= pulls.max() / 4]
+    transform = curve.transform
+    term = transform and _TERMS[transform].format(sample.target)
+    return Finding(
+        kind="nonlinear",
+        columns=labels(sample.schema, features),
+        problem=f"The target bends with the combined effect of {named(sample.schema, features)}. "
+        f"A curve in the fitted values explains {_percent(curve.share)} of what the fit leaves "
+        f"({chance(curve.pvalue)}).",
+        advice=f"Fit {term} in place of {sample.target}."
+        if term
+        else "No simple transform of the target straightens it. Add squares and products of "
+        "these columns, or use a generalised linear model.",
+        evidence={
+            "transform": transform,
+            "term": term,
+            "share": curve.share,
+            "pvalue": curve.pvalue,
+        },
+    )
+
+
+def skewed_columns(sample: Sample, curves: list[Finding], notes: list[str]) -> list[Finding]:
+    """Report the heavily skewed columns whose curves show that they would gain from a transform."""
+    taming = {
+        curve.columns[0]: curve.evidence
+        for curve in curves
+        if curve.evidence["transform"] in ("log", "log1p", "sqrt", "reciprocal")
+        and len(curve.columns) == 1
+    }
+    curved = {label for curve in curves for label in curve.columns}
+    findings, straight = [], []
+    for j in np.flatnonzero(np.count_nonzero(sample.bins.counts, axis=1) > 2).tolist():
+        label = sample.schema.label(j)
+        z = standard(sample.x[: sample.drawn if label in taming else sample.kept, j])
+        skewness = float((z * z) @ z / len(z))
+        if label not in curved and abs(skewness) >= _STRIKING_SKEW:
+            straight.append(j)
+        if label in taming and skewness >= _HEAVY_SKEW:
+            transform, term = taming[label]["transform"], taming[label]["term"]
+            findings.append(
+                Finding(
+                    kind="nonnormal",
+                    columns=[label],
+                    problem=f"{sentence(named(sample.schema, [j]))} is heavily skewed (skewness "
+                    f"{skewness:.2g}), so a few large values set its slope.",
+                    advice=f"Try {term} in its place.",
+                    evidence={"skewness": skewness, "transform": transform, "term": term},
+                )
+            )
+    if straight:
+        notes.append(
+            f"There is heavy skew in {named(sample.schema, straight)}, but no transform fits "
+            "better than a straight line, so none is needed."
+        )
+    return findings

@@ -1,0 +1,15 @@
+"""Pictures of fits, checks and searches. They need matplotlib: ``pip install 'gramfit[plot]'``.
+
+Each function draws on `ax`, or on a new figure, and returns the Axes.
+"""
+
+import importlib.util
+
+if importlib.util.find_spec("matplotlib") is None:
+    raise ImportError("plots need matplotlib; install it with: pip install 'gramfit[plot]'")
+
+from ._fit import fit
+from ._residuals import check, residuals
+from ._search import cost, cv, path
+
+__all__ = ["check", "cost", "cv", "fit", "path", "residuals"]

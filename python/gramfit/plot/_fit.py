@@ -1,0 +1,111 @@
+"""The data, the fitted line and its interval bands."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .. import _parameters, _uncertainty
+from .._arrays import Floats
+from .._base import LinearModel
+from .._core import inference
+from .._layout import column_name
+from ._canvas import MODEL, cloud, label, legend, one_axes
+from ._observed import Observed, observe
+
+_STEPS = 100
+
+
+def fit(
+    model: LinearModel,
+    X: Any,
+    y: Any,
+    ax: Axes | None = None,
+    *,
+    column: str | int | None = None,
+    level: float = 0.95,
+    target: int | None = None,
+) -> Axes:
+    """Draw the data and the fitted line. Least squares also gets its interval bands.
+
+    A model of several columns is drawn as y against the fitted values, unless `column` is given.
+
+    Parameters
+    ----------
+    column : str or int, optional
+        Draw y against this column, with the other columns' effects moved to their means.
+    level : float, default 0.95
+    target : int, optional
+        Which of several targets to draw.
+    """
+    seen = observe(model, X, y, None, target)
+    level = _uncertainty.read_level(level)
+    one = column is None and model._schema.n_features == 1
+    feature = 0 if one else None if column is None else _feature(model, column)
+    ax = one_axes(ax)
+    if feature is None:
+        grid, line, bands = _against_fitted(ax, model, seen, level)
+    else:
+        grid, line, bands = _against_column(ax, model, seen, feature, level)
+
+    handles: list[Any] = ax.plot(grid, line, color=MODEL, linewidth=1.8)
+    for kind, half in bands.items():
+        opacity = 0.35 if kind == "confidence" else 0.13
+        handles.append(
+            ax.fill_between(grid, line - half, line + half, color=MODEL, alpha=opacity, linewidth=0)
+        )
+    names = ["fit", *(f"{100 * level:g}% {kind} interval" for kind in bands)]
+    legend(ax, handles, names, loc="upper left" if line[-1] >= line[0] else "upper right")
+    return ax
+
+
+def _feature(model: LinearModel, column: Any) -> int:
+    count = model._schema.n_features
+    if isinstance(column, str):
+        names = [column_name(model._schema.label(j)) for j in range(count)]
+        return names.index(_parameters.choice(column, "column", tuple(names)))
+    if not 0 <= (feature := _parameters.integer(column, "column")) < count:
+        raise ValueError(f"column is {column}; it must be a name, or from 0 to {count - 1}")
+    return feature
+
+
+def _against_column(
+    ax: Axes, model: LinearModel, seen: Observed, feature: int, level: float
+) -> tuple[Floats, Floats, dict[str, Floats]]:
+    coef = np.atleast_2d(model.coef_)[seen.target]
+    x = seen.column(feature)
+    # What the intercept and the other columns add to each row, and on average.
+    rest = seen.fitted - coef[feature] * x
+    base = rest.mean()
+    if model._moments is not None:
+        means = model._moments.means[: len(coef)]
+        base = np.ravel(model.intercept_)[seen.target] + np.delete(coef * means, feature).sum()
+    alone = len(coef) == 1
+    cloud(ax, x, seen.y if alone else seen.y - rest + base)
+    name = seen.name if alone else f"{seen.name}, with the other columns at their means"
+    label(ax, column_name(model._schema.label(feature)), name)
+
+    grid = np.linspace(x.min(), x.max(), _STEPS)
+    bands = {}
+    if model._moments is not None:
+        rows = np.tile(means, (_STEPS, 1))
+        rows[:, feature] = grid
+        bands = _uncertainty.half_widths(model, rows, seen.target, level)
+    return grid, base + coef[feature] * grid, bands
+
+
+def _against_fitted(
+    ax: Axes, model: LinearModel, seen: Observed, level: float
+) -> tuple[Floats, Floats, dict[str, Floats]]:
+    cloud(ax, seen.fitted, seen.y)
+    label(ax, f"fitted {seen.name}", seen.name)
+    grid = np.array([seen.fitted.min(), seen.fitted.max()])
+    if _uncertainty.is_penalised(model) or model._moments is None:
+        return grid, grid, {}
+    # Rows with one fitted value have intervals of many widths, so the band is the median one.
+    rows, p = seen.rows[:: 1 + len(seen.rows) // 500], model._schema.n_features
+    x = inference.take(seen.data.x.matrix, rows, 0, p, 0).reshape(p, -1).T
+    half = _uncertainty.half_widths(model, x, seen.target, level).get("prediction")
+    return grid, grid, {} if half is None else {"typical prediction": np.full(2, np.median(half))}

@@ -1,0 +1,141 @@
+"""How a fit was arrived at: gradient descent's cost, a path of penalties, and cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from .._arrays import Floats
+from .._base import LinearModel
+from .._layout import column_name
+from ._canvas import GUIDE, label, legend, one_axes
+from ._observed import choose_target
+
+_MOST_NAMED = 10
+
+
+def cost(
+    models: LinearModel | Iterable[LinearModel] | Mapping[Any, LinearModel], ax: Axes | None = None
+) -> Axes:
+    """Draw gradient descent's cost after each step, for one or several models.
+
+    Curves are named by their learning rates, or by the keys of a dict of models.
+    """
+    if isinstance(models, Mapping):
+        each = [(str(name), model) for name, model in models.items()]
+    else:
+        each = [("", m) for m in (models if isinstance(models, Iterable) else [models])]
+    if not each:
+        raise ValueError("models is empty; pass at least one that was fitted with solver='gd'")
+    names: list[str] = []
+    curves: list[Floats] = []
+    for name, model in each:
+        history = _fitted(model, "cost_history_", "a model fitted with solver='gd'")
+        name = name or f"learning rate {_figure(model.get_params()['learning_rate'])}"
+        several = isinstance(history, list)
+        curves += history if several else [history]
+        names += [f"{name}, target {t}" for t in range(len(history))] if several else [name]
+
+    ax = one_axes(ax)
+    lines = [
+        ax.plot(curve, label=name, marker="o" * (len(curve) <= 20), markersize=3)[0]
+        for name, curve in zip(names, curves, strict=True)
+    ]
+    lengths, least = [len(curve) for curve in curves], min(curve.min() for curve in curves)
+    if max(lengths) > 200:  # the fall is in the first few steps, and the slow part is long
+        ax.set_xscale("symlog", linthresh=1, linscale=0.4)
+        ax.set_xlim(left=0)
+    if 0 < 20 * least < max(curve.max() for curve in curves):
+        ax.set_yscale("log")
+    label(ax, "step", "cost")
+    legend(ax, lines, names, loc="upper right")
+    return ax
+
+
+def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axes:
+    """Draw each coefficient against alpha, from `fit_path`. The first ten to enter are named.
+
+    Parameters
+    ----------
+    target : int, optional
+        Which of several targets to draw.
+    """
+    coefs = np.asarray(_fitted(path, "coefs", "what fit_path returns"))
+    coefs = coefs.reshape(len(coefs), -1, coefs.shape[-1])
+    alphas, coefs = np.asarray(path.alphas), coefs[:, choose_target(target, coefs.shape[1])]
+    order = np.argsort(-alphas)
+    alphas, coefs = alphas[order], coefs[order]
+    used = coefs != 0
+    entry = np.where(used.any(axis=0), used.argmax(axis=0), len(alphas))
+    ranked = np.lexsort((-np.abs(coefs).max(axis=0), entry))
+    named, others = ranked[:_MOST_NAMED].tolist(), ranked[_MOST_NAMED:]
+    names = [column_name(j if path.feature_names is None else path.feature_names[j]) for j in named]
+
+    ax = one_axes(ax)
+    _alpha_axis(ax, alphas)
+    marker = "o" * (len(alphas) < 10)
+    lines = [
+        ax.plot(alphas, coefs[:, j], label=name, marker=marker)[0]
+        for j, name in zip(named, names, strict=True)
+    ]
+    faint = [np.column_stack([alphas, coefs[:, j]]) for j in others[entry[others] < len(alphas)]]
+    if faint:
+        ax.add_collection(LineCollection(faint, colors="#bbbbbb", linewidths=0.7, zorder=1))
+        ax.autoscale_view()
+    label(ax, "alpha", "coefficient")
+    legend(ax, lines, names, loc="upper right")
+    return ax
+
+
+def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
+    """Draw the cross-validated error against alpha, with its standard error and the choice."""
+    errors = np.asarray(_fitted(model, "mse_path_", "a fitted RidgeCV, LassoCV or ElasticNetCV"))
+    fitted: Any = model
+    errors = errors.reshape(-1, *errors.shape[-2:])
+    alphas = np.broadcast_to(fitted.alphas_, errors.shape[:2])
+    folds = errors.shape[2]
+    names = ["leave-one-out error" if folds == 1 else f"mean of {folds} folds ± standard error"]
+    if len(errors) > 1:
+        names = [f"l1_ratio {_figure(ratio)}" for ratio in fitted.l1_ratio]
+
+    ax = one_axes(ax)
+    _alpha_axis(ax, alphas)
+    lines = []
+    for grid, of_folds, name in zip(alphas, errors, names, strict=True):
+        order = np.argsort(grid)
+        grid, mean = grid[order], of_folds[order].mean(axis=1)
+        lines += ax.plot(grid, mean, label=name, marker="o" * (len(grid) <= 30), markersize=3)
+        if folds > 1:
+            half = of_folds[order].std(axis=1, ddof=1) / np.sqrt(folds)
+            shade = lines[-1].get_color()
+            ax.fill_between(grid, mean - half, mean + half, color=shade, alpha=0.15, linewidth=0)
+    lines.append(ax.axvline(fitted.alpha_, color=GUIDE, linestyle="--", linewidth=1))
+    if 0 < 50 * errors.mean(axis=2).min() < errors.mean(axis=2).max():
+        ax.set_yscale("log")
+    label(ax, "alpha", "mean squared error")
+    legend(ax, lines, [*names, f"chosen alpha {fitted.alpha_:.3g}"], loc="upper left")
+    return ax
+
+
+def _fitted(source: Any, attribute: str, wanted: str) -> Any:
+    if isinstance(source, LinearModel):
+        source._require_fit()
+    if not hasattr(source, attribute):
+        raise ValueError(f"this {type(source).__name__} has no {attribute}; pass {wanted}")
+    return getattr(source, attribute)
+
+
+def _figure(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def _alpha_axis(ax: Axes, alphas: Floats) -> None:
+    """Make the axis logarithmic, with room for an alpha of zero."""
+    if alphas.min() > 0:
+        ax.set_xscale("log")
+    elif alphas.max() > 0:
+        ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())

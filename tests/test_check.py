@@ -1,0 +1,269 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from statsmodels.stats.outliers_influence import variance_inflation_factor
+
+import faults
+import gramfit as gf
+from truth import columns, regression
+
+
+def found(report):
+    return [(finding.kind, finding.columns, finding.rows) for finding in report.findings]
+
+
+def kinds(report):
+    return [finding.kind for finding in report.findings]
+
+
+@pytest.mark.parametrize("n", [200, 20_000])
+@pytest.mark.parametrize("name", faults.CLEAN)
+def test_clean_data_seldom_has_findings(name, n):
+    assert faults.rates(None, faults.CLEAN[name], n, faults.runs_in_tests(n)).others <= 0.05
+
+
+@pytest.mark.parametrize("n", [200, 20_000])
+@pytest.mark.parametrize("name", faults.FAULTS)
+def test_planted_faults_are_found_and_named(name, n):
+    rates = faults.rates(*faults.FAULTS[name], n, faults.runs_in_tests(n))
+    assert rates.found >= 0.95
+    if name not in faults.COMPOUND:
+        assert rates.others <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("k", "expected"),
+    [
+        (1, []),
+        (2, [("nonlinear", [0], [])]),
+        (3, [("outlier", [], [2])]),
+        (4, [("outlier", [0], [7])]),
+    ],
+)
+def test_anscombe(reference, k, expected):
+    table = reference.table("real/anscombe.csv")
+    assert found(gf.check(columns(table[f"x{k}"]), table[f"y{k}"])) == expected
+
+
+def test_a_million_rows_need_an_effect_that_matters(rng):
+    X = rng.normal(size=(1_000_000, 4))
+    noise = rng.gamma(100, 0.1, len(X)) * np.exp(0.02 * X[:, 1])
+    y = X.sum(axis=1) + 0.02 * X[:, 0] ** 2 + noise - 10 * np.exp(0.02 * X[:, 1])
+    assert found(gf.check(X, y)) == []
+    y[[777_777, 5]] += (40, -20)
+    assert found(gf.check(X, y + X[:, 2] ** 2)) == [
+        ("outlier", [], [777_777, 5]),
+        ("nonlinear", [2], []),
+    ]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_figures_agree_with_statsmodels(reference, rng, weighted):
+    X, y = reference.xy("real/diabetes.csv", "y")
+    y[17] += 900  # set aside for the findings, but not for these figures
+    weights = rng.uniform(0.5, 2, len(y)) if weighted else None
+    report = gf.check(X, y, weights)
+    root, design = np.sqrt(weights) if weighted else np.ones(len(y)), sm.add_constant(X)
+    peer = sm.OLS(y * root, design * root[:, None]).fit()
+    influence = peer.get_influence()
+    assert_allclose(report.residuals * root, peer.resid, rtol=1e-9)
+    assert_allclose(report.fitted * root, peer.fittedvalues, rtol=1e-9)
+    assert_allclose(report.leverage, influence.hat_matrix_diag, rtol=1e-9)
+    assert_allclose(report.cooks_distance, influence.cooks_distance[0], rtol=1e-9)
+    assert_allclose(report.studentised_residuals, influence.resid_studentized_external, rtol=1e-9)
+    if not weighted:
+        expected = [variance_inflation_factor(design, j) for j in range(1, 11)]
+        assert_allclose(report.vif, expected, rtol=1e-9)
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    unit=st.sampled_from([1e-90, 1e-9, 1e9, 1e90]),
+    offset=st.sampled_from([0, 1e9]),
+)
+def test_units_offsets_and_row_order_change_nothing(seed, unit, offset):
+    rng = np.random.default_rng(seed)
+    X, y = regression(rng, 300, 3)
+    y += X[:, 1] * X[:, 2]
+    y[4] += 30
+    order = rng.permutation(300)
+    plain, moved = gf.check(X, y), gf.check((X[order] + offset) * unit, (y[order] + offset) / unit)
+    assert found(plain) == [(k, c, order[rows].tolist()) for k, c, rows in found(moved)]
+    assert_allclose(moved.leverage, plain.leverage[order], rtol=1e-5)
+
+
+@pytest.mark.parametrize("n", [12, 300, 60_000])
+def test_wild_rows_hide_no_others_and_cause_nothing_else(rng, n):
+    X, y = regression(rng, n, 2)
+    wrong = y.copy()
+    wrong[[3, 7]] += (1e15, 200)
+    assert found(gf.check(X, wrong)) == [("outlier", [], [3, 7])]
+    X[5] = 1e12
+    assert [(kind, rows) for kind, _, rows in found(gf.check(X, y))] == [("outlier", [5])]
+
+
+def test_a_far_row_on_the_line_causes_nothing_else(rng):
+    X = rng.normal(size=(300, 3))
+    X[8, :2] = 1e5
+    report = gf.check(X, X.sum(axis=1) + rng.normal(size=300))
+    assert [(kind, rows) for kind, _, rows in found(report)] == [("outlier", [8])]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("n", [12, 300, 30_000])
+def test_rounding_is_not_mistaken_for_a_pattern(rng, n, dtype):
+    X, y = (values.astype(dtype) for values in regression(rng, n, 3, noise=0))
+    for exact in (y, np.zeros(n), np.full(n, 0.1)):
+        report = gf.check(X, exact)
+        assert found(report) == []
+        assert "exact" in report.notes[0]
+    assert found(gf.check(X, y + X[:, 1] ** 2)) == [("nonlinear", [1], [])]
+    y[4] += 1
+    assert found(gf.check(X, y)) == [("outlier", [], [4])]
+
+
+@pytest.mark.parametrize(
+    ("shape", "term"),
+    [
+        (np.square, "x1**2"),
+        (np.log, "log(x1)"),
+        (np.sqrt, "sqrt(x1)"),
+        (np.exp, "exp(x1)"),
+        (np.reciprocal, "1/x1"),
+        (lambda x: (x - 5) ** 3, "x1**2 and x1**3"),
+        (lambda x: np.sin(1.5 * x), "a spline of x1"),
+    ],
+)
+def test_the_transform_is_the_true_one(rng, shape, term):
+    X = rng.uniform(0.2, 10, (2000, 3))
+    bent = shape(X[:, 1])
+    y = X[:, 0] + 30 * bent / bent.std() + rng.normal(size=2000)
+    assert gf.check(X, y).findings[0].evidence["term"] == term
+
+
+def test_a_curve_in_the_target_suggests_its_transform(rng):
+    X = rng.normal(size=(2000, 4))
+    y = pd.Series(np.exp(0.3 * X.sum(axis=1) + 0.1 * rng.normal(size=2000)), name="pay")
+    (finding,) = (each for each in gf.check(X, y).findings if each.kind == "nonlinear")
+    assert finding.advice == "Fit log(pay) in place of pay."
+    assert found(gf.check(X, np.log(y))) == []
+
+
+def test_a_skewed_column_is_a_finding_only_if_a_transform_helps(rng):
+    x, noise = rng.lognormal(size=1000), rng.normal(size=1000)
+    bent, straight = (gf.check(columns(x), y + noise) for y in (3 * np.log(x), x))
+    assert found(bent) == [("nonlinear", [0], []), ("nonnormal", [0], [])]
+    assert found(straight) == []
+    assert "skew in column 0" in straight.notes[0]
+
+
+def test_collinear_groups_are_apart_and_the_advice_cures_them(rng):
+    X, y = regression(rng, 500, 9)
+    X[:, 4] = 2 * X[:, 0]
+    X[:, 6] = X[:, 1] - X[:, 3] + 0.05 * X[:, 6]
+    X[:, 8] = 0.1
+    report = gf.check(X, y)
+    assert [finding.columns for finding in report.findings] == [[0, 4], [1, 3, 6], [8]]
+    assert_array_equal(report.vif[[0, 4, 8]], [np.inf, np.inf, np.nan])
+    surplus = [j for finding in report.findings for j in finding.evidence["drop"]]
+    assert surplus == [4, 6, 8]
+    assert found(gf.check(np.delete(X, surplus, axis=1), y)) == []
+
+
+def test_the_right_weights_cure_uneven_spread(rng):
+    X = rng.uniform(1, 10, (1000, 2))
+    y = X.sum(axis=1) + X[:, 1] * rng.normal(size=1000)
+    (finding,) = gf.check(X, y).findings
+    assert "grows with column 1" in finding.message
+    assert "HC3" in finding.message
+    assert found(gf.check(X, y, 1e6 / X[:, 1] ** 2)) == []
+
+
+def test_scale_points_to_standardize(rng):
+    X, y = regression(rng, 300, 3)
+    (finding,) = gf.check(X * [1, 1e-4, 1], y).findings
+    assert (finding.kind, finding.columns) == ("scale", [1])
+    assert "standardize=True" in finding.advice
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_frames_keep_their_names_and_row_numbers(rng, library):
+    n = 600
+    size, town = rng.normal(size=n), rng.choice(["b", "c", "d"], n)
+    town[:4] = "a"  # a rare baseline inflates the other levels' variances, and does no harm
+    y = size**2 + (town == "c") + rng.normal(size=n) * np.where(town == "d", 3, 1)
+    y[300], size[[10, 20]], y[30], town[400] = 90, np.nan, np.nan, "z"
+    frame = library.DataFrame({"town": town, "size": size, "other": rng.normal(size=n)})
+    report = gf.check(frame, y, missing="drop")
+    assert found(report) == [
+        ("outlier", [], [300]),
+        ("outlier", ["town[z]"], [400]),
+        ("nonlinear", ["size"], []),
+        ("heteroscedastic", ["town[d]"], []),
+    ]
+    assert report.columns == ["town[b]", "town[c]", "town[d]", "town[z]", "size", "other"]
+    assert report.vif[0] > 10
+    assert_array_equal(np.flatnonzero(np.isnan(report.leverage)), [10, 20, 30])
+    assert "3 more dropped" in str(report)
+    with pytest.raises(gf.BadValueError, match="row 10, column 'size'"):
+        gf.check(frame, y)
+
+
+def test_layouts_and_threads_give_one_report(rng):
+    X, y = regression(rng, 30_000, 4)
+    X[rng.random(X.shape) < 0.5] = 0
+    y = X.sum(axis=1) + X[:, 3] ** 2 + rng.normal(size=len(X))
+    y[9] += 50
+    before, expected = X.copy(), gf.check(X, y)
+    assert found(expected) == [("outlier", [], [9]), ("nonlinear", [3], [])]
+    assert gf.check(X, y, n_jobs=1).to_dict() == expected.to_dict()
+    for form in (sp.csr_array(X), sp.csc_array(X), np.asfortranarray(X), X.astype("f4")):
+        assert found(gf.check(form, columns(y))) == found(expected)
+    assert_array_equal(X, before)
+
+
+def test_a_target_of_two_values(rng):
+    X, y = regression(rng, 300, 3)
+    (finding,) = gf.check(X, y > np.median(y)).findings
+    assert finding.kind == "nonnormal"
+    assert "logistic" in finding.advice
+
+
+@pytest.mark.parametrize(("n", "expected"), [(1, ["collinear"]), (3, ["collinear"]), (6, [])])
+def test_too_few_rows(rng, n, expected):
+    report = gf.check(*regression(rng, n, 3))
+    assert kinds(report) == expected
+    assert "too few rows" in report.notes[0]
+
+
+def test_refusals(rng):
+    X, y = regression(rng, 30, 2)
+    with pytest.raises(ValueError, match="one target at a time"):
+        gf.check(X, columns(y, y))
+    with pytest.raises(ValueError, match="at most 5,000"):
+        gf.check(np.zeros((30, 5001)), y)
+    with pytest.raises(ValueError, match="row 0"):
+        gf.check(X, y, -np.ones(30))
+
+
+def test_display_and_conversion(rng):
+    name = "<b>$a$</b>\x1b[31m"
+    X, y = regression(rng, 100, 2)
+    report = gf.check(pd.DataFrame({name: X[:, 0], "copy": X[:, 0], "b": X[:, 1]}), y)
+    assert "\x1b" not in str(report)
+    assert "&lt;b&gt;" in report._repr_html_()
+    assert "<b>" not in report._repr_html_()
+    data = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    assert data["findings"][0]["columns"] == [name, "copy"]
+    assert data["findings"][0]["message"] == report.findings[0].message
+    assert data["vif"] == {name: None, "copy": None, "b": report.vif[2]}
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
