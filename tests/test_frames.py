@@ -310,3 +310,66 @@ def test_categories_equal_their_indicators(seed, n, level_counts, weighted):
     plain = gf.Ridge(alpha=3).fit(X, y, weights)
     assert_allclose(ours.coef_, plain.coef_, rtol=1e-10, atol=1e-11)
     assert ours.rss_ == pytest.approx(plain.rss_, rel=1e-10)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("numeric", [False, True])
+def test_many_levels_equal_their_indicators(rng, weighted, numeric):
+    n = 20_000
+    codes = {name: rng.integers(0, count, n) for name, count in [("g", 70), ("s", 3), ("h", 90)]}
+    X = pd.DataFrame(codes, dtype="category")
+    X = X.assign(x=rng.normal(1e9, 1, n))[["g", "x", "s", "h"]] if numeric else X[["g", "h"]]
+    plain = pd.get_dummies(X, drop_first=True, prefix_sep="[", dtype=float)
+    y = columns(plain @ rng.normal(size=plain.shape[1]) + rng.normal(size=n), np.full(n, 0.1))
+    weights = rng.uniform(0.1, 3, n) * (rng.random(n) < 0.9) if weighted else None
+    ours = gf.LinearRegression().fit(X, y, weights)
+    plain = plain[[name.rstrip("]") for name in ours.coef_names_]]
+    theirs = gf.LinearRegression().fit(plain, y, weights)
+    assert_allclose(ours.coef_[0], theirs.coef_[0], rtol=1e-11, atol=1e-12)
+    assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-11)
+    assert_allclose(ours.summary()[0].stderr, theirs.summary()[0].stderr, rtol=1e-11)
+    assert not ours.coef_[1].any()
+    assert_array_equal(gf.LinearRegression(n_jobs=1).fit(X, y, weights).coef_, ours.coef_)
+
+
+@pytest.mark.parametrize("offset", [0, 3, 10, 30, 1e6])
+@pytest.mark.parametrize("weight", [None, 0.1])
+def test_a_property_of_many_levels_is_collinear_with_them(rng, offset, weight):
+    town = np.minimum(rng.integers(0, 200, 300_000), 99)
+    X = pd.DataFrame({"town": town, "region": town % 70}, dtype="category")
+    X["height"] = rng.normal(offset, 1, 100)[town]
+    with pytest.warns(gf.CollinearityWarning):
+        assert gf.LinearRegression().fit(X, rng.normal(size=len(X)), weight).rank_ == 99
+
+
+def test_a_gap_beside_many_levels(rng):
+    X = pd.DataFrame({"g": pd.Categorical(np.arange(900) % 90), "x": rng.normal(size=900)})
+    y = rng.normal(size=900)
+    X.loc[5, "x"] = np.nan
+    with pytest.raises(gf.BadValueError, match="row 5, column 'x'"):
+        gf.Ridge().fit(X, y)
+    dropped = gf.Ridge(missing="drop").fit(X, y)
+    assert_allclose(dropped.coef_, gf.Ridge().fit(X.drop(5), np.delete(y, 5)).coef_, rtol=1e-11)
+
+
+@pytest.mark.parametrize("convert", [pl.from_arrow, None])
+@pytest.mark.parametrize("lengths", [[1, 0, 7, 3000, 256, 2, 9000], [3] * 40])
+def test_columns_in_many_pieces_give_the_same_bits(rng, convert, lengths):
+    n, ends = sum(lengths), np.cumsum(lengths)[:-1]
+    whole = {t: (100 * rng.normal(size=n)).astype(t) for t in ("f8", "f4", "i8", "i4", "i2")}
+    y = pa.chunked_array(np.split(rng.normal(size=n), ends))[2:]
+    X = pa.table({t: pa.chunked_array(np.split(v, ends)) for t, v in whole.items()})[2:]
+    X, whole = convert(X, rechunk=False) if convert else X, pl.DataFrame(whole)[2:]
+    for chosen in (["f8"], whole.columns):
+        model = gf.LinearRegression().fit(X.select(chosen), y)
+        assert_array_equal(model.coef_, gf.LinearRegression().fit(whole[chosen], y).coef_)
+        assert_array_equal(model.predict(X), model.predict(whole))
+        assert model.n_rows_ == n - 2
+
+
+def test_a_gap_in_a_later_piece():
+    X = pa.table({"a": pa.chunked_array([A[:2], A[2:], [np.nan]])})
+    with pytest.raises(gf.BadValueError, match="row 6, column 'a'"):
+        gf.LinearRegression().fit(X, [*Y, 0])
+    model = gf.LinearRegression(missing="drop").fit(X, [*Y, 0])
+    assert_allclose(model.predict(X), [*(46 / 35 * A - 3 / 5), np.nan])

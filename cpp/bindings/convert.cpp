@@ -3,6 +3,8 @@
 #include <bit>
 #include <string>
 
+#include "arrow.hpp"
+
 namespace gramfit::bindings {
 namespace {
 
@@ -39,7 +41,10 @@ DenseView to_dense(py::handle block) {
         view.data, Element::indicator,           view.rows, parts[1].cast<Index>(), view.row_stride,
         0,         parts[2].cast<std::int32_t>()};
   }
-  if (!py::isinstance<py::array>(block)) throw py::type_error("the core reads numpy arrays only");
+  if (!py::isinstance<py::array>(block)) {
+    if (py::isinstance<ArrowColumn>(block)) return block.cast<const ArrowColumn&>().view();
+    throw py::type_error("the core reads numpy arrays only");
+  }
   const auto array = py::reinterpret_borrow<py::array>(block);
   const Element element = element_of(array.dtype());
   const auto size = array.itemsize();

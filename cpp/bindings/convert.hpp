@@ -16,8 +16,8 @@ using py::literals::operator""_a;
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-/// An aligned array of one or two dimensions and a native type that the core reads, or the tuple
-/// (codes, levels, first level) of some indicator columns.
+/// An aligned array of one or two dimensions and a native type that the core reads, an
+/// `ArrowColumn`, or the tuple (codes, levels, first level) of some indicator columns.
 DenseView to_dense(py::handle block);
 
 /// A dense block, a list of them, or the tuple (format, rows, cols, outer, inner, values).

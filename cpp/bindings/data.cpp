@@ -1,4 +1,5 @@
 // Data, its moments, and sums of squares.
+#include "arrow.hpp"
 #include "convert.hpp"
 
 namespace gramfit::bindings {
@@ -31,6 +32,8 @@ Moments from_dict(const py::dict& record) {
 }  // namespace
 
 void bind_data(py::module_& module) {
+  py::class_<ArrowColumn>(module, "ArrowColumn").def(py::init<const py::capsule&>());
+
   py::class_<HeldData>(module, "Data")
       .def(py::init([](const py::object& x, const py::object& y, const py::object& weights,
                        bool skip_zero_weight) {

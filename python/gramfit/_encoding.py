@@ -12,7 +12,7 @@ from ._schema import Categories, Schema, repeated
 from .exceptions import MISSING, bad_cell
 
 if TYPE_CHECKING:
-    from ._core import _Indicators
+    from ._core import _Block
 
 
 def read_columns(table: Table, known: Schema | None, owner: str) -> Array | list[Column]:
@@ -63,12 +63,12 @@ def find_categories(columns: list[Column], counted: Array | None) -> dict[int, C
 
 def encode(
     columns: list[Column], schema: Schema, counted: Array | None, complete: Array | None
-) -> list[Array | _Indicators]:
+) -> list[_Block]:
     """Return the core's blocks.
 
     Levels must be known in the `counted` rows, and present in the `complete` ones; None is all.
     """
-    blocks: list[Array | _Indicators] = []
+    blocks: list[_Block] = []
     for j, column in enumerate(columns):
         if not isinstance(column, Coded):
             blocks.append(column)

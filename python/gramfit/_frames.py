@@ -6,8 +6,10 @@ read with each library's own calls, which cost a tenth as much for each column.
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import decimal
+import functools
 import numbers
 import sys
 from collections.abc import Sequence
@@ -15,6 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from . import _core
 from ._arrays import Array, as_numbers
 from ._schema import Kind, is_number
 from .exceptions import bad_cell
@@ -42,7 +45,29 @@ class Place(NamedTuple):
         return self.argument if self.name is None else f"column {self.name!r} of {self.argument}"
 
 
-Column: TypeAlias = "Array | Coded"
+class Pieces(_core.ArrowColumn):
+    """A numeric column in several buffers, as file readers leave it, read in place."""
+
+    def __init__(self, series: Any) -> None:
+        super().__init__(series.__arrow_c_stream__())
+        self._series = series
+
+    @functools.cached_property
+    def _joined(self) -> Array:
+        return as_numbers(self._series.to_numpy(), "X")
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self._joined[rows]
+
+
+Column: TypeAlias = "Array | Pieces | Coded"
+
+
+def _in_pieces(series: Any, n_pieces: int, n_missing: int) -> Pieces | None:
+    if n_pieces > 1 and not n_missing and hasattr(series, "__arrow_c_stream__"):
+        with contextlib.suppress(TypeError):  # a type that must be converted
+            return Pieces(series)
+    return None
 
 
 class Table:
@@ -75,7 +100,7 @@ class Table:
             if isinstance(column, Coded):
                 place = Place(argument, j, None if self.flat else self.names[j])
                 column = numbers_only(column, place, "Convert it to numbers")
-            arrays.append(column)
+            arrays.append(column[:])
         if self.flat:
             return arrays[0]
         return np.stack(arrays).T if arrays else np.empty((self.n_rows, 0))
@@ -135,6 +160,10 @@ class _Polars(Table):
 
     def _read(self, series: Any, place: Place) -> Column:
         polars, dtype = sys.modules["polars"], series.dtype
+        if dtype.is_numeric() and (
+            pieces := _in_pieces(series, series.n_chunks(), series.null_count())
+        ):
+            return pieces
         if dtype.is_float():
             return as_numbers(series.to_numpy(), str(place))
         if dtype.is_numeric() or dtype in (polars.Boolean, polars.Null):
@@ -185,6 +214,8 @@ def _read_arrow(array: Any, place: Place) -> Column:
     if types.is_null(dtype) or (types.is_boolean(dtype) and array.null_count):
         return _read_arrow(array.cast(arrow.float64()), place)
     if types.is_floating(dtype) or types.is_integer(dtype) or types.is_boolean(dtype):
+        if pieces := _in_pieces(array, getattr(array, "num_chunks", 1), array.null_count):
+            return pieces
         return as_numbers(array.to_numpy(zero_copy_only=False), str(place))
     text = types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype)
     if not text and not types.is_dictionary(dtype):
@@ -256,7 +287,7 @@ def as_categories(column: Column) -> Coded:
     """Take a column's distinct numbers for categories, if it has none of its own."""
     if isinstance(column, Coded):
         return column
-    values, codes = np.unique(column, return_inverse=True)
+    values, codes = np.unique(column[:], return_inverse=True)
     return _coded(codes, values.tolist())
 
 

@@ -24,7 +24,7 @@ from ._schema import Schema
 from .exceptions import BadValueError, suggest_dropping
 
 if TYPE_CHECKING:
-    from ._core import _Matrix, _Sparse
+    from ._core import _Block, _Matrix, _Sparse
     from ._frames import Column
 
 __all__ = ["Dataset", "Predictors", "Schema", "read_dataset", "read_predictors", "read_weights"]
@@ -49,9 +49,10 @@ class Predictors(NamedTuple):
         """Return the rows at some positions. A slice of dense data is a view."""
         matrix: _Matrix
         if isinstance(self.matrix, list):
+            blocks: list[Any] = self.matrix
             matrix = [
                 (block[0][rows], *block[1:]) if isinstance(block, tuple) else block[rows]
-                for block in self.matrix
+                for block in blocks
             ]
         elif isinstance(self.matrix, tuple):
             matrix = as_sparse(as_scipy(self.matrix).tocsr()[rows])
@@ -101,12 +102,14 @@ class _Unencoded(NamedTuple):
     def complete_rows(self, threads: int) -> Array:
         if not isinstance(self.cells, list):
             return _core.complete_rows(self.cells, threads).view(bool)
-        floats = [c for c in self.cells if isinstance(c, np.ndarray) and c.dtype.kind == "f"]
+        from ._frames import Coded
+
+        numbers: list[_Block] = [c for c in self.cells if not isinstance(c, Coded)]
         complete = np.ones(self.n_rows, bool)
-        if floats:
-            complete = _core.complete_rows([*floats], threads).view(bool)
+        if numbers:
+            complete = _core.complete_rows(numbers, threads).view(bool)
         for column in self.cells:
-            if not isinstance(column, np.ndarray):
+            if isinstance(column, Coded):
                 complete &= column.codes >= 0
         return complete
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <optional>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -29,6 +30,12 @@ constexpr Element element_of() {
   }
 }
 
+/// Consecutive cells of a column: those from the end of the previous piece up to row `end`.
+struct Piece {
+  const void* data;
+  Index end;
+};
+
 /// A dense matrix: cell (i, j) is `data[i * row_stride + j * col_stride]`.
 struct DenseView {
   const void* data = nullptr;
@@ -39,6 +46,8 @@ struct DenseView {
   Index col_stride = 0;
   /// For indicators: the category code that column 0 stands for.
   std::int32_t first_level = 0;
+  /// If not empty, the view is one column, and its cells are here.
+  std::span<const Piece> pieces = {};
 };
 
 template <class T>
@@ -67,6 +76,12 @@ DenseView column(const T* data, Index rows) {
 template <class Container>
 DenseView column(const Container& values) {
   return column(std::data(values), static_cast<Index>(std::size(values)));
+}
+
+/// One numeric column of X that lies in several buffers, as Arrow's may. No piece may be empty.
+inline DenseView in_pieces(std::span<const Piece> pieces, Element element) {
+  if (pieces.empty()) return {nullptr, element, 0, 1, 1, 0};
+  return {pieces.front().data, element, pieces.back().end, 1, 1, 0, 0, pieces};
 }
 
 /// One 0/1 column for each of the category codes `first_level` to `first_level + levels - 1`.

@@ -23,6 +23,10 @@ class Dataset {
   explicit Dataset(const Data& data);
   /// The same predictors and targets under other weights.
   Dataset(const Dataset& other, const DenseView& weights);
+  /// The same targets and weights, with other predictors of as many rows.
+  Dataset(Dataset other, std::shared_ptr<const Matrix> x) : Dataset(std::move(other)) {
+    x_ = std::move(x);
+  }
 
   [[nodiscard]] const Matrix& x() const { return *x_; }
   [[nodiscard]] const Matrix& y() const { return *y_; }

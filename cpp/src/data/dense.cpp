@@ -1,6 +1,7 @@
 #include "data/dense.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -22,6 +23,29 @@ DenseView slice(DenseView view, Range rows, Range cols) {
   view.rows = rows.size();
   view.cols = cols.size();
   if (view.element == Element::indicator) view.first_level += static_cast<std::int32_t>(cols.begin);
+  return view;
+}
+
+/// Some rows of a column that is in pieces. Rows that span pieces are copied to `joined`; or, if
+/// that is null, cut off at the end of the first.
+DenseView slice_pieces(DenseView view, Range rows, Array* joined) {
+  const Index size = size_of(view.element);
+  const std::span<const Piece> pieces = std::exchange(view.pieces, {});
+  auto at = std::ranges::upper_bound(pieces, rows.begin, {}, &Piece::end);
+  const Index start = at == pieces.begin() ? 0 : std::prev(at)->end;
+  view.data = static_cast<const char*>(at->data) + (rows.begin - start) * size;
+  view.rows = std::min(rows.end, at->end) - rows.begin;
+  if (view.rows == rows.size() || joined == nullptr) return view;
+  joined->resize(rows.size());
+  auto* out = reinterpret_cast<char*>(joined->data());
+  std::memcpy(out, view.data, view.rows * size);
+  for (Index row = at->end; row < rows.end; row = at->end) {
+    ++at;
+    std::memcpy(out + (row - rows.begin) * size, at->data,
+                (std::min(rows.end, at->end) - row) * size);
+  }
+  view.data = out;
+  view.rows = rows.size();
   return view;
 }
 
@@ -93,15 +117,19 @@ DenseMatrix::DenseMatrix(MatrixView view)
     : Matrix(view.rows(), view.cols()), view_(std::move(view)) {}
 
 template <class Body>
-void DenseMatrix::each_part(Range rows, Range cols, const Body& body) const {
+void DenseMatrix::each_part(Range rows, Range cols, const Body& body, bool join) const {
   if (rows.size() == 0 || cols.size() == 0) return;
+  Array joined;
   const auto& offsets = view_.offsets();
   auto b = std::upper_bound(offsets.begin(), offsets.end(), cols.begin) - offsets.begin() - 1;
   for (; b < std::ssize(offsets) && offsets[b] < cols.end; ++b) {
     const DenseView& block = view_.blocks()[b];
     const Range own{std::max<Index>(cols.begin - offsets[b], 0),
                     std::min(cols.end - offsets[b], block.cols)};
-    if (own.size() > 0) body(slice(block, rows, own), offsets[b] + own.begin);
+    if (own.size() <= 0) continue;
+    body(block.pieces.empty() ? slice(block, rows, own)
+                              : slice_pieces(block, rows, join ? &joined : nullptr),
+         offsets[b] + own.begin);
   }
 }
 
@@ -122,7 +150,7 @@ void DenseMatrix::read_columns(Range rows, Range cols, const double* shift, doub
 
 void DenseMatrix::read_rows(Range rows, Range cols, double* out, Index stride) const {
   const DenseView& block = view_.blocks().front();
-  if (view_.blocks().size() > 1 || block.element == Element::indicator) {
+  if (view_.blocks().size() > 1 || block.element == Element::indicator || !block.pieces.empty()) {
     return Matrix::read_rows(rows, cols, out, stride);
   }
   kernels().pack(rows_of(slice(block, rows, cols)), nullptr, out, stride);
@@ -130,7 +158,7 @@ void DenseMatrix::read_rows(Range rows, Range cols, double* out, Index stride) c
 
 void DenseMatrix::locate(Range rows, Range cols, Index bytes,
                          std::vector<const char*>& stretches) const {
-  each_part(rows, cols, [&](const DenseView& part, Index /*first*/) {
+  const auto add = [&](const DenseView& part, Index /*first*/) {
     if (part.element == Element::indicator || part.row_stride < 0 || part.col_stride < 0) return;
     const bool by_columns = part.cols == 1 || (part.rows > 1 && part.row_stride < part.col_stride);
     Source runs = by_columns ? columns_of(part) : rows_of(part);
@@ -146,7 +174,8 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
       const char* start = static_cast<const char*>(part.data) + line * runs.line_stride * size;
       for (Index at = 0; at < extent * size; at += bytes) stretches.push_back(start + at);
     }
-  });
+  };
+  each_part(rows, cols, add, /*join=*/false);
 }
 
 void DenseMatrix::multiply(Range rows, const double* shift, const Lines& coef,

@@ -11,6 +11,7 @@ class DenseMatrix final : public Matrix {
 
   [[nodiscard]] Index cells() const override { return rows() * cols(); }
   [[nodiscard]] std::vector<double> epsilon() const override;
+  [[nodiscard]] const MatrixView* dense() const override { return &view_; }
 
   void read_columns(Range rows, Range cols, const double* shift, double* out,
                     Index stride) const override;
@@ -25,9 +26,10 @@ class DenseMatrix final : public Matrix {
   [[nodiscard]] Index cols_per_task() const override;
 
  private:
-  /// Calls `body(part, first_column)` on each block's share of these cells.
+  /// Calls `body(part, first_column)` on each block's share of these cells. Unless `join`, a
+  /// column that is in pieces gives only the first of them.
   template <class Body>
-  void each_part(Range rows, Range cols, const Body& body) const;
+  void each_part(Range rows, Range cols, const Body& body, bool join = true) const;
 
   MatrixView view_;
 };

@@ -30,6 +30,7 @@ class Matrix {
   /// The machine epsilon of each column's type.
   [[nodiscard]] virtual std::vector<double> epsilon() const = 0;
   [[nodiscard]] virtual const SparseMatrix* sparse() const { return nullptr; }
+  [[nodiscard]] virtual const MatrixView* dense() const { return nullptr; }
 
   /// Packs one padded line for each column.
   virtual void read_columns(Range rows, Range cols, const double* shift, double* out,

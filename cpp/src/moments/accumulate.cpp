@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "moments/levels.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -128,7 +129,7 @@ void check_magnitudes(const Dataset& data, const Shifted& pass, const std::vecto
 /// like its size.
 void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shift) {
   for (Index j = 0; j < std::ssize(shift); ++j) {
-    if (sample.spreads[j] > std::abs(shift[j]) / 16) shift[j] = 0;
+    if (sample.spreads[j] > std::abs(shift[j])) shift[j] = 0;
   }
 }
 
@@ -145,6 +146,7 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
   require_memory(accumulation_memory(data, precision, team),
                  text("The cross-products of ", data.features(), " columns"),
                  "Use fewer columns, or the solver 'gd', which does without them.");
+  if (auto sums = accumulate_by_level(data, rows, precision, team)) return *std::move(sums);
   const Dataset::Sample sample = data.sample(rows);
   std::vector<double> shift = sample.medians;
   if (precision == Precision::extended) prefer_exact_shifts(sample, shift);
@@ -152,7 +154,7 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
     Shifted pass(data, rows, shift, precision, team);
     check_magnitudes(data, pass, sample.spreads, team);
     if (pass.sums.rows == 0) return std::move(pass.sums);
-    const bool again = guessed && pass.cancels(precision == Precision::plain ? 32 : 4096);
+    const bool again = guessed && pass.cancels(precision == Precision::plain ? 32 : 16);
     pass.centre();
     if (!again) return std::move(pass.sums);
     // The sample misled, as very uneven weights can make it. The means are now known.

@@ -56,7 +56,7 @@ Moments with_baselines(const Moments& moments, std::span<const std::pair<Index, 
   }
   while (next < moments.features()) order.push_back(next++);
 
-  auto sums = std::make_shared<Sums>(*moments.select(order).sums());
+  auto sums = std::make_shared<Sums>(moments.sums()->select(order));
   if (sums->rows > 0) {
     for (const Range others : placed) fill_baseline(*sums, others);
   }

@@ -95,29 +95,16 @@ double Moments::weight() const { return sums_->weight.high; }
 std::vector<double> Moments::means() const { return sums_->mean.rounded(); }
 
 Moments Moments::select(std::span<const Index> features) const {
-  const Sums& all = *sums_;
-  const Index count = std::ssize(features);
-  if (count == 0) throw InvalidInput("select at least one feature");
-  auto chosen = std::make_shared<Sums>(count, targets());
-  chosen->rows = all.rows;
-  chosen->weight = all.weight;
-  chosen->log_weight = all.log_weight;
-  chosen->yy = all.yy;
-  for (Index t = 0; t < targets(); ++t) chosen->mean.set(count + t, all.target_mean(t));
-  for (Index i = 0; i < count; ++i) {
-    const Index from = features[i];
-    if (from < -1 || from >= all.features()) {
-      throw InvalidInput(text("there is no feature ", from, " among ", all.features()));
-    }
-    if (from < 0) continue;
-    chosen->mean.set(i, all.mean[from]);
-    chosen->epsilon[i] = all.epsilon[from];
-    for (Index t = 0; t < targets(); ++t) chosen->xy[t].set(i, all.xy[t][from]);
-    for (Index j = 0; j <= i; ++j) {
-      if (features[j] >= 0) chosen->xx.set(i, j, all.xx(from, features[j]));
+  if (features.empty()) throw InvalidInput("select at least one feature");
+  for (const Index j : features) {
+    if (j < -1 || j >= sums_->features()) {
+      throw InvalidInput(text("there is no feature ", j, " among ", sums_->features()));
     }
   }
-  return Moments(std::move(chosen));
+  const auto count = static_cast<double>(features.size());
+  detail::require_memory(2 * count * count, text("The cross-products of ", count, " columns"),
+                         "Use fewer columns.");
+  return Moments(std::make_shared<Sums>(sums_->select(features)));
 }
 
 MomentsRecord Moments::record() const {

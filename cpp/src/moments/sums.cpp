@@ -41,6 +41,27 @@ void Sums::merge(const Sums& other) {
   for (Index j = 0; j < features(); ++j) epsilon[j] = std::max(epsilon[j], other.epsilon[j]);
 }
 
+Sums Sums::select(std::span<const Index> chosen) const {
+  const Index count = std::ssize(chosen);
+  Sums part(count, targets());
+  part.rows = rows;
+  part.weight = weight;
+  part.log_weight = log_weight;
+  part.yy = yy;
+  for (Index t = 0; t < targets(); ++t) part.mean.set(count + t, target_mean(t));
+  for (Index i = 0; i < count; ++i) {
+    const Index from = chosen[i];
+    if (from < 0) continue;
+    part.mean.set(i, mean[from]);
+    part.epsilon[i] = epsilon[from];
+    for (Index t = 0; t < targets(); ++t) part.xy[t].set(i, xy[t][from]);
+    for (Index j = 0; j <= i; ++j) {
+      if (chosen[j] >= 0) part.xx.set(i, j, xx(from, chosen[j]));
+    }
+  }
+  return part;
+}
+
 Sums Sums::about_origin() const {
   Sums uncentred = *this;
   uncentred.add_outer(weight, mean, mean);

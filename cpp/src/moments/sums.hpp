@@ -1,6 +1,7 @@
 // What a `Moments` holds, and its algebra.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "support/extended.hpp"
@@ -19,6 +20,9 @@ struct Sums {
 
   /// Adds other rows. Exact to about 32 digits, however far apart the means lie.
   void merge(const Sums& other);
+
+  /// The sums of the given features, in that order. An index of -1 is a column of zeros.
+  [[nodiscard]] Sums select(std::span<const Index> chosen) const;
 
   /// Cross-products about zero, with means of zero: what a fit without an intercept needs.
   [[nodiscard]] Sums about_origin() const;

@@ -12,7 +12,8 @@ _Array: TypeAlias = NDArray[Any]
 _Indicators: TypeAlias = tuple[NDArray[np.int32], int, int]
 # Format, rows, columns, and the outer, inner and value arrays.
 _Sparse: TypeAlias = tuple[str, int, int, _Array, _Array, _Array]
-_Matrix: TypeAlias = _Array | list[_Array | _Indicators] | _Sparse
+_Block: TypeAlias = _Array | _Indicators | ArrowColumn
+_Matrix: TypeAlias = _Array | list[_Block] | _Sparse
 
 class _Record(TypedDict):
     features: int
@@ -22,6 +23,9 @@ class _Record(TypedDict):
     epsilon: _Floats
     high: _Floats
     low: _Floats
+
+class ArrowColumn:
+    def __init__(self, stream: object, /) -> None: ...
 
 class Data:
     def __init__(
