@@ -94,8 +94,18 @@ void Combinations::apply(const RowBlock& block, const MutableLines& out) const {
 }
 
 void add_squares(const MutableLines& lines, Index length, double* out) {
-  for (Index l = 0; l < lines.count; ++l) {
-    const double* line = lines.high + l * lines.stride;
+  const Index stride = lines.stride;
+  Index l = 0;
+  for (; l + 4 <= lines.count; l += 4) {  // a quarter of the stores
+    const double* a = lines.high + l * stride;
+    const double* b = a + stride;
+    const double* c = b + stride;
+    const double* d = c + stride;
+    for (Index i = 0; i < length; ++i)
+      out[i] += (a[i] * a[i] + b[i] * b[i]) + (c[i] * c[i] + d[i] * d[i]);
+  }
+  for (; l < lines.count; ++l) {
+    const double* line = lines.high + l * stride;
     for (Index i = 0; i < length; ++i) out[i] += line[i] * line[i];
   }
 }

@@ -111,7 +111,8 @@ def _examine(data: Dataset, threads: int) -> Report:
 
 def _without_outliers(whole: Fit, clean: Fit, findings: list[Finding]) -> Fit:
     """Return the fit by which to judge the columns."""
-    aside = np.union1d(clean.aside, [row for finding in findings for row in finding.rows])
+    remote = [row for finding in findings if finding.columns for row in finding.rows]
+    aside = np.union1d(clean.aside, remote)
     if len(aside) > len(clean.aside):
         clean = Fit(whole.data, whole.threads, aside.astype(np.intp))
     # The rows that were set aside may have been all that varied a column.

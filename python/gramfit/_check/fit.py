@@ -88,8 +88,10 @@ def set_aside(whole: Fit) -> Fit:
     n, most = whole.summary.n_rows, max(whole.summary.df_resid // 4, 1)
     limit = outlier_limit(n, whole.summary.df_resid - 1)
     doubted = whole.beyond(min(limit, max(_typical_scale(whole) * outlier_limit(n, 10**9), 2)))
-    wanted = np.union1d(doubted, whole.remote(0.001))
-    fit = whole
+    remote = whole.remote(0.001)
+    if not len(remote) and _has_settled(whole, doubted):
+        return whole
+    fit, wanted = whole, np.union1d(doubted, remote)
     for _ in range(_MOST_REFITS):
         wanted = np.sort(fit.worst_first(wanted)[:most])
         if not len(wanted):

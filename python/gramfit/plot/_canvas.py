@@ -89,7 +89,15 @@ def cloud(ax: Axes, x: Floats, y: Floats) -> None:
     cells = up * _GRID[0] + across
     counts = np.bincount(cells, minlength=_GRID[0] * _GRID[1]).reshape(_GRID[::-1])
     lonely = counts.ravel()[cells] <= 1
-    ax.scatter(x[lonely], y[lonely], 4, DATA, alpha=0.6, linewidths=0, rasterized=True)
+    ax.scatter(
+        x[lonely],
+        y[lonely],
+        7 if lonely.sum() > 50 else 14,
+        DATA,
+        alpha=0.7,
+        linewidths=0,
+        rasterized=True,
+    )
     shades = np.ma.masked_less(counts, 2)
     scale = colors.LogNorm(2, max(counts.max(), 20))
     mesh = ax.pcolormesh(x_edges, y_edges, shades, cmap=_SHADES, norm=scale, rasterized=True)

@@ -52,11 +52,15 @@ def fit(
 
     handles: list[Any] = ax.plot(grid, line, color=MODEL, linewidth=1.8)
     for kind, half in bands.items():
-        opacity = 0.35 if kind == "confidence" else 0.13
-        handles.append(
-            ax.fill_between(grid, line - half, line + half, color=MODEL, alpha=opacity, linewidth=0)
-        )
-    names = ["fit", *(f"{100 * level:g}% {kind} interval" for kind in bands)]
+        fill, edge = (0.35, 0) if kind == "confidence" else (0.08, 0.7)
+        shades: dict[str, Any] = {
+            "facecolor": (MODEL, fill),
+            "edgecolor": (MODEL, edge),
+            "linewidth": 0.8,
+        }
+        handles.append(ax.fill_between(grid, line - half, line + half, **shades))
+    typical = "typical " * (feature is None)
+    names = ["fit", *(f"{typical}{100 * level:g}% {kind} interval" for kind in bands)]
     legend(ax, handles, names, loc="upper left" if line[-1] >= line[0] else "upper right")
     return ax
 
@@ -108,4 +112,4 @@ def _against_fitted(
     rows, p = seen.rows[:: 1 + len(seen.rows) // 500], model._schema.n_features
     x = inference.take(seen.data.x.matrix, rows, 0, p, 0).reshape(p, -1).T
     half = _uncertainty.half_widths(model, x, seen.target, level).get("prediction")
-    return grid, grid, {} if half is None else {"typical prediction": np.full(2, np.median(half))}
+    return grid, grid, {} if half is None else {"prediction": np.full(2, np.median(half))}

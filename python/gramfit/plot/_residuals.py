@@ -94,15 +94,18 @@ def check(report: Report, ax: Axes | Sequence[Axes] | None = None) -> Axes:
 
 
 def _against(ax: Axes, x: Floats, errors: Floats, trend: bool = True) -> None:
-    """Draw residuals, and their mean in each of some bins that hold equal shares of the rows."""
+    """Draw residuals, and a line through their local means, which no one row can bend."""
     cloud(ax, x, errors)
     ax.axhline(0, color=GUIDE, linewidth=0.8)
     known = ~np.isnan(errors)
     x, errors = x[known], errors[known]
     if not trend or len(x) < 60:
         return
-    count = min(int(np.sqrt(len(x)) / 2), 30)
-    edges = np.quantile(x[:: 1 + len(x) // 20_000], np.arange(1, count) / count)
+    some = slice(None, None, 1 + len(x) // 20_000)
+    reach = -special.ndtri(20 / len(x[some]))  # leaves 20 of those rows in each end bin
+    count = min(int(np.sqrt(len(x)) / 3), 20)
+    edges = np.quantile(x[some], special.ndtr(np.linspace(-reach, reach, count)))
+    errors = np.clip(errors, *np.quantile(errors[some], (2 / len(x[some]), 1 - 2 / len(x[some]))))
     bins = np.searchsorted(edges, x)
     sizes = np.bincount(bins)
     means = [np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (x, errors)]

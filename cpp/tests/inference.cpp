@@ -1,0 +1,93 @@
+#include <cmath>
+
+#include "problems.hpp"
+
+namespace testing {
+namespace {
+
+using gramfit::Inference;
+using gramfit::InvalidInput;
+using gramfit::Moments;
+
+Inference inference_of(const gramfit::Data& data) { return Inference(Moments::from_data(data)); }
+
+TEST(standard_errors_of_a_line) {
+  const auto data = y_on(kA);
+  const Inference line = inference_of(data);
+  const double variance = 342.0 / 35 / 4;
+  CHECK_NEAR(line.summaries().at(0).standard_error,
+             Values{std::sqrt(variance * 13 / 15), std::sqrt(variance / 17.5)});
+  CHECK_NEAR(line.summaries(data, gramfit::Covariance::hc3).at(0).standard_error,
+             Values{1.5312745, 0.5878959}, 1e-7);
+
+  const std::array seven{7.0};
+  const auto forecast = line.forecast(gramfit::column(seven));
+  CHECK_NEAR(forecast.mean, Values{8.6});
+  CHECK_NEAR(forecast.variance, Values{13.0 / 15});
+}
+
+// Without row 6 the line is 3/5 + 4a/5, with an RSS of 18/5, and it misses that row by 18/5.
+TEST(a_row_is_judged_alike_in_the_fit_and_out_of_it) {
+  const auto data = y_on(kA);
+  const double studentised = 3.6 / std::sqrt(1.2 * 2.1);
+  const auto within = inference_of(data).influence(data);
+  CHECK_NEAR(within.residual[5], 12.0 / 7);
+  CHECK_NEAR(within.leverage[5], 11.0 / 21);
+  CHECK_NEAR(within.studentised[5], studentised);
+  CHECK_NEAR(within.cooks_distance[5], 3.6 * 3.6 * 11 / 21 / (2 * 342.0 / 35 / 4));
+
+  auto first_five = data;
+  first_five.weights = gramfit::column(kWithoutLast);
+  const std::array<std::uint8_t, 6> last{0, 0, 0, 0, 0, 1};
+  const auto without = inference_of(first_five).influence(data, last);
+  CHECK_NEAR(without.residual[5], 3.6);
+  CHECK_NEAR(without.leverage[5], 1.1);
+  CHECK_NEAR(without.studentised[5], studentised);
+  CHECK(std::isnan(inference_of(first_five).influence(first_five).residual[5]));
+}
+
+TEST(variance_inflation) {
+  const auto two = inference_of(y_on(kA, kB)).collinearity();
+  const double correlation = -5.5 / 17.5;
+  CHECK_NEAR(two.correlation, Values{1, correlation, correlation, 1});
+  CHECK_NEAR(two.inflation, Values(2, 1 / (1 - correlation * correlation)));
+  CHECK_NEAR(two.deviation, Values(2, std::sqrt(17.5 / 6)));
+
+  const Six twice = rescaled(kA, 2);
+  const Six constant = rescaled(kA, 0, 0.1);
+  const auto faulty = inference_of(y_on(kA, twice, constant)).collinearity();
+  CHECK(std::isinf(faulty.inflation[0]) && std::isinf(faulty.inflation[1]));
+  CHECK(std::isnan(faulty.inflation[2]));
+}
+
+TEST(coordinates_are_orthonormal) {
+  const auto data = y_on(kA, kB);
+  const Values cells = inference_of(data).coordinates(data.x);
+  Values products;
+  for (const Index first : {0, 6, 12}) {
+    for (const Index second : {0, 6, 12}) {
+      products.push_back(std::inner_product(&cells[first], &cells[first] + 6, &cells[second], 0.0));
+    }
+  }
+  CHECK_NEAR(products, Values{1, 0, 0, 0, 1, 0, 0, 0, 1});
+}
+
+TEST(taking_rows) {
+  const auto data = y_on(kA, kB);
+  const std::array<Index, 4> rows{4, 0, 1, 1};
+  CHECK_NEAR(gramfit::take(data.x, rows, 0, 2), Values{5, 1, 2, 2, 1, 2, -1, -1});
+  CHECK_THROWS(InvalidInput, "outside X", gramfit::take(data.x, rows, 1, 2));
+  CHECK_THROWS(InvalidInput, "outside X", gramfit::take(data.x, std::array<Index, 1>{6}, 0, 1));
+}
+
+TEST(inference_refuses_other_data) {
+  const Inference line = inference_of(y_on(kA));
+  CHECK_THROWS(InvalidInput, "2 columns", line.influence(y_on(kA, kB)));
+  CHECK_THROWS(InvalidInput, "marks", line.influence(y_on(kA), std::array<std::uint8_t, 1>{}));
+  CHECK_THROWS(InvalidInput, "differs", line.summaries(y_on(kB), gramfit::Covariance::hc0));
+  const Six gaps = rescaled(kA, std::nan(""));
+  CHECK_THROWS(gramfit::BadValue, "row 0", line.influence(y_on(gaps)));
+}
+
+}  // namespace
+}  // namespace testing
