@@ -373,3 +373,10 @@ def test_a_gap_in_a_later_piece():
         gf.LinearRegression().fit(X, [*Y, 0])
     model = gf.LinearRegression(missing="drop").fit(X, [*Y, 0])
     assert_allclose(model.predict(X), [*(46 / 35 * A - 3 / 5), np.nan])
+
+
+def test_too_many_levels_are_refused():
+    X = pd.DataFrame({"zip": pd.Categorical(np.arange(50_000) % 10_001)})
+    for call in (gf.Ridge().fit, gf.Ridge().partial_fit):
+        with pytest.raises(ValueError, match="'zip' has 10001 levels, and the limit is 10000"):
+            call(X, np.ones(len(X)))

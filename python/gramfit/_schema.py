@@ -11,6 +11,9 @@ from .exceptions import BadValueError
 #: "text" is plain strings. The others come from a categorical type, of numbers or of anything else.
 Kind: TypeAlias = Literal["text", "category", "number"]
 
+#: A fit holds the square of this number, and takes time with its cube.
+MOST_LEVELS = 10_000
+
 # Compiled on first use, by re's own cache.
 _NUMBER = r"\s*[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?\s*"
 _GAP_MARKERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing")
@@ -216,6 +219,16 @@ class Schema(NamedTuple):
                 self._refuse_identifier(
                     column, rows, ". If later rows repeat them, give it a categorical type"
                 )
+            self._refuse_too_many_levels(column)
+
+    def _refuse_too_many_levels(self, column: int) -> None:
+        if (count := len(self.categories[column].levels)) > MOST_LEVELS:
+            self._refuse_stray_word(column)
+            raise ValueError(
+                f"column {self._name(column)!r} has {count} levels, and the limit is "
+                f"{MOST_LEVELS}. Leave it out, group its values, or pass X as a sparse matrix of "
+                "indicators"
+            )
 
     def _refuse_identifier(self, column: int, rows: int, advice: str = "") -> None:
         self._refuse_stray_word(column)
@@ -240,6 +253,7 @@ class Schema(NamedTuple):
         for column, each in self.categories.items():
             if len(each.levels) >= max(5, 0.8 * rows):
                 self._refuse_identifier(column, rows)
+            self._refuse_too_many_levels(column)
             self._refuse_stray_word(column)
         if not (names := self.feature_names):
             raise ValueError(

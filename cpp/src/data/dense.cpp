@@ -82,6 +82,20 @@ void pack_columns(const DenseView& view, const double* shift, double* out, Index
   }
 }
 
+/// out[v] += (indicators - shift) coef[v], by looking up each row's level.
+void multiply_indicators(const DenseView& view, const double* shift, const Lines& coef,
+                         const MutableLines& out) {
+  const auto* codes = static_cast<const std::int32_t*>(view.data);
+  for (Index v = 0; v < coef.count; ++v) {
+    const double* factors = coef.high + v * coef.stride;
+    const double centre = shift != nullptr ? kernels().dot(shift, factors, view.cols) : 0;
+    for (Index i = 0; i < view.rows; ++i) {
+      const Index j = Index{codes[i * view.row_stride]} - view.first_level;
+      out.high[v * out.stride + i] += (j >= 0 && j < view.cols ? factors[j] : 0) - centre;
+    }
+  }
+}
+
 /// Whether the kernel can take a source as it lies.
 bool contractible(const Source& source) {
   return (source.element == Element::f64 || source.element == Element::f32) &&
@@ -181,6 +195,9 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
 void DenseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
                            const MutableLines& out) const {
   each_part(rows, {0, cols()}, [&](const DenseView& part, Index first) {
+    if (part.element == Element::indicator) {
+      return multiply_indicators(part, advance(shift, first), advance(coef, first), out);
+    }
     if (const Source source = rows_of(part); contractible(source)) {
       return kernels().contract(
           {source, {.per_step = advance(shift, first)}, advance(coef, first), out});
