@@ -10,7 +10,15 @@ from sklearn.utils.estimator_checks import check_estimator
 import gramfit as gf
 from truth import regression
 
-ESTIMATORS = [gf.LinearRegression(), gf.Ridge()]
+ESTIMATORS = [
+    gf.LinearRegression(),
+    gf.Ridge(),
+    gf.Lasso(),
+    gf.ElasticNet(),
+    gf.RidgeCV(),
+    gf.LassoCV(),
+    gf.ElasticNetCV(),
+]
 
 
 @pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning", "ignore:.*does not inherit")

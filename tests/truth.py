@@ -93,3 +93,62 @@ def lstsq(X, y, weights=None):
     root = np.sqrt(w)
     coef = np.linalg.lstsq((X - x_mean) * root[:, None], ((y - y_mean).T * root).T, rcond=1e-11)[0]
     return y_mean - x_mean @ coef, coef.T
+
+
+def dense(X):
+    return X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+
+
+def centred(values, weights, intercept=True):
+    """In long double, and twice, so that a large mean leaves nothing behind."""
+    values = dense(values).astype(np.longdouble)
+    for _ in range(2 if intercept else 0):
+        values = values - weights @ values / weights.sum()
+    return values
+
+
+def largest_alpha(X, y):
+    w = np.ones(len(y))
+    return float(np.abs(centred(y, w) @ centred(X, w)).max() / len(y))
+
+
+def kkt_error(X, y, coef, alpha, weights=None, **model):
+    """The worst breach of the elastic net's optimality conditions, as a share of alpha."""
+    w = np.ones(len(y)) if weights is None else weights
+    w = w.astype(np.longdouble) / w.sum()
+    Z, t = (centred(values, w, model.get("fit_intercept", True)) for values in (X, y))
+    scale = np.sqrt(w @ centred(X, w) ** 2) if model.get("standardize") else 1
+    scale = np.where(scale > 0, scale, 1)
+    factor = model.get("penalty_factor")
+    strength = alpha * (np.ones(len(coef)) if factor is None else factor)
+    ratio = model.get("l1_ratio", 1)
+    slope = (w * (t - Z @ coef)) @ Z / scale - strength * (1 - ratio) * coef * scale
+    pressure = slope if model.get("positive") else np.abs(slope)
+    breach = np.where(
+        coef == 0, pressure - strength * ratio, np.abs(slope - strength * ratio * np.sign(coef))
+    )
+    return float(breach.max() / alpha)
+
+
+def lasso_problem(rng, kind):
+    """Kinds of data that between them reach every view and every move of the solver."""
+    from scipy import sparse
+
+    n, p = {"tall": (400, 30), "long": (3000, 600), "wide": (60, 700), "sparse": (500, 900)}[
+        kind.split()[0]
+    ]
+    X = rng.normal(size=(n, p))
+    if "sparse" in kind:
+        X *= rng.random((n, p)) < 0.02
+    if "correlated" in kind:
+        for j in range(1, p):
+            X[:, j] = 0.999 * X[:, j - 1] + np.sqrt(1 - 0.999**2) * X[:, j]
+    if "duplicated" in kind:
+        X[:, 1::3] = X[:, : p - 1 : 3]
+        X[:, 2] = -X[:, 0]
+    y = X[:, :20] @ rng.normal(size=20) + 5 + rng.normal(size=n)
+    if "scaled" in kind:
+        X *= 10 ** rng.uniform(-4, 4, p)
+    if "offset" in kind:
+        X[:, 3] += 1e9
+    return sparse.csr_array(X) if "sparse" in kind else X, y

@@ -59,6 +59,7 @@ auto released(int threads, const Work& work) {
 void bind_errors(py::module_& module);
 void bind_data(py::module_& module);
 void bind_fit(py::module_& module);
+void bind_selection(py::module_& module);
 void bind_inference(py::module_& module);
 
 }  // namespace gramfit::bindings

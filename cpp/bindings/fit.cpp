@@ -36,6 +36,18 @@ Options make_options(const std::optional<Penalty>& penalty, bool fit_intercept,
           {tol, max_iter, learning_rate}};
 }
 
+Fit fit_chunks(const py::function& open_chunks, const Options& options, int threads) {
+  const ChunkSource source = [&](const std::function<void(const Data&)>& visit) {
+    const py::gil_scoped_acquire held;
+    for (const py::handle chunk : open_chunks()) {
+      const Data& data = chunk.cast<const HeldData&>().data;
+      const py::gil_scoped_release free;
+      visit(data);
+    }
+  };
+  return released(threads, [&](const Execution& how) { return fit_passes(source, options, how); });
+}
+
 py::array predictions(const py::object& x, const Doubles& coef, const py::object& intercept,
                       int threads) {
   const MatrixView view = to_matrix(x);
@@ -92,6 +104,7 @@ void bind_fit(py::module_& module) {
   module.def("fit_moments", [](const Moments& moments, const Options& options, int threads) {
     return released(threads, [&](const Execution& how) { return fit(moments, options, how); });
   });
+  module.def("fit_passes", &fit_chunks);
   module.def("fit_line", [](const py::object& x, const py::object& y) {
     const DenseView xs = to_dense(x);
     const DenseView ys = to_dense(y);

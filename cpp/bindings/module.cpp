@@ -6,6 +6,7 @@ PYBIND11_MODULE(_core, module) {
   bind_errors(module);
   bind_data(module);
   bind_fit(module);
+  bind_selection(module);
   bind_inference(module);
   module.def("available_threads", &gramfit::available_threads);
   module.def("instruction_set", &gramfit::instruction_set);

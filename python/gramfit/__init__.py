@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from . import metrics
 from ._core import available_threads, instruction_set, instruction_sets
+from ._cv import ElasticNetCV, LassoCV, RidgeCV
 from ._line import fit_line
 from ._linear import ElasticNet, Lasso, LinearRegression, Ridge
 from ._moments import Moments
+from ._path import Path, fit_path
 from .exceptions import (
     BadValueError,
     CollinearityWarning,
@@ -29,14 +31,19 @@ __all__ = [
     "ConvergenceWarning",
     "DivergenceError",
     "ElasticNet",
+    "ElasticNetCV",
     "Lasso",
+    "LassoCV",
     "LinearRegression",
     "Moments",
     "NotFittedError",
+    "Path",
     "Ridge",
+    "RidgeCV",
     "available_threads",
     "check",
     "fit_line",
+    "fit_path",
     "instruction_set",
     "instruction_sets",
     "load",

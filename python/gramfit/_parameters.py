@@ -12,6 +12,7 @@ from ._arrays import as_numbers
 
 DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 100_000
+DEFAULT_EPS = 1e-3
 
 
 def number(value: Any, name: str) -> float:
@@ -76,6 +77,24 @@ def penalty(
         flag(standardize, "standardize"),
         flag(positive, "positive"),
     )
+
+
+def numbers_of(value: Any, name: str) -> list[float]:
+    """Return one number, or a list of them, as a list."""
+    if np.ndim(value) == 0:
+        return [number(value, name)]
+    values = as_numbers(value, name)
+    if values.ndim != 1 or values.size == 0:
+        raise ValueError(f"{name} has shape {values.shape}; give a list of at least one number")
+    return [float(each) for each in values]
+
+
+def grid(alphas: Any, eps: Any = DEFAULT_EPS) -> _core.Grid:
+    """Return the alphas to try, for the core: a whole number of them, or the values."""
+    eps = number(eps, "eps")
+    if alphas is None or isinstance(alphas, numbers.Integral):
+        return _core.Grid([], 100 if alphas is None else integer(alphas, "alphas"), eps)
+    return _core.Grid(numbers_of(alphas, "alphas"), 0, eps)
 
 
 def options(

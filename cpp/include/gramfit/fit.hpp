@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -90,6 +91,7 @@ struct Solution {
   /// NaN where no degrees of freedom are left.
   double adjusted_r2 = 0;
   /// Least squares: the rank of the centred predictors. Penalised: the columns that are in use.
+  /// An iterative fit without `Fit::moments` knows only an upper bound on the rank.
   Index rank = 0;
 
   Stop stop = Stop::exact;
@@ -117,6 +119,13 @@ struct Fit {
 
 Fit fit(const Data& data, const Options& options = {}, const Execution& execution = {});
 Fit fit(const Moments& moments, const Options& options = {}, const Execution& execution = {});
+
+/// Calls its argument on each chunk of the data in turn, with the same rows every time.
+using ChunkSource = std::function<void(const std::function<void(const Data&)>&)>;
+
+/// Gradient descent or conjugate gradients, with one pass over the source for each step, in
+/// O(columns + chunk) memory. Where a columns x columns matrix fits, add up `Moments` instead.
+Fit fit_passes(const ChunkSource& source, const Options& options, const Execution& execution = {});
 
 struct Line {
   double slope;

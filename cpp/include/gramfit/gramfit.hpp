@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gramfit/baselines.hpp"  // IWYU pragma: export
+#include "gramfit/cross_validation.hpp"
 #include "gramfit/errors.hpp"     // IWYU pragma: export
 #include "gramfit/execution.hpp"  // IWYU pragma: export
 #include "gramfit/fit.hpp"        // IWYU pragma: export
@@ -9,4 +10,5 @@
 #include "gramfit/metrics.hpp"    // IWYU pragma: export
 #include "gramfit/missing.hpp"    // IWYU pragma: export
 #include "gramfit/moments.hpp"    // IWYU pragma: export
-#include "gramfit/views.hpp"      // IWYU pragma: export
+#include "gramfit/path.hpp"
+#include "gramfit/views.hpp"  // IWYU pragma: export

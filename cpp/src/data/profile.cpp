@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/objective.hpp"
-
 namespace gramfit::detail {
-namespace {
 
 void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team) {
   team.split(matrix.cols(), matrix.cols_per_task(), [&](Range cols) {
@@ -18,6 +15,8 @@ void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Tea
     matrix.correlate(cols, part);
   });
 }
+
+namespace {
 
 /// Weighted sums over each column, about a shift.
 class ShiftedSums {
@@ -56,11 +55,8 @@ class ShiftedSums {
 }  // namespace
 
 Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
-    : weights(padded(data.rows())),
-      centre(data.features() + data.targets()),
-      squares(centre.size()),
-      variance(data.features()),
-      absent(data.features()),
+    : Statistics(data.features(), data.targets()),
+      weights(padded(data.rows())),
       first_cross(data.features()) {
   const Index n = data.rows();
   const Index p = data.features();
@@ -76,12 +72,11 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
   weight = total.high;
 
   const Dataset::Sample sample = data.sample({0, n});
-  const auto record = [&](Index column, const ShiftedSums& sums, Index j) {
+  const auto take = [&](Index column, const ShiftedSums& sums, Index j) {
     const Extended mean = sums.mean(j);
     const double scatter = sums.scatter(j);
     const double about_zero = scatter + weight * mean.high * mean.high;
-    squares[column] = fit_intercept ? scatter : about_zero;
-    if (fit_intercept) centre.set(column, mean);
+    record(column, mean, scatter, fit_intercept);
     if (!(about_zero < kLargestSquare)) {
       data.refuse_bad_cells(team);
       data.refuse_magnitude(column, true);
@@ -98,32 +93,20 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
   const std::span<const double> medians = sample.medians;
   const ShiftedSums of_y(data.y(), medians.subspan(p), *this, lines, team);
   for (Index t = 0; t < data.targets(); ++t) {
-    record(p + t, of_y, t);
-    Array& y = targets.emplace_back(weights.size());
+    take(p + t, of_y, t);
+    Array& y = responses.emplace_back(weights.size());
     data.y().read_columns({0, n}, {t, t + 1}, &centre.high[p], y.data(), 0);
     for (Index i = 0; i < n; ++i) y[i] = weights[i] > 0 ? y[i] - centre.low[p + t] : 0;
   }
 
   double* weighted = &vectors[weights.size()];
-  for (Index i = 0; i < n; ++i) weighted[i] = weights[i] * targets[0][i];
-  const double weighted_sum = kernels().dot(weights.data(), targets[0].data(), n);
+  for (Index i = 0; i < n; ++i) weighted[i] = weights[i] * responses[0][i];
+  const double weighted_sum = kernels().dot(weights.data(), responses[0].data(), n);
   const ShiftedSums of_x(data.x(), medians.first(p), *this, lines, team);
   for (Index j = 0; j < p; ++j) {
-    record(j, of_x, j);
-    const bool constant = is_constant(of_x.scatter(j), of_x.mean(j).high, weight);
-    variance[j] = constant ? 0 : of_x.scatter(j) / weight;
-    absent[j] = is_constant(squares[j], centre.high[j], weight);
+    take(j, of_x, j);
     first_cross[j] = of_x.cross(j, centre[j], weighted_sum);
   }
-}
-
-Solution Profile::solution(Index target, const ExtendedVector& coef, double rss) const {
-  Solution solution;
-  solution.coef = coef.rounded();
-  solution.intercept = (centre[coef.size() + target] - dot(coef, centre)).high;
-  solution.rss = rss;
-  solution.tss = squares[coef.size() + target];
-  return solution;
 }
 
 void Profile::correlate(const Dataset& data, const Lines& vectors, const MutableLines& out,

@@ -214,31 +214,57 @@ void SparseMatrix::read_columns(Range rows, Range cols, const double* shift, dou
   }
 }
 
+const std::vector<Index>& SparseMatrix::full_columns() const {
+  std::call_once(counting_, [&] {
+    for (Index j = 0; j < cols(); ++j) {
+      if (by_columns().entries(j).size() == rows()) full_columns_.push_back(j);
+    }
+  });
+  return full_columns_;
+}
+
+void SparseMatrix::add_product(Range rows, const double* factors, double* sums) const {
+  for (Index i = rows.begin; given_by_rows_ && i < rows.end; ++i) {
+    double sum = 0;
+    for (Index at = given_.starts[i]; at < given_.starts[i + 1]; ++at) {
+      sum += given_.values[at] * factors[given_.indices[at]];
+    }
+    sums[i - rows.begin] += sum;
+  }
+  for (Index j = 0; !given_by_rows_ && j < cols(); ++j) {
+    const double factor = factors[j];
+    const Range entries = entries_within(given_, j, rows);
+    for (Index at = entries.begin; at < entries.end; ++at) {
+      sums[given_.indices[at] - rows.begin] += given_.values[at] * factor;
+    }
+  }
+}
+
 void SparseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
                             const MutableLines& out) const {
   for (Index v = 0; v < coef.count; ++v) {
     const double* factors = coef.high + v * coef.stride;
     double* sums = out.high + v * out.stride;
+    // Only a column with no gaps can lie far from zero, so it alone is shifted cell by cell.
+    std::vector<double> others;
+    if (shift != nullptr && !full_columns().empty()) {
+      others.assign(factors, factors + cols());
+      for (const Index j : full_columns()) {
+        const double* cells = by_columns().values + by_columns().starts[j] + rows.begin;
+        for (Index i = 0; i < rows.size(); ++i) sums[i] += (cells[i] - shift[j]) * factors[j];
+        others[j] = 0;
+      }
+      factors = others.data();
+    }
     const double offset = shift != nullptr ? kernels().dot(shift, factors, cols()) : 0;
     for (Index i = 0; i < rows.size(); ++i) sums[i] -= offset;
-    for (Index i = rows.begin; given_by_rows_ && i < rows.end; ++i) {
-      double sum = 0;
-      for (Index at = given_.starts[i]; at < given_.starts[i + 1]; ++at) {
-        sum += given_.values[at] * factors[given_.indices[at]];
-      }
-      sums[i - rows.begin] += sum;
-    }
-    for (Index j = 0; !given_by_rows_ && j < cols(); ++j) {
-      const Range entries = entries_within(given_, j, rows);
-      for (Index at = entries.begin; at < entries.end; ++at) {
-        sums[given_.indices[at] - rows.begin] += given_.values[at] * factors[j];
-      }
-    }
+    add_product(rows, factors, sums);
   }
 }
 
 Index SparseMatrix::rows_per_task() const {
-  return given_by_rows_ ? std::max<Index>(1, rows() / (cells_ / kCellsPerTask + 1)) : rows();
+  if (!given_by_rows_) return rows();
+  return std::max<Index>(1, rows() / (cells_ / std::max(kCellsPerTask, 4 * cols()) + 1));
 }
 
 void SparseMatrix::correlate(Range cols, const Correlation& job) const {

@@ -56,6 +56,8 @@ class SparseMatrix final : public Matrix {
 
  private:
   [[nodiscard]] const Compressed& ordered(bool rows) const;
+  [[nodiscard]] const std::vector<Index>& full_columns() const;
+  void add_product(Range rows, const double* factors, double* sums) const;
 
   Element element_;
   Index cells_ = 0;
@@ -64,6 +66,8 @@ class SparseMatrix final : public Matrix {
   Compressed given_;
   mutable Compressed other_;
   mutable std::once_flag transposing_;
+  mutable std::vector<Index> full_columns_;
+  mutable std::once_flag counting_;
 };
 
 }  // namespace gramfit::detail

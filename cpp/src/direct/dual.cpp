@@ -123,14 +123,14 @@ ExtendedVector Dual::weigh(const Matrix& matrix, Index column) const {
   return weighted;
 }
 
-ExtendedVector Dual::combine_rows(ExtendedVector amounts, Precision precision) const {
+ExtendedVector Dual::combine_rows(ExtendedVector amounts) const {
   const Index n = data_.rows();
   const Index p = data_.features();
   remove_mean(amounts);
   ExtendedVector weighted(padded(n));
   for (Index i = 0; i < n; ++i) weighted.set(i, amounts[i] * roots_[i]);
   ExtendedVector coef(p);
-  if (precision == Precision::plain) {
+  if (precision_ == Precision::plain) {
     profile_.correlate(data_, {weighted.high.data(), 0, 1}, {coef.high.data(), 0, 1}, team_);
   } else {
     team_.split(p, 64, [&](Range cols) {
@@ -150,7 +150,7 @@ ExtendedVector Dual::combine_rows(ExtendedVector amounts, Precision precision) c
   return coef;
 }
 
-std::optional<Fit> Dual::solve() const {
+std::optional<Fit> Dual::solve() {
   const Index n = data_.rows();
   const Index p = data_.features();
   const std::vector<double> epsilon = data_.x().epsilon();
@@ -167,13 +167,12 @@ std::optional<Fit> Dual::solve() const {
     return system;
   };
 
-  Precision precision = Precision::plain;
-  Symmetric products = row_products(precision);
-  auto factor = Factor::plain(system_of(products), team_);
+  if (products_.size == 0) products_ = row_products(precision_);
+  auto factor = Factor::plain(system_of(products_), team_);
   if (!factor) {
-    precision = Precision::extended;
-    products = row_products(precision);
-    factor = Factor::extended(system_of(products), team_);
+    if (precision_ == Precision::plain) products_ = row_products(Precision::extended);
+    precision_ = Precision::extended;
+    factor = Factor::extended(system_of(products_), team_);
   }
   const bool least_squares = alpha_ == 0;
   if (least_squares && !apart_.empty() && factor->rank() < profile_.rows) return std::nullopt;
@@ -219,7 +218,7 @@ std::optional<Fit> Dual::solve() const {
     }
     residual.add(-1.0, reachable);
     residual.add(alpha_, amounts);
-    ExtendedVector coef = combine_rows(amounts, precision);
+    ExtendedVector coef = combine_rows(amounts);
     for (Index a = 0; a < count; ++a) coef.set(apart_[a], own[a]);
     fit.targets.push_back(profile_.solution(t, coef, dot(residual, residual).high));
     fit.targets.back().rank = rank;

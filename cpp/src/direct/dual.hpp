@@ -18,17 +18,28 @@ class Dual {
 
   /// Z Z'. With an intercept, the direction that centring empties is filled in again.
   [[nodiscard]] Symmetric row_products(Precision precision) const;
+  /// Centres a column of X or y, and multiplies it by the roots of the weights.
+  [[nodiscard]] ExtendedVector weigh(const Matrix& matrix, Index column) const;
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+  /// Columns outside Z that get unknowns of their own: those with no penalty, and those so large
+  /// that their products would swamp the rest.
+  [[nodiscard]] const std::vector<Index>& apart() const { return apart_; }
+  /// A column's multiple of alpha.
+  [[nodiscard]] double share(Index column) const { return shares_[column]; }
 
   /// Empty in the one case that it cannot do: least squares whose rows are dependent until some
   /// columns of a far greater size are counted.
-  [[nodiscard]] std::optional<Fit> solve() const;
+  [[nodiscard]] std::optional<Fit> solve();
+  /// Ridge at an alpha no smaller than that of the options, from the same products.
+  [[nodiscard]] Fit solve(double alpha) {
+    alpha_ = alpha;
+    return solve().value();
+  }
 
  private:
   void set_columns_apart();
-  /// Centres a vector over the rows, and multiplies it by the roots of the weights.
-  [[nodiscard]] ExtendedVector weigh(const Matrix& matrix, Index column) const;
   void remove_mean(ExtendedVector& weighted) const;
-  [[nodiscard]] ExtendedVector combine_rows(ExtendedVector amounts, Precision precision) const;
+  [[nodiscard]] ExtendedVector combine_rows(ExtendedVector amounts) const;
 
   const Dataset& data_;
   const Options& options_;
@@ -36,12 +47,13 @@ class Dual {
   Profile profile_;
   double alpha_;
   ExtendedVector roots_;
-  /// Each column's multiple of alpha, and what turns it into a column of Z: 0 if it is not in Z.
   std::vector<double> shares_;
+  /// What turns each column into one of Z: 0 if it is not in Z.
   Array scale_;
-  /// Columns outside Z that get unknowns of their own: those with no penalty, and those so large
-  /// that their products would swamp the rest.
   std::vector<Index> apart_;
+  /// Made by the first solve.
+  Symmetric products_;
+  Precision precision_ = Precision::plain;
 };
 
 }  // namespace gramfit::detail

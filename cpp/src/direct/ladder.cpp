@@ -4,6 +4,7 @@
 
 #include "model/objective.hpp"
 #include "moments/accumulate.hpp"
+#include "moments/sparse_gram.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -18,7 +19,7 @@ bool goes_straight_to_extended(const Dataset& data, Range rows, const Options& o
   const Index lines = data.features() + data.targets() + 1;
   const bool small = rows.size() <= 500'000 / (lines * (data.features() + 16));
   const bool singular = !is_penalised(options.penalty) && rows.size() <= data.features();
-  return small || singular;
+  return small || singular || suits_sparse_gram(data);
 }
 
 double residual_share(const Sums& sums, Index target, const ExtendedVector& coef) {

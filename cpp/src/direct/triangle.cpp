@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 namespace gramfit::detail {
 namespace {
@@ -35,7 +36,65 @@ bool factor_block(Triangle& matrix, Range block, const Block& overlap, double le
   return true;
 }
 
+struct Rotation {
+  double cosine;
+  double sine;
+};
+
+/// Moves rows `first + 1` onwards up by one, rotating away their cell in column `gap`. Each row is
+/// one long chain of dependent operations, so N go side by side.
+template <Index N>
+void close_gap(Triangle& factor, Index first, Index gap, std::vector<Rotation>& rotations) {
+  std::array<double, N> carried{};
+  std::array<double*, N + 1> rows{factor.row(first)};
+  for (Index i = 0; i < N; ++i) {
+    rows[i + 1] = factor.row(first + i + 1);
+    carried[i] = rows[i + 1][gap];
+    std::copy_n(rows[i + 1], gap, rows[i]);
+  }
+  const auto rotate = [&](Index i, Index j, Rotation by) {
+    const double next = rows[i + 1][j + 1];
+    rows[i][j] = by.cosine * carried[i] + by.sine * next;
+    carried[i] = by.cosine * next - by.sine * carried[i];
+  };
+  for (Index j = gap; j < first; ++j) {
+    const Rotation by = rotations[j];
+    for (Index i = 0; i < N; ++i) rotate(i, j, by);
+  }
+  for (Index i = 0; i < N; ++i) {
+    const Index last = first + i;
+    for (Index j = first; j < last; ++j) rotate(i, j, rotations[j]);
+    const double pivot = rows[i + 1][last + 1];
+    rows[i][last] = std::sqrt(carried[i] * carried[i] + pivot * pivot);
+    rotations[last] = {carried[i] / rows[i][last], pivot / rows[i][last]};
+  }
+}
+
 }  // namespace
+
+bool Triangle::append(const double* cells, double least_pivot) {
+  if ((size_ + 1) * stride_ > std::ssize(cells_)) {
+    Triangle larger(size_ + size_ / 2 + 16);
+    for (Index i = 0; i < size_; ++i) std::copy_n(row(i), i + 1, larger.row(i));
+    larger.size_ = size_;
+    *this = std::move(larger);
+  }
+  double* last = row(size_);
+  std::copy_n(cells, size_, last);
+  solve_lower(last);
+  const double pivot = cells[size_] - kernels().dot(last, last, size_);
+  if (!(pivot > least_pivot)) return false;
+  last[size_++] = std::sqrt(pivot);
+  return true;
+}
+
+void Triangle::remove(Index index) {
+  constexpr Index kTogether = 4;
+  std::vector<Rotation> rotations(--size_);
+  Index i = index;
+  for (; i + kTogether <= size_; i += kTogether) close_gap<kTogether>(*this, i, index, rotations);
+  for (; i < size_; ++i) close_gap<1>(*this, i, index, rotations);
+}
 
 bool Triangle::factor(double least_pivot, Team& team) {
   for (Index b = 0; b * kBlock < size_; ++b) {
@@ -48,6 +107,7 @@ bool Triangle::factor(double least_pivot, Team& team) {
 
     const Index below = size_ - block.end;
     if (below == 0) break;
+    team.poll();
     const auto eliminate = [&](Range rows) {
       const Index first = block.end + rows.begin;
       alignas(64) std::array<double, kRowsPerTask * kBlock> rest{};

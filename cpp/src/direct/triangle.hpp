@@ -12,11 +12,17 @@ class Triangle {
   explicit Triangle(Index size) : size_(size), stride_(line_stride(size)), cells_(size * stride_) {}
 
   [[nodiscard]] Index size() const { return size_; }
+  MutableLines lines() { return {cells_.data(), stride_, size_}; }
   double* row(Index i) { return &cells_[i * stride_]; }
   [[nodiscard]] const double* row(Index i) const { return &cells_[i * stride_]; }
 
   /// Factors in place. Gives up, returning false, at a squared pivot below `least_pivot`.
   bool factor(double least_pivot, Team& team);
+
+  /// Extends the factor, given the new matrix row up to its diagonal. Gives up as `factor` does.
+  bool append(const double* cells, double least_pivot);
+  /// Makes this the factor of the matrix without one row and its column.
+  void remove(Index index);
 
   /// x := inverse(L) x
   void solve_lower(double* x) const;

@@ -82,6 +82,14 @@ struct Pair {
   T low;
 };
 
+struct SparseEntry {
+  Index index;
+  Pair<double> value;
+};
+
+/// `bidiagonal_norms` takes a multiple of this many steps.
+inline constexpr Index kBidiagonalSteps = 64;
+
 struct Kernels {
   const char* name;
 
@@ -106,6 +114,14 @@ struct Kernels {
   /// out += factor * a, where `a.low` may be null.
   void (*add_scaled_extended)(Pair<double*> out, Pair<double> factor, Pair<const double*> a,
                               Index length);
+
+  /// Adds `weight` times the entries' outer product to a lower triangle that is stored row by row.
+  /// The entries are in order. The cells' two parts are left to overlap.
+  void (*add_sparse_outer)(Pair<double>* triangle, double weight, const SparseEntry* entries,
+                           Index count);
+  /// At each step: with u[k] = lines[k] - below[k] u[k - 1], out = sum(factors[k] u[k]^2).
+  void (*bidiagonal_norms)(const Lines& lines, Index length, const double* below,
+                           const double* factors, double* out);
 };
 
 /// The kernels chosen for this process.

@@ -3,6 +3,7 @@
 #include "kernels/contract.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
+#include "kernels/special.hpp"
 #include "kernels/vectors.hpp"
 
 #define GRAMFIT_QUOTE(name) #name
@@ -23,6 +24,8 @@ constinit const Kernels GRAMFIT_TARGET = {
     .add_scaled = add_scaled,
     .dot_extended = dot_extended,
     .add_scaled_extended = add_scaled_extended,
+    .add_sparse_outer = add_sparse_outer,
+    .bidiagonal_norms = bidiagonal_norms,
 };
 
 }  // namespace gramfit::detail::targets

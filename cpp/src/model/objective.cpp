@@ -1,15 +1,7 @@
 #include "model/objective.hpp"
 
-#include "gramfit/errors.hpp"
-#include "support/text.hpp"
-
 namespace gramfit::detail {
 namespace {
-
-template <class... Parts>
-void require(bool holds, const Parts&... message) {
-  if (!holds) throw InvalidInput(text(message...));
-}
 
 bool at_least_zero(double value) { return std::isfinite(value) && value >= 0; }
 
@@ -44,8 +36,7 @@ ColumnPenalties ColumnPenalties::shares(const Penalty& penalty, std::span<const 
 ColumnPenalties::ColumnPenalties(const Penalty& penalty, double weight,
                                  std::span<const double> variances)
     : ColumnPenalties(shares(penalty, variances)) {
-  const bool net = penalty.kind == Penalty::Kind::elastic_net;
-  const double absolute = net ? weight * penalty.alpha * penalty.l1_ratio : 0;
+  const double absolute = lasso_strength(penalty, weight);
   const double quadratic = ridge_alpha(penalty, weight);
   for (double& value : l1) value *= absolute;
   for (double& value : l2) value *= quadratic;

@@ -6,7 +6,9 @@
 #include <span>
 #include <vector>
 
+#include "gramfit/errors.hpp"
 #include "gramfit/fit.hpp"
+#include "support/text.hpp"
 
 namespace gramfit::detail {
 
@@ -40,6 +42,11 @@ inline double ridge_alpha(const Penalty& penalty, double weight) {
   return ridge ? penalty.alpha : weight * penalty.alpha * (1 - penalty.l1_ratio);
 }
 
+/// What multiplies the sum of absolute coefficients, on the same scale as half of `ridge_alpha`.
+inline double lasso_strength(const Penalty& penalty, double weight) {
+  return penalty.kind == Penalty::Kind::elastic_net ? weight * penalty.alpha * penalty.l1_ratio : 0;
+}
+
 /// Every objective is a multiple of sum(w r^2) / 2 + sum(l1 |b|) + sum(l2 b^2) / 2.
 struct ColumnPenalties {
   ColumnPenalties() = default;
@@ -50,6 +57,11 @@ struct ColumnPenalties {
   std::vector<double> l1;
   std::vector<double> l2;
 };
+
+template <class... Parts>
+void require(bool holds, const Parts&... message) {
+  if (!holds) throw InvalidInput(text(message...));
+}
 
 /// Throws `InvalidInput` for options that are out of range or do not go together.
 void check_options(const Options& options, Index features);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "moments/levels.hpp"
+#include "moments/sparse_gram.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -55,7 +56,9 @@ struct Shifted {
       pack_rows(data, shift.data(), steps, panel);
     };
     const Gram products =
-        gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, team);
+        suits_sparse_gram(data)
+            ? sparse_gram(data, rows, shift, team)
+            : gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, team);
     sums.rows = products.tally.positive;
     sums.log_weight = products.tally.log_sum;
     sums.weight = products.shared(0, 0);
@@ -147,6 +150,7 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
                  text("The cross-products of ", data.features(), " columns"),
                  "Use fewer columns, or the solver 'gd', which does without them.");
   if (auto sums = accumulate_by_level(data, rows, precision, team)) return *std::move(sums);
+  if (suits_sparse_gram(data)) precision = Precision::extended;
   const Dataset::Sample sample = data.sample(rows);
   std::vector<double> shift = sample.medians;
   if (precision == Precision::extended) prefer_exact_shifts(sample, shift);
@@ -158,7 +162,10 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
     pass.centre();
     if (!again) return std::move(pass.sums);
     // The sample misled, as very uneven weights can make it. The means are now known.
-    for (Index j = 0; j < std::ssize(shift); ++j) shift[j] = pass.sums.mean.high[j];
+    for (Index j = 0; j < std::ssize(shift); ++j) {
+      const double mean = pass.sums.mean.high[j];
+      shift[j] = pass.sums.weight.high * mean * mean > pass.squares(j) ? mean : 0;
+    }
   }
 }
 

@@ -70,9 +70,13 @@ Sums Sums::about_origin() const {
 }
 
 Extended Sums::residual_squares(Index target, const ExtendedVector& coef) const {
-  ExtendedVector slope = xx * coef;
-  slope.add(-2.0, xy[target]);
-  return yy[target] + dot(coef, slope);
+  Extended sum = yy[target];
+  for (Index i = 0; i < features(); ++i) {
+    if (coef.high[i] == 0) continue;
+    const Extended overlap = dot(xx.row(i), coef.from(0), i) - xy[target][i];
+    sum += coef[i] * (overlap + overlap + xx(i, i) * coef[i]);
+  }
+  return sum;
 }
 
 }  // namespace gramfit::detail

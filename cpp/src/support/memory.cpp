@@ -1,5 +1,6 @@
 #include "support/memory.hpp"
 
+#include <memory>
 #include <new>
 
 #include "gramfit/errors.hpp"
@@ -19,20 +20,34 @@ std::align_val_t alignment_for(std::size_t bytes) {
   return std::align_val_t{bytes >= kHugePage ? kHugePage : 64};
 }
 
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#if defined(__linux__)
+  if (std::align(kHugePage, kHugePage, memory, bytes) != nullptr) {
+    madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+#endif
+}
+
 }  // namespace
 
 void* allocate_aligned(std::size_t bytes) {
   if (bytes < kHugePage) return ::operator new(bytes, alignment_for(bytes));
   const std::size_t whole_pages = (bytes + kHugePage - 1) / kHugePage * kHugePage;
   void* memory = ::operator new(whole_pages, alignment_for(bytes));
-#if defined(__linux__)
-  madvise(memory, whole_pages, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(memory, whole_pages);
   return memory;
 }
 
 void release_aligned(void* memory, std::size_t bytes) noexcept {
   ::operator delete(memory, alignment_for(bytes));
+}
+
+std::vector<double> zeros(Index count) {
+  std::vector<double> values;
+  values.reserve(count);
+  prefer_huge_pages(values.data(), count * sizeof(double));
+  values.resize(count);
+  return values;
 }
 
 bool fits_in_memory(double doubles) {

@@ -28,6 +28,9 @@ struct AlignedAllocator {
 
 using Array = std::vector<double, AlignedAllocator<double>>;
 
+/// A result for the caller, on huge pages if it is large.
+std::vector<double> zeros(Index count);
+
 /// Whether this many doubles fit in the memory that the process may use.
 bool fits_in_memory(double doubles);
 

@@ -1,6 +1,6 @@
 """The compiled core. `threads` is a limit, with 0 for every core that the process may use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -103,8 +103,51 @@ class Fit:
     collinear: list[int]
     moments: Moments | None
 
+class Grid:
+    def __init__(self, alphas: Sequence[float], count: int, eps: float, /) -> None: ...
+
+class Search:
+    def __init__(
+        self, grid: Grid, l1_ratios: Sequence[float], folds: int, one_standard_error: bool, /
+    ) -> None: ...
+
+class Convergence:
+    converged: bool
+    iterations: int
+    accuracy: float
+
+class Path:
+    alphas: _Floats
+    coefs: _Floats
+    intercepts: _Floats
+    convergence: Convergence
+
+class Selection:
+    fit: Fit
+    alpha: float
+    l1_ratio: float
+    alphas: _Floats
+    errors: _Floats
+    standard_errors: _Floats
+    convergence: Convergence
+
+def fit_path(data: Data, options: Options, grid: Grid, threads: int, /) -> Path: ...
+def cross_validate(
+    data: Data,
+    options: Options,
+    search: Search,
+    splits: Sequence[tuple[_Array, _Array | None]],
+    threads: int,
+    /,
+) -> Selection: ...
+def cross_validate_moments(
+    folds: Sequence[Moments], options: Options, search: Search, threads: int, /
+) -> Selection: ...
 def fit(data: Data, options: Options, threads: int, /) -> Fit: ...
 def fit_moments(moments: Moments, options: Options, threads: int, /) -> Fit: ...
+def fit_passes(
+    open_chunks: Callable[[], Iterable[Data]], options: Options, threads: int, /
+) -> Fit: ...
 def fit_line(x: _Array, y: _Array, /) -> tuple[float, float, float]: ...
 def predict(x: _Matrix, coef: _Floats, intercept: float | _Floats, threads: int, /) -> _Floats: ...
 def validate(options: Options, features: int, /) -> None: ...

@@ -1,0 +1,80 @@
+// Paths and cross-validation.
+#include <utility>
+
+#include "convert.hpp"
+
+namespace gramfit::bindings {
+namespace {
+
+using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
+/// The test rows, and the training rows or None for all others.
+using HeldSplits = std::vector<std::pair<Indices, std::optional<Indices>>>;
+
+std::span<const Index> rows_of(const Indices& rows) {
+  return {rows.data(), static_cast<std::size_t>(rows.size())};
+}
+
+Search make_search(Grid grid, std::vector<double> l1_ratios, Index folds, bool one_standard_error) {
+  return {std::move(grid),
+          std::move(l1_ratios),
+          folds,
+          {},
+          one_standard_error ? Rule::one_standard_error : Rule::least_error};
+}
+
+/// A path's coefficients are large, so the array shares them with the path.
+py::array shared_coefs(const py::object& path) {
+  const std::vector<double>& coefs = path.cast<const Path&>().coefs;
+  return py::array_t<double>(std::ssize(coefs), coefs.data(), path);
+}
+
+}  // namespace
+
+void bind_selection(py::module_& module) {
+  py::class_<Grid>(module, "Grid").def(py::init<std::vector<double>, Index, double>());
+  py::class_<Search>(module, "Search").def(py::init(&make_search));
+
+  py::class_<Convergence>(module, "Convergence")
+      .def_property_readonly("converged",
+                             [](const Convergence& c) { return c.stop != Stop::max_iter; })
+      .def_readonly("iterations", &Convergence::iterations)
+      .def_readonly("accuracy", &Convergence::accuracy);
+
+  py::class_<Path>(module, "Path")
+      .def_property_readonly("alphas", as_array(&Path::alphas))
+      .def_property_readonly("coefs", &shared_coefs)
+      .def_property_readonly("intercepts", as_array(&Path::intercepts))
+      .def_readonly("convergence", &Path::convergence);
+
+  py::class_<Selection>(module, "Selection")
+      .def_readonly("fit", &Selection::fit)
+      .def_readonly("alpha", &Selection::alpha)
+      .def_readonly("l1_ratio", &Selection::l1_ratio)
+      .def_property_readonly("alphas", as_array(&Selection::alphas))
+      .def_property_readonly("errors", as_array(&Selection::errors))
+      .def_property_readonly("standard_errors", as_array(&Selection::standard_errors))
+      .def_readonly("convergence", &Selection::convergence);
+
+  module.def(
+      "fit_path", [](const HeldData& held, const Options& options, const Grid& grid, int threads) {
+        return released(
+            threads, [&](const Execution& how) { return fit_path(held.data, options, grid, how); });
+      });
+  module.def("cross_validate", [](const HeldData& held, const Options& options, Search search,
+                                  const HeldSplits& splits, int threads) {
+    for (const auto& [test, train] : splits) {
+      Split& split = search.splits.emplace_back(Split{rows_of(test)});
+      if (train) split.train = rows_of(*train);
+    }
+    return released(threads, [&](const Execution& how) {
+      return cross_validate(held.data, options, search, how);
+    });
+  });
+  module.def("cross_validate_moments", [](const std::vector<Moments>& folds, const Options& options,
+                                          const Search& search, int threads) {
+    return released(
+        threads, [&](const Execution& how) { return cross_validate(folds, options, search, how); });
+  });
+}
+
+}  // namespace gramfit::bindings

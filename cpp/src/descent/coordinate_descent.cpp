@@ -1,0 +1,236 @@
+#include "descent/coordinate_descent.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "descent/inner_solver.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// A column joins the working set once its correlation may reach this share of its penalty.
+constexpr double kMargin = 0.9;
+/// While columns that want to join are kept waiting, solve only to this share of their error.
+constexpr double kRoughness = 0.3;
+
+/// The correlation of every column, at a point for some alpha.
+struct Reading {
+  double alpha = 0;
+  Array correlation;
+};
+
+/// Goes down a list of alphas. Each round chooses a working set, solves the next few alphas within
+/// it, and then reads all columns to see which of those solutions stand.
+class Walk {
+ public:
+  Walk(const CoordinateView& view, Index target, const Options& options, std::vector<double> alphas,
+       Team& team)
+      : view_(view),
+        target_(target),
+        descent_(options.descent),
+        alphas_(std::move(alphas)),
+        terms_(terms_of(view.statistics(), options.penalty)),
+        problem_(view, target, {view.statistics(), target, terms_, options.penalty}),
+        solver_(problem_, team),
+        points_(alphas_.size()),
+        latest_{alphas_.front(), view.cross(target)} {}
+
+  bool run(Index most_columns) {
+    for (Index failures = 0; done_ < std::ssize(alphas_);) {
+      Index end = std::min(done_ + view_.pace().window, std::ssize(alphas_));
+      Choice choice = choose(end, failures);
+      if (std::ssize(choice.columns) > most_columns) return false;
+      problem_.choose(std::move(choice.columns), terms_);
+      const double tol = std::max(descent_.tol, kRoughness * choice.waiting_error);
+      if (tol > descent_.tol) end = done_ + 1;
+      std::vector<Array> states;
+      for (Index k = done_; k < end; ++k) states.push_back(solve(k, tol));
+      tried_ = std::max(tried_, end);
+      const Index before = done_;
+      review(problem_.set->correlations(states));
+      failures = done_ > before ? 0 : failures + 1;
+    }
+    return true;
+  }
+
+  std::vector<Point>& points() { return points_; }
+
+  /// At the last alpha.
+  [[nodiscard]] Solution solution() const {
+    const Point& point = points_.back();
+    const Array coef = point.coef(std::ssize(terms_));
+    const double rss = problem_.set->residual_squares(coef, problem_.state);
+    Solution solution = view_.statistics().solution(target_, ExtendedVector(coef), rss);
+    solution.stop = point.accuracy <= descent_.tol ? Stop::converged : Stop::max_iter;
+    solution.iterations = point.iterations;
+    solution.accuracy = point.accuracy;
+    solution.dual_gap = problem_.optimality.gap(terms_, coef, latest_.correlation, rss);
+    return solution;
+  }
+
+ private:
+  struct Choice {
+    std::vector<Index> columns;
+    /// The greatest error among the columns that there was no room for.
+    double waiting_error = 0;
+  };
+
+  /// The columns in use, and those likely to come into use at the alphas before `end`.
+  [[nodiscard]] Choice choose(Index end, Index failures) const {
+    const Index p = std::ssize(terms_);
+    std::vector<char> chosen(p);
+    for (Index k = std::max<Index>(done_ - 1, 0); k < tried_; ++k) {
+      for (const Index j : points_[k].columns) chosen[j] = 1;
+    }
+    const Index in_use = std::ranges::count(chosen, 1);
+
+    const Optimality next = problem_.optimality.at(alphas_[done_]);
+    const Optimality last = problem_.optimality.at(alphas_[end - 1]);
+    const Reading& now = failed_.correlation.empty() ? latest_ : failed_;
+    const Optimality then = problem_.optimality.at(now.alpha);
+    const double span = earlier_.correlation.empty() ? 0 : latest_.alpha - earlier_.alpha;
+    const double ahead = span < 0 ? (alphas_[end - 1] - latest_.alpha) / span : 0;
+    const Array& earlier = span < 0 ? earlier_.correlation : latest_.correlation;
+    std::vector<std::pair<double, Index>> candidates;
+    for (Index j = 0; j < p; ++j) {
+      const Term& term = terms_[j];
+      const double pressure = next.pressure(now.correlation[j]);
+      const double forecast =
+          latest_.correlation[j] + ahead * (latest_.correlation[j] - earlier[j]);
+      const bool near =
+          pressure > kMargin * then.l1(term) || next.pressure(forecast) > kMargin * last.l1(term);
+      if (near && chosen[j] == 0 && term.length > 0) {
+        candidates.emplace_back((next.l1(term) - pressure) / term.length, j);
+      }
+    }
+
+    // Room grows with the support, and after repeated failures in any case, so that rounds end.
+    const Index least = std::max<Index>(32, p / 32) << std::clamp<Index>(failures - 3, 0, 6);
+    const Index room = std::min(std::max(in_use, least), std::ssize(candidates));
+    std::ranges::nth_element(candidates, candidates.begin() + room);
+    Choice choice;
+    for (Index i = 0; i < std::ssize(candidates); ++i) {
+      const Index j = candidates[i].second;
+      chosen[j] = i < room ? 1 : 0;
+      if (i < room) continue;
+      const double error = next.error(terms_[j], next.pull(terms_[j], 0, now.correlation[j]));
+      choice.waiting_error = std::max(choice.waiting_error, std::min(error, 1.0));
+    }
+    for (Index j = 0; j < p; ++j) {
+      if (chosen[j] != 0) choice.columns.push_back(j);
+    }
+    return choice;
+  }
+
+  /// Starts from an earlier try at this alpha, or else from the line through the last two points.
+  void guess(Index k) {
+    Array& coef = problem_.coef;
+    std::ranges::fill(coef, 0.0);
+    const auto add = [&](const Point& point, double factor) {
+      for (Index i = 0; i < std::ssize(point.columns); ++i) {
+        const Index a = problem_.position[point.columns[i]];
+        if (a < 0 || (factor < 0 && coef[a] == 0)) continue;
+        const double sum = coef[a] + factor * point.values[i];
+        coef[a] = factor > 0 || (sum < 0) == (coef[a] < 0) ? sum : 0;
+      }
+    };
+    if (k < tried_ || k == 0) return add(points_[k], 1);
+    const double span = k > 1 ? alphas_[k - 1] - alphas_[k - 2] : 0;
+    const double ahead = span < 0 ? std::min((alphas_[k] - alphas_[k - 1]) / span, 1.0) : 0;
+    add(points_[k - 1], 1 + ahead);
+    if (ahead > 0) add(points_[k - 2], -ahead);
+  }
+
+  /// Gives the state at the solution.
+  Array solve(Index k, double tol) {
+    guess(k);
+    problem_.optimality = problem_.optimality.at(alphas_[k]);
+    Point& point = points_[k];
+    point.accuracy = solver_.solve(tol, descent_.max_iter, point.iterations);
+    point.columns.clear();
+    point.values.clear();
+    const ExtendedVector& centre = view_.statistics().centre;
+    Extended intercept = centre[std::ssize(terms_) + target_];
+    for (Index a = 0; a < std::ssize(problem_.coef); ++a) {
+      if (problem_.coef[a] == 0) continue;
+      point.columns.push_back(problem_.columns[a]);
+      point.values.push_back(problem_.coef[a]);
+      intercept -= centre[problem_.columns[a]] * problem_.coef[a];
+    }
+    point.intercept = intercept.high;
+    return problem_.state;
+  }
+
+  /// Accepts points up to the first that a column outside the working set would change.
+  void review(std::vector<Array> correlations) {
+    failed_ = {};
+    for (Index k = done_; Array& correlation : correlations) {
+      if (k == done_) {
+        Point& point = points_[k];
+        const Optimality judge = problem_.optimality.at(alphas_[k]);
+        for (Index j = 0; j < std::ssize(terms_); ++j) {
+          const Term& term = terms_[j];
+          if (problem_.position[j] >= 0 || std::abs(correlation[j]) <= judge.l1(term)) continue;
+          const double error = judge.error(term, judge.pull(term, 0, correlation[j]));
+          point.accuracy = std::max(point.accuracy, error);
+        }
+        if (point.accuracy <= descent_.tol || point.iterations >= descent_.max_iter) {
+          ++done_;
+        } else {
+          failed_ = {alphas_[k], correlation};
+          ++point.iterations;  // so that even rounds which change nothing reach the limit
+        }
+      }
+      if (latest_.alpha != alphas_[k]) earlier_ = std::move(latest_);
+      latest_ = {alphas_[k++], std::move(correlation)};
+    }
+  }
+
+  const CoordinateView& view_;
+  Index target_;
+  Descent descent_;
+  std::vector<double> alphas_;
+  std::vector<Term> terms_;
+  Subproblem problem_;
+  InnerSolver solver_;
+  /// The first `done_` points are final, and those up to `tried_` hold a try.
+  std::vector<Point> points_;
+  Index done_ = 0;
+  Index tried_ = 0;
+  Reading earlier_;
+  Reading latest_;
+  /// At the first point that the last round could not accept, if any.
+  Reading failed_;
+};
+
+}  // namespace
+
+Array Point::coef(Index features) const {
+  Array all(features);
+  for (Index i = 0; i < std::ssize(columns); ++i) all[columns[i]] = values[i];
+  return all;
+}
+
+std::vector<Point> descend_path(const CoordinateView& view, Index target, const Options& options,
+                                std::span<const double> alphas, Team& team) {
+  const Index count = std::ssize(alphas);
+  const Index walks = std::min(view.pace().walks, count);
+  std::vector<Point> points(count);
+  team.run(walks, [&](Index first, int /*worker*/) {
+    std::vector<double> own;
+    for (Index k = first; k < count; k += walks) own.push_back(alphas[k]);
+    Walk walk(view, target, options, std::move(own), team);
+    walk.run(view.statistics().features());
+    for (Index k = first; k < count; k += walks) points[k] = std::move(walk.points()[k / walks]);
+  });
+  return points;
+}
+
+std::optional<Solution> coordinate_descent(const CoordinateView& view, Index target,
+                                           const Options& options, Index most_columns, Team& team) {
+  Walk walk(view, target, options, {options.penalty.alpha}, team);
+  if (!walk.run(most_columns)) return std::nullopt;
+  return walk.solution();
+}
+
+}  // namespace gramfit::detail

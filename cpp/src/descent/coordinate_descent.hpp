@@ -1,0 +1,32 @@
+// Coordinate descent on a working set, for one alpha or a path of them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "descent/view.hpp"
+#include "support/team.hpp"
+
+namespace gramfit::detail {
+
+/// The solution at one alpha, by its coefficients that are not zero.
+struct Point {
+  [[nodiscard]] Array coef(Index features) const;
+
+  std::vector<Index> columns;
+  std::vector<double> values;
+  double intercept = 0;
+  Index iterations = 0;
+  double accuracy = 0;
+};
+
+/// The alphas replace the penalty's own, and must not rise.
+std::vector<Point> descend_path(const CoordinateView& view, Index target, const Options& options,
+                                std::span<const double> alphas, Team& team);
+
+/// Empty if the working set would exceed `most_columns`.
+std::optional<Solution> coordinate_descent(const CoordinateView& view, Index target,
+                                           const Options& options, Index most_columns, Team& team);
+
+}  // namespace gramfit::detail

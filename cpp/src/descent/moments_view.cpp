@@ -1,0 +1,118 @@
+#include "descent/moments_view.hpp"
+
+#include <algorithm>
+
+namespace gramfit::detail {
+namespace {
+
+/// The state is the correlation of every column.
+class GramSet final : public WorkingSet {
+ public:
+  GramSet(const MomentsView& view, Index target)
+      : view_(view), target_(target), origin_(view.cross(target)) {}
+
+  void choose(std::vector<Index>& columns) override { columns_ = columns; }
+
+  [[nodiscard]] const Array& origin() const override { return origin_; }
+
+  void move(Index position, double change, Array& state) const override {
+    kernels_.add_scaled(state.data(), -change, view_.row(columns_[position]), std::ssize(state));
+  }
+
+  [[nodiscard]] double correlation(Index position, const Array& state) const override {
+    return state[columns_[position]];
+  }
+
+  [[nodiscard]] double curvature(Positions positions, const Array& direction,
+                                 const Array& image) const override {
+    double sum = 0;
+    for (Index i = 0; i < std::ssize(positions); ++i) {
+      sum -= direction[i] * correlation(positions[i], image);
+    }
+    return sum;
+  }
+
+  void products(Positions positions, Index first, const MutableLines& out) const override {
+    for (Index i = first; i < std::ssize(positions); ++i) {
+      const double* from = view_.row(columns_[positions[i]]);
+      double* to = out.high + (i - first) * out.stride;
+      for (Index j = 0; j <= i; ++j) to[j] = from[columns_[positions[j]]];
+    }
+  }
+
+  [[nodiscard]] std::vector<Array> correlations(std::span<const Array> states) const override {
+    return {states.begin(), states.end()};
+  }
+
+  [[nodiscard]] double residual_squares(const Array& coef, const Array& /*state*/) const override {
+    return view_.residual_squares(target_, coef);
+  }
+
+  [[nodiscard]] Costs costs() const override {
+    const auto p = static_cast<double>(origin_.size());
+    return {10 + 0.1 * p, 1, 0.2 * p * static_cast<double>(view_.statistics().rows)};
+  }
+
+ private:
+  const Kernels& kernels_ = kernels();
+  const MomentsView& view_;
+  Index target_;
+  Array origin_;
+  std::vector<Index> columns_;
+};
+
+}  // namespace
+
+MomentsView::MomentsView(const Sums& sums, bool fit_intercept, Team& team)
+    : sums_(sums, fit_intercept),
+      team_(team),
+      statistics_(sums.features(), sums.targets()),
+      stride_(line_stride(sums.features())),
+      products_(sums.features() * stride_) {
+  const Index p = sums.features();
+  statistics_.rows = sums.rows;
+  statistics_.weight = sums.weight.high;
+  for (Index j = 0; j < p + sums.targets(); ++j) {
+    const double scatter = j < p ? sums.xx(j, j).high : sums.yy.high[j - p];
+    statistics_.record(j, sums.mean[j], scatter, fit_intercept);
+  }
+  // A few rows at a time, so that mirroring them fills whole cache lines.
+  for (Index b = 0; b * kPadding < p; ++b) {
+    const Range rows = piece(b, kPadding, p);
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      std::copy_n(sums_->xx.row(i).high, i + 1, &products_[i * stride_]);
+    }
+    for (Index j = 0; j < rows.end; ++j) {
+      for (Index i = std::max(rows.begin, j + 1); i < rows.end; ++i) {
+        products_[j * stride_ + i] = row(i)[j];
+      }
+    }
+  }
+}
+
+Array MomentsView::correlation(Index target, const Array& coef) const {
+  const Index p = std::ssize(coef);
+  Array result = target == kNoTarget ? Array(p) : cross(target);
+  const auto dot = kernels().dot;
+  team_.split(p, 1 + 200'000 / p, [&](Range rows) {
+    for (Index i = rows.begin; i < rows.end; ++i) result[i] -= dot(row(i), coef.data(), p);
+  });
+  return result;
+}
+
+double MomentsView::residual_squares(Index target, const Array& coef) const {
+  return std::max(sums_->residual_squares(target, ExtendedVector(coef)).high, 0.0);
+}
+
+std::optional<Dependence> MomentsView::dependence() const {
+  const auto factor = Factor::of(sums_.system({}), team_);
+  return Dependence{factor->rank(), factor->collinear()};
+}
+
+std::unique_ptr<WorkingSet> MomentsView::working_set(Index target) const {
+  return std::make_unique<GramSet>(*this, target);
+}
+
+CoordinateView::Pace MomentsView::pace() const { return {1, statistics_.features() < 150 ? 1 : 2}; }
+
+}  // namespace gramfit::detail

@@ -1,0 +1,119 @@
+#include "descent/optimality.hpp"
+
+#include <limits>
+
+#include "model/objective.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Penalty unit(const Penalty& penalty) { return {penalty.kind, 1, penalty.l1_ratio}; }
+
+}  // namespace
+
+std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty) {
+  const ColumnPenalties shares = ColumnPenalties::shares(penalty, statistics.variance);
+  std::vector<Term> terms(statistics.features());
+  for (Index j = 0; j < statistics.features(); ++j) {
+    const double squares = statistics.absent[j] ? 0 : statistics.squares[j];
+    terms[j] = {squares, std::sqrt(squares), shares.l1[j], shares.l2[j]};
+  }
+  return terms;
+}
+
+Optimality::Optimality(const Statistics& statistics, Index target, std::span<const Term> terms,
+                       const Penalty& penalty)
+    : weight_(statistics.weight),
+      target_length_(target < 0 ? 0
+                                : std::sqrt(statistics.squares[statistics.features() + target])),
+      positive_(penalty.positive),
+      alpha_(penalty.alpha),
+      l1_(lasso_strength(unit(penalty), weight_)),
+      l2_(ridge_alpha(unit(penalty), weight_)),
+      least_share_(kInfinity),
+      least_relative_share_(kInfinity),
+      rounding_(kEpsilon) {
+  for (const Term& term : terms) {
+    if (term.l1 == 0 || term.length == 0) continue;
+    least_share_ = std::min(least_share_, term.l1);
+    least_relative_share_ = std::min(least_relative_share_, term.l1 / term.length);
+  }
+  calibrate({}, {});
+}
+
+Optimality Optimality::at(double alpha) const {
+  Optimality other = *this;
+  other.alpha_ = alpha;
+  return other;
+}
+
+void Optimality::calibrate(std::span<const Term> terms, const Array& coef) {
+  double reach = target_length_;
+  size_ = 0;
+  for (Index j = 0; j < std::ssize(terms); ++j) {
+    if (coef[j] == 0) continue;
+    reach += terms[j].length * std::abs(coef[j]);
+    size_ = std::max(size_, curvature(terms[j]) * coef[j] * coef[j]);
+  }
+  size_ = std::sqrt(size_);
+  noise_ = rounding_ * reach;
+}
+
+void Optimality::allow_more_noise() { rounding_ = std::min(2 * rounding_, 4096 * kEpsilon); }
+
+double Optimality::yardstick(const Term& term, double excess) const {
+  if (const double strength = alpha_ * l1_; strength > 0 && least_share_ < kInfinity) {
+    const double per_length = std::min(strength * least_relative_share_, target_length_);
+    return std::min(strength * least_share_, per_length * term.length);
+  }
+  return std::max(flattest_ * size_ * std::sqrt(curvature(term)), excess);
+}
+
+double Optimality::error(std::span<const Term> terms, const Array& coef, const Array& correlation) {
+  calibrate(terms, coef);
+  double worst = 0;
+  for (Index j = 0; j < std::ssize(terms); ++j) {
+    worst = std::max(worst, error(terms[j], pull(terms[j], coef[j], correlation[j])));
+  }
+  return worst;
+}
+
+Array Optimality::step_scales(std::span<const Term> terms, std::span<const Index> alike) const {
+  Array scales;
+  for (const Term& term : terms) scales.push_back(term.length > 0 ? 1 / curvature(term) : 0);
+  double least = kInfinity;
+  for (const Index j : alike) least = std::min(least, scales[j]);
+  for (const Index j : alike) scales[j] = least;
+  return scales;
+}
+
+double Optimality::gap(std::span<const Term> terms, const Array& coef, const Array& correlation,
+                       double rss) const {
+  // The dual point is the residuals, scaled down until the pure lasso columns admit them.
+  double scale = 1;
+  for (Index j = 0; j < std::ssize(terms); ++j) {
+    const Term& term = terms[j];
+    const double pressed = pressure(correlation[j]) - noise(term);
+    if (term.length > 0 && l2(term) == 0 && l1(term) > 0 && pressed > l1(term)) {
+      scale = std::min(scale, l1(term) / pressed);
+    }
+  }
+  double sum = (1 - scale) * (1 - scale) * rss / 2;
+  for (Index j = 0; j < std::ssize(terms); ++j) {
+    const Term& term = terms[j];
+    if (term.length == 0) continue;
+    const double dual = scale * correlation[j];
+    if (l1(term) == 0 && l2(term) == 0) {
+      sum += std::pow(pull(term, coef[j], dual) / term.length, 2) / (2 * flattest_);
+    } else {
+      const double beyond = shrink(dual, l1(term));
+      const double conjugate = l2(term) > 0 ? beyond * (beyond / l2(term)) / 2 : 0;
+      sum += std::max(penalty(term, coef[j]) + conjugate - dual * coef[j], 0.0);
+    }
+  }
+  return sum / weight_;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,90 @@
+#include "descent/pass_view.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "descent/column_view.hpp"
+#include "model/objective.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+bool has_weight(const Dataset& chunk) {
+  Array weights(padded(chunk.rows()));
+  chunk.read_weights({0, chunk.rows()}, weights.data());
+  return std::ranges::any_of(weights, [](double weight) { return weight != 0; });
+}
+
+void require_same_columns(const Dataset& chunk, const Statistics& first) {
+  require(chunk.features() == first.features() && chunk.targets() == first.targets(),
+          "a chunk has ", chunk.features(), " features and ", chunk.targets(),
+          " targets, but the first had ", first.features(), " and ", first.targets(),
+          "; give every chunk the same columns");
+}
+
+/// Adds other rows' means and sums of squares about them.
+void merge(Statistics& total, const Statistics& part) {
+  const double share = part.weight / (total.weight + part.weight);
+  for (Index j = 0; j < total.centre.size(); ++j) {
+    const Extended gap = part.centre[j] - total.centre[j];
+    total.squares[j] += part.squares[j] + total.weight * share * gap.high * gap.high;
+    total.centre.set(j, total.centre[j] + gap * share);
+  }
+  total.rows += part.rows;
+  total.weight += part.weight;
+}
+
+}  // namespace
+
+PassView::PassView(const ChunkSource& source, bool fit_intercept, Team& team)
+    : source_(source), team_(team) {
+  Statistics total(0, 0);
+  source([&](const Data& data) {
+    const Dataset chunk(data);
+    if (all_rows_ == 0) total = Statistics(chunk.features(), chunk.targets());
+    require_same_columns(chunk, total);
+    all_rows_ += chunk.rows();
+    if (has_weight(chunk)) merge(total, Profile(chunk, true, team));
+  });
+  require(all_rows_ > 0, "the source gave no rows; a fit needs at least one");
+  require_observations(total.rows);
+  statistics_ = Statistics(total.features(), total.targets());
+  statistics_.rows = total.rows;
+  statistics_.weight = total.weight;
+  for (Index j = 0; j < total.centre.size(); ++j) {
+    statistics_.record(j, total.centre[j], total.squares[j], fit_intercept);
+  }
+}
+
+void PassView::pass(const std::function<void(const Dataset&)>& visit) const {
+  Index rows = 0;
+  source_([&](const Data& data) {
+    const Dataset chunk(data);
+    require_same_columns(chunk, statistics_);
+    rows += chunk.rows();
+    visit(chunk);
+    team_.poll();
+  });
+  require(rows == all_rows_, "the source gave ", all_rows_, " rows at first, but ", rows,
+          " on a later pass; it must give the same rows every time");
+}
+
+Array PassView::correlation(Index target, const Array& coef) const {
+  Array sum(coef.size());
+  pass([&](const Dataset& chunk) {
+    const Residuals residuals(chunk, statistics_, target, coef, team_);
+    if (!std::isfinite(residuals.squares())) chunk.refuse_bad_cells(team_);
+    kernels().add_scaled(sum.data(), 1, residuals.correlation(team_).data(), std::ssize(sum));
+  });
+  return sum;
+}
+
+double PassView::residual_squares(Index target, const Array& coef) const {
+  double sum = 0;
+  pass([&](const Dataset& chunk) {
+    sum += Residuals(chunk, statistics_, target, coef, team_).squares();
+  });
+  return sum;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,282 @@
+#include "descent/residual_sets.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "data/sparse.hpp"
+#include "moments/gram.hpp"
+#include "support/text.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Columns and residuals are times the roots of the weights. A state's last cell is an offset that
+/// every residual still lacks, which spares sparse columns from being centred.
+class ResidualSet : public WorkingSet {
+ public:
+  ResidualSet(const Dataset& data, const Profile& profile, Index target, Team& team)
+      : data_(data),
+        profile_(profile),
+        team_(team),
+        length_(padded(data.rows())),
+        roots_(length_),
+        origin_(length_ + 1) {
+    for (Index i = 0; i < length_; ++i) {
+      roots_[i] = std::sqrt(profile.weights[i]);
+      origin_[i] = roots_[i] * profile.responses[target][i];
+    }
+  }
+
+  [[nodiscard]] const Array& origin() const override { return origin_; }
+
+  [[nodiscard]] double curvature(Positions /*positions*/, const Array& /*direction*/,
+                                 const Array& image) const override {
+    return kernels_.dot(image.data(), image.data(), length_) -
+           profile_.weight * image.back() * image.back();
+  }
+
+  [[nodiscard]] std::vector<Array> correlations(std::span<const Array> states) const override {
+    // The kernel takes one vector or four, at much the same cost.
+    const Index count = states.size() > 1 ? ceil_div(std::ssize(states), 4) * 4 : 1;
+    const Index stride = line_stride(length_);
+    const Index pitch = line_stride(data_.features());
+    Array vectors(count * stride);
+    for (Index v = 0; v < std::ssize(states); ++v) {
+      for (Index i = 0; i < length_; ++i) {
+        vectors[v * stride + i] = roots_[i] * (states[v][i] + states[v].back() * roots_[i]);
+      }
+    }
+    Array sums(count * pitch);
+    profile_.correlate(data_, {vectors.data(), stride, count}, {sums.data(), pitch, count}, team_);
+    std::vector<Array> each;
+    for (Index v = 0; v < std::ssize(states); ++v) {
+      each.emplace_back(&sums[v * pitch], &sums[v * pitch] + data_.features());
+    }
+    return each;
+  }
+
+  [[nodiscard]] double residual_squares(const Array& /*coef*/, const Array& state) const override {
+    Array residuals(state.begin(), state.end() - 1);
+    kernels_.add_scaled(residuals.data(), state.back(), roots_.data(), length_);
+    return kernels_.dot(residuals.data(), residuals.data(), length_);
+  }
+
+ protected:
+  const Kernels& kernels_ = kernels();
+  const Dataset& data_;
+  const Profile& profile_;
+  Team& team_;
+  Index length_;
+  Array roots_;
+  Array origin_;
+};
+
+class DenseSet final : public ResidualSet {
+ public:
+  using ResidualSet::ResidualSet;
+
+  /// Columns that stay keep their copies, and new ones take the places of those that go.
+  void choose(std::vector<Index>& columns) override {
+    std::vector<double*> lines(columns.size());
+    std::vector<Index> fresh;
+    Index old = 0;
+    for (Index a = 0; a <= std::ssize(columns); ++a) {
+      const Index column = a < std::ssize(columns) ? columns[a] : data_.features();
+      for (; old < std::ssize(columns_) && columns_[old] < column; ++old) {
+        spare_.push_back(lines_[old]);
+      }
+      if (old < std::ssize(columns_) && columns_[old] == column) {
+        lines[a] = lines_[old++];
+      } else if (a < std::ssize(columns)) {
+        fresh.push_back(a);
+      }
+    }
+    reserve(std::ssize(fresh) - std::ssize(spare_));
+    for (const Index a : fresh) {
+      lines[a] = spare_.back();
+      spare_.pop_back();
+    }
+    columns_ = columns;
+    lines_ = std::move(lines);
+    gather(fresh);
+  }
+
+  void move(Index position, double change, Array& state) const override {
+    kernels_.add_scaled(state.data(), -change, lines_[position], length_);
+  }
+
+  [[nodiscard]] double correlation(Index position, const Array& state) const override {
+    return kernels_.dot(lines_[position], state.data(), length_);
+  }
+
+  void products(Positions positions, Index first, const MutableLines& out) const override {
+    const Index size = std::ssize(positions);
+    const Index count = size - first;
+    if (count * length_ < 16'000) {  // few enough to stay in cache, unpacked
+      for (Index j = 0; j < size; ++j) {
+        for (Index i = std::max(j, first); i < size; ++i) {
+          out.high[(i - first) * out.stride + j] =
+              kernels_.dot(lines_[positions[i]], lines_[positions[j]], length_);
+        }
+      }
+      return;
+    }
+    // The new columns go first, as the lines that meet all others.
+    const auto fill = [&](Range rows, Panel& panel) {
+      for (Index i = 0; i < size; ++i) {
+        const double* line = lines_[positions[(first + i) % size]];
+        std::copy(line + rows.begin, line + rows.end, panel.slice(i, 1).high);
+      }
+    };
+    const Gram sums = gram({size, count, {0, length_}, fill, nullptr}, Precision::plain, team_);
+    for (Index i = 0; i < count; ++i) {
+      double* row = out.high + i * out.stride;
+      for (Index j = 0; j < first; ++j) row[j] = sums.others[j].high[i];
+      std::copy_n(sums.shared.row(i).high, i + 1, row + first);
+    }
+  }
+
+  [[nodiscard]] Costs costs() const override {
+    const auto n = static_cast<double>(length_);
+    return {10 + 0.2 * n, 2 + 0.02 * n, 0.1 * static_cast<double>(data_.x().cells())};
+  }
+
+ private:
+  void reserve(Index count) {
+    if (count <= 0) return;
+    const Index stride = line_stride(length_);
+    require_memory(static_cast<double>((count + std::ssize(columns_)) * stride),
+                   text("A working set of ", count + std::ssize(columns_), " columns"),
+                   "Raise alpha, or use the solver 'gd', which copies no columns.");
+    double* cells = storage_.emplace_back(count * stride).data();
+    for (Index i = count - 1; i >= 0; --i) spare_.push_back(cells + i * stride);
+  }
+
+  /// Goes a few rows at a time, so that row-major data shares its cache lines and pages.
+  void gather(Positions positions) {
+    constexpr Index kRows = 128;
+    const Index rows_per_task = kRows * (1 + 256 / (std::ssize(positions) + 1));
+    team_.split(data_.rows(), rows_per_task, [&](Range rows) {
+      for (const Index a : positions) {
+        const Index j = columns_[a];
+        const MutableLines line{lines_[a] + rows.begin, 0, 1};
+        data_.x().read_columns(rows, {j, j + 1}, profile_.centre.high.data(), line.high, 0);
+        kernels_.transform(line, padded(rows.size()), {.per_line = &profile_.centre.low[j]},
+                           {&roots_[rows.begin], 0, 1}, true);
+      }
+    });
+  }
+
+  std::vector<Index> columns_;
+  std::vector<double*> lines_;
+  std::vector<double*> spare_;
+  std::vector<Array> storage_;
+};
+
+class SparseSet final : public ResidualSet {
+ public:
+  using ResidualSet::ResidualSet;
+
+  /// In order of length, the loops over entries end where the processor expects them to.
+  void choose(std::vector<Index>& columns) override {
+    const Compressed& all = data_.x().sparse()->by_columns();
+    const auto group = [&](Index j) { return std::min(all.entries(j).size(), kLong); };
+    std::vector<Index> next(kLong + 2);
+    Index cells = 0;
+    for (const Index j : columns) {
+      ++next[group(j) + 1];
+      cells += centres_itself(j) ? data_.rows() : all.entries(j).size();
+    }
+    std::partial_sum(next.begin(), next.end(), next.begin());
+    for (const Index j : std::vector(columns)) columns[next[group(j)]++] = j;
+
+    rows_.resize(cells);
+    values_.resize(cells);
+    starts_.assign(1, 0);
+    means_.clear();
+    for (const Index j : columns) copy(all, j);
+  }
+
+  void move(Index position, double change, Array& state) const override {
+    const Position* rows = rows_.data();
+    const double* values = values_.data();
+    double* residuals = state.data();
+    for (Index at = starts_[position], end = starts_[position + 1]; at < end; ++at) {
+      residuals[rows[at]] -= change * values[at];
+    }
+    residuals[length_] += change * means_[position];
+  }
+
+  [[nodiscard]] double correlation(Index position, const Array& state) const override {
+    const auto term = [&](Index at) { return values_[at] * state[rows_[at]]; };
+    const Index end = starts_[position + 1];
+    Index at = starts_[position];
+    double sum = 0;
+    for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
+    for (; at < end; ++at) sum += term(at);
+    return sum + state[length_] * (profile_.weight * means_[position]);
+  }
+
+  void products(Positions positions, Index first, const MutableLines& out) const override {
+    Array image(length_ + 1);
+    for (Index i = first; i < std::ssize(positions); ++i) {
+      move(positions[i], -1, image);
+      double* row = out.high + (i - first) * out.stride;
+      for (Index j = 0; j <= i; ++j) row[j] = correlation(positions[j], image);
+      move(positions[i], 1, image);  // back to exactly zero
+      team_.poll();
+    }
+  }
+
+  [[nodiscard]] Costs costs() const override {
+    const double entries =
+        static_cast<double>(values_.size()) / static_cast<double>(starts_.size());
+    return {8 + entries, 5 + entries, 0.5 * static_cast<double>(data_.x().cells())};
+  }
+
+ private:
+  using Position = Compressed::Position;
+  static constexpr Index kLong = 256;
+
+  /// Such a column is mostly filled, and would lose digits to its mean.
+  [[nodiscard]] bool centres_itself(Index j) const {
+    return profile_.weight * profile_.centre.high[j] * profile_.centre.high[j] >
+           profile_.squares[j];
+  }
+
+  void copy(const Compressed& all, Index j) {
+    Index end = starts_.back();
+    const auto keep = [&](Index row, double value) {
+      rows_[end] = static_cast<Position>(row);
+      values_[end] = value * roots_[row];
+      end += roots_[row] > 0 ? 1 : 0;
+    };
+    const Extended mean = profile_.centre[j];
+    Range entries = all.entries(j);
+    if (centres_itself(j)) {
+      for (Index i = 0; i < data_.rows(); ++i) {
+        const bool stored = entries.size() > 0 && all.indices[entries.begin] == i;
+        keep(i, ((stored ? all.values[entries.begin++] : 0) - mean.high) - mean.low);
+      }
+    }
+    for (Index at = entries.begin; at < entries.end; ++at) keep(all.indices[at], all.values[at]);
+    means_.push_back(centres_itself(j) ? 0 : mean.high);
+    starts_.push_back(end);
+  }
+
+  std::vector<Index> starts_;
+  std::vector<Position> rows_;
+  std::vector<double> values_;
+  std::vector<double> means_;
+};
+
+}  // namespace
+
+std::unique_ptr<WorkingSet> residual_set(const Dataset& data, const Profile& profile, Index target,
+                                         Team& team) {
+  if (data.x().sparse() != nullptr) return std::make_unique<SparseSet>(data, profile, target, team);
+  return std::make_unique<DenseSet>(data, profile, target, team);
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,208 @@
+#include "model/solve.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "descent/column_view.hpp"
+#include "descent/conjugate_gradient.hpp"
+#include "descent/coordinate_descent.hpp"
+#include "descent/gradient_descent.hpp"
+#include "descent/moments_view.hpp"
+#include "descent/pass_view.hpp"
+#include "direct/dual.hpp"
+#include "direct/ladder.hpp"
+#include "model/objective.hpp"
+#include "moments/accumulate.hpp"
+#include "moments/sparse_gram.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Up to this many columns the moments are cheap for any number of rows.
+constexpr Index kFewColumns = 100;
+
+/// Rough times in nanoseconds. They depend on the data's shape alone, and so does every choice.
+struct Costs {
+  explicit Costs(const Dataset& data) {
+    const auto n = static_cast<double>(data.rows());
+    const auto p = static_cast<double>(data.features());
+    const auto cells = static_cast<double>(data.x().cells());
+    pass = data.x().sparse() != nullptr ? cells + 2 * (n + p) : 0.16 * cells;
+    moments = 8 * p * p + (suits_sparse_gram(data) ? std::pow(cells + 3 * n, 2) / (2 * n)
+                                                   : n * p * (p + 32) / 200);
+    const double order = std::min(n, p);
+    direct = std::pow(order, 3) / 200 + (p <= n ? moments : n * n * (8 + p / 200) + n * p);
+    fits = fits_in_memory(6 * order * order);
+  }
+
+  double pass;
+  double moments;
+  double direct;
+  bool fits;
+};
+
+bool is_wide(const Dataset& data) { return data.features() > std::max(data.rows(), kFewColumns); }
+
+bool is_least_squares(const Penalty& penalty) {
+  return !is_penalised(penalty) && !penalty.positive;
+}
+
+Solver resolved(const Options& options) {
+  if (options.solver != Solver::automatic) return options.solver;
+  return is_smooth(options.penalty) ? Solver::cholesky : Solver::coordinate_descent;
+}
+
+bool is_direct(Solver solver) { return solver == Solver::cholesky || solver == Solver::summation; }
+
+Fit with_scores(Fit fit, bool fit_intercept) {
+  const auto spare = static_cast<double>(fit.rows - (fit_intercept ? 1 : 0));
+  for (Solution& model : fit.targets) {
+    const double unexplained = model.tss > 0 ? model.rss / model.tss : model.rss > 0 ? 1 : 0;
+    const double freedom = spare - static_cast<double>(model.rank);
+    model.r2 = 1 - unexplained;
+    model.adjusted_r2 =
+        freedom > 0 ? 1 - unexplained * spare / freedom : std::numeric_limits<double>::quiet_NaN();
+  }
+  return fit;
+}
+
+Fit solve_directly(Measurement measured, const Options& options, Team& team) {
+  require_observations(measured.sums->rows);
+  const ModelSums sums(*measured.sums, options.fit_intercept);
+  auto& solved = measured.coefficients;
+  if (!solved) solved = solve_normal_equations(sums, options, false, team);
+  Fit fit = to_fit(sums, solved.value(), options);
+  fit.moments = Moments(measured.sums);
+  return fit;
+}
+
+Fit solve_directly(const Dataset& data, const Options& options, Team& team) {
+  if (is_wide(data)) {
+    if (auto fit = Dual(data, options, team).solve()) return *std::move(fit);
+  }
+  return solve_directly(measure(data, {0, data.rows()}, options, team), options, team);
+}
+
+Index columns_in_use(const Solution& model) {
+  return std::ssize(model.coef) - std::ranges::count(model.coef, 0.0);
+}
+
+/// Gradient descent or conjugate gradients.
+Fit descend_together(const View& view, Solver solver, const Options& options, Team& team) {
+  const std::optional<double> rate = options.descent.learning_rate;
+  std::optional<Dependence> dependence;
+  if (is_least_squares(options.penalty)) {
+    dependence = rate ? view.dependence() : find_dependence(view, options, team);
+  }
+  Fit fit{.rows = view.statistics().rows, .solver = solver};
+  if (dependence) fit.collinear = dependence->collinear;
+  for (Index t = 0; t < view.statistics().targets(); ++t) {
+    Solution& model = fit.targets.emplace_back(
+        solver == Solver::conjugate_gradient
+            ? conjugate_gradient(view, t, options, fit.collinear, team)
+        : rate ? textbook_descent(view, t, options, *rate, team)
+               : accelerated_descent(view, t, options, fit.collinear, team));
+    model.rank = dependence ? dependence->rank : columns_in_use(model);
+  }
+  return fit;
+}
+
+/// Empty if coordinate descent would need more than `most_columns` at once.
+std::optional<Fit> descend(const CoordinateView& view, const Options& options, Index most_columns,
+                           Team& team) {
+  Solver solver = resolved(options);
+  // One coordinate at a time would not find the least norm among equally good solutions.
+  if (solver == Solver::coordinate_descent && is_least_squares(options.penalty)) {
+    solver = Solver::conjugate_gradient;
+  }
+  if (solver != Solver::coordinate_descent) return descend_together(view, solver, options, team);
+  Fit fit{.rows = view.statistics().rows, .solver = solver};
+  for (Index t = 0; t < view.statistics().targets(); ++t) {
+    auto model = coordinate_descent(view, t, options, most_columns, team);
+    if (!model) return std::nullopt;
+    model->rank = columns_in_use(*model);
+    fit.targets.push_back(*std::move(model));
+  }
+  return fit;
+}
+
+Fit descend(const std::shared_ptr<const Sums>& sums, const Options& options, Team& team) {
+  require_observations(sums->rows);
+  const MomentsView view(*sums, options.fit_intercept, team);
+  Fit fit = descend(view, options, sums->features(), team).value();
+  fit.moments = Moments(sums);
+  return fit;
+}
+
+/// Large sparse least squares and ridge iterate, until a direct solve would have been cheaper.
+std::optional<Fit> try_iterating(const Dataset& data, Options options, Team& team) {
+  const Costs costs(data);
+  const double steps = costs.direct / (2 * costs.pass * static_cast<double>(data.targets()));
+  if (costs.fits && (costs.direct < 1e7 || steps < 30)) return std::nullopt;
+  const Index asked = options.descent.max_iter;
+  const bool limited = costs.fits && steps < static_cast<double>(asked);
+  if (limited) options.descent.max_iter = static_cast<Index>(steps);
+  Fit fit = descend_together(ColumnView(data, options.fit_intercept, team),
+                             Solver::conjugate_gradient, options, team);
+  const auto unfinished = [](const Solution& model) { return model.stop == Stop::max_iter; };
+  if (limited && std::ranges::any_of(fit.targets, unfinished)) return std::nullopt;
+  return fit;
+}
+
+Fit choose_and_solve(const Dataset& data, const Options& options, Team& team) {
+  const Solver solver = resolved(options);
+  if (is_direct(solver)) {
+    if (options.solver == Solver::automatic && data.x().sparse() != nullptr) {
+      if (auto fit = try_iterating(data, options, team)) return *std::move(fit);
+    }
+    return solve_directly(data, options, team);
+  }
+  const bool by_coordinates = solver == Solver::coordinate_descent;
+  const bool sparse_solution = by_coordinates && !is_smooth(options.penalty);
+  const double passes =
+      sparse_solution ? 8 : 2 * static_cast<double>(std::min<Index>(options.descent.max_iter, 50));
+  if (!prefers_moments(data, passes * static_cast<double>(data.targets()), team)) {
+    // Once a good part of tall data's columns is in use, the moments are cheaper after all.
+    const bool tall = data.x().sparse() == nullptr && prefers_moments(data, 1e3, team);
+    const Index most_columns = tall ? data.features() / 3 : data.features();
+    auto fit = descend(ColumnView(data, options.fit_intercept, team), options, most_columns, team);
+    if (fit) return *std::move(fit);
+  }
+  const Range all{0, data.rows()};
+  return descend(is_least_squares(options.penalty)
+                     ? measure(data, all, options, team).sums
+                     : std::make_shared<Sums>(accumulate(data, all, Precision::plain, team)),
+                 options, team);
+}
+
+}  // namespace
+
+bool prefers_moments(const Dataset& data, double passes, Team& team) {
+  if (data.features() <= kFewColumns) return true;
+  const Costs costs(data);
+  return !is_wide(data) && costs.moments < 500'000 + passes * costs.pass &&
+         fits_in_memory(2 * accumulation_memory(data, Precision::plain, team));
+}
+
+Fit solve(const Dataset& data, const Options& options, Team& team) {
+  return with_scores(choose_and_solve(data, options, team), options.fit_intercept);
+}
+
+Fit solve(const std::shared_ptr<const Sums>& sums, const Options& options, Team& team) {
+  return with_scores(is_direct(resolved(options))
+                         ? solve_directly({sums, std::nullopt}, options, team)
+                         : descend(sums, options, team),
+                     options.fit_intercept);
+}
+
+Fit solve(const ChunkSource& source, const Options& options, Team& team) {
+  const Solver solver = options.solver;
+  require(solver == Solver::gradient_descent || solver == Solver::conjugate_gradient,
+          "repeated passes need the solver 'gd' or 'cg'");
+  const PassView view(source, options.fit_intercept, team);
+  check_options(options, view.statistics().features());
+  return with_scores(descend_together(view, solver, options, team), options.fit_intercept);
+}
+
+}  // namespace gramfit::detail

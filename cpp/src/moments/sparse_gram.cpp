@@ -1,0 +1,116 @@
+#include "moments/sparse_gram.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cmath>
+
+#include "data/sparse.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kBlock = 512;
+
+/// The lower triangle over all lines, for one task's rows.
+class RowSums {
+ public:
+  RowSums(const Dataset& data, std::span<const double> shift)
+      : data_(data), shift_(shift), cells_(Symmetric::start(std::ssize(shift) + 1)) {
+    for (Index j = 0; j < data.features(); ++j) {
+      if (shift[j] != 0) shifted_.push_back(j);
+    }
+  }
+
+  void add(Range rows, Team& team) {
+    const Index k = data_.targets();
+    Array weights(kBlock);
+    Array targets(k * kBlock);
+    for (Index first = rows.begin; first < rows.end; first += kBlock) {
+      const Range block{first, std::min(first + kBlock, rows.end)};
+      data_.read_weights(block, weights.data());
+      data_.y().read_columns(block, {0, k}, nullptr, targets.data(), kBlock);
+      for (Index i = 0; i < block.size(); ++i) {
+        if (weights[i] == 0 && data_.skips_zero_weight()) continue;
+        list_entries(first + i, &targets[i]);
+        const double weight = weights[i] < 0 ? std::nan("") : weights[i];
+        kernels().add_sparse_outer(cells_.data(), weight, entries_.data(), std::ssize(entries_));
+        if (entries_.size() > 256) team.poll();
+      }
+      const WeightTally tally = kernels().take_roots(weights.data(), nullptr, padded(block.size()));
+      tally_ = {tally_.positive + tally.positive, tally_.log_sum + tally.log_sum};
+      team.poll();
+    }
+  }
+
+  void add_to(Gram& total) const {
+    const Index shared = total.shared.size;
+    for (Index at = 0; at < Symmetric::start(shared); ++at) {
+      total.shared.cells.set(at, total.shared.cells[at] + cells_[at]);
+    }
+    for (Index i = shared; ExtendedVector& line : total.others) {
+      for (Index j = 0; j <= shared; ++j) {
+        line.set(j, line[j] + cells_[Symmetric::start(i) + (j < shared ? j : i)]);
+      }
+      ++i;
+    }
+    total.tally = {total.tally.positive + tally_.positive, total.tally.log_sum + tally_.log_sum};
+  }
+
+ private:
+  void list_entries(Index row, const double* targets) {
+    const auto put = [&](Index column, double value) {
+      const Extended cell = Extended::sum(value, -shift_[column]);
+      entries_.push_back({column + 1, {cell.high, cell.low}});
+    };
+    entries_.assign(1, {0, {1, 0}});
+    auto next = shifted_.begin();
+    for (Index at = x_.starts[row]; at < x_.starts[row + 1]; ++at) {
+      const Index j = x_.indices[at];
+      for (; next != shifted_.end() && *next <= j; ++next) {
+        if (*next < j) put(*next, 0);
+      }
+      put(j, x_.values[at]);
+    }
+    for (; next != shifted_.end(); ++next) put(*next, 0);
+    for (Index t = 0; t < data_.targets(); ++t) put(data_.features() + t, targets[t * kBlock]);
+  }
+
+  const Dataset& data_;
+  const Compressed& x_ = data_.x().sparse()->by_rows();
+  std::span<const double> shift_;
+  std::vector<Index> shifted_;
+  std::vector<SparseEntry> entries_;
+  std::vector<Pair<double>> cells_;
+  WeightTally tally_ = {0, 0};
+};
+
+}  // namespace
+
+bool suits_sparse_gram(const Dataset& data) {
+  const Index per_row = data.x().cells() / data.rows() + data.targets() + 2;
+  return data.x().sparse() != nullptr && 10 * per_row < data.features() + 40;
+}
+
+Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, Team& team) {
+  const Index shared = data.features() + 1;
+  Gram total{Symmetric(shared), std::vector(data.targets(), ExtendedVector(shared + 1))};
+  // Each task must outweigh the triangle that it clears and adds to the total.
+  const double per_row = static_cast<double>(data.x().cells() / data.rows() + 3);
+  const double work = static_cast<double>(rows.size()) * per_row * per_row;
+  const double worthwhile = work / (16 * std::pow(shared + data.targets(), 2) + 400'000);
+  const auto tasks =
+      static_cast<Index>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, 64.0))));
+  std::atomic<Index> added = 0;
+  team.run(tasks, [&](Index task, int /*worker*/) {
+    const Range own = piece(task, ceil_div(rows.size(), tasks), rows.size());
+    RowSums sums(data, shift);
+    sums.add({rows.begin + own.begin, rows.begin + own.end}, team);
+    team.wait_until([&] { return added == task; });
+    sums.add_to(total);
+    ++added;
+  });
+  return total;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,18 @@
+// The products of very sparse columns, added up row by row over the stored entries alone.
+#pragma once
+
+#include <span>
+
+#include "data/dataset.hpp"
+#include "moments/gram.hpp"
+
+namespace gramfit::detail {
+
+/// Whether the data is sparse enough for this to beat the dense kernel.
+bool suits_sparse_gram(const Dataset& data);
+
+/// The weighted products of the lines [1, X - shift, y - shift], in extended precision. A column
+/// with a shift costs as much as a full one.
+Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, Team& team);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,22 @@
+// What paths and cross-validation share: the alphas, and the record of convergence.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "descent/coordinate_descent.hpp"
+#include "gramfit/path.hpp"
+
+namespace gramfit::detail {
+
+/// Throws `InvalidInput` unless the options and the grid make a search.
+void check_search(const Options& options, const Grid& grid, Index features);
+
+/// Given alphas come sorted from the largest down, except for ridge.
+std::vector<double> alphas_of(const Grid& grid, const CoordinateView& view, const Options& options,
+                              Team& team);
+
+void note(Convergence& worst, const Convergence& other);
+Convergence convergence_of(std::span<const Point> points, const Descent& descent);
+
+}  // namespace gramfit::detail

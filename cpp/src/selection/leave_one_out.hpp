@@ -1,0 +1,24 @@
+// Ridge's exact leave-one-out errors, for many alphas from one decomposition.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "data/dataset.hpp"
+#include "gramfit/fit.hpp"
+#include "moments/sums.hpp"
+
+namespace gramfit::detail {
+
+/// Over the rows: the weighted sums of each row's squared error, and of the square of that.
+struct ErrorSums {
+  double first = 0;
+  double second = 0;
+};
+
+/// Errors are measured in `unit`s, which keeps their fourth powers in range. `sums` is of all the
+/// rows, for tall data, or else null.
+std::vector<ErrorSums> leave_one_out(const Dataset& data, const Sums* sums, const Options& options,
+                                     std::span<const double> alphas, double unit, Team& team);
+
+}  // namespace gramfit::detail

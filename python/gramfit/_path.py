@@ -1,0 +1,83 @@
+"""The lasso or elastic net at a whole range of alphas."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from . import _core, _parameters
+from ._arrays import Floats
+from ._base import warn_unconverged
+from ._parameters import DEFAULT_EPS, DEFAULT_MAX_ITER, DEFAULT_TOL
+from ._validation import Explained, read_dataset
+
+
+class Path(NamedTuple):
+    """Where y has two dimensions, `coefs` and `intercepts` gain a first axis over the targets."""
+
+    #: From the largest down.
+    alphas: Floats
+    #: One row for each alpha.
+    coefs: Floats
+    intercepts: Floats
+    #: The name of each coefficient, if X had column names.
+    feature_names: tuple[str, ...] | None
+    #: The rows that ``missing="drop"`` left out.
+    n_dropped: int
+
+
+def fit_path(
+    X: Any,
+    y: Any,
+    l1_ratio: float = 1.0,
+    alphas: Any = 100,
+    *,
+    eps: float = DEFAULT_EPS,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    tol: float = DEFAULT_TOL,
+    max_iter: int = DEFAULT_MAX_ITER,
+    n_jobs: int | None = None,
+    missing: str = "raise",
+) -> Path:
+    """Fit `ElasticNet` at many alphas, for little more than the cost of one.
+
+    Parameters
+    ----------
+    l1_ratio : float, default 1.0
+        1 is the lasso.
+    alphas : int or list of float, default 100
+        A whole number asks for that many, evenly spaced in their logarithm, from the least alpha
+        that leaves out every penalised column down to `eps` times that.
+    eps : float, default 1e-3
+
+    The rest are as for `ElasticNet` and its `fit`.
+
+    Examples
+    --------
+    >>> fit_path([[1], [2], [3]], [3, 5, 7], alphas=[1, 0.5]).coefs.round(4)
+    array([[0.5 ],
+           [1.25]])
+    """
+    threads = _parameters.threads(n_jobs)
+    penalty = _parameters.penalty(
+        "elastic_net", 0.0, l1_ratio, penalty_factor, standardize, positive
+    )
+    options = _parameters.options(penalty, fit_intercept, "auto", tol, max_iter)
+    grid = _parameters.grid(alphas, eps)
+    with Explained() as errors:
+        data = read_dataset(X, y, sample_weight, missing, threads, all_levels=True)
+        errors.schema = schema = data.x.schema
+        path = _core.fit_path(data.core, options, grid, threads)
+    if not path.convergence.converged:
+        warn_unconverged(path.convergence.iterations, path.convergence.accuracy)
+    shape = (*data.y.shape[1:], len(path.alphas))
+    return Path(
+        path.alphas,
+        path.coefs.reshape(*shape, -1),
+        path.intercepts.reshape(shape),
+        tuple(schema.feature_names) if schema.names else None,
+        data.n_dropped,
+    )
