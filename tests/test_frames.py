@@ -126,6 +126,11 @@ def test_categories_of_numbers_sort_as_numbers_and_predict_from_numbers():
     assert_allclose(model.predict(pd.DataFrame({"size": [9.0, 100.0]})), [4, 5.5])
 
 
+def test_categories_of_booleans_predict_from_booleans_with_gaps():
+    model = gf.Ridge(1e-12, missing="drop").fit(pd.DataFrame({"g": pd.Categorical(A > 3)}), Y)
+    assert_allclose(model.predict(pl.DataFrame({"g": [True, None, False]})), [6, np.nan, 2])
+
+
 TENTHS = [Decimal(int(a)) / 10 for a in A]
 
 

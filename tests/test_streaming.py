@@ -219,6 +219,25 @@ def test_bad_parameters_are_refused_before_the_source_is_read():
         gf.Ridge(alpha=-1).partial_fit(columns(A), Y)
 
 
+def test_factors_of_the_wrong_length_are_refused_at_the_first_chunk():
+    model, chunks = gf.Ridge(penalty_factor=[1]), iter(cut(3, columns(A, B), Y))
+    with pytest.raises(ValueError, match="penalty_factor has 1 values"):
+        model.fit_chunks(chunks)
+    with pytest.raises(ValueError, match="penalty_factor has 1 values"):
+        model.partial_fit(*next(chunks))
+
+
+def test_text_that_a_later_chunk_reads_as_numbers_is_refused(stream):
+    first, later = pd.DataFrame({"g": ["007", "x", "007"]}), pd.DataFrame({"g": [7, 7, 7]})
+    with pytest.raises(ValueError, match="'g' holds numbers in some rows and categories in others"):
+        stream(gf.Ridge(), [(first, Y[:3]), (later, Y[3:])])
+
+
+def test_differences_too_small_to_square_do_not_pass_for_a_constant(stream):
+    with pytest.raises(gf.BadValueError, match="X, column 1 differ by too little"):
+        stream(gf.LinearRegression(), cut(1, columns(B, A * 1e-170), Y))
+
+
 def test_a_source_may_reuse_its_buffer(rng):
     X, y = regression(rng, 60, 2)
 

@@ -40,6 +40,8 @@ def as_numbers(values: Any, argument: str, *, masked_as_nan: bool = False) -> Ar
         raise ValueError(f"{argument} is ragged; give every row the same length") from error
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: split {argument} into .real and .imag")
+    if array.dtype.kind == "O" and array.ndim == 0:
+        raise TypeError(f"{argument} is a {type(values).__name__}; give an array or a data frame")
     if array.dtype.kind in "OUST":
         return _from_objects(np.asarray(values, dtype=object), argument)
     if array.dtype.kind not in "fiub":

@@ -147,8 +147,9 @@ class LinearModel(Inference, Estimator):
         threads = _parameters.threads(self.n_jobs)
         chunks = Source(source, self.missing, threads, type(self).__name__, progress)
         folds = self._n_stream_folds()
+        descends = folds == 1 and getattr(self, "solver", None) == "gd"
         with chunks.reading():
-            found = chunks.read(folds, folds == 1 and getattr(self, "solver", None) == "gd")
+            found = chunks.read(folds, descends, self._check_columns)
             if isinstance(found, Tally):
                 return self._fit_tally(found)
             with Explained() as errors:
@@ -204,6 +205,9 @@ class LinearModel(Inference, Estimator):
         drops(self.missing)
         _parameters.threads(self.n_jobs)
         _parameters.flag(self.fit_intercept, "fit_intercept")
+
+    def _check_columns(self, schema: Schema) -> None:
+        """Refuse parameters that do not suit these columns, without waiting for more rows."""
 
     def _options(self) -> _core.Options:
         """Return the checked parameters, as the core takes them."""

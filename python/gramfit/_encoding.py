@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from ._core import _Block
 
 
-def read_columns(table: Table, known: Schema | None, owner: str) -> Array | list[Column]:
+def read_columns(
+    table: Table, known: Schema | None, owner: str, adds_levels: bool
+) -> Array | list[Column]:
     """Read a table's columns, or the `known` ones in their order and as their types."""
     positions = _positions(table, known, owner)
     if positions == list(range(len(table.names))) and not (known and known.categories):
@@ -27,7 +29,12 @@ def read_columns(table: Table, known: Schema | None, owner: str) -> Array | list
         return columns
     for j, column in enumerate(columns):
         if j in known.categories:
-            columns[j] = as_categories(column)
+            categories = known.categories[j]
+            columns[j] = coded = as_categories(column, categories.levels)
+            # A reader that took "007" for 7 in this chunk would split that level in two.
+            retyped = coded.kind == "number" and categories.kind != "number"
+            if adds_levels and retyped and coded.labels:
+                known.refuse_mixed_types(j)
         elif isinstance(column, Coded):
             advice = f"{owner or 'The model'} was fitted on numbers there; convert it to numbers"
             columns[j] = numbers_only(column, Place("X", j, table.names[positions[j]]), advice)

@@ -87,9 +87,12 @@ class Table:
         """Read some columns. Numbers that are missing become NaN."""
         series = [self.native] if self.flat else self._series(positions)
         return [
-            self._read(one, Place(argument, j, None if self.flat else self.names[j]))
+            self._read(one, self._place(argument, j))
             for one, j in zip(series, positions, strict=True)
         ]
+
+    def _place(self, argument: str, j: int) -> Place:
+        return Place(argument, j, None if self.flat and not self.names[j] else self.names[j])
 
     def numbers(self, argument: str) -> Array:
         """Return the table as an array, for a y or weights."""
@@ -98,8 +101,7 @@ class Table:
         arrays = []
         for j, column in enumerate(self.columns(range(len(self.names)), argument)):
             if isinstance(column, Coded):
-                place = Place(argument, j, None if self.flat else self.names[j])
-                column = numbers_only(column, place, "Convert it to numbers")
+                column = numbers_only(column, self._place(argument, j), "Convert it to numbers")
             arrays.append(column[:])
         if self.flat:
             return arrays[0]
@@ -283,11 +285,13 @@ def _coded(codes: Array, values: list[Any], declared: bool = False) -> Coded:
     return Coded(codes, labels, "number" if numeric else "category", declared)
 
 
-def as_categories(column: Column) -> Coded:
+def as_categories(column: Column, known: Sequence[str]) -> Coded:
     """Take a column's distinct numbers for categories, if it has none of its own."""
     if isinstance(column, Coded):
         return column
     values, codes = np.unique(column[:], return_inverse=True)
+    if {"False", "True"}.issuperset(known):  # a gap turns booleans into floats
+        return _coded(codes, [bool(v) if v in (0, 1) else v for v in values.tolist()])
     return _coded(codes, values.tolist())
 
 

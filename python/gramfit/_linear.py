@@ -10,6 +10,7 @@ from . import _core, _parameters
 from ._base import FITTED, LinearModel
 from ._moments import Moments, Tally, tally
 from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
+from ._schema import Schema
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -42,6 +43,8 @@ class FixedPenaltyModel(LinearModel):
         self._check_parameters()
         owner = type(self).__name__
         rows = tally(X, y, sample_weight, self.missing, self.n_jobs, 1, self._seen(), owner)
+        if rows.n_rows:
+            self._check_columns(rows.schema)
         state = {
             "_unsolved": (rows, self.get_params()),
             "n_features_in_": rows.schema.n_columns,
@@ -95,8 +98,11 @@ class FixedPenaltyModel(LinearModel):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        # Whether the factors match the columns shows only once every level is known.
         _core.validate(self._options(), np.size(getattr(self, "penalty_factor", 0)))
+
+    def _check_columns(self, schema: Schema) -> None:
+        if not schema.categories:  # which may yet gain levels
+            _core.validate(self._options(), schema.n_features)
 
     def _penalty(self) -> _core.Penalty | None:
         return None

@@ -192,12 +192,17 @@ class Schema(NamedTuple):
         merged = self._replace(names=names).with_targets(other.targets)
         other = other._ordered_as(merged)
         if mixed := self.categories.keys() ^ other.categories.keys():
-            raise ValueError(
-                f"column {merged._name(min(mixed))!r} holds numbers in some rows and categories in "
-                "others; give it the same type in every chunk"
-            )
+            (merged if min(mixed) in self.categories else other).refuse_mixed_types(min(mixed))
         categories = {j: each.union(other.categories[j]) for j, each in self.categories.items()}
         return merged._replace(categories=categories)
+
+    def refuse_mixed_types(self, column: int) -> None:
+        """Raise for a categorical column that holds numbers in other rows."""
+        self._refuse_stray_word(column)
+        raise ValueError(
+            f"column {self._name(column)!r} holds numbers in some rows and categories in others; "
+            "give it the same type in every chunk"
+        )
 
     def _ordered_as(self, other: Schema) -> Schema:
         """Return these columns in the order of another schema's names."""

@@ -117,7 +117,9 @@ class Source:
         self._chunks += 1
         self._progress.update(self._passes, self._rows, self._chunks)
 
-    def read(self, n_folds: int, may_repeat: bool) -> Tally | Outline:
+    def read(
+        self, n_folds: int, may_repeat: bool, check: Callable[[Schema], None]
+    ) -> Tally | Outline:
         """Read every chunk for its moments; or, if it is wide and `may_repeat`, for its outline."""
         chunks = self._chunk_arguments()
         total: Tally | None = None
@@ -128,6 +130,8 @@ class Source:
                     return self._survey(first, chunks)
                 self._rows = self._chunks = 0
             part = Tally.read(*chunk, self._missing, self._threads, n_folds, total, self._owner)
+            if total is None and part.n_rows:
+                check(part.schema)
             total = part if total is None else total.then(part)
             self._advance(part.length)
             del chunk

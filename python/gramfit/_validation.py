@@ -124,9 +124,9 @@ class _Unencoded(NamedTuple):
 
 
 def _read(
-    X: Any, known: Schema | None, owner: str, masked_as_nan: bool, exactly: bool = False
+    X: Any, known: Schema | None, owner: str, masked_as_nan: bool, chunk: bool = False
 ) -> _Unencoded:
-    """Read X, with the `known` columns if given. A frame may have others, unless `exactly`."""
+    """Read X, with the `known` columns if given. A frame may have others, unless a `chunk`."""
     table = None if type(X) is np.ndarray else find_table(X, "X")
     if table is None and known and known.categories and not is_sparse(X):
         from ._frames import Cells, with_none
@@ -148,8 +148,8 @@ def _read(
     names = table.names
     if table.flat or not (known and known.names):
         _check_shape((table.n_rows,) if table.flat else (table.n_rows, len(names)), known, owner)
-    columns = read_columns(table, known, owner)
-    if exactly and known and known.names and len(names) > known.n_columns:
+    columns = read_columns(table, known, owner, adds_levels=chunk)
+    if chunk and known and known.names and len(names) > known.n_columns:
         extra = sorted(set(names) - set(known.names))
         raise ValueError(f"X has columns that earlier rows lacked: {extra!s:.400}; leave them out")
     return _Unencoded(columns, table.n_rows, known or Schema(len(names), names))
@@ -253,7 +253,7 @@ def read_dataset(
     drop = drops(missing)
     if y is None:
         raise ValueError("a fit requires y to be passed, but the target y is None")
-    x = _read(X, fitted, owner, drop, exactly=chunk)
+    x = _read(X, fitted, owner, drop, chunk)
     schema = x.schema
     if type(y) is not np.ndarray or sample_weight is not None:
         y, sample_weight = (v.compute() if is_dask(v) else v for v in (y, sample_weight))

@@ -78,6 +78,20 @@ Sums restore(const MomentsRecord& record) {
   return sums;
 }
 
+/// A column can be constant within each of two parts, and differ between them by too little to
+/// square. It must not pass for constant.
+void refuse_underflow(const Sums& first, const Sums& second, const Sums& merged) {
+  const Index p = merged.features();
+  for (Index j = 0; j < merged.mean.size() && first.rows > 0 && second.rows > 0; ++j) {
+    const double squares = j < p ? merged.xx(j, j).high : merged.yy.high[j - p];
+    if (squares >= detail::kSmallestSquare || first.mean.high[j] == second.mean.high[j]) continue;
+    const Index column = j < p ? j : j - p;
+    throw BadValue(text("the values of ", j < p ? "X" : "y", ", column ", column,
+                        " differ by too little to square in double precision. Rescale them"),
+                   j < p ? BadValue::Argument::x : BadValue::Argument::y, -1, column);
+  }
+}
+
 }  // namespace
 
 Moments Moments::from_data(const Data& data, const Execution& execution) {
@@ -126,6 +140,7 @@ Moments operator+(const Moments& first, const Moments& second) {
   }
   auto merged = std::make_shared<Sums>(*first.sums());
   merged->merge(*second.sums());
+  refuse_underflow(*first.sums(), *second.sums(), *merged);
   return Moments(std::move(merged));
 }
 
