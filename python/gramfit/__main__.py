@@ -1,6 +1,5 @@
 """The `gramfit` command. `--version` and `--cmake-dir` work without the `cli` extra."""
 
-import importlib
 import importlib.util
 import sys
 
@@ -8,6 +7,14 @@ from . import __version__
 from ._cmake import cmake_dir
 
 _EXTRA = ("duckdb", "pyarrow", "rich", "typer")
+
+
+class _WithoutPandas:
+    """Hides pandas, which pyarrow would import just to look for its types, and which is slow."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does not use pandas", name=name)
 
 
 def main() -> None:
@@ -22,7 +29,10 @@ def main() -> None:
             'In gramfit\'s source folder, run: pip install ".[cli]"'
         )
     else:
-        importlib.import_module("gramfit.cli").run()
+        sys.meta_path.insert(0, _WithoutPandas())
+        from .cli import run
+
+        sys.exit(run(sys.argv[1:]))
 
 
 if __name__ == "__main__":

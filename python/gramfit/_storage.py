@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import secrets
-import shutil
 import sys
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -15,6 +13,7 @@ import numpy as np
 
 from . import _core
 from ._base import LinearModel, column_attributes
+from ._files import replacing
 from ._schema import Categories, Kind, Schema, is_number, repeated
 
 FORMAT = "gramfit-model"
@@ -69,7 +68,8 @@ def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
     except ValueError as error:
         raise ValueError(f"this {name} cannot be saved: {error}") from None
     lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
-    _write("{\n" + ",\n".join(lines) + "\n}\n", Path(path))
+    with replacing(Path(path)) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
 
 
 def _is_result(name: str) -> bool:
@@ -98,27 +98,6 @@ def _parameter(name: str, value: Any) -> Any:
         f"{name} is a {type(value).__name__}, which JSON cannot hold. Give it a plain value with "
         "set_params, which keeps the fit, or pickle the model"
     )
-
-
-def _write(text: str, path: Path) -> None:
-    """Replace a file in one step, so that no reader and no crash sees a part of it."""
-    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-        path.write_text(text, encoding="ascii")
-        return
-    target = path.resolve()
-    draft = target.with_name(f".gramfit-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("x", encoding="ascii") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def load(path: str | os.PathLike[str]) -> LinearModel:

@@ -1,0 +1,43 @@
+"""The command line. `app` declares it, and imports a command's module only to run that command."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from .app import app
+from .terminal import say, showing_warning
+
+__all__ = ["run"]
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit status: 1 for bad data, and 2 for bad usage."""
+    # Being told to stop then clears away drafts and temporary files, as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = showing_warning
+            status: int | None = app(arguments or ["--help"], "gramfit", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        say("error", error.format_message())
+        return 2
+    except BrokenPipeError:  # the reader has had enough, as `head` soon does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except (ValueError, ImportError) as error:
+        say("error", error)
+        return 1
+    except MemoryError as error:
+        say("error", f"out of memory. {error}")
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return status or 0

@@ -1,0 +1,175 @@
+"""The commands and their options."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, BadParameter, Option, Typer
+
+if TYPE_CHECKING:
+    from .reading.columns import Rules
+
+app = Typer(
+    help="Fit, apply and check linear models on CSV and Parquet files.",
+    epilog="gramfit --version prints the version, and --cmake-dir the C++ package's folder.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_FORMATS = "CSV, TSV, gzip or Parquet; - is standard input."
+_LIST = "Repeat it, or put commas between names."
+
+File = Annotated[str, Argument(metavar="FILE", help=_FORMATS)]
+Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+Features = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help=f"Use only these columns. {_LIST}")
+]
+Exclude = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave out these columns.")]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="Take these for categories, even if numeric.")
+]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of the rows' weights.")]
+Missing = Annotated[
+    Literal["raise", "drop"], Option(help="Stop at a row with a missing value, or leave it out.")
+]
+Markers = Annotated[
+    list[str] | None,
+    Option("--na", metavar="TEXT", help="What marks a missing value, in place of NA, ? and so on."),
+]
+Separator = Annotated[
+    str | None, Option(metavar="CHARACTER", help="Between cells; found if not given.")
+]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark; found if not given.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of text that is not UTF-8.")]
+Threads = Annotated[int | None, Option(min=1, metavar="N", help="By default, every core.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def fit(
+    files: Annotated[list[str], Argument(metavar="FILE", help=_FORMATS)],
+    target: Target,
+    features: Features = None,
+    exclude: Exclude = None,
+    categorical: Categorical = None,
+    weights: Weights = None,
+    model: Annotated[
+        Literal["ols", "ridge", "lasso", "elasticnet"], Option(help="The penalty, if any.")
+    ] = "ols",
+    alpha: Annotated[
+        float | None, Option(metavar="X", help="The penalty's size; cross-validated if not given.")
+    ] = None,
+    l1_ratio: Annotated[
+        float | None, Option(metavar="X", help="The elastic net's share of lasso; by default 0.5.")
+    ] = None,
+    standardize: Annotated[
+        bool, Option("--standardize", help="Penalise columns of unit variance.")
+    ] = False,
+    no_intercept: Annotated[bool, Option("--no-intercept", help="Fit through the origin.")] = False,
+    solver: Annotated[
+        str, Option(metavar="NAME", help="auto, summation, cholesky, cd, gd or cg.")
+    ] = "auto",
+    save: Annotated[
+        Path | None, Option(metavar="MODEL.json", help="Save the model, for predict.")
+    ] = None,
+    json: Json = False,
+    missing: Missing = "raise",
+    na: Markers = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    threads: Threads = None,
+) -> None:
+    """Fit a model, and print its summary."""
+    from . import fitting
+    from .reading.request import Regression
+
+    estimator = fitting.estimator(model, alpha, l1_ratio, standardize, solver)
+    estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
+    request = Regression(target, features or (), exclude or (), categorical or (), weights)
+    rules = _rules(missing, na, separator, decimal, encoding)
+    fitting.run(estimator, model, files, request, rules, save, json)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL.json", help="From fit --save.")],
+    file: File,
+    output: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write here, not to standard output.")
+    ] = None,
+    interval: Annotated[
+        Literal["prediction", "confidence"] | None,
+        Option(help="Add limits for a new observation, or for the mean of many."),
+    ] = None,
+    level: Annotated[
+        float | None, Option(metavar="X", help="Of the interval; by default 0.95.")
+    ] = None,
+    missing: Annotated[
+        Literal["raise", "drop"],
+        Option(help="Stop at a row with a missing value, or leave its prediction empty."),
+    ] = "raise",
+    na: Markers = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    threads: Threads = None,
+) -> None:
+    """Write a prediction for each row, as CSV."""
+    from . import predicting
+
+    if level is not None and interval is None:
+        raise BadParameter("it needs --interval", param_hint="--level")
+    limits = interval and predicting.Interval(interval, 0.95 if level is None else level)
+    rules = _rules(missing, na, separator, decimal, encoding)
+    predicting.run(model, file, rules, threads, limits, output)
+
+
+@app.command()
+def check(
+    file: File,
+    target: Target,
+    features: Features = None,
+    exclude: Exclude = None,
+    categorical: Categorical = None,
+    weights: Weights = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw the residuals, as PNG, SVG or PDF.")
+    ] = None,
+    json: Json = False,
+    missing: Missing = "raise",
+    na: Markers = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    threads: Threads = None,
+) -> None:
+    """Report what is wrong with a linear model of the data."""
+    from . import checking
+    from .reading.request import Regression
+
+    columns = (features or (), exclude or (), categorical or ())
+    request = Regression(target, *columns, weights, wants_lines=True)
+    rules = _rules(missing, na, separator, decimal, encoding)
+    checking.run(file, request, rules, threads, plot, json)
+
+
+def _rules(
+    missing: str,
+    markers: list[str] | None,
+    separator: str | None,
+    decimal: str | None,
+    encoding: str | None,
+) -> "Rules":
+    from .reading.columns import Rules
+    from .reading.notation import Gaps
+
+    separator = "\t" if separator in ("\\t", "tab") else separator
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise BadParameter("give one character, or tab", param_hint="--separator")
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError:
+        raise BadParameter("try utf-8, cp1252 or utf-16", param_hint="--encoding") from None
+    return Rules(missing == "drop", Gaps.of(markers or ()), separator, decimal, encoding)

@@ -1,0 +1,85 @@
+"""`gramfit predict`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._arrays import Floats
+from .._base import LinearModel
+from .._files import replacing
+from .._layout import counted
+from .._storage import load
+from .files import reading, require_writable
+from .reading.columns import Rules
+from .reading.request import Prediction
+from .terminal import say
+
+
+class Interval(NamedTuple):
+    """The limits to write beside each prediction."""
+
+    kind: str
+    level: float
+
+
+def run(
+    saved: Path,
+    file: str,
+    rules: Rules,
+    threads: int | None,
+    interval: Interval | None,
+    output: Path | None,
+) -> None:
+    """Write a row for each of the file's rows."""
+    output = None if output == Path("-") else output
+    if output:
+        require_writable(output, [saved, file])
+    # The reader has already refused any gap that the user did not allow.
+    model = load(saved).set_params(missing="drop", n_jobs=threads)
+    if not hasattr(model, "feature_names_in_"):
+        raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")
+    request = Prediction(model.feature_names_in_.tolist(), model.categories_)
+    header, n_empty = _header(model, interval), 0
+    bar = bool(output) or not sys.stdout.isatty()
+    with (
+        replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as sink,
+        reading([file], request, rules, threads, bar) as (table, batches),
+    ):
+        for batch in batches:
+            frame = table.to_arrow([batch])
+            results = [model.predict(frame)]
+            if interval:
+                results += model.predict_interval(frame, interval.level, interval.kind)
+            values = np.column_stack(results)
+            n_empty += int(np.isnan(values[:, 0]).sum())
+            sink.write(header + _lines(values))
+            header = b""
+        sink.write(header)
+    if n_empty:
+        say("note", f"{counted(n_empty, 'row')} with missing values got an empty prediction")
+
+
+def _header(model: LinearModel, interval: Interval | None) -> bytes:
+    kinds = ("prediction", "lower", "upper") if interval else ("prediction",)
+    targets = (
+        [f"_{t + 1}" for t in range(len(model.coef_))]
+        if model.coef_.size > model.coef_.shape[-1]
+        else [""]
+    )
+    return ",".join(kind + target for kind in kinds for target in targets).encode() + b"\n"
+
+
+def _lines(values: Floats) -> bytes:
+    """Return CSV with every digit kept. Arrow's own writer would make a lone gap a blank line."""
+    gap = '""' if values.shape[1] == 1 else ""
+    cells = [
+        pa.array(each, mask=np.isnan(each)).cast(pa.string()).fill_null(gap) for each in values.T
+    ]
+    rows = pc.binary_join_element_wise(*cells, ",")
+    text: pa.StringScalar = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0]
+    return bytes(text.as_buffer()) + b"\n"

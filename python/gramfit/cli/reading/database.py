@@ -1,0 +1,59 @@
+"""DuckDB, set up to stream local files and to do nothing else."""
+
+import glob
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+
+# Each reader holds buffers of its own, so memory would otherwise grow with the machine.
+_MOST_THREADS = 8
+_CELLS_IN_BATCH = 1_500_000
+
+NAN, INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
+
+#: An error in the middle of a stream comes through Arrow, as an OSError.
+FAILURES = (duckdb.Error, OSError)
+
+
+def connect(threads: int) -> duckdb.DuckDBPyConnection:
+    """Return a connection that cannot load the extensions which reach a network."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",
+            "threads": min(threads, _MOST_THREADS),
+            # Reading ahead and caching take memory in proportion to the file.
+            "read_ahead_depth": 0,
+            "enable_external_file_cache": False,
+        }
+    )
+    database.execute("SET disable_parquet_prefetching = true; SET enable_progress_bar = false")
+    return database
+
+
+def rows_in_batch(n_columns: int) -> int:
+    """Return a batch's length, in whole vectors of DuckDB's."""
+    return 2048 * min(max(_CELLS_IN_BATCH // (2048 * n_columns), 1), 64)
+
+
+def literal(text: str) -> str:
+    """Return text as an SQL constant."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    """Return texts as an SQL list."""
+    return f"[{', '.join(map(literal, texts))}]"
+
+
+def file_literal(path: Path) -> str:
+    """Return a constant that DuckDB cannot take for a URL or a pattern."""
+    return literal(glob.escape(str(path.resolve())))
+
+
+def reason(failure: Exception) -> str:
+    """Return the gist of one of DuckDB's long messages."""
+    return str(failure).partition("\n")[0].split("Error: ")[-1][:200]

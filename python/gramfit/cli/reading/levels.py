@@ -1,0 +1,127 @@
+"""The levels of a column of text, gathered over every batch."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ..._arrays import Floats
+from ..._layout import listed
+from .names import tidy
+from .notation import TRUTHS, Gaps, is_numeral
+
+MOST_LEVELS = 10_000
+
+_PLAIN_NUMBER = r"-?\d{1,15}(\.\d+)?"
+_DATE = r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}|\d\d?:\d\d(:\d\d)?)(?![-/\d]).*"
+_AMOUNT = r"[-+(]?([$€£¥₹]?) ?-?\d[\d.,' ]*\)?([$€£¥₹%°]?[^\W\d]*[²³]?(?:/\w+)?)"
+
+
+class Levels:
+    """Numbers the levels as they appear, and refuses text that only seems to be categories.
+
+    Parameters
+    ----------
+    trusted : bool
+        Whether the user has said that the column holds categories.
+    known : sequence of str, optional
+        A fitted model's levels, which are then the only ones.
+    """
+
+    def __init__(self, trusted: bool = False, known: Sequence[str] = ()) -> None:
+        self._trusted, self._closed = trusted, bool(known)
+        self._labels = list(known)
+        self._codes: dict[str, float] = {tidy(label): j for j, label in enumerate(known)}
+        self._codes |= {label: j for j, label in enumerate(known)}
+        self._lookalikes = {_skeleton(label): label for label in known}
+        self._numerals: list[str] = []
+
+    def encode(self, name: str, cells: pa.Array, gaps: Collection[str]) -> Floats:
+        """Return each cell's code: NaN if it is missing, and infinity if it is refused."""
+        coded = cells.fill_null("").dictionary_encode()
+        before = len(self._labels)
+        codes = np.array([self._code(name, text, gaps) for text in coded.dictionary.to_pylist()])
+        if len(self._labels) > before and not self._trusted:
+            self._refuse_disguises(name)
+        return np.asarray(codes[coded.indices.to_numpy()], float)
+
+    def decode(self, codes: Floats) -> pa.Array:
+        """Return codes as categories, ordered by value if they are numbers and else as text."""
+        numeric = all(re.fullmatch(_PLAIN_NUMBER, label) for label in self._labels)
+        labels = sorted(sorted(self._labels), key=float if numeric else str)
+        rank = {label: j for j, label in enumerate(labels)}
+        ranks = np.array([*(rank[label] for label in self._labels), 0], np.int32)
+        absent = np.isnan(codes)
+        indices = pa.array(ranks[np.where(absent, -1, codes).astype(np.intp)], mask=absent)
+        return pa.DictionaryArray.from_arrays(indices, pa.array(labels, pa.string()), ordered=True)
+
+    def objection(self, text: str) -> str:
+        """Say why a cell was refused."""
+        if self._closed:
+            known = listed([f"{label!r:.40}" for label in self._labels])
+            return f"{text!r:.60} is a level that the model has not seen. It knows {known}"
+        return (
+            f"{text!r:.60} looks like {self._lookalikes[_skeleton(text)]!r:.60} in another "
+            "spelling. Correct it, or name the column in --categorical to keep them apart"
+        )
+
+    def _code(self, name: str, text: str, gaps: Collection[str]) -> float:
+        if not text.strip():
+            return math.nan
+        # A gap makes many programs write a whole column's 4 as 4.0.
+        label = re.sub(r"^(-?\d+)[.,]0$", r"\1", tidy(text))
+        for spelling in (text, tidy(text), label):
+            if spelling in self._codes:
+                return self._codes[spelling]
+        if label.lower() in gaps:
+            return math.nan
+        if self._closed:
+            return self._as_parsed(label)
+        twin = self._lookalikes.setdefault(_skeleton(label), label)
+        if twin != label and not self._trusted:
+            return math.inf
+        if len(self._labels) == MOST_LEVELS:
+            self._refuse_disguises(name)
+            raise ValueError(
+                f"column {name!r} has over {MOST_LEVELS:,} different values, which is too many "
+                "for categories. Leave it out with --exclude"
+            )
+        self._codes[label] = len(self._labels)
+        self._labels.append(label)
+        self._numerals += [label] * is_numeral(label)
+        return self._codes[label]
+
+    def _as_parsed(self, label: str) -> float:
+        """Find a level that was fitted in Python, where 007 was 7 and TRUE was True."""
+        if re.fullmatch(_PLAIN_NUMBER, label):
+            label = str(float(label)).removesuffix(".0")
+        elif label.lower() in TRUTHS:
+            label = self._lookalikes.get(label.lower(), label)
+        return self._codes.get(label, math.inf)
+
+    def _refuse_disguises(self, name: str) -> None:
+        labels, numerals = self._labels, self._numerals
+        dates = [label for label in labels if re.fullmatch(_DATE, label)]
+        amounts = [m for label in labels if (m := re.fullmatch(_AMOUNT, label)) and any(m.groups())]
+        units = [match.groups() for match in amounts]
+        words = [label for label in labels if not is_numeral(label)]
+        all_gaps = all(word.lower() in Gaps().in_numbers for word in words)
+        if 2 * len(dates) > len(labels):
+            what, remedy = f"dates or times, such as {dates[0]!r:.40}", "Convert them to numbers"
+        elif len(units) > 1 and 2 * (units.count(units[0]) + len(numerals)) > len(labels):
+            what, remedy = f"numbers with a unit, such as {amounts[0][0]!r:.40}", "Remove the unit"
+        elif words and numerals and (all_gaps or len(numerals) >= len(words)):
+            what = f"both numbers and text, such as {numerals[0]!r:.40} and {words[0]!r:.40}"
+            remedy = "Make it all numbers"
+        else:
+            return
+        raise ValueError(
+            f"column {name!r} holds {what}. {remedy}, or name it in --exclude or --categorical"
+        )
+
+
+def _skeleton(text: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")

@@ -1,0 +1,124 @@
+"""Several files as one table."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from ..._arrays import Array
+from ..._layout import listed
+from .columns import Batch, Column, Rules
+from .database import connect
+from .delimited import DelimitedFile
+from .names import Header
+from .parquet import ParquetFile
+from .request import Request
+from .source import Source, require_local
+
+_SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+class Watcher(NamedTuple):
+    """Who to tell how the reading goes."""
+
+    #: Takes the rows so far, and the share of the input if that is known.
+    advance: Callable[[int, float | None], None]
+    note: Callable[[str], None]
+
+
+class Table:
+    """Reads the files once, in order. `columns` is set from the first batch on."""
+
+    def __init__(
+        self, files: Sequence[str], request: Request, rules: Rules, threads: int, watcher: Watcher
+    ) -> None:
+        for file in files:
+            require_local(file)
+        self._files, self._request, self._rules = files, request, rules
+        self._threads, self._watcher = threads, watcher
+        self.columns: list[Column] = []
+        self.n_rows = 0
+        #: Each row's line in a text file, if the request asks for them.
+        self.lines: Array | None = None
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Iterator[Batch]]:
+        """Give the batches, and clear away any temporary file afterwards."""
+        with (
+            tempfile.TemporaryDirectory(prefix="gramfit-") as scratch,
+            connect(self._threads) as database,
+            contextlib.closing(self._batches(database, Path(scratch))) as batches,
+        ):
+            yield batches
+
+    def to_arrow(self, batches: Sequence[Batch]) -> pa.RecordBatch:
+        """Join batches into a frame."""
+        parts = zip(*batches, strict=True)
+        arrays = (each[0] if len(each) == 1 else np.concatenate(each) for each in parts)
+        return pa.record_batch(
+            [column.to_arrow(array) for column, array in zip(self.columns, arrays, strict=True)],
+            [column.name for column in self.columns],
+        )
+
+    def to_arguments(
+        self, batches: Sequence[Batch], named_target: bool = False
+    ) -> tuple[pa.RecordBatch, Any, pa.Array | None]:
+        """Join a regression's batches into X, y and the weights."""
+        if not batches:
+            raise ValueError("there are no rows of data below the header")
+        frame = self.to_arrow(batches)
+        weighted = self.columns[-1].is_weight
+        target = len(self.columns) - 1 - weighted
+        y = frame.select([target]) if named_target else frame.column(target)
+        return frame.select(range(target)), y, frame.column(target + 1) if weighted else None
+
+    def _batches(
+        self, database: duckdb.DuckDBPyConnection, scratch: Path
+    ) -> Generator[Batch, None, None]:
+        for done, argument in enumerate(self._files):
+            with Source(argument) as source:
+                file = self._reader(source, database, scratch)
+                for batch in file.batches(*self._match(file.header, source.name)):
+                    self.n_rows += len(batch[0])
+                    share = file.progress and (done + file.progress) / len(self._files)
+                    self._watcher.advance(self.n_rows, share)
+                    yield batch
+                for note in file.notes:
+                    self._watcher.note(note)
+                if isinstance(file, DelimitedFile) and file.lines:
+                    self.lines = np.concatenate(file.lines)
+
+    def _reader(
+        self, source: Source, database: duckdb.DuckDBPyConnection, scratch: Path
+    ) -> DelimitedFile | ParquetFile:
+        if source.start.startswith(_SPREADSHEETS):
+            raise ValueError(f"{source.name} is a workbook or a zip archive. Save the table as CSV")
+        # Every Parquet file goes on with a binary header, which a column named PAR1 does not.
+        if re.match(rb"PAR1[\0-\x08\x0e-\x1f]", source.start):
+            return ParquetFile(source, self._rules, database, scratch)
+        return DelimitedFile(source, self._rules, database, scratch, self._request)
+
+    def _match(self, header: Header, file: str) -> tuple[list[Column], list[int]]:
+        self.columns = self.columns or self._request.columns(header)
+        positions = [header.find(column.name) for column in self.columns]
+        if len(set(positions)) < len(positions):
+            names = [
+                repr(c.name)
+                for c, j in zip(self.columns, positions, strict=True)
+                if positions.count(j) > 1
+            ]
+            raise ValueError(f"{file} has one column for {listed(names)}. Add the one it lacks")
+        for position in self._request.unused(header, positions):
+            if name := header.names[position]:
+                raise ValueError(
+                    f"{file} has a column {name!r}, which the first file lacks. Name it in "
+                    "--exclude, or choose the columns with --features"
+                )
+            self._watcher.note(f"column {position + 1} of {file} has no name, so it is left out")
+        return self.columns, positions
