@@ -7,7 +7,7 @@ import numpy as np
 from .._arrays import Array, Floats
 from .._schema import Schema
 from .fit import Fit
-from .report import Finding, labels, named, sentence
+from .report import Finding, labels, named, rounded, sentence
 
 _MOST_INFLATION = 10
 #: Makes the correlations of exactly dependent columns invertible.
@@ -98,8 +98,8 @@ def _describe_group(fit: Fit, schema: Schema, members: Array, surplus: Array) ->
         problem = f"{subject} are exactly dependent, so the data cannot tell their effects apart."
     else:
         problem = (
-            f"{subject} nearly determine each other. The variance inflation reaches {worst:.3g}, "
-            f"which makes a standard error {np.sqrt(worst):.3g} times as large."
+            f"{subject} nearly determine each other. The variance inflation reaches "
+            f"{rounded(worst)}, which makes a standard error {rounded(worst**0.5)} times as large."
         )
     return Finding(
         kind="collinear",
@@ -140,8 +140,8 @@ def unlike_scales(fit: Fit, schema: Schema) -> list[Finding]:
             kind="scale",
             columns=labels(schema, odd),
             problem=f"The columns are very unlike in size: the standard deviation of "
-            f"{named(schema, [largest])} is {fit.deviation[largest]:,.4g}, and that of "
-            f"{named(schema, [smallest])} is {fit.deviation[smallest]:,.4g}.",
+            f"{named(schema, [largest])} is {rounded(fit.deviation[largest])}, and that of "
+            f"{named(schema, [smallest])} is {rounded(fit.deviation[smallest])}.",
             advice="Least squares does not mind, but a penalty would fall almost wholly on the "
             "small ones. Give Ridge, Lasso and ElasticNet standardize=True.",
             evidence={

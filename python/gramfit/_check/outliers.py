@@ -19,7 +19,7 @@ _MOST_REMOTE = 10
 def find(whole: Fit, clean: Fit, sample: Sample, long_tailed: bool) -> list[Finding]:
     """Report the outliers, once the sample's model allows for curves and uneven spread."""
     rows, scores = _unexplained(whole, clean, sample, long_tailed)
-    findings = [_describe_unexplained(whole, rows, scores)] if len(rows) else []
+    findings = [_describe_unexplained(whole, sample, rows, scores)] if len(rows) else []
     remote = {row: j for row, j in _remote(whole, sample).items() if row not in rows}
     return findings + ([_describe_remote(whole, sample, remote)] if remote else [])
 
@@ -94,9 +94,10 @@ def _subject(rows: list[int], one: str, several: str) -> str:
     return f"{sentence(numbered(rows))} (counting from 0) {several if rows[1:] else one}"
 
 
-def _describe_unexplained(whole: Fit, rows: Array, scores: Floats) -> Finding:
+def _describe_unexplained(whole: Fit, sample: Sample, rows: Array, scores: Floats) -> Finding:
     worst, several = int(rows[0]), len(rows) > 1
     size = "over 1,000" if abs(scores[0]) > 1000 else f"{abs(scores[0]):.3g}"
+    allowing = " (allowing for the patterns below)" if sample.refined else ""
     cook = whole.cooks_distance[worst]
     pull = "" if np.isnan(cook) else f" and Cook's distance {figure(cook, 2)}"
     return Finding(
@@ -104,7 +105,7 @@ def _describe_unexplained(whole: Fit, rows: Array, scores: Floats) -> Finding:
         rows=rows.tolist(),
         problem=f"{_subject(rows.tolist(), 'does', 'do')} not follow the others. "
         f"{f'Row {worst}' if several else 'It'} lies {size} standard deviations "
-        f"{'above' if scores[0] > 0 else 'below'} their fit, with leverage "
+        f"{'above' if scores[0] > 0 else 'below'} their fit{allowing}, and has leverage "
         f"{figure(whole.leverage[worst], 2)}{pull}.",
         advice="Look for a wrong value. Correct it, or compare the fit with and without "
         f"{'these rows' if several else 'this row'}.",

@@ -131,6 +131,11 @@ def sentence(words: str) -> str:
     return words[0].upper() + words[1:]
 
 
+def rounded(value: float) -> str:
+    """Return three digits of a number, written out in full unless it is huge or tiny."""
+    return f"{float(f'{value:.3g}'):,.9g}"
+
+
 def chance(p: float) -> str:
     """Return a p-value in words."""
     return "p < 1e-12" if p < 1e-12 else f"p = {p:.1g}"

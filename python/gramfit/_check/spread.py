@@ -141,7 +141,7 @@ def _describe(sample: Sample, drivers: list[int], trends: _Trends) -> Finding:
         "The coefficients stand, but their usual standard errors and intervals do not. Use "
         "summary(X, y, cov='HC3'), or fit with sample_weight as one over each row's variance."
     )
-    if trends.steadiness[p] > 0.6 and p in _proven(trends) and sample.y.min() > 0:
+    if (lead == p or p == 1) and trends.steadiness[p] > 0.6 and sample.y.min() > 0:
         advice += f" Fitting log({sample.target}) may even it out."
     pvalue, ratio = float(trends.pvalue[lead]), float(trends.ratio[lead])
     return Finding(

@@ -42,13 +42,13 @@ def _describe(sample: Sample, curve: Curve) -> Finding:
     term = _TERMS[curve.transform or "spline"].format(*map(column_name, columns))
     subject = named(sample.schema, curve.features)
     if len(columns) == 2:
-        problem = f"The effects of {subject} depend on each other."
+        problem = f"The effects of {subject} depend on each other. Their product"
     else:
-        problem = f"The effect of {subject} is not a straight line."
+        problem = f"The effect of {subject} is not a straight line. A curve"
     return Finding(
         kind="nonlinear",
         columns=columns,
-        problem=f"{problem} Allowing for that explains {_percent(curve.share)} of what the fit "
+        problem=f"{problem} would explain {_percent(curve.share)} of what the fit "
         f"leaves ({chance(curve.pvalue)}).",
         advice=f"Add {term} to X.",
         evidence={
@@ -69,8 +69,8 @@ def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
         kind="nonlinear",
         columns=labels(sample.schema, features),
         problem=f"The target bends with the combined effect of {named(sample.schema, features)}. "
-        f"A curve in the fitted values explains {_percent(curve.share)} of what the fit leaves "
-        f"({chance(curve.pvalue)}).",
+        f"A curve in the fitted values would explain {_percent(curve.share)} of what the fit "
+        f"leaves ({chance(curve.pvalue)}).",
         advice=f"Fit {term} in place of {sample.target}."
         if term
         else "No simple transform of the target straightens it. Add squares and products of "

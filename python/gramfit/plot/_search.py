@@ -65,8 +65,8 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
         Which of several targets to draw.
     """
     coefs = np.asarray(_fitted(path, "coefs", "what fit_path returns"))
-    coefs = coefs.reshape(len(coefs), -1, coefs.shape[-1])
-    alphas, coefs = np.asarray(path.alphas), coefs[:, choose_target(target, coefs.shape[1])]
+    coefs = coefs.reshape(-1, *coefs.shape[-2:])
+    alphas, coefs = np.asarray(path.alphas), coefs[choose_target(target, len(coefs))]
     order = np.argsort(-alphas)
     alphas, coefs = alphas[order], coefs[order]
     used = coefs != 0
@@ -97,24 +97,22 @@ def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
     fitted: Any = model
     errors = errors.reshape(-1, *errors.shape[-2:])
     alphas = np.broadcast_to(fitted.alphas_, errors.shape[:2])
-    folds = errors.shape[2]
-    names = ["leave-one-out error" if folds == 1 else f"mean of {folds} folds ± standard error"]
+    means, folds = errors.mean(axis=2), errors.shape[2]
+    names = [f"{'leave-one-out' if folds == 1 else f'{folds}-fold'} error ± its standard error"]
     if len(errors) > 1:
         names = [f"l1_ratio {_figure(ratio)}" for ratio in fitted.l1_ratio]
 
     ax = one_axes(ax)
     _alpha_axis(ax, alphas)
     lines = []
-    for grid, of_folds, name in zip(alphas, errors, names, strict=True):
-        order = np.argsort(grid)
-        grid, mean = grid[order], of_folds[order].mean(axis=1)
+    halves = np.reshape(fitted.mse_stderr_, means.shape)
+    for name, *curves in zip(names, alphas, means, halves, strict=True):
+        grid, mean, half = np.array(curves)[:, np.argsort(curves[0])]
         lines += ax.plot(grid, mean, label=name, marker="o" * (len(grid) <= 30), markersize=3)
-        if folds > 1:
-            half = of_folds[order].std(axis=1, ddof=1) / np.sqrt(folds)
-            shade = lines[-1].get_color()
-            ax.fill_between(grid, mean - half, mean + half, color=shade, alpha=0.15, linewidth=0)
+        shade = lines[-1].get_color()
+        ax.fill_between(grid, mean - half, mean + half, color=shade, alpha=0.15, linewidth=0)
     lines.append(ax.axvline(fitted.alpha_, color=GUIDE, linestyle="--", linewidth=1))
-    if 0 < 50 * errors.mean(axis=2).min() < errors.mean(axis=2).max():
+    if 0 < 50 * means.min() < means.max():
         ax.set_yscale("log")
     label(ax, "alpha", "mean squared error")
     legend(ax, lines, [*names, f"chosen alpha {fitted.alpha_:.3g}"], loc="upper left")
