@@ -46,6 +46,23 @@ TEST(rows_with_gaps_can_be_skipped) {
   CHECK_NEAR(solve(data).coef, {0.8});
 }
 
+TEST(gaps_are_found_in_any_column_and_storage) {
+  Problem problem(2500, 70);
+  std::vector<std::uint8_t> expected(problem.rows, 1);
+  for (const Index row : {0, 1023, 1024, 2499}) {
+    problem.x[row * 70 + row % 70] = kNan;
+    expected[row] = 0;
+  }
+  problem.x[100] = kInfinity;  // wrong, but not missing
+  CHECK(complete_rows(problem.data().x, {.threads = 3}) == expected);
+
+  const std::array rows{2, 0};
+  const std::array cols{1, 0};
+  const Values values{kNan, 1};
+  const SparseView x{SparseView::Format::coo, 3, 2, column(rows), column(cols), column(values)};
+  CHECK(complete_rows(x) == std::vector<std::uint8_t>{1, 1, 0});
+}
+
 TEST(bad_weights) {
   const auto weighted = [](const DenseView& w) { return fit({column(kA), column(kY), w}); };
   for (const double bad : {-1.0, kNan, kInfinity}) {

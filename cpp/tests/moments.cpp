@@ -39,6 +39,17 @@ TEST(selected_moments_give_the_fit_of_those_columns) {
   CHECK_THROWS(InvalidInput, "no feature 2", moments.select(std::vector<Index>{2}));
 }
 
+// The groups' means are 2, 7/2 and 13/2, and the fit of least norm measures them from 4.
+TEST(a_baseline_level_can_be_restored) {
+  using Runs = std::vector<std::pair<Index, Index>>;
+  const std::array<std::int32_t, 6> codes{0, 0, 1, 1, 2, 2};
+  const Moments two = Moments::from_data({indicators(codes.data(), 6, 2, 1), column(kY)});
+  const Moments three = with_baselines(two, Runs{{0, 2}});
+  CHECK_NEAR(three.means(), {1.0 / 3, 1.0 / 3, 1.0 / 3, 4});
+  CHECK_NEAR(fit(three).targets[0].coef, {-2, -0.5, 2.5});
+  CHECK_THROWS(InvalidInput, "among the features", with_baselines(two, Runs{{1, 2}}));
+}
+
 TEST(a_record_restores_the_same_bits) {
   const Moments moments = Moments::from_data(Problem(50, 4, kTinyGap).data());
   MomentsRecord record = moments.record();

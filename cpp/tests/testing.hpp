@@ -54,6 +54,11 @@ inline void check_near(Place place, const Values& actual, const Values& expected
   }
 }
 
+inline void check_below(Place place, double actual, double limit) {
+  if (actual < limit) return;
+  fail(place, "got ", actual, ", expected less than ", limit);
+}
+
 template <class Error, class Call>
 Error thrown(Place place, std::string_view words, const Call& call) {
   try {
@@ -73,6 +78,7 @@ Error thrown(Place place, std::string_view words, const Call& call) {
   static void name()
 
 #define CHECK(...) testing::check({__FILE__, __LINE__}, #__VA_ARGS__, (__VA_ARGS__))
+#define CHECK_BELOW(...) testing::check_below({__FILE__, __LINE__}, __VA_ARGS__)
 #define CHECK_NEAR(...) testing::check_near({__FILE__, __LINE__}, __VA_ARGS__)
 
 /// Gives the exception, whose message must hold the words.

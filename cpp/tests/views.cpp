@@ -90,6 +90,19 @@ TEST(views_of_mixed_blocks) {
   }
 }
 
+TEST(views_of_columns_in_pieces) {
+  for (const Problem& problem : shapes()) {
+    const Index n = problem.rows;
+    const Index p = problem.cols;
+    Values head;
+    Values tail;
+    for (Index i = 0; i < n; ++i) (i < 9 ? head : tail).push_back(problem.x[i * p]);
+    const std::array pieces{Piece{head.data(), 9}, Piece{tail.data(), n}};
+    check_same_fit(problem, MatrixView({in_pieces(pieces, Element::f64),
+                                        strided(&problem.x[1], n, p - 1, p, 1)}));
+  }
+}
+
 TEST(views_of_sparse_matrices) {
   using Format = SparseView::Format;
   for (Problem& problem : shapes()) {
