@@ -6,7 +6,6 @@ FOLDER if they are absent: 1.6 GB of them, and 16 GB more for the cases "ten tim
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -33,7 +32,7 @@ print(numpy.linalg.solve(G[:-1, :-1], G[:-1, -1]))
 
 
 def write(path):
-    """The same rows in either format, with six decimals. A name that starts 10 has ten times them."""
+    """The same rows in either format, ten times over if the name starts with 10."""
     import numpy as np
     import pyarrow as pa
     from pyarrow import csv, parquet
@@ -65,25 +64,32 @@ def made(folder, name):
     return path
 
 
-def measure(arguments, piped=None, budget=4.0):
-    """The median seconds of a Python process, and its peak memory in MB."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
-    times, peak = [], 0
-    while sum(times) < budget:
-        with open(piped or os.devnull) as source:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [sys.executable, *arguments],
-                stdin=source,
-                stdout=subprocess.DEVNULL,
-                env=environment,
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-        times.append(time.perf_counter() - start)
-        if status:
-            sys.exit(f"{arguments} failed")
-        peak = max(peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
-    return statistics.median(times), peak
+def run_once(arguments, piped):
+    """The seconds that a Python process takes, and its peak memory in MB."""
+    # Either setting would slow a program as an ordinary installation does not.
+    slowing = ("OPENBLAS_", "PYTHONDONTWRITEBYTECODE")
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(slowing)}
+    command = [sys.executable, *arguments]
+    with open(piped or os.devnull) as source:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, stdin=source, stdout=subprocess.DEVNULL, env=environment
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 976.6
+    )
+
+
+def measure(arguments, piped=None):
+    """The least time of three runs or more, unless one is long, and the most memory."""
+    runs = [run_once(arguments, piped)]
+    while runs[0][0] < 15 and (len(runs) < 3 or len(runs) * runs[0][0] < 2):
+        runs.append(run_once(arguments, piped))
+    times, peaks = zip(*runs, strict=True)
+    return min(times), max(peaks)
 
 
 def report(case, ours, peers=()):
@@ -91,7 +97,9 @@ def report(case, ours, peers=()):
     print(f"| {case} | gramfit | {show(seconds)} | {peak:,.0f} MB | |", flush=True)
     for name, arguments in dict(peers).items():
         theirs, peak = measure(arguments)
-        print(f"| | {name} | {show(theirs)} | {peak:,.0f} MB | {theirs / seconds:.2f}× |", flush=True)
+        print(
+            f"| | {name} | {show(theirs)} | {peak:,.0f} MB | {theirs / seconds:.2f}× |", flush=True
+        )
 
 
 def fit(file):
@@ -142,7 +150,9 @@ if __name__ == "__main__":
     elif len(sys.argv) < 2:
         sys.exit(__doc__)
     else:
-        print("| Case | Program | Time | Peak memory | Time over gramfit's |\n|---|---|---|---|---|")
+        print(
+            "| Case | Program | Time | Peak memory | Time over gramfit's |\n|---|---|---|---|---|"
+        )
         for case, run in CASES.items():
             if not sys.argv[2:] or any(word in case for word in sys.argv[2:]):
                 run(case, Path(sys.argv[1]))

@@ -1,6 +1,8 @@
 """The `gramfit` command. `--version` and `--cmake-dir` work without the `cli` extra."""
 
+import gc
 import importlib.util
+import os
 import sys
 
 from . import __version__
@@ -17,6 +19,14 @@ class _WithoutPandas:
             raise ModuleNotFoundError("the command line does not use pandas", name=name)
 
 
+def _trim_start_up() -> None:
+    """Imports take most of a small file's time, and a fifth of a gigabyte's."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(100_000)
+    # scipy's own BLAS is never called, but its threads would spin on the reader's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main() -> None:
     """Run the command in `sys.argv`."""
     if sys.argv[1:] == ["--version"]:
@@ -29,10 +39,12 @@ def main() -> None:
             'In gramfit\'s source folder, run: pip install ".[cli]"'
         )
     else:
-        sys.meta_path.insert(0, _WithoutPandas())
+        _trim_start_up()
         from .cli import run
 
-        sys.exit(run(sys.argv[1:]))
+        status = run(sys.argv[1:])
+        gc.freeze()  # spares a last walk over every module
+        sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`gramfit fit`."""
 
+import importlib
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -60,6 +61,8 @@ def run(
         if (more := next(batches, None)) is None:
             model.fit(*table.to_arguments(held))
         else:
+            # The summary's imports are slow, and for now the reader can work meanwhile.
+            importlib.import_module(".._uncertainty", __package__)
             stream = itertools.chain(_emptying(held), [more], batches)
             model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
     if save:

@@ -30,7 +30,10 @@ def connect(threads: int) -> duckdb.DuckDBPyConnection:
             "enable_external_file_cache": False,
         }
     )
-    database.execute("SET disable_parquet_prefetching = true; SET enable_progress_bar = false")
+    database.execute(
+        "SET disable_parquet_prefetching = true; SET enable_progress_bar = false; "
+        "SET streaming_buffer_size = '40MB'"  # room to read on while Python is busy
+    )
     return database
 
 

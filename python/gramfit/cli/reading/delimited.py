@@ -11,6 +11,7 @@ DuckDB is always strict. Its lenient modes lose rows after an unclosed quote wit
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
@@ -21,7 +22,7 @@ import pyarrow as pa
 from ..._arrays import Array
 from ..._layout import counted
 from .columns import BadCell, Batch, Column, Rules, to_batch, vet
-from .database import FAILURES, NAN, file_literal, literal, literals, reason, rows_in_batch
+from .database import FAILURES, file_literal, literal, literals, reason, rows_in_batch
 from .layout import find_layout, sniff_separator
 from .names import Header
 from .notation import TRUTHS, decimal_mark, holds_numbers, number_sql, truth_sql
@@ -29,7 +30,7 @@ from .request import Request
 from .source import Source
 from .text import LONGEST_ROW, Piece, pieces
 
-_SAMPLED_CELLS = 10_000
+_SAMPLED_VALUES = 2000
 
 
 class DelimitedFile:
@@ -100,11 +101,13 @@ class DelimitedFile:
         sample = self._query(piece, [f"c{j}" for j in positions])
         gaps, numerals = self._rules.gaps, []
         for column, position, cells in zip(columns, positions, sample.columns, strict=True):
-            tally = cells.drop_null().value_counts()[: max(_SAMPLED_CELLS // len(columns), 30)]
-            texts, counts = (field.to_pylist() for field in tally.flatten())
-            self._markers.update(text for text in texts if text.lower() in gaps.in_text)
-            words = (text.strip().lower() for text in texts)
-            values = {w: n for w, n in zip(words, counts, strict=True) if w not in gaps.in_numbers}
+            tally = Counter(filter(None, cells.to_numpy().tolist()))
+            values: Counter[str] = Counter()
+            for text, count in tally.most_common(max(_SAMPLED_VALUES // len(columns), 50)):
+                if text.lower() in gaps.in_text:
+                    self._markers.add(text)
+                if (word := text.strip().lower()) not in gaps.in_numbers:
+                    values[word] += count
             if not values:
                 continue
             is_truth = 2 * sum(values.get(word, 0) for word in TRUTHS) > sum(values.values())
@@ -128,11 +131,7 @@ class DelimitedFile:
         assert self._source.size
         numeric = {j for j, c in zip(positions, columns, strict=True) if c.kind == "number"}
         values = [
-            truth_sql(f"c{j}", self._rules.gaps)
-            if j in self._truths
-            else f"coalesce(c{j}, {NAN})"
-            if j in numeric
-            else f"c{j}"
+            truth_sql(f"c{j}", self._rules.gaps) if j in self._truths else f"c{j}"
             for j in positions
         ]
         # A model's own level may be spelt like a gap.

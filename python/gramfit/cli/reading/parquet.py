@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from .columns import BadCell, Batch, Column, Rules, to_batch, vet
-from .database import FAILURES, NAN, file_literal, reason, rows_in_batch
+from .database import FAILURES, file_literal, reason, rows_in_batch
 from .names import Header
 from .notation import Gaps, number_sql
 from .source import Source
@@ -75,7 +75,7 @@ class ParquetFile:
         if is_text:
             return number_sql(f"{cell}::VARCHAR", self._rules.gaps, self._rules.decimal)
         if is_number:
-            return f"coalesce({cell}::DOUBLE, {NAN})"
+            return f"{cell}::DOUBLE"
         what = "dates or times" if stored.id.startswith(("date", "time", "interval")) else stored
         raise ValueError(
             f"column {column.name!r} of {self._name} holds {what!s:.60}. Convert it to numbers, or "
