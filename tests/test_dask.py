@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
-from test_streaming import MODELS, assert_same, table
+from test_streaming import MODELS, TUNED, assert_same, assert_same_search, table
 from truth import columns, regression
 
 
@@ -75,6 +75,27 @@ def test_partitions_with_their_own_levels_and_gaps(rng):
     pd.testing.assert_series_equal(fitted.compute(), pd.Series(whole.predict(local)))
 
 
+@pytest.mark.parametrize("make", TUNED)
+@pytest.mark.parametrize("missing", ["raise", "drop"])
+def test_cross_validation_has_the_local_folds(rng, make, missing):
+    X, y = table(rng, 300)
+    local = X.assign(y=y, w=rng.integers(0, 4, 300)).sort_values("g", ascending=False)
+    local = (local if missing == "drop" else local.dropna()).reset_index(drop=True)
+    lazy, model = dd.from_pandas(local, npartitions=9), make(alphas=6, cv=4, missing=missing)
+    whole = make(**{key: model.get_params()[key] for key in ("alphas", "cv", "missing")})
+    whole.fit(local[list(X)], local.y, local.w)
+    assert_same_search(model.fit(lazy[list(X)], lazy.y, lazy.w), whole)
+    parts = local[["x"]].to_numpy(), local.y.to_numpy(), local.w.to_numpy()
+    assert_same_search(model.fit(*(da.from_array(v, 7) for v in parts)), whole.fit(*parts))
+
+
+def test_a_path_takes_moments_where_the_blocks_lie(rng, monkeypatch):
+    X, y = regression(rng, 100, 3)
+    monkeypatch.setattr(da.Array, "__array__", never_compute)
+    path = gf.fit_path(da.from_array(X, 30), da.from_array(y, 30), alphas=5)
+    assert_allclose(path.coefs, gf.fit_path(X, y, alphas=5).coefs, 1e-9, 1e-12)
+
+
 @pytest.mark.parametrize("partitions", [1, 3])
 def test_indexes_that_disagree_are_refused(rng, partitions):
     X = pd.DataFrame({"x": rng.normal(size=30)})
@@ -128,6 +149,7 @@ def test_a_cluster_gives_the_same_bits_and_errors(rng, client):
     assert_same(model, whole)
     assert_allclose(model.predict_interval(X[:3]), whole.predict_interval(X[:3]), rtol=1e-11)
     assert_allclose(model.predict(lazy[0]).compute(), whole.predict(X))
+    assert_same_search(gf.LassoCV().fit(*lazy), gf.LassoCV().fit(X, y))
     X[4321, 2] = np.nan
     with pytest.raises(gf.BadValueError, match=r"row 4321, column 2.*block 4") as caught:
         model.fit(da.from_array(X, (1000, 4)), y)

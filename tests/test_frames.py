@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pyarrow import csv
+from sklearn.model_selection import KFold
 
 import gramfit as gf
 from truth import A, B, Y, columns, exact_fit, lstsq, regression
@@ -219,11 +220,105 @@ def test_an_unseen_level_is_named(frame):
         (list("abcdef"), "identifier"),
         (["1", "2", "?", "1", "2", "1"], r"numbers as text, and also '\?'"),
         ([[1]] * 6, "values of type"),
+        (["2020-01-31", "2020-02-01 09:30"] * 3, "dates as text, such as '2020-01-31'"),
+        (["31/01/2020", "1/2/20", "n/a"] * 2, "dates as text"),
     ],
 )
 def test_a_column_that_cannot_be_fitted_is_named(frame, values, message):
     with pytest.raises(ValueError, match=f"column 'odd'.*{message}"):
         gf.Ridge().fit(frame(a=A, odd=values), Y)
+
+
+@pytest.mark.parametrize("form", ["{}.5", "{},5", "${},000", "{} %", "1 {:03}"])
+def test_amounts_in_text_make_no_categories(frame, form):
+    X = frame(odd=[form.format(i % 20) for i in range(200)])
+    for call in (lambda y: gf.Ridge().fit(X, y), lambda y: gf.Ridge().fit_chunks([(X, y)])):
+        with pytest.raises(ValueError, match=r"'odd' holds numbers as text.*categorical type"):
+            call(np.arange(200))
+
+
+@pytest.mark.parametrize(
+    ("form", "count"), [("{:05}", 20), ("{}.0", 20), ("{}.5", 3), ("v1.{}", 20)]
+)
+def test_codes_in_text_are_categories(form, count):
+    X = pd.DataFrame({"code": [form.format(i % count) for i in range(200)]})
+    assert len(gf.Ridge().fit(X, np.arange(200)).coef_) == count
+
+
+def test_labelled_factors_must_be_in_the_order_of_the_coefficients():
+    X, factors = pd.DataFrame({"a": A, "b": B}), pd.Series({"b": 0.0, "a": 1.0})
+    for call in (gf.Ridge(penalty_factor=factors).fit, gf.LassoCV(penalty_factor=factors).fit):
+        with pytest.raises(ValueError, match=r"labelled \['b', 'a'\]"):
+            call(X, Y)
+    with pytest.raises(ValueError, match="labelled"):
+        gf.fit_path(X, Y, penalty_factor=factors)
+    assert gf.Lasso(100, penalty_factor=factors).fit(X[["b", "a"]], Y).coef_[0] < 0
+
+
+def with_gaps(frame, rng, n=120):
+    """A table, then its complete rows as a plain matrix."""
+    a, g = rng.normal(size=n), rng.choice(list("uvw"), n)
+    y = a + 2 * (g == "v") + rng.normal(size=n)
+    a[3], g[3], y[50:60] = np.nan, "z", np.nan
+    kept = ~np.isnan(a + y) & (np.arange(n) != 7)
+    X = frame(g=[None if i == 7 else str(level) for i, level in enumerate(g)], a=a)
+    return X, y, columns(g[:, None] == list("uvw"), a)[kept], y[kept]
+
+
+@pytest.mark.parametrize("cv", [None, 4, KFold(3, shuffle=True, random_state=0)], ids=str)
+@pytest.mark.parametrize("make", [gf.RidgeCV, gf.LassoCV, gf.ElasticNetCV])
+def test_cross_validation_sees_indicators_and_complete_rows(frame, rng, make, cv):
+    X, y, plain_x, plain_y = with_gaps(frame, rng)
+    model = make(alphas=8, cv=cv, missing="drop").fit(X, y)
+    plain = make(alphas=8, cv=cv).fit(plain_x, plain_y)
+    assert (list(model.coef_names_), model.n_dropped_) == (["g[u]", "g[v]", "g[w]", "a"], 12)
+    for name in ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "coef_", "intercept_"):
+        assert_allclose(getattr(model, name), getattr(plain, name), 1e-9, 1e-12, err_msg=name)
+
+
+def test_a_path_sees_indicators_and_complete_rows(frame, rng):
+    X, y, plain_x, plain_y = with_gaps(frame, rng)
+    plain = gf.fit_path(plain_x, plain_y, 0.5, 8)
+    for given_ in ((X, y), (gf.Moments.from_data(X, y, missing="drop"), None)):
+        path = gf.fit_path(*given_, 0.5, 8, missing="drop")
+        assert (path.feature_names, path.n_dropped) == (("g[u]", "g[v]", "g[w]", "a"), 12)
+        for ours, theirs in zip(path[:3], plain[:3], strict=True):
+            assert_allclose(ours, theirs, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"standardize": True}, {"penalty_factor": [2, 1, 1, 0, 1, 1, 1]}]
+)
+def test_the_lasso_breaks_ties_between_levels_in_one_way(rng, how):
+    X = pd.DataFrame({"g": rng.choice(list("abcd"), 200), "h": rng.choice(list("uv"), 200)})
+    X["x"] = rng.normal(size=200)
+    plain = columns(pd.get_dummies(X[["g", "h"]]), X.x).astype(float)
+    y = plain @ [3, -1, 1, -2, 0, 2, 1] + rng.normal(size=200)
+    y = columns(y, -y)
+    model, free = gf.Lasso(0.01, **how).fit(X, y), gf.Lasso(0.01, **how).fit(plain, y)
+    assert_allclose(model.predict(X), free.predict(plain), atol=1e-9)
+    costs = np.multiply(how.get("penalty_factor", 1), plain.std(0) if "standardize" in how else 1)
+    assert_allclose(*((abs(each.coef_) * costs).sum(1) for each in (model, free)), 1e-9)
+    assert_array_equal(model.coef_[:, 4:6] == 0, [[True, False], [False, True]])
+    assert_array_equal(model.rank_, [5, 5])
+    assert_allclose(model.adjusted_r2_, 1 - (1 - model.r2_) * 199 / 194)
+    streamed = gf.Lasso(0.01, **how).fit_chunks([(X[:70], y[:70]), (X[70:], y[70:])])
+    assert_allclose(streamed.coef_, model.coef_, 1e-11)
+    path = gf.fit_path(X, y, alphas=[0.3, 0.01], **how)
+    assert_allclose(path.coefs[:, 1], model.coef_, 1e-9)
+    assert_allclose(path.intercepts[:, 1], model.intercept_, 1e-9)
+
+
+@pytest.mark.parametrize("last", [9, np.nan])
+def test_a_splitter_sees_the_frame(frame, last):
+    class ByColumn:
+        def split(self, X, y):
+            early = np.asarray(X["b"]) > 0
+            yield early, ~early
+
+    model = gf.RidgeCV(cv=ByColumn(), missing="drop").fit(frame(a=A, b=B), [*Y[:5], last])
+    listed = gf.RidgeCV(cv=[(B > 0, B <= 0)], missing="drop").fit(columns(A, B), [*Y[:5], last])
+    assert_allclose(model.mse_path_, listed.mse_path_)
 
 
 def test_mixed_cells_and_clashing_names_are_refused():

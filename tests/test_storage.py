@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn.model_selection import KFold
 
 import gramfit as gf
 from truth import A, B, Y, columns, exact_fit, regression
@@ -52,6 +53,11 @@ def assert_identical(copied, model):
         gf.Ridge(0.1, standardize=True, penalty_factor=np.array([1, 0, 0.3])),
         gf.Lasso(0.1, penalty_factor=(1, 2, 3), n_jobs=1),
         gf.ElasticNet(0.1, positive=True),
+        gf.RidgeCV(),
+        gf.RidgeCV(np.array([1, 10]), cv=3),
+        gf.LassoCV(alphas=5, rule="1se"),
+        gf.ElasticNetCV(alphas=5, l1_ratio=[0.5, 1]),
+        gf.ElasticNetCV(alphas=[0.1, 1], l1_ratio=(0.5, 1)),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -74,6 +80,31 @@ def test_a_loaded_model_infers_and_takes_more_rows(path, copied):
     more = TABLE.replace("w", "first")
     assert_identical(loaded.partial_fit(more, B), model.partial_fit(more, B))
     assert_allclose(loaded.coef_, model.fit(pd.concat([TABLE, more]), [*Y, *B]).coef_, 1e-13)
+
+
+@pytest.mark.parametrize(
+    "splits", [KFold, lambda k: list(KFold(k).split(Y)), lambda k: KFold(k).split(Y)]
+)
+def test_splits_are_not_saved_but_their_results_are(path, splits):
+    model = gf.LassoCV(alphas=4, cv=splits(3)).fit(TABLE, Y)
+    loaded = through_json(through_json(through_pickle(model, path), path), path)
+    with pytest.raises(ValueError, match=r"cv was a (KFold|list|generator), which is not saved"):
+        loaded.fit(TABLE, Y)
+    assert_identical(loaded.set_params(cv=3), model.set_params(cv=3))
+    assert_allclose(loaded.fit(TABLE, Y).mse_path_, model.mse_path_)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("alpha_", 123.0), ("alphas_", 1), ("mse_path_", [1]), ("l1_ratio_", 2), ("other_", 1)],
+)
+def test_an_inconsistent_search_is_refused(path, name, value):
+    gf.LassoCV(alphas=4, cv=3).fit(TABLE, Y).save(path)
+    document = json.loads(path.read_text())
+    document["attributes"][name] = value
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=f"inconsistent.*{name}"):
+        gf.load(path)
 
 
 def test_figures_that_are_not_finite_stay_valid_json(path):

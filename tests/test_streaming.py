@@ -110,7 +110,7 @@ def table(rng, n):
     seed=st.integers(0, 2**32),
     size=st.integers(3, 100),
     order=st.sampled_from(["g", "h", "x"]),
-    make=st.sampled_from([*MODELS[:2], lambda: gf.LinearRegression(fit_intercept=False)]),
+    make=st.sampled_from([*MODELS, lambda: gf.LinearRegression(fit_intercept=False)]),
     how=st.sampled_from([by_partial_fit, by_moments, by_chunks]),
 )
 def test_levels_may_first_appear_in_any_chunk(seed, size, order, make, how):
@@ -139,6 +139,130 @@ def test_arrow_batches_with_their_own_dictionaries(rng):
         batches.append((pa.table(arrays, ["g", "x"]), pa.array(target)))
     whole = gf.LinearRegression(missing="drop").fit(X, y)
     assert_same(gf.LinearRegression(missing="drop").fit_chunks(batches), whole)
+
+
+def dealt(n, n_folds):
+    """The splits that the manual describes."""
+    fold = []
+    while len(fold) < n:
+        fold.extend(np.repeat(range(n_folds), 1 + len(fold) // n_folds // 8))
+    return [(np.not_equal(fold[:n], k), np.equal(fold[:n], k)) for k in range(n_folds)]
+
+
+TUNED = [gf.RidgeCV, gf.LassoCV, lambda **how: gf.ElasticNetCV(l1_ratio=[0.3, 0.9], **how)]
+
+
+def assert_same_search(ours, whole):
+    for name in ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "coef_", "r2_", "n_rows_"):
+        assert_allclose(getattr(ours, name), getattr(whole, name), 1e-9, 1e-12, err_msg=name)
+    assert getattr(ours, "l1_ratio_", None) == getattr(whole, "l1_ratio_", None)
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    size=st.integers(5, 150),
+    n_folds=st.integers(2, 6),
+    make=st.sampled_from(TUNED),
+)
+def test_cross_validation_over_chunks_with_late_levels_and_gaps(seed, size, n_folds, make):
+    X, y = table(np.random.default_rng(seed), 150)
+    X = X.sort_values("g", ascending=False, na_position="first")
+    model = make(alphas=6, cv=n_folds, missing="drop").fit_chunks(
+        iter(cut(size, X, y.loc[X.index]))
+    )
+    X = X.dropna()
+    whole = make(alphas=6, cv=dealt(len(X), n_folds)).fit(X, y.loc[X.index])
+    assert_same_search(model, whole)
+    assert (list(model.coef_names_), model.n_dropped_) == (list(whole.coef_names_), 150 - len(X))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("size", [30_000, 200_000])
+def test_cross_validation_over_long_runs_with_weights(rng, layout, size):
+    X, y = regression(rng, 200_000, 2)
+    y, weights = columns(y, X[:, 0] - y), rng.integers(0, 5, len(y))
+    model = gf.LassoCV(alphas=4, cv=2).fit_chunks(cut(size, layout(X), y, weights))
+    kept = weights > 0
+    whole = gf.LassoCV(alphas=4, cv=dealt(kept.sum(), 2)).fit(X[kept], y[kept], weights[kept])
+    assert_same_search(model, whole)
+
+
+def test_rows_that_repeat_with_the_period_of_the_folds(rng):
+    day = np.arange(1000) % 5
+    X, y = pd.DataFrame({"day": pd.Categorical(day)}), 3 * day + rng.normal(size=1000)
+    assert gf.LassoCV().fit_chunks(cut(100, X, y)).mse_path_.mean(axis=1).min() < 1.2
+
+
+def test_cross_validation_over_chunks_says_what_is_wrong(rng):
+    X, y = regression(rng, 100, 3)
+    with pytest.raises(ValueError, match="cv is 5, but there are only 4 rows"):
+        gf.LassoCV().fit_chunks([(X[:4], y[:4])])
+    with pytest.raises(ValueError, match="give a number of folds"):
+        gf.LassoCV(cv=dealt(100, 2)).fit_chunks(pytest.fail)
+    X[57, 2] = np.nan
+    with pytest.raises(gf.BadValueError, match=r"row 57, column 2.*row 17 of chunk 1"):
+        gf.LassoCV().fit_chunks(cut(40, X, y))
+
+
+def wide(rng, n=60, p=2100):
+    X = sparse.random_array((n, p), density=0.05, format="csr", rng=rng)
+    return X, X @ rng.normal(size=p) + 5
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize(
+    ("make", "solver"),
+    [
+        (gf.Ridge, "gd"),
+        (gf.Ridge, "cg"),
+        (lambda **how: gf.ElasticNet(0.05, standardize=True, **how), "gd"),
+    ],
+)
+def test_descent_makes_repeated_passes(rng, dense, make, solver):
+    X, y = wide(rng)
+    X, weights, passes = X.toarray() if dense else X, rng.integers(0, 3, 60), []
+    y[:25] = np.nan
+
+    def source():
+        passes.append(None)
+        return cut(20, X, y, weights)[:: (-1) ** len(passes)]  # the order is free
+
+    model = make(solver=solver, missing="drop", tol=1e-10).fit_chunks(source)
+    whole = make(tol=1e-12).fit(sparse.csr_array(X).toarray()[25:], y[25:], weights[25:])
+    assert len(passes) > model.n_iter_ > 1
+    assert (model._moments, model.n_rows_, model.n_dropped_) == (None, whole.n_rows_, 25)
+    assert_allclose([model.intercept_, *model.coef_], [whole.intercept_, *whole.coef_], atol=1e-8)
+
+
+def test_repeated_passes_over_frames_with_late_levels(rng):
+    codes = np.append(rng.integers(0, 2100, 12_000), [2100, 2100])
+    X, y = pd.DataFrame({"g": pd.Categorical(codes)}), codes % 7
+    model = gf.Ridge(fit_intercept=False, solver="cg").fit_chunks(cut(11_000, X, y))
+    levels, counts = np.unique(codes, return_counts=True)
+    assert (model._moments, model.coef_names_[-1]) == (None, "g[2100]")
+    assert_allclose(model.coef_, levels % 7 * counts / (counts + 1), atol=1e-6)
+
+
+def test_repeated_passes_need_the_same_rows(rng):
+    chunks = iter([wide(rng)])
+    with pytest.raises(ValueError, match="60 rows on its first pass and 0 on pass 2"):
+        gf.Ridge(solver="gd").fit_chunks(lambda: chunks)
+    with pytest.raises(ValueError, match="other values of y on pass 3"):
+        gf.Ridge(solver="gd").fit_chunks(lambda: [wide(rng)])
+
+
+def test_a_million_columns_need_repeated_passes():
+    chunks = [(sparse.eye_array(3, 10**6, format="csr"), [1, 2, 6])]
+    model = gf.Ridge(solver="gd")
+    with pytest.raises(MemoryError, match="give fit_chunks a function"):
+        model.fit_chunks(iter(chunks))
+    assert_allclose(model.fit_chunks(chunks).coef_[:4], [-1, -0.5, 1.5, 0], atol=1e-6)
+
+
+def test_frames_after_an_array_are_matched_to_each_other():
+    X = pd.DataFrame({"a": A, "b": B})
+    chunks = [(X[:2].to_numpy(), Y[:2]), (X[2:4], Y[2:4]), (X[["b", "a"]][4:], Y[4:])]
+    assert_allclose(gf.LinearRegression().fit_chunks(chunks).coef_, [673 / 552, -167 / 552])
 
 
 def test_solving_waits_until_a_result_is_asked_for(monkeypatch):

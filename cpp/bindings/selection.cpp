@@ -60,6 +60,12 @@ void bind_selection(py::module_& module) {
         return released(
             threads, [&](const Execution& how) { return fit_path(held.data, options, grid, how); });
       });
+  module.def("fit_path_moments",
+             [](const Moments& moments, const Options& options, const Grid& grid, int threads) {
+               return released(threads, [&](const Execution& how) {
+                 return fit_path(moments, options, grid, how);
+               });
+             });
   module.def("cross_validate", [](const HeldData& held, const Options& options, Search search,
                                   const HeldSplits& splits, int threads) {
     for (const auto& [test, train] : splits) {

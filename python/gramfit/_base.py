@@ -11,11 +11,11 @@ import numpy as np
 from . import _core, _parameters, metrics
 from ._arrays import Array, Floats, is_dask
 from ._inference import Inference
-from ._moments import Tally, tally
+from ._moments import Tally
 from ._schema import Schema
 from ._sklearn import Estimator
+from ._ties import settle_lasso
 from ._validation import (
-    ALL_DROPPED,
     Dataset,
     Explained,
     Predictors,
@@ -23,6 +23,7 @@ from ._validation import (
     for_rows,
     read_dataset,
     read_new_rows,
+    settled,
 )
 from .exceptions import CollinearityWarning, ConvergenceWarning, not_fitted, warn
 
@@ -105,9 +106,12 @@ class LinearModel(Inference, Estimator):
             Rows of weight zero do not count as observations.
         """
         if is_dask(X):
+            from . import _dask
+
             self._check_parameters()
             folds = self._n_stream_folds()
-            return self._fit_tally(tally(X, y, sample_weight, self.missing, self.n_jobs, folds))
+            rows = _dask.tally(X, y, sample_weight, self.missing, self.n_jobs, folds)
+            return self._fit_tally(rows)
         threads = _parameters.threads(self.n_jobs)
         with Explained() as errors:
             data = read_dataset(
@@ -120,18 +124,21 @@ class LinearModel(Inference, Estimator):
                 intercept=_parameters.flag(self.fit_intercept, "fit_intercept"),
             )
             errors.schema = data.x.schema
-            fit, extras = self._solve(data, threads)
+            fit, extras = self._solve(data, X, threads)
         self._adopt(fit, data.x.schema, data.y.ndim == 1, data.n_dropped, extras)
         return self
 
     def fit_chunks(self, source: Any, *, progress: bool | None = None) -> Self:
         """Fit on rows that come a chunk at a time, with the result that `fit` gives on them all.
 
+        Cross-validation alone differs: not knowing how many rows will come, it deals them to the
+        folds in turn, in runs that grow longer.
+
         Parameters
         ----------
         source : iterable of (X, y) or (X, y, sample_weight), or a function that returns one
-            It is read once. But given a function or a list, and over 2,000 columns, the solver
-            "gd" reads it once for each step, and holds no cross-products.
+            It is read once. But given a function or a list, and over 2,000 columns, the solvers
+            "gd" and "cg" read it once for each step, and hold no cross-products.
         progress : bool, optional
             Whether to count the rows on standard error. By default, if that is a terminal.
 
@@ -147,7 +154,7 @@ class LinearModel(Inference, Estimator):
         threads = _parameters.threads(self.n_jobs)
         chunks = Source(source, self.missing, threads, type(self).__name__, progress)
         folds = self._n_stream_folds()
-        descends = folds == 1 and getattr(self, "solver", None) == "gd"
+        descends = folds == 1 and getattr(self, "solver", None) in ("gd", "cg")
         with chunks.reading():
             found = chunks.read(folds, descends, self._check_columns)
             if isinstance(found, Tally):
@@ -213,12 +220,12 @@ class LinearModel(Inference, Estimator):
         """Return the checked parameters, as the core takes them."""
         raise NotImplementedError
 
-    def _solve(self, data: Dataset, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
+    def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
         """Return the fit, and any attributes that are particular to this estimator."""
         return _core.fit(data.core, self._options(), threads), {}
 
     def _n_stream_folds(self) -> int:
-        """Return how many sets of moments `_solve_folds` takes. Rows are dealt to them in turn."""
+        """Return how many sets of moments `_solve_folds` takes."""
         return 1
 
     def _solve_folds(
@@ -228,13 +235,7 @@ class LinearModel(Inference, Estimator):
         return _core.fit_moments(folds[0], self._options(), threads), {}
 
     def _settled(self, schema: Schema, n_rows: int, n_dropped: int) -> Schema:
-        """Return the encoding to fit, now that all the rows are in."""
-        if not n_rows:
-            unweighted = "there are no rows with a sample_weight above zero; give at least one"
-            raise ValueError(ALL_DROPPED if n_dropped else unweighted)
-        schema = schema.encoded(self._ALL_LEVELS, self.fit_intercept)
-        schema.check(n_rows)
-        return schema
+        return settled(schema, n_rows, n_dropped, self._ALL_LEVELS, self.fit_intercept)
 
     def _fit_tally(self, rows: Tally) -> Self:
         with Explained() as errors:
@@ -253,11 +254,21 @@ class LinearModel(Inference, Estimator):
         self, fit: _core.Fit, schema: Schema, flat: bool, n_dropped: int, extras: dict[str, Any]
     ) -> None:
         """Replace the fitted state. Warnings come first, since a filter may raise them."""
+        factors = getattr(self, "penalty_factor", None)
+        _parameters.require_factors_in_order(factors, schema)
         targets, solver = fit.targets, fit.solver
         _warn_about(fit, targets, schema)
         state = _target_attributes(targets[0], solver) if flat else _stacked(targets, solver)
         state.update(n_rows_=fit.rows, n_dropped_=n_dropped, solver_=solver, _moments=fit.moments)
+        if schema.categories and self.fit_intercept and self._is_lasso(extras):
+            settle_lasso(state, schema, factors, vars(self)["standardize"])
         self._replace_state(state | extras | column_attributes(schema))
+
+    def _is_lasso(self, chosen: dict[str, Any]) -> bool:
+        """Tell whether the penalty is L1 alone, on coefficients of either sign."""
+        alpha = chosen.get("alpha_", getattr(self, "alpha", 0))
+        ratio = chosen.get("l1_ratio_", getattr(self, "l1_ratio", 0))
+        return bool(alpha > 0 and ratio == 1 and not getattr(self, "positive", False))
 
     def _replace_state(self, state: dict[str, Any]) -> None:
         """Set the fitted attributes, and remove those of any earlier fit."""

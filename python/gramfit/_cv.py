@@ -2,19 +2,37 @@
 
 from __future__ import annotations
 
+import inspect
 import numbers
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from . import _core, _parameters
-from ._arrays import Array, Floats
+from ._arrays import Array, Floats, find_table, is_sparse
 from ._base import LinearModel, warn_unconverged
 from ._parameters import DEFAULT_EPS, DEFAULT_MAX_ITER, DEFAULT_TOL
 from ._validation import Dataset
 
 _Result = tuple[_core.Fit, dict[str, Any]]
+
+
+class UnsavedSplits:
+    """Stands for a `cv` that a model's file could not hold, such as a splitter."""
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+    def __repr__(self) -> str:
+        return f"<unsaved {self.description}>"
+
+    def split(self, X: Any, y: Any) -> NoReturn:
+        """Refuse: other splits would quietly choose another alpha."""
+        raise ValueError(
+            f"cv was {self.description}, which is not saved with a model; "
+            "give it again with set_params(cv=...) to fit anew"
+        )
 
 
 class CrossValidatedModel(LinearModel):
@@ -40,6 +58,12 @@ class CrossValidatedModel(LinearModel):
     alphas_: Floats
     mse_path_: Floats
     mse_stderr_: Floats
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Let a model pickle after a fit has used up a generator of splits."""
+        if inspect.isgenerator(self.cv) and inspect.getgeneratorstate(self.cv) == "GEN_CLOSED":
+            return self.__dict__ | {"cv": UnsavedSplits("a generator")}
+        return self.__dict__
 
     def _grid(self) -> _core.Grid:
         raise NotImplementedError
@@ -73,9 +97,9 @@ class CrossValidatedModel(LinearModel):
         self._options()
         self._search(self._n_folds() or 0)
 
-    def _solve(self, data: Dataset, threads: int) -> _Result:
+    def _solve(self, data: Dataset, X: Any, threads: int) -> _Result:
         folds = self._n_folds()
-        splits = _splits(self.cv, data) if folds is None else []
+        splits = _splits(self.cv, data, X) if folds is None else []
         search = self._search(folds or 0)
         return self._result(
             _core.cross_validate(data.core, self._options(), search, splits, threads)
@@ -91,6 +115,9 @@ class CrossValidatedModel(LinearModel):
         return folds or 10
 
     def _solve_folds(self, folds: list[_core.Moments], threads: int) -> _Result:
+        rows = sum(fold.rows for fold in folds)
+        if self.cv is not None and rows < len(folds):
+            raise ValueError(f"cv is {len(folds)}, but there are only {rows} rows; use fewer folds")
         search = self._search(len(folds))
         return self._result(_core.cross_validate_moments(folds, self._options(), search, threads))
 
@@ -107,16 +134,17 @@ class CrossValidatedModel(LinearModel):
         }
 
 
-def _splits(cv: Any, data: Dataset) -> list[tuple[Array, Array | None]]:
+def _splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | None]]:
     """Return each split's test rows, and its training rows unless they are all the others."""
     n = data.x.n_rows
     kept = None
     if hasattr(cv, "split"):
         # A splitter sees the rows that are left, as if the others had been dropped beforehand.
         kept = np.flatnonzero(data.weights) if data.n_dropped and data.weights is not None else None
-        y = data.y if kept is None else data.y[kept]
-        n = len(y)
-        cv = cv.split(np.broadcast_to(0.0, (n, 1)), y)
+        y = data.y
+        if kept is not None:
+            X, y, n = _take(X, kept), y[kept], len(kept)
+        cv = cv.split(X, y)
     splits: list[tuple[Array, Array | None]] = []
     for pair in cv:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
@@ -131,6 +159,13 @@ def _splits(cv: Any, data: Dataset) -> list[tuple[Array, Array | None]]:
     if not splits:
         raise ValueError("cv gave no splits; if it is an iterator, it may be used up")
     return splits
+
+
+def _take(X: Any, rows: Array) -> Any:
+    """Return some rows of X, in the type that the caller gave."""
+    if table := find_table(X, "X"):
+        return getattr(table.native, "take", table.native.__getitem__)(rows)
+    return (X.tocsr() if is_sparse(X) else np.asanyarray(X))[rows]
 
 
 def _rows(given: Any, n: int, split: int) -> Array:

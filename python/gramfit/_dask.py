@@ -6,7 +6,7 @@ import copy
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,8 +15,10 @@ from dask.delayed import delayed
 
 from . import _parameters, metrics
 from ._arrays import find_table, is_dask, require_same_index
+from ._folds import Deal
 from ._moments import Tally
 from ._streaming import locate
+from ._validation import read_dataset
 
 if TYPE_CHECKING:
     from ._base import LinearModel
@@ -42,16 +44,52 @@ class Block(NamedTuple):
             raise
 
 
-def tally(X: Any, y: Any, weights: Any, missing: str, n_jobs: int | None, n_folds: int) -> Tally:
+#: A block's place, and its X, y and weights.
+_Paired = tuple[Block, list[Any]]
+
+
+def tally(
+    X: Any, y: Any, weights: Any, missing: str, n_jobs: int | None, n_folds: int = 1
+) -> Tally:
     """Return the moments of a Dask array or frame. Only moments leave the workers."""
-    read = functools.partial(Tally.read, missing=missing, threads=_threads(n_jobs), n_folds=n_folds)
-    return _reduce(read, Tally.then, X, y, weights)
+    threads = _threads(n_jobs)
+    blocks = _paired_blocks(X, y, weights)
+    deals = _deals(blocks, _known_lengths(X), missing, n_folds) if n_folds > 1 else None
+    reads = (
+        functools.partial(Tally.read, missing=missing, threads=threads, deal=deal)
+        for deal in deals or itertools.repeat(None)
+    )
+    return _reduce(_tasks(reads, blocks), Tally.then)
+
+
+def _deals(
+    blocks: list[_Paired], lengths: tuple[int, ...] | None, missing: str, n_folds: int
+) -> list[Deal]:
+    """Give the blocks the folds of a fit in memory. Counting the rows may take a pass."""
+    dropped = False
+    if lengths is None or missing == "drop":
+        count = functools.partial(_count_rows, missing)
+        counts = compute(*_tasks(itertools.repeat(count), blocks))  # type: ignore[no-untyped-call]
+        every, weighted, drops = zip(*counts, strict=True)
+        dropped = any(drops)
+        lengths = weighted if dropped else every
+    deal = Deal.evenly(n_folds, sum(lengths), dropped)
+    return [deal._replace(first=first) for first in itertools.accumulate(lengths[:-1], initial=0)]
+
+
+def _count_rows(missing: str, X: Any, y: Any, weights: Any) -> tuple[int, int, int]:
+    """Return the numbers of all rows, of those with a weight, and of those dropped."""
+    if missing != "drop":
+        return X.shape[0], 0, 0
+    data = read_dataset(X, y, weights, missing, 1, chunk=True)
+    return data.x.n_rows, data.n_weighted, data.n_dropped
 
 
 def score(model: LinearModel, X: Any, y: Any, weights: Any) -> float:
     """Return R², from sums that are taken where the blocks lie."""
     read = functools.partial(_scores, _for_workers(model))
-    residual, observed = _reduce(read, _add_scores, X, y, weights)
+    tasks = _tasks(itertools.repeat(read), _paired_blocks(X, y, weights))
+    residual, observed = _reduce(tasks, _add_scores)
     if not observed.n_rows:
         raise ValueError("no row has a positive weight and no missing value; give at least one")
     total = observed.folds[0].record()["high"][-len(residual) :]
@@ -117,11 +155,8 @@ def _for_workers(model: LinearModel) -> LinearModel:
     return light
 
 
-def _reduce(read: Callable[..., T], merge: Callable[[T, T], T], X: Any, y: Any, weights: Any) -> T:
-    """Call `read(X, y, weights)` on each block of rows, and merge the results in order."""
-    if y is None:
-        raise ValueError("a fit requires y to be passed, but the target y is None")
-    level = _read_blocks(read, X, y, weights)
+def _reduce(level: list[Any], merge: Callable[[T, T], T]) -> T:
+    """Compute some tasks, and merge their results in order."""
     join = delayed(functools.partial(functools.reduce, merge), name="merge", pure=False)
     while len(level) > 1:
         level = [join(level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
@@ -129,7 +164,9 @@ def _reduce(read: Callable[..., T], merge: Callable[[T, T], T], X: Any, y: Any, 
     return result
 
 
-def _read_blocks(read: Callable[..., Any], X: Any, y: Any, weights: Any) -> list[Any]:
+def _paired_blocks(X: Any, y: Any, weights: Any) -> list[_Paired]:
+    if y is None:
+        raise ValueError("a fit requires y to be passed, but the target y is None")
     require_same_index(y=y, sample_weight=weights)
     X = _whole_rows(X, "X") if _is_array(X) else X
     others = {"y": y, "sample_weight": weights}
@@ -138,15 +175,18 @@ def _read_blocks(read: Callable[..., Any], X: Any, y: Any, weights: Any) -> list
         lengths = _counted_lengths(X)
     columns = [_blocks(X), *(_cut(each, name, X, lengths) for name, each in others.items())]
     starts = itertools.accumulate(lengths, initial=0) if lengths else itertools.repeat(None)
-    task = delayed(functools.partial(_run, read), name="moments", pure=False)
     return [
-        task(number, start, *parts)
+        (Block(number, start), parts)
         for number, (start, *parts) in enumerate(zip(starts, *columns, strict=False))
     ]
 
 
-def _run(read: Callable[..., T], number: int, first_row: int | None, *parts: Any) -> T:
-    return Block(number, first_row).run(read, *parts)
+def _tasks(reads: Iterable[Callable[..., Any]], blocks: list[_Paired]) -> list[Any]:
+    """Return the calls `read(X, y, weights)`, with one of `reads` for each block."""
+    return [
+        delayed(functools.partial(block.run, read), name="moments", pure=False)(*parts)
+        for read, (block, parts) in zip(reads, blocks, strict=False)
+    ]
 
 
 def _is_array(collection: Any) -> bool:

@@ -42,7 +42,7 @@ class FixedPenaltyModel(LinearModel):
         """
         self._check_parameters()
         owner = type(self).__name__
-        rows = tally(X, y, sample_weight, self.missing, self.n_jobs, 1, self._seen(), owner)
+        rows = tally(X, y, sample_weight, self.missing, self.n_jobs, self._seen(), owner)
         if rows.n_rows:
             self._check_columns(rows.schema)
         state = {

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from . import _core, _parameters
 from ._arrays import Floats, is_dask
+from ._folds import Deal, no_rows
 from ._schema import Schema
 from ._validation import Dataset, Explained, read_dataset
-from .exceptions import BadValueError
 
 
 class Tally(NamedTuple):
-    """The moments of some rows, dealt out to folds in turn, with what is known of their columns.
+    """The moments of some rows, in one fold or several, with what is known of their columns.
 
     Every level has an indicator: which is the baseline is not known until the last row is in.
     """
@@ -35,7 +33,7 @@ class Tally(NamedTuple):
         weights: Any,
         missing: str,
         threads: int,
-        n_folds: int = 1,
+        deal: Deal | None = None,
         after: Tally | None = None,
         owner: str = "",
     ) -> Tally:
@@ -44,7 +42,7 @@ class Tally(NamedTuple):
         with Explained() as errors:
             data = read_dataset(X, y, weights, missing, threads, known, owner, chunk=True)
             errors.schema = data.x.schema
-            folds = _deal(data, n_folds, threads)
+            folds = _measure(data, deal, threads)
         return cls.of(folds, data.x.schema, data.y.ndim == 1, data.n_dropped, data.x.n_rows)
 
     @classmethod
@@ -78,9 +76,6 @@ class Tally(NamedTuple):
                 f"y has {later.folds[0].targets} columns, but earlier rows had "
                 f"{self.folds[0].targets}; give every chunk the same targets"
             )
-        # The deal carries on from the fold where ours stopped.
-        turn = -self.length % len(self.folds)
-        later = later._replace(folds=later.folds[turn:] + later.folds[:turn])
         totals = self.n_dropped + later.n_dropped, self.length + later.length
         if not (self.n_rows and later.n_rows):
             # Columns that hold nothing have no type to speak of, but their names must agree.
@@ -99,7 +94,6 @@ def tally(
     weights: Any,
     missing: str,
     n_jobs: int | None,
-    n_folds: int = 1,
     after: Tally | None = None,
     owner: str = "",
 ) -> Tally:
@@ -107,28 +101,23 @@ def tally(
     if is_dask(X):
         from . import _dask
 
-        part = _dask.tally(X, y, weights, missing, n_jobs, n_folds)
+        part = _dask.tally(X, y, weights, missing, n_jobs)
     else:
         threads = _parameters.threads(n_jobs)
-        part = Tally.read(X, y, weights, missing, threads, n_folds, after, owner)
+        part = Tally.read(X, y, weights, missing, threads, None, after, owner)
     return part if after is None else after.then(part)
 
 
-def _deal(data: Dataset, n_folds: int, threads: int) -> list[_core.Moments]:
-    """Return the moments of rows 0, k, 2k, ..., then of rows 1, k + 1, ..., and so on."""
-    if n_folds == 1 and data.x.n_rows:
-        return [_core.Moments.from_data(data.core, threads)]
-    hands = (data.take(slice(i, None, n_folds)) for i in range(min(n_folds, data.x.n_rows)))
+def _measure(data: Dataset, deal: Deal | None, threads: int) -> list[_core.Moments]:
     try:
-        folds = [_core.Moments.from_data(hand, threads) for hand in hands]
-    except BadValueError:
-        _core.Moments.from_data(data.core, threads)  # raises with the row's number in the chunk
-        raise
-    if unused := n_folds - len(folds):
-        weightless = _core.Data(np.zeros(1), np.zeros((1, *data.y.shape[1:])), np.zeros(1), False)
-        nothing = _core.Moments.from_data(weightless, 1).select([-1] * data.x.schema.n_features)
-        folds += [nothing] * unused
-    return folds
+        if deal:
+            return deal.moments(data, threads)
+        return [_core.Moments.from_data(data.core, threads) if data.x.n_rows else no_rows(data)]
+    except MemoryError as error:
+        raise MemoryError(
+            f"the cross-products of {data.x.schema.n_features} columns do not fit in memory. Use "
+            "fewer columns; or solver='gd', and give fit_chunks a function that returns the chunks"
+        ) from error
 
 
 class Moments:

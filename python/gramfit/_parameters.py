@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numbers
+import sys
 from typing import Any, Literal
 
 import numpy as np
 
 from . import _core
 from ._arrays import as_numbers
+from ._schema import Schema
 
 DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 100_000
@@ -77,6 +79,19 @@ def penalty(
         flag(standardize, "standardize"),
         flag(positive, "positive"),
     )
+
+
+def require_factors_in_order(penalty_factor: Any, schema: Schema) -> None:
+    """Refuse factors whose labels show that position would give them to the wrong columns."""
+    pandas = sys.modules.get("pandas")
+    if not (schema.names and pandas and isinstance(penalty_factor, pandas.Series)):
+        return
+    labels, names = list(map(str, penalty_factor.index)), list(schema.feature_names or ())
+    if labels != names and not set(labels).isdisjoint(names):
+        raise ValueError(
+            f"penalty_factor is labelled {labels!s:.200}, but the coefficients are "
+            f"{names!s:.200}; put it in their order"
+        )
 
 
 def numbers_of(value: Any, name: str) -> list[float]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from . import _core, _parameters
-from ._arrays import Floats
+from ._arrays import Floats, is_dask
 from ._base import warn_unconverged
+from ._moments import Moments, tally
 from ._parameters import DEFAULT_EPS, DEFAULT_MAX_ITER, DEFAULT_TOL
-from ._validation import Explained, read_dataset
+from ._ties import zero_median_levels
+from ._validation import Explained, read_dataset, settled
 
 
 class Path(NamedTuple):
@@ -27,7 +29,7 @@ class Path(NamedTuple):
 
 def fit_path(
     X: Any,
-    y: Any,
+    y: Any = None,
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     *,
@@ -46,6 +48,8 @@ def fit_path(
 
     Parameters
     ----------
+    X : array, sparse matrix, data frame, Dask collection or Moments
+        `Moments` hold y and the weights too.
     l1_ratio : float, default 1.0
         1 is the lasso.
     alphas : int or list of float, default 100
@@ -68,16 +72,27 @@ def fit_path(
     options = _parameters.options(penalty, fit_intercept, "auto", tol, max_iter)
     grid = _parameters.grid(alphas, eps)
     with Explained() as errors:
-        data = read_dataset(X, y, sample_weight, missing, threads, all_levels=True)
-        errors.schema = schema = data.x.schema
-        path = _core.fit_path(data.core, options, grid, threads)
+        if isinstance(X, Moments) or is_dask(X):
+            if isinstance(X, Moments) and (y is not None or sample_weight is not None):
+                raise ValueError("X is a Moments, which holds y and sample_weight; leave those out")
+            rows = (
+                X._tally if isinstance(X, Moments) else tally(X, y, sample_weight, missing, n_jobs)
+            )
+            errors.schema = schema = settled(rows.schema, rows.n_rows, rows.n_dropped, True)
+            path = _core.fit_path_moments(rows.folds[0], options, grid, threads)
+            flat, n_dropped = rows.flat, rows.n_dropped
+        else:
+            data = read_dataset(X, y, sample_weight, missing, threads, all_levels=True)
+            errors.schema = schema = data.x.schema
+            path = _core.fit_path(data.core, options, grid, threads)
+            flat, n_dropped = data.y.ndim == 1, data.n_dropped
+    _parameters.require_factors_in_order(penalty_factor, schema)
     if not path.convergence.converged:
         warn_unconverged(path.convergence.iterations, path.convergence.accuracy)
-    shape = (*data.y.shape[1:], len(path.alphas))
-    return Path(
-        path.alphas,
-        path.coefs.reshape(*shape, -1),
-        path.intercepts.reshape(shape),
-        tuple(schema.feature_names) if schema.names else None,
-        data.n_dropped,
-    )
+    intercepts = path.intercepts if flat else path.intercepts.reshape(-1, len(path.alphas))
+    coefs = path.coefs.reshape(*intercepts.shape, -1)
+    if schema.categories and fit_intercept and l1_ratio == 1 and not positive:
+        coefs, intercepts = zero_median_levels(
+            coefs, intercepts, schema, penalty_factor, standardize
+        )
+    return Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped)

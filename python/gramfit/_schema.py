@@ -16,6 +16,12 @@ MOST_LEVELS = 10_000
 
 # Compiled on first use, by re's own cache.
 _NUMBER = r"\s*[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?\s*"
+_WHOLE_NUMBER = r"\s*[-+]?\d+(\.0)?\s*"
+_UNITS = r"[$€£¥%()]|(?<=\d)[\s'](?=\d{3})"
+_DATE = (
+    r"\s*((1[89]|2[01])\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(1[89]|2[01])\d\d"
+    r"|\d\d?/\d\d?/\d\d)([T ]\d\d?:\d\d.*)?\s*"
+)
 _GAP_MARKERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing")
 
 
@@ -65,6 +71,19 @@ class Categories(NamedTuple):
         numbers = len(self.levels) - len(words)
         gaps = all(word.strip().lower() in _GAP_MARKERS for word in words)
         return words[0] if words and numbers and (gaps or numbers >= 5 * len(words)) else None
+
+    def disguise(self) -> tuple[str, str] | None:
+        """Return what this text really holds, if it is dates or amounts, and one of its values."""
+        if self.kind != "text":
+            return None
+        values = [level for level in self.levels if level.strip().lower() not in _GAP_MARKERS]
+        if values and all(re.fullmatch(_DATE, value) for value in values):
+            return "dates", values[0]
+        # Whole numbers are often codes, and a few doses or rates do no harm as categories.
+        if len(values) > 10 and all(is_number(re.sub(_UNITS, "", value)) for value in values):
+            amounts = (value for value in values if not re.fullmatch(_WHOLE_NUMBER, value))
+            return next((("numbers", value) for value in amounts), None)
+        return None
 
 
 class Schema(NamedTuple):
@@ -148,15 +167,19 @@ class Schema(NamedTuple):
                 "levels, each of which is a column; group them, or leave it out.",
             )
 
-    def baseline_runs(self) -> list[tuple[int, int]]:
-        """Return the first feature and the number of features of each column with a baseline."""
-        runs, extra = [], 0
+    def spans(self) -> dict[int, slice]:
+        """Return the features of each categorical column, by its position."""
+        spans, extra = {}, 0
         for column, each in self.categories.items():
             count = len(each.levels) - each.baseline
-            if each.baseline:
-                runs.append((column + extra, count))
+            spans[column] = slice(column + extra, column + extra + count)
             extra += count - 1
-        return runs
+        return spans
+
+    def baseline_runs(self) -> list[tuple[int, int]]:
+        """Return the first feature and the number of features of each column with a baseline."""
+        spans = self.spans().items()
+        return [(s.start, s.stop - s.start) for j, s in spans if self.categories[j].baseline]
 
     def encoded(self, all_levels: bool, intercept: bool = True) -> Schema:
         """Choose the baselines. Without an intercept, the first column's levels stand in for it."""
@@ -198,7 +221,7 @@ class Schema(NamedTuple):
 
     def refuse_mixed_types(self, column: int) -> None:
         """Raise for a categorical column that holds numbers in other rows."""
-        self._refuse_stray_word(column)
+        self._refuse_disguised(column)
         raise ValueError(
             f"column {self._name(column)!r} holds numbers in some rows and categories in others; "
             "give it the same type in every chunk"
@@ -228,7 +251,7 @@ class Schema(NamedTuple):
 
     def _refuse_too_many_levels(self, column: int) -> None:
         if (count := len(self.categories[column].levels)) > MOST_LEVELS:
-            self._refuse_stray_word(column)
+            self._refuse_disguised(column)
             raise ValueError(
                 f"column {self._name(column)!r} has {count} levels, and the limit is "
                 f"{MOST_LEVELS}. Leave it out, group its values, or pass X as a sparse matrix of "
@@ -236,19 +259,25 @@ class Schema(NamedTuple):
             )
 
     def _refuse_identifier(self, column: int, rows: int, advice: str = "") -> None:
-        self._refuse_stray_word(column)
+        self._refuse_disguised(column)
         raise ValueError(
             f"column {self._name(column)!r} has {len(self.categories[column].levels)} different "
             f"values in {rows} rows, so it looks like an identifier and not a category. Leave it "
             f"out, convert it to numbers, or group its values{advice}"
         )
 
-    def _refuse_stray_word(self, column: int) -> None:
-        if (word := self.categories[column].stray_word()) is not None:
+    def _refuse_disguised(self, column: int) -> None:
+        categories, name = self.categories[column], self._name(column)
+        if (word := categories.stray_word()) is not None:
             raise ValueError(
-                f"column {self._name(column)!r} holds numbers as text, and also {word!r:.40}. "
+                f"column {name!r} holds numbers as text, and also {word!r:.40}. "
                 "Convert it to numbers, with that as a missing value, or give it a categorical "
                 "type if its values are categories"
+            )
+        if found := categories.disguise():
+            raise ValueError(
+                f"column {name!r} holds {found[0]} as text, such as {found[1]!r:.40}. Convert it "
+                "to numbers, or give it a categorical type if its values are categories"
             )
 
     def check(self, rows: int) -> None:
@@ -259,7 +288,7 @@ class Schema(NamedTuple):
             if len(each.levels) >= max(5, 0.8 * rows):
                 self._refuse_identifier(column, rows)
             self._refuse_too_many_levels(column)
-            self._refuse_stray_word(column)
+            self._refuse_disguised(column)
         if not (names := self.feature_names):
             raise ValueError(
                 f"column {self._name(0)!r} has a single level, which leaves nothing to fit; "

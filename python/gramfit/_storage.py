@@ -13,16 +13,13 @@ import numpy as np
 
 from . import _core
 from ._base import LinearModel, column_attributes
+from ._cv import UnsavedSplits
 from ._files import replacing
 from ._schema import Categories, Kind, Schema, is_number, repeated
 
 FORMAT = "gramfit-model"
 VERSION = 1
 
-_ESTIMATORS = (
-    *("LinearRegression", "Ridge", "Lasso", "ElasticNet"),
-    *("RidgeCV", "LassoCV", "ElasticNetCV"),
-)
 _NOT_FINITE = ("nan", "inf", "-inf")
 _PER_TARGET = ("intercept_", "r2_", "adjusted_r2_", "rss_", "tss_")
 _ALWAYS = (*_PER_TARGET, "coef_", "rank_", "n_iter_", "n_rows_", "n_dropped_", "solver_")
@@ -33,7 +30,12 @@ _OF_SOLVER = {
     "cg": ("dual_gap_",),
     "gd": ("dual_gap_", "cost_history_"),
 }
-_CHOSEN = ("alpha_", "alphas_", "mse_path_")
+_CHOSEN = ("alpha_", "alphas_", "mse_path_", "mse_stderr_")
+_OF_ESTIMATOR = {
+    **dict.fromkeys(("LinearRegression", "Ridge", "Lasso", "ElasticNet"), ()),
+    "RidgeCV": _CHOSEN,
+    **dict.fromkeys(("LassoCV", "ElasticNetCV"), (*_CHOSEN, "l1_ratio_")),
+}
 
 T = TypeVar("T")
 
@@ -42,7 +44,7 @@ def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted model."""
     model._require_fit()
     name = type(model).__name__
-    if name not in _ESTIMATORS or type(model) is not _estimator(name):
+    if name not in _OF_ESTIMATOR or type(model) is not _estimator(name):
         raise TypeError(f"{name} is not one of gramfit's own estimators; pickle it instead")
     schema, moments = model._schema, model._moments
     attributes = sorted(set(filter(_is_result, vars(model))) - column_attributes(schema).keys())
@@ -89,6 +91,8 @@ def _plain(value: Any) -> Any:
 def _parameter(name: str, value: Any) -> Any:
     if value is None or isinstance(value, str | int | float | np.generic):
         return _plain(value)
+    if name == "cv":  # a splitter is code, and splits are as long as the data
+        return {"unsaved": _describe_splits(value)}
     if isinstance(value, list | tuple):
         items = [_parameter(name, item) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
@@ -98,6 +102,12 @@ def _parameter(name: str, value: Any) -> Any:
         f"{name} is a {type(value).__name__}, which JSON cannot hold. Give it a plain value with "
         "set_params, which keeps the fit, or pickle the model"
     )
+
+
+def _describe_splits(cv: Any) -> str:
+    if isinstance(cv, UnsavedSplits):
+        return cv.description
+    return f"a {type(cv).__name__}"
 
 
 def load(path: str | os.PathLike[str]) -> LinearModel:
@@ -145,9 +155,9 @@ def _require(holds: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _fields(record: Any, what: str, *names: str, optional: tuple[str, ...] = ()) -> dict[str, Any]:
+def _fields(record: Any, what: str, *names: str) -> dict[str, Any]:
     fields = _typed(record, dict, what)
-    absent, unknown = set(names) - fields.keys(), fields.keys() - {*names, *optional}
+    absent, unknown = set(names) - fields.keys(), fields.keys() - set(names)
     _require(not absent, f"{what} lacks {sorted(absent)}")
     _require(not unknown, f"{what} has the unknown entries {sorted(unknown)!s:.200}")
     return fields
@@ -192,14 +202,16 @@ def _restore(document: dict[str, Any]) -> LinearModel:
     _fields(document, "the file", *parts)
     _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
     name = document["estimator"]
-    _require(name in _ESTIMATORS, f"the estimator {name!r:.40} is unknown")
+    _require(
+        _typed(name, str, "estimator") in _OF_ESTIMATOR, f"the estimator {name!r:.40} is unknown"
+    )
     estimator = _estimator(name)
     parameters = _fields(document["parameters"], "parameters", *estimator._defaults())
     model = estimator(**{key: _read_parameter(key, value) for key, value in parameters.items()})
     model._check_parameters()
 
     schema = _read_schema(document["columns"])
-    state = _read_attributes(document["attributes"], schema, name.endswith("CV"))
+    state = _read_attributes(document["attributes"], schema, _OF_ESTIMATOR[name])
     n_targets = np.size(state["intercept_"])
     _require(not schema.targets or len(schema.targets) == n_targets, "targets and coef_ disagree")
     moments = None if document["moments"] is None else _read_moments(document["moments"])
@@ -216,6 +228,8 @@ def _restore(document: dict[str, Any]) -> LinearModel:
 def _read_parameter(name: str, value: Any) -> Any:
     if isinstance(value, list):
         return [_read_parameter(name, item) for item in value]
+    if isinstance(value, dict) and name == "cv":
+        return UnsavedSplits(_typed(_fields(value, name, "unsaved")["unsaved"], str, name))
     if isinstance(value, dict) and "tuple" in value:
         return tuple(_read_parameter(name, _typed(value["tuple"], list, name)))
     if isinstance(value, dict):
@@ -250,13 +264,10 @@ def _read_schema(record: Any) -> Schema:
     return schema
 
 
-def _read_attributes(record: Any, schema: Schema, tuned: bool) -> dict[str, Any]:
+def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> dict[str, Any]:
     solver = _typed(_typed(record, dict, "attributes").get("solver_"), str, "solver_")
     _require(solver in _OF_SOLVER, f"the solver {solver!r:.40} is unknown")
-    needed = (*_ALWAYS, *_OF_SOLVER[solver], *_CHOSEN * tuned)
-    # Each way of tuning has figures of its own to report.
-    extras = [name for name in record if tuned and _is_result(name)]
-    fields = _fields(record, "attributes", *needed, optional=tuple(extras))
+    fields = _fields(record, "attributes", *_ALWAYS, *_OF_SOLVER[solver], *chosen)
 
     coef = _numbers(fields["coef_"], "coef_")
     _require(
@@ -273,8 +284,8 @@ def _read_attributes(record: Any, schema: Schema, tuned: bool) -> dict[str, Any]
             _require(len(value) == len(coef), f"{name} and coef_ disagree on the targets")
         elif name not in state:
             state[name] = _numbers(value, name, int if name in ("rank_", "n_iter_") else float)
-    for name in fields.keys() & {*_PER_TARGET, "dual_gap_", "rank_", "n_iter_", "alpha_"}:
-        shared = () if name in ("rank_", "n_iter_", "alpha_") else shape
+    for name in fields.keys() & {*_PER_TARGET, "dual_gap_", "rank_", "n_iter_"}:
+        shared = () if name in ("rank_", "n_iter_") else shape
         _require(np.shape(state[name]) in (shape, shared), f"{name} and coef_ disagree in shape")
     _require(
         np.isfinite(coef).all() and np.isfinite(state["intercept_"]).all(),
@@ -282,7 +293,20 @@ def _read_attributes(record: Any, schema: Schema, tuned: bool) -> dict[str, Any]
     )
     _require(state["n_rows_"] > 0, "n_rows_ is 0")
     _require(np.all((state["rank_"] >= 0) & (state["rank_"] <= coef.shape[-1])), "rank_ is wrong")
+    if chosen:
+        _check_search(state)
     return state
+
+
+def _check_search(state: dict[str, Any]) -> None:
+    alphas, path, stderr = (np.shape(state[name]) for name in _CHOSEN[1:])
+    _require(
+        len(stderr) in (1, 2) and path[:-1] == stderr and alphas in (stderr, stderr[-1:]),
+        "alphas_, mse_path_ and mse_stderr_ disagree in shape",
+    )
+    alpha, ratio = state["alpha_"], state.get("l1_ratio_", 0.0)
+    _require(type(alpha) is float and alpha in state["alphas_"], "alpha_ is not among alphas_")
+    _require(type(ratio) is float and 0 <= ratio <= 1, "l1_ratio_ is not between 0 and 1")
 
 
 def _read_moments(record: Any) -> _core.Moments:

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
+from ._folds import Deal
 from ._moments import Tally
 from ._schema import Schema
 from ._validation import read_dataset
 from .exceptions import BadValueError
 
-#: Beyond this many features, gradient descent reads a source repeatedly rather than hold p × p.
+#: Beyond this many features, descent reads a source repeatedly rather than hold p × p.
 MOST_FEATURES_FOR_MOMENTS = 2000
 
 _SHAPE = "an iterable of (X, y) or (X, y, sample_weight), or a function that returns one"
@@ -71,6 +72,7 @@ class Source:
         self._progress = Progress(progress)
         self._passes = self._rows = self._chunks = 0
         self._length: int | None = None
+        self._checksum: int | None = None
         #: The chunk in hand, while an error could be about it.
         self._reading: int | None = None
 
@@ -122,6 +124,7 @@ class Source:
     ) -> Tally | Outline:
         """Read every chunk for its moments; or, if it is wide and `may_repeat`, for its outline."""
         chunks = self._chunk_arguments()
+        deal = Deal.endlessly(n_folds) if n_folds > 1 else None
         total: Tally | None = None
         for chunk in chunks:
             if total is None and may_repeat and self.repeatable:
@@ -129,7 +132,9 @@ class Source:
                 if first.schema.n_features > MOST_FEATURES_FOR_MOMENTS:
                     return self._survey(first, chunks)
                 self._rows = self._chunks = 0
-            part = Tally.read(*chunk, self._missing, self._threads, n_folds, total, self._owner)
+            if deal and total:
+                deal = deal._replace(first=total.n_rows)
+            part = Tally.read(*chunk, self._missing, self._threads, deal, total, self._owner)
             if total is None and part.n_rows:
                 check(part.schema)
             total = part if total is None else total.then(part)
@@ -144,7 +149,7 @@ class Source:
             *chunk, self._missing, self._threads, known, self._owner, all_levels=True, chunk=True
         )
         schema = data.x.schema
-        rows = data.x.n_rows if data.weights is None else int(np.count_nonzero(data.weights))
+        rows = data.n_weighted
         if known:
             schema = known.union(schema) if rows else known
         self._advance(data.x.n_rows)
@@ -159,13 +164,22 @@ class Source:
 
     def datasets(self, schema: Schema) -> Iterator[_core.Data]:
         """Make one more pass, with every chunk encoded alike."""
+        checksum = 0
         for chunk in self._chunk_arguments():
             data = read_dataset(*chunk, self._missing, self._threads, schema, self._owner)
             length = data.x.n_rows
             if length > data.n_dropped:
                 yield data.core
+            # Exact, and the same for any order of the rows.
+            checksum += int(np.asarray(data.y, np.float64).view(np.uint64).sum())
             self._advance(length)
             del chunk, data
+        if self._checksum not in (None, checksum % 2**64):
+            raise ValueError(
+                f"source gave other values of y on pass {self._passes} than before; make it "
+                "return the same rows each time, with any random generator seeded anew"
+            )
+        self._checksum = checksum % 2**64
 
 
 def locate(error: ValueError, part: str, first_row: int | None) -> None:

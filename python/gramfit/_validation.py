@@ -20,7 +20,7 @@ from ._arrays import (
     is_sparse,
     require_same_index,
 )
-from ._schema import Schema
+from ._schema import Schema, repeated
 from .exceptions import BadValueError, suggest_dropping
 
 if TYPE_CHECKING:
@@ -71,7 +71,12 @@ class Dataset(NamedTuple):
     weights: Array | None
     n_dropped: int
 
-    def take(self, rows: slice) -> _core.Data:
+    @property
+    def n_weighted(self) -> int:
+        """The number of rows whose weight is not zero."""
+        return self.x.n_rows if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def take(self, rows: slice | Array) -> _core.Data:
         """Return some of the rows."""
         weights = None if self.weights is None else self.weights[rows]
         return _core.Data(self.x.take(rows).matrix, self.y[rows], weights, self.n_dropped > 0)
@@ -148,6 +153,8 @@ def _read(
     names = table.names
     if table.flat or not (known and known.names):
         _check_shape((table.n_rows,) if table.flat else (table.n_rows, len(names)), known, owner)
+    if chunk and known and not known.names and repeated(names) is None:
+        known = known._replace(names=names)  # so that later frames are matched to this one
     columns = read_columns(table, known, owner, adds_levels=chunk)
     if chunk and known and known.names and len(names) > known.n_columns:
         extra = sorted(set(names) - set(known.names))
@@ -302,6 +309,18 @@ def _vetted(schema: Schema, rows: int, chunk: bool) -> Schema:
         for j, each in schema.categories.items()
     }
     return schema._replace(categories=categories)
+
+
+def settled(
+    schema: Schema, n_rows: int, n_dropped: int, all_levels: bool, intercept: bool = True
+) -> Schema:
+    """Return the encoding to fit, now that all the chunks are in."""
+    if not n_rows:
+        unweighted = "there are no rows with a sample_weight above zero; give at least one"
+        raise ValueError(ALL_DROPPED if n_dropped else unweighted)
+    schema = schema.encoded(all_levels, intercept)
+    schema.check(n_rows)
+    return schema
 
 
 def read_weights(sample_weight: Any, n_rows: int, *, masked_as_nan: bool = False) -> Array | None:

@@ -82,7 +82,7 @@ Sums restore(const MomentsRecord& record) {
 /// square. It must not pass for constant.
 void refuse_underflow(const Sums& first, const Sums& second, const Sums& merged) {
   const Index p = merged.features();
-  for (Index j = 0; j < merged.mean.size() && first.rows > 0 && second.rows > 0; ++j) {
+  for (Index j = 0; j < merged.mean.size(); ++j) {
     const double squares = j < p ? merged.xx(j, j).high : merged.yy.high[j - p];
     if (squares >= detail::kSmallestSquare || first.mean.high[j] == second.mean.high[j]) continue;
     const Index column = j < p ? j : j - p;
@@ -138,6 +138,8 @@ Moments operator+(const Moments& first, const Moments& second) {
                             " targets cannot merge with moments of ", second.features(), " and ",
                             second.targets(), "; give both the same columns"));
   }
+  if (second.rows() == 0) return first;
+  if (first.rows() == 0) return second;
   auto merged = std::make_shared<Sums>(*first.sums());
   merged->merge(*second.sums());
   refuse_underflow(*first.sums(), *second.sums(), *merged);

@@ -132,6 +132,7 @@ class Selection:
     convergence: Convergence
 
 def fit_path(data: Data, options: Options, grid: Grid, threads: int, /) -> Path: ...
+def fit_path_moments(moments: Moments, options: Options, grid: Grid, threads: int, /) -> Path: ...
 def cross_validate(
     data: Data,
     options: Options,
