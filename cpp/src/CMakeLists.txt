@@ -18,6 +18,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "kernels/target\\.cpp$")
 gramfit_objects(gramfit_core ${sources})
 target_link_libraries(gramfit_core PRIVATE Eigen3::Eigen Threads::Threads)
+# Under its own name, the linker would mix this Eigen with a consumer's, which may be of another
+# version, or allocate in another way because of -march=native.
+target_compile_definitions(gramfit_core PRIVATE Eigen=gramfit_eigen)
 set(objects $<TARGET_OBJECTS:gramfit_core>)
 
 # The compiler knows its target, where CMAKE_SYSTEM_PROCESSOR may name the host.

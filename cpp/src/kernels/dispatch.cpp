@@ -7,6 +7,11 @@
 #include "gramfit/execution.hpp"
 #include "kernels/kernels.hpp"
 
+// clang-cl does not by itself link the library that answers __builtin_cpu_supports.
+#if defined(_MSC_VER) && defined(__x86_64__)
+#pragma comment(lib, "clang_rt.builtins-x86_64.lib")
+#endif
+
 namespace gramfit {
 namespace detail {
 

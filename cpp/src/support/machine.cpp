@@ -9,7 +9,6 @@
 #include "gramfit/execution.hpp"
 
 #if defined(_WIN32)
-#define NOMINMAX
 #include <windows.h>
 #else
 #include <sched.h>
