@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pyarrow import csv
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 
 import gramfit as gf
 from truth import A, B, Y, columns, exact_fit, lstsq, regression
@@ -125,6 +125,31 @@ def test_categories_of_numbers_sort_as_numbers_and_predict_from_numbers():
     model = gf.LinearRegression().fit(pa.table({"size": sizes}), Y)
     assert list(model.coef_names_) == ["size[10]", "size[100]"]
     assert_allclose(model.predict(pd.DataFrame({"size": [9.0, 100.0]})), [4, 5.5])
+
+
+def test_long_numbers_are_never_taken_for_a_neighbouring_level():
+    cells = pd.DataFrame({"g": [2**60 + "uvw".index(g) for g in G]})
+    model = gf.LinearRegression().fit(cells.astype("category"), Y)
+    assert_allclose(model.predict(cells), [2.5, 4, 5.5, 4, 2.5, 5.5])
+    with pytest.raises(ValueError, match="'g' of X holds numbers too large"):
+        model.predict(cells.astype(float))
+
+
+def test_pandas_own_arrays_and_gaps_outside_a_frame():
+    model = gf.LinearRegression(missing="drop")
+    assert_allclose(model.fit(columns(A), pd.array([*Y[:5], None], "Int64")).coef_, 4 / 5)
+    model.fit(pd.DataFrame({"g": G}), Y)
+    assert_allclose(model.predict([["u"], [pd.NA]]), [4, np.nan])
+
+
+def test_habits_from_other_libraries_get_the_way_out():
+    X = pd.DataFrame({"a": A, "blank": None})
+    with pytest.raises(TypeError, match=r"y is a name.*frame\['a'\]"):
+        gf.Ridge().fit(X, "a")
+    with pytest.raises(ValueError, match="emptiest is column 'blank', with 0 of 6"):
+        gf.Ridge(missing="drop").fit(X, Y)
+    with pytest.raises(ValueError, match=r"GroupKFold needs groups; give cv=list"):
+        gf.RidgeCV(cv=GroupKFold(2)).fit(X[["a"]], Y)
 
 
 def test_categories_of_booleans_predict_from_booleans_with_gaps():

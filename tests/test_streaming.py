@@ -195,8 +195,12 @@ def test_rows_that_repeat_with_the_period_of_the_folds(rng):
 
 def test_cross_validation_over_chunks_says_what_is_wrong(rng):
     X, y = regression(rng, 100, 3)
-    with pytest.raises(ValueError, match="cv is 5, but there are only 4 rows"):
+    with pytest.raises(ValueError, match="cv=5 needs at least 5 rows, but there are 4"):
         gf.LassoCV().fit_chunks([(X[:4], y[:4])])
+    with pytest.raises(ValueError, match="at most 1000 folds"):
+        gf.LassoCV(cv=10**7).fit_chunks(pytest.fail)
+    with pytest.raises(ValueError, match="penalty_factor has 1 values"):
+        gf.LassoCV(penalty_factor=[1]).fit_chunks([(X, y), None])
     with pytest.raises(ValueError, match="give a number of folds"):
         gf.LassoCV(cv=dealt(100, 2)).fit_chunks(pytest.fail)
     X[57, 2] = np.nan
@@ -351,10 +355,18 @@ def test_factors_of_the_wrong_length_are_refused_at_the_first_chunk():
         model.partial_fit(*next(chunks))
 
 
-def test_text_that_a_later_chunk_reads_as_numbers_is_refused(stream):
-    first, later = pd.DataFrame({"g": ["007", "x", "007"]}), pd.DataFrame({"g": [7, 7, 7]})
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (["007", "x", "007"], [7, 7, 7]),
+        (pd.Categorical([7, 7, 7]), pd.Categorical(["007", "x", "007"])),
+        ([7, 8, 9], pd.Categorical([7, 8, 9])),
+    ],
+)
+def test_a_column_that_changes_type_is_refused(stream, first, later):
+    chunks = [(pd.DataFrame({"g": first}), Y[:3]), (pd.DataFrame({"g": later}), Y[3:])]
     with pytest.raises(ValueError, match="'g' holds numbers in some rows and categories in others"):
-        stream(gf.Ridge(), [(first, Y[:3]), (later, Y[3:])])
+        stream(gf.Ridge(), chunks)
 
 
 def test_differences_too_small_to_square_do_not_pass_for_a_constant(stream):

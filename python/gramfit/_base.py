@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
+NOTHING_TO_SCORE = "no row has a positive weight and no missing value; give at least one"
+
 
 class LinearModel(Inference, Estimator):
     """A fitted model predicts ``X @ coef_.T + intercept_``.
@@ -187,6 +189,8 @@ class LinearModel(Inference, Estimator):
 
             return _dask.score(self, X, y, sample_weight)
         y, fitted, weights = self._scored_rows(X, y, sample_weight)
+        if not len(y):
+            raise ValueError(NOTHING_TO_SCORE)
         return metrics.r2_score(y, fitted, sample_weight=weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -215,6 +219,8 @@ class LinearModel(Inference, Estimator):
 
     def _check_columns(self, schema: Schema) -> None:
         """Refuse parameters that do not suit these columns, without waiting for more rows."""
+        if not schema.categories:  # which may yet gain levels
+            _core.validate(self._options(), schema.n_features)
 
     def _options(self) -> _core.Options:
         """Return the checked parameters, as the core takes them."""

@@ -12,6 +12,7 @@ import numpy as np
 from . import _core, _parameters
 from ._arrays import Array, Floats, find_table, is_sparse
 from ._base import LinearModel, warn_unconverged
+from ._folds import MOST_FOLDS
 from ._parameters import DEFAULT_EPS, DEFAULT_MAX_ITER, DEFAULT_TOL
 from ._validation import Dataset
 
@@ -112,12 +113,14 @@ class CrossValidatedModel(LinearModel):
                 "cv gives splits, which need all the rows at once; for chunks or Dask, "
                 "give a number of folds"
             )
+        if folds > MOST_FOLDS:
+            raise ValueError(f"cv is {folds}; for chunks or Dask, give at most {MOST_FOLDS} folds")
         return folds or 10
 
     def _solve_folds(self, folds: list[_core.Moments], threads: int) -> _Result:
         rows = sum(fold.rows for fold in folds)
-        if self.cv is not None and rows < len(folds):
-            raise ValueError(f"cv is {len(folds)}, but there are only {rows} rows; use fewer folds")
+        if rows < (least := 2 if self.cv is None else len(folds)):
+            raise ValueError(f"cv={self.cv} needs at least {least} rows, but there are {rows}")
         search = self._search(len(folds))
         return self._result(_core.cross_validate_moments(folds, self._options(), search, threads))
 
@@ -144,6 +147,10 @@ def _splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | None]]:
         y = data.y
         if kept is not None:
             X, y, n = _take(X, kept), y[kept], len(kept)
+        if "Group" in type(cv).__name__ and type(cv).__module__.startswith("sklearn."):
+            raise ValueError(
+                f"{type(cv).__name__} needs groups; give cv=list(splitter.split(X, y, groups))"
+            )
         cv = cv.split(X, y)
     splits: list[tuple[Array, Array | None]] = []
     for pair in cv:

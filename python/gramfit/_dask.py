@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from dask.base import compute
@@ -15,13 +15,11 @@ from dask.delayed import delayed
 
 from . import _parameters, metrics
 from ._arrays import find_table, is_dask, require_same_index
+from ._base import NOTHING_TO_SCORE, LinearModel
 from ._folds import Deal
 from ._moments import Tally
 from ._streaming import locate
 from ._validation import read_dataset
-
-if TYPE_CHECKING:
-    from ._base import LinearModel
 
 #: How many results one task merges. The tree depends on nothing but this and the number of blocks.
 FAN_IN = 8
@@ -91,7 +89,7 @@ def score(model: LinearModel, X: Any, y: Any, weights: Any) -> float:
     tasks = _tasks(itertools.repeat(read), _paired_blocks(X, y, weights))
     residual, observed = _reduce(tasks, _add_scores)
     if not observed.n_rows:
-        raise ValueError("no row has a positive weight and no missing value; give at least one")
+        raise ValueError(NOTHING_TO_SCORE)
     total = observed.folds[0].record()["high"][-len(residual) :]
     return 1 - metrics._unexplained(zip(residual.tolist(), total.tolist(), strict=True))
 

@@ -29,13 +29,11 @@ def read_columns(
         return columns
     for j, column in enumerate(columns):
         if j in known.categories:
-            categories = known.categories[j]
-            columns[j] = coded = as_categories(column, categories.levels)
-            # A reader that took "007" for 7 in this chunk would split that level in two.
-            retyped = coded.kind == "number" and categories.kind != "number"
-            if adds_levels and retyped and coded.labels:
-                known.refuse_mixed_types(j)
+            place = Place("X", j, table.names[positions[j]])
+            columns[j] = as_categories(column, known.categories[j].levels, place)
         elif isinstance(column, Coded):
+            if adds_levels and column.kind == "number" and column.labels:
+                known.refuse_mixed_types(j)
             advice = f"{owner or 'The model'} was fitted on numbers there; convert it to numbers"
             columns[j] = numbers_only(column, Place("X", j, table.names[positions[j]]), advice)
     return columns

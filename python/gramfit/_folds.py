@@ -13,6 +13,8 @@ from ._arrays import Array
 from ._validation import Dataset
 from .exceptions import BadValueError
 
+#: Each fold holds cross-products of its own.
+MOST_FOLDS = 1000
 #: Shorter runs are copied together, since each reading has a cost of its own.
 _SHORT_RUN = 4096
 

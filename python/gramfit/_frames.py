@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_numbers
+from ._arrays import Array, as_numbers, is_dask
 from ._schema import Kind, is_number
 from .exceptions import bad_cell
 
@@ -202,6 +202,8 @@ class Cells(Table):
         return [self.native[:, j] for j in positions]
 
     def _read(self, series: Any, place: Place) -> Column:
+        if pandas := sys.modules.get("pandas"):
+            series = with_none(series, pandas.isna(series))
         return _read_objects(series, place)
 
 
@@ -285,11 +287,15 @@ def _coded(codes: Array, values: list[Any], declared: bool = False) -> Coded:
     return Coded(codes, labels, "number" if numeric else "category", declared)
 
 
-def as_categories(column: Column, known: Sequence[str]) -> Coded:
+def as_categories(column: Column, known: Sequence[str], place: Place) -> Coded:
     """Take a column's distinct numbers for categories, if it has none of its own."""
     if isinstance(column, Coded):
         return column
     values, codes = np.unique(column[:], return_inverse=True)
+    if values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():
+        raise ValueError(
+            f"{place} holds numbers too large to tell apart as floats; give it a categorical type"
+        )
     if {"False", "True"}.issuperset(known):  # a gap turns booleans into floats
         return _coded(codes, [bool(v) if v in (0, 1) else v for v in values.tolist()])
     return _coded(codes, values.tolist())
@@ -332,6 +338,10 @@ def as_table(data: Any, argument: str) -> Table | None:
         return _Pandas(data, data.columns.tolist())
     if libraries.is_pandas_series(data):
         return _Pandas(data, ["" if data.name is None else data.name], flat=True)
+    if (pandas := libraries.get_pandas()) and isinstance(
+        data, pandas.api.extensions.ExtensionArray
+    ):
+        return _Pandas(pandas.Series(data, copy=False), [""], flat=True)
     if libraries.is_polars_dataframe(data):
         return _Polars(data, data.columns)
     if libraries.is_polars_series(data):
@@ -341,8 +351,9 @@ def as_table(data: Any, argument: str) -> Table | None:
             return _Arrow(data, data.schema.names)
         if isinstance(data, arrow.Array | arrow.ChunkedArray):
             return _Arrow(data, [""], flat=True)
-    wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)
-    if isinstance(wrapped, narwhals.LazyFrame):
+    lazy = is_dask(data) and hasattr(data, "divisions")
+    wrapped = None if lazy else narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, narwhals.LazyFrame) or (lazy and data.ndim == 2):
         raise TypeError(
             f"{argument} is a lazy frame; collect it first, or give its batches to fit_chunks"
         )

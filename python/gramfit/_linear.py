@@ -10,7 +10,6 @@ from . import _core, _parameters
 from ._base import FITTED, LinearModel
 from ._moments import Moments, Tally, tally
 from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
-from ._schema import Schema
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -99,10 +98,6 @@ class FixedPenaltyModel(LinearModel):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         _core.validate(self._options(), np.size(getattr(self, "penalty_factor", 0)))
-
-    def _check_columns(self, schema: Schema) -> None:
-        if not schema.categories:  # which may yet gain levels
-            _core.validate(self._options(), schema.n_features)
 
     def _penalty(self) -> _core.Penalty | None:
         return None

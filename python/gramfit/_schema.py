@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .exceptions import BadValueError
 
@@ -39,7 +39,7 @@ class Categories(NamedTuple):
     @classmethod
     def of(cls, levels: Iterable[str], kind: Kind, declared: Sequence[str] = ()) -> Categories:
         """Put levels in the declared order, and sort those that it leaves out."""
-        key = float if kind == "number" else str
+        key: Callable[[str], Any] = _by_value if kind == "number" else str
         if list(declared) == sorted(declared, key=key):
             declared = ()
         present = dict.fromkeys(levels)
@@ -59,8 +59,7 @@ class Categories(NamedTuple):
         declared = other.declared
         if not set(self.declared) < set(declared):
             declared = tuple(dict.fromkeys(self.declared + declared))
-        kinds = {self.kind, other.kind}
-        kind: Kind = self.kind if len(kinds) == 1 else "text" if "text" in kinds else "category"
+        kind: Kind = self.kind if self.kind == other.kind else "text"
         return Categories.of(self.levels + other.levels, kind, declared)
 
     def stray_word(self) -> str | None:
@@ -214,14 +213,18 @@ class Schema(NamedTuple):
             )
         merged = self._replace(names=names).with_targets(other.targets)
         other = other._ordered_as(merged)
-        if mixed := self.categories.keys() ^ other.categories.keys():
-            (merged if min(mixed) in self.categories else other).refuse_mixed_types(min(mixed))
+        for j in sorted({*self.categories, *other.categories}):
+            ours, theirs = self.categories.get(j), other.categories.get(j)
+            # A reader that took "007" for 7 in some rows would split that level in two.
+            if not (ours and theirs) or (ours.kind == "number") != (theirs.kind == "number"):
+                (merged if ours and ours.kind != "number" else other).refuse_mixed_types(j)
         categories = {j: each.union(other.categories[j]) for j, each in self.categories.items()}
         return merged._replace(categories=categories)
 
     def refuse_mixed_types(self, column: int) -> None:
-        """Raise for a categorical column that holds numbers in other rows."""
-        self._refuse_disguised(column)
+        """Raise for a column that holds numbers in some chunks and categories in others."""
+        if column in self.categories:
+            self._refuse_disguised(column)
         raise ValueError(
             f"column {self._name(column)!r} holds numbers in some rows and categories in others; "
             "give it the same type in every chunk"
@@ -296,6 +299,10 @@ class Schema(NamedTuple):
             )
         if (twice := repeated(names)) is not None:
             raise ValueError(f"two coefficients would be named {twice!r}; rename a column")
+
+
+def _by_value(level: str) -> tuple[float, str]:
+    return float(level), level  # long whole numbers round to the same float
 
 
 def is_number(text: str) -> bool:

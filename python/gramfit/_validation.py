@@ -260,6 +260,9 @@ def read_dataset(
     drop = drops(missing)
     if y is None:
         raise ValueError("a fit requires y to be passed, but the target y is None")
+    for argument, given in (("y", y), ("sample_weight", sample_weight)):
+        if isinstance(given, str):
+            raise TypeError(f"{argument} is a name; give the values, such as frame[{given!r:.40}]")
     x = _read(X, fitted, owner, drop, chunk)
     schema = x.schema
     if type(y) is not np.ndarray or sample_weight is not None:
@@ -280,7 +283,7 @@ def read_dataset(
         if n_dropped := x.n_rows - int(np.count_nonzero(complete)):
             weights = complete if weights is None else np.where(complete, weights, 0)
         if n_dropped == x.n_rows and not (chunk or fitted):
-            raise ValueError(ALL_DROPPED)
+            raise ValueError(ALL_DROPPED + _emptiest(x, y, threads))
 
     counted = None
     if isinstance(x.cells, list):
@@ -293,6 +296,17 @@ def read_dataset(
     predictors = x.encode(schema, counted, complete)
     core = _core.Data(predictors.matrix, y, weights, n_dropped > 0)
     return Dataset(core, predictors, y, weights, n_dropped)
+
+
+def _emptiest(x: _Unencoded, y: Array, threads: int) -> str:
+    """Return a sentence that names the column with the fewest values."""
+    if isinstance(x.cells, tuple):
+        return ""
+    each = x.cells if isinstance(x.cells, list) else x.cells.T
+    counts = [x._replace(cells=[one]).complete_rows(threads).sum() for one in (*each, y)]
+    j = int(np.argmin(counts))
+    name = "y" if j == len(each) else f"column {(x.schema.names or range(len(each)))[j]!r}"
+    return f". The emptiest is {name}, with {counts[j]} of {x.n_rows} values"
 
 
 def _vetted(schema: Schema, rows: int, chunk: bool) -> Schema:
