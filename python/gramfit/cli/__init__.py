@@ -20,6 +20,7 @@ def run(arguments: Sequence[str]) -> int:
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)  # they are part of the result
             warnings.showwarning = showing_warning
             status: int | None = app(arguments or ["--help"], "gramfit", standalone_mode=False)
         sys.stdout.flush()

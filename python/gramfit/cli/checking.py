@@ -1,17 +1,23 @@
 """`gramfit check`."""
 
+from __future__ import annotations
+
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gramfit as gf
 
+from .._arrays import Array
+from .._check import Finding
 from .._files import replacing
-from .._layout import Paragraph, listed
+from .._layout import listed
 from .files import reading, require_writable
 from .reading.columns import Rules
 from .reading.request import Regression
 from .terminal import show, show_json
+from .wording import in_command_terms, renumbered
 
 #: `check` holds the rows in memory, at eight bytes a cell.
 MOST_CELLS = 500_000_000
@@ -46,18 +52,27 @@ def run(
     if draw:
         draw(report)
     lines = table.lines
-    if as_json:
-        document = report.to_dict()
-        if lines is not None:
-            for finding in document["findings"]:
-                finding["lines"] = lines[finding["rows"]].tolist()
-        show_json(document)
+    findings = [_reworded(finding, lines) for finding in report.findings]
+    notes = [in_command_terms(note) for note in report.notes]
+    report = dataclasses.replace(report, findings=findings, notes=notes)
+    if not as_json:
+        show(report)
         return
-    show(report)
-    rows = list(dict.fromkeys(row for finding in report.findings for row in finding.rows))
-    if rows and lines is not None:
-        places = listed([f"row {row} is line {lines[row]}" for row in rows])
-        show("\n" + Paragraph(f"In the file, {places}.", "Note").text())
+    document = report.to_dict()
+    if lines is not None:
+        for finding in document["findings"]:
+            finding["lines"] = lines[finding["rows"]].tolist()
+    show_json(document)
+
+
+def _reworded(finding: Finding, lines: Array | None) -> Finding:
+    """Name options, and rows as errors do: by their line, or in Parquet counting from 1."""
+    problem = in_command_terms(finding.problem)
+    if lines is None:
+        problem = renumbered(problem, "row", lambda row: row + 1)
+    else:
+        problem = renumbered(problem, "line", lines.item)
+    return dataclasses.replace(finding, problem=problem, advice=in_command_terms(finding.advice))
 
 
 def _drawing(path: Path, file: str) -> Callable[[Any], None]:

@@ -1,5 +1,6 @@
 """`gramfit fit`."""
 
+import dataclasses
 import importlib
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,14 @@ from typing import Any
 import gramfit as gf
 
 from .._base import LinearModel
-from .._layout import counted, figure
+from .._cv import CrossValidatedModel
+from .._layout import counted
 from .files import reading, require_writable
 from .reading.columns import Batch, Rules
 from .reading.request import Regression
 from .reading.table import Table
-from .terminal import show, show_json
+from .terminal import say, show, show_json
+from .wording import in_command_terms
 
 #: Up to so many cells are fitted at once, which suits wide data and gives what Python's `fit` does.
 MOST_CELLS_IN_MEMORY = 4_000_000
@@ -67,13 +70,17 @@ def run(
             model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
     if save:
         model.save(save)
+    if isinstance(model, CrossValidatedModel) and model.alpha_ == model.alphas_.min():
+        scaling = "--standardize, " * (not model.get_params()["standardize"])
+        say(
+            "note", f"the least alpha tried did best. Try {scaling}a smaller --alpha or --model ols"
+        )
     threads = model.n_jobs or gf.available_threads()
     if as_json:
         show_json(_document(model, kind, table, threads))
         return
-    show(model.summary())
-    if hasattr(model, "alpha_"):
-        show(f"\nCross-validation chose alpha = {figure(model.alpha_)}")
+    summary: Any = model.summary()
+    show(dataclasses.replace(summary, notes=list(map(in_command_terms, summary.notes))))
     machine = f"{gf.instruction_set()} instructions, {counted(threads, 'thread')}"
     show(f"\nSolver {model.solver_}, {machine}")
 

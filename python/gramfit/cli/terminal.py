@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._layout import printable
+from .wording import in_command_terms
 
 
 def say(label: str, message: object) -> None:
     """Write one line on standard error."""
-    print(f"{label}: {printable(message)}", file=sys.stderr)
+    print(f"{label}: {printable(in_command_terms(str(message)))}", file=sys.stderr)
 
 
 def showing_warning(message: object, *_: object, **__: object) -> None:

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from ..._arrays import Array, Floats
 from .levels import Levels
-from .notation import Gaps, is_ambiguous, is_numeral
+from .names import loosely
+from .notation import CURRENCIES, Gaps, is_ambiguous, is_numeral
 
 #: An array for each column: its numbers, or its levels' codes. NaN is a missing value.
 Batch: TypeAlias = list[Floats]
@@ -26,7 +27,7 @@ class Column:
     name: str
     kind: Literal["number", "category"] | None = None
     levels: Levels = field(default_factory=Levels)
-    is_weight: bool = False
+    role: Literal["feature", "target", "weights"] = "feature"
     #: Whether a file's values chose the kind, so that the user may overrule it.
     inferred: bool = False
 
@@ -62,22 +63,27 @@ class BadCell(Exception):
 
     def _problem(self, text: str) -> str:
         column, shown = self._column, f"{text!r:.60}"
+        if column.kind is None:
+            return "the column starts empty. Name it in --exclude, or pass --missing drop"
         if math.isnan(self._value):
             marker = f"{shown} marks a missing value" if text else "the value is missing"
             level = ", or --na '' if it is a level" if text and column.kind == "category" else ""
-            return f"{marker}. Pass --missing drop to leave out such rows{level}"
+            return f"{marker}. Pass --missing drop to pass over such rows{level}"
         if column.kind == "category":
             return column.levels.objection(text)
         if math.isfinite(self._value):
             return f"the weight {text} is negative. Weights must be 0 or more"
-        if is_ambiguous(text):
+        if loosely(text) == loosely(column.name):
+            return "the header is repeated. Remove the line, or give each table as a file"
+        if is_ambiguous(text.strip(CURRENCIES + " ")):
             return f"the mark in {shown} may be for decimals or thousands. Pass --decimal . or ,"
         if re.fullmatch(r"[-+]?(inf|infinity|[\d.,]+e\+?\d{3,})", text.lower()):
             return f"{shown} is infinite. Correct it, or remove the row"
         if is_numeral(text) and text.isascii():
             return f"{shown} is unlike the file's other numbers. Correct it, or pass --decimal"
-        others = ", or name the column in --categorical or --exclude" * column.inferred
-        return f"{shown} is not a number. Correct it, or pass it to --na if it is a gap{others}"
+        others = "; or name the column in --categorical or --exclude" * column.inferred
+        remedy = "Correct it, remove the line, or pass it to --na if it is a gap"
+        return f"{shown} is not a number. {remedy}{others}"
 
 
 def to_batch(
@@ -99,7 +105,7 @@ def vet(batch: Batch, columns: Sequence[Column], rules: Rules, spared: Array | N
     faults = []
     for index, (column, values) in enumerate(zip(columns, batch, strict=True)):
         bad = np.isinf(values) if rules.drop_missing else ~np.isfinite(values)
-        if column.is_weight:
+        if column.role == "weights":
             bad |= values < 0
         if spared is not None:
             bad &= ~spared

@@ -1,19 +1,20 @@
 """A CSV file, with any separator.
 
-There are two ways to read one. In place, DuckDB converts the numbers as it parses, which is the
-faster way but stops at the first irregular row. The careful way takes over there: it gives DuckDB a
-piece of decoded text at a time, converts the cells in SQL, and knows every row's line. It also
-serves pipes, gzip and other encodings.
+There are two ways to read one. In place is the faster, but it stops at the first irregular row. The
+other way takes over there: it gives DuckDB a piece of decoded text at a time, and so knows every
+row's line. It also serves pipes, gzip and other encodings.
 
 DuckDB is always strict. Its lenient modes lose rows after an unclosed quote without a word.
 """
 
+import contextlib
 import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import numpy as np
@@ -22,15 +23,19 @@ import pyarrow as pa
 from ..._arrays import Array
 from ..._layout import counted
 from .columns import BadCell, Batch, Column, Rules, to_batch, vet
-from .database import FAILURES, file_literal, literal, literals, reason, rows_in_batch
+from .database import FAILURES, file_literal, literal, reason, rows_in_batch
 from .layout import find_layout, sniff_separator
 from .names import Header
-from .notation import TRUTHS, decimal_mark, holds_numbers, number_sql, truth_sql
 from .request import Request
 from .source import Source
+from .style import Style
 from .text import LONGEST_ROW, Piece, pieces
 
-_SAMPLED_VALUES = 2000
+_Result = TypeVar("_Result")
+
+
+class _Irregular(Exception):
+    """The quick query has met a row that needs a closer look."""
 
 
 class DelimitedFile:
@@ -53,15 +58,16 @@ class DelimitedFile:
         separators = [given] if given else sniff_separator(head, database, scratch)
         layout = find_layout(head, separators, request.landmarks, name)
         self._head = head.from_line(layout.first_data_line)
-        self._separator = layout.separator
         self._width = len(layout.names)
+        # A single column has no separator, and any comma in it is part of a value.
+        self._separator = layout.separator if given or self._width > 1 else "\t"
         plain = not compressed and not rules.encoding and layout.header_line == 1
         self._path = source.path if plain and source.bytes_read != source.size else None
-        self._mark = rules.decimal
-        self._truths: set[int] = set()
-        self._markers = {""}
+        self._style = Style(rules, self._separator)
+        self._columns: Sequence[Column] = ()
+        self._positions: Sequence[int] = ()
 
-        self.header = Header(layout.names, name)
+        self.header = Header(layout.names, name, layout.margins)
         self.notes: list[str] = []
         if layout.has_preamble:
             self.notes.append(f"the table in {name} starts at line {layout.header_line}")
@@ -70,111 +76,80 @@ class DelimitedFile:
 
     def batches(self, columns: Sequence[Column], positions: Sequence[int]) -> Iterator[Batch]:
         """Yield the columns at these positions."""
-        self._study(self._head, columns, positions)
+        self._columns, self._positions = columns, positions
+        self._study(self._head, range(len(columns)))
         done = 0
-        if self._suits_reading_in_place(columns):
-            done, finished = yield from self._in_place(columns, positions)
-            if finished:
+        if self._path and all(c.kind for c in columns) and not self._request.wants_lines:
+            expected = (self._source.size or 0) * self._head.text.count("\n")
+            with contextlib.suppress(_Irregular):
+                for batch in self._quickly(self._path, has_header=True):
+                    done += len(batch[0])
+                    self.progress = min(done * len(self._head.text) / max(expected, 1), 1)
+                    yield batch
                 return
+        yield from self._in_pieces(done)
+
+    def _in_pieces(self, done: int) -> Iterator[Batch]:
+        """Yield the rows that follow the first `done`."""
         n_empty = 0
-        for piece in itertools.chain([self._head], self._pieces):
-            if unsettled := [j for j, column in enumerate(columns) if column.kind is None]:
-                self._study(
-                    piece, [columns[j] for j in unsettled], [positions[j] for j in unsettled]
-                )
-            batch, empty = self._carefully(piece, columns, positions)
-            n_empty += int(empty.sum())
-            new = np.arange(len(empty)) >= done
-            done = max(done - len(empty), 0)
-            kept = new if self._request.keeps_empty_rows else new & ~empty
-            if size := self._source.size:
-                self.progress = max(self.progress or 0, self._source.bytes_read / size)
-            if self._request.wants_lines:
-                self.lines.append(self._lines(piece, len(kept))[kept])
-            if kept.any():
-                yield batch if kept.all() else [values[kept] for values in batch]
+        every = itertools.chain([self._head], self._pieces)
+        with contextlib.closing(_meanwhile(self._convert, every)) as converted:
+            for piece, (batch, empty) in converted:
+                n_empty += int(empty.sum())
+                new = np.arange(len(empty)) >= done
+                done = max(done - len(empty), 0)
+                kept = new if self._request.keeps_empty_rows else new & ~empty
+                if size := self._source.size:
+                    self.progress = max(self.progress or 0, self._source.bytes_read / size)
+                if self._request.wants_lines:
+                    self.lines.append(self._lines(piece, len(kept))[kept])
+                if kept.any():
+                    yield batch if kept.all() else [values[kept] for values in batch]
         if n_empty and not self._request.keeps_empty_rows:
             self.notes.append(f"passed over {counted(n_empty, 'empty row')} in {self._source.name}")
 
-    def _study(self, piece: Piece, columns: Sequence[Column], positions: Sequence[int]) -> None:
-        """Settle from some of a piece's cells which columns are numbers, and in what notation."""
+    def _study(self, piece: Piece, chosen: Sequence[int]) -> None:
+        positions = [self._positions[i] for i in chosen]
         sample = self._query(piece, [f"c{j}" for j in positions])
-        gaps, numerals = self._rules.gaps, []
-        for column, position, cells in zip(columns, positions, sample.columns, strict=True):
-            tally = Counter(filter(None, cells.to_numpy().tolist()))
-            values: Counter[str] = Counter()
-            for text, count in tally.most_common(max(_SAMPLED_VALUES // len(columns), 50)):
-                if text.lower() in gaps.in_text:
-                    self._markers.add(text)
-                if (word := text.strip().lower()) not in gaps.in_numbers:
-                    values[word] += count
-            if not values:
-                continue
-            is_truth = 2 * sum(values.get(word, 0) for word in TRUTHS) > sum(values.values())
-            column.settle("number" if is_truth or holds_numbers(values) else "category")
-            if column.kind == "number" and is_truth:
-                self._truths.add(position)
-            elif column.kind == "number":
-                numerals += list(values)
-        self._mark = self._mark or decimal_mark(numerals)
+        self._style.study(sample, [self._columns[i] for i in chosen], positions)
 
-    def _suits_reading_in_place(self, columns: Sequence[Column]) -> bool:
-        doubtful = self._mark is None and self._separator == ";"
-        settled = all(column.kind for column in columns)
-        return bool(self._path) and settled and not doubtful and not self._request.wants_lines
+    def _convert(self, piece: Piece) -> tuple[Batch, Array]:
+        """Return a piece's rows, and which of them are empty."""
+        if unsettled := [i for i, column in enumerate(self._columns) if column.kind is None]:
+            self._study(piece, unsettled)
+        with contextlib.suppress(_Irregular), self._on_disk(piece.text) as path:
+            if parts := list(self._quickly(path, has_header=False)):
+                batch = [np.concatenate(each) for each in zip(*parts, strict=True)]
+                return batch, np.zeros(len(batch[0]), bool)
+        return self._carefully(piece)
 
-    def _in_place(
-        self, columns: Sequence[Column], positions: Sequence[int]
-    ) -> Generator[Batch, None, tuple[int, bool]]:
-        """Yield batches while they are regular. Return the rows done, and whether that was all."""
-        assert self._path
-        assert self._source.size
-        numeric = {j for j, c in zip(positions, columns, strict=True) if c.kind == "number"}
-        values = [
-            truth_sql(f"c{j}", self._rules.gaps) if j in self._truths else f"c{j}"
-            for j in positions
-        ]
-        # A model's own level may be spelt like a gap.
-        markers = self._markers if all(c.inferred or c.kind == "number" for c in columns) else {""}
-        options = f"header = true, nullstr = {literals(sorted(markers))}"
-        if self._mark == ",":
-            options += ", decimal_separator = ','"
-        scan = self._scan(self._path, numeric - self._truths, options)
-        expected = self._source.size * self._head.text.count("\n") / max(len(self._head.text), 1)
-        done = 0
+    def _quickly(self, path: Path, has_header: bool) -> Iterator[Batch]:
+        """Yield batches while they are regular. DuckDB converts plain numbers as it parses."""
+        columns, rules, style = self._columns, self._rules, self._style
+        pairs = list(zip(columns, self._positions, strict=True))
+        plain = {j for column, j in pairs if style.is_plain(column, j)}
+        values = ", ".join(f"c{j}" if j in plain else style.sql(column, j) for column, j in pairs)
+        options = f"header = {has_header}, decimal_separator = '{style.mark or '.'}'"
         try:
-            query = self._database.sql(f"SELECT {', '.join(values)} FROM {scan}")
+            query = self._database.sql(f"SELECT {values} FROM {self._scan(path, plain, options)}")
             for cells in query.to_arrow_reader(rows_in_batch(len(columns))):
-                batch = to_batch(cells, columns, self._rules, self._rules.gaps.in_text)
-                vet(batch, columns, self._rules)
-                if self._rules.drop_missing and _all_missing(batch).any():
-                    return done, False
-                done += len(cells)
-                self.progress = min(done / max(expected, 1), 1)
+                batch = to_batch(cells, columns, rules, rules.gaps.in_text)
+                vet(batch, columns, rules)
+                if rules.drop_missing and _all_missing(batch).any():
+                    raise _Irregular  # perhaps an empty row, which does not count as dropped
                 yield batch
         except (BadCell, *FAILURES):
-            return done, False
-        return done, True
+            raise _Irregular from None
 
-    def _carefully(
-        self, piece: Piece, columns: Sequence[Column], positions: Sequence[int]
-    ) -> tuple[Batch, Array]:
-        """Return a piece's rows, and which of them are empty."""
-        gaps = self._rules.gaps
-        values = [
-            f"c{j}"
-            if column.kind == "category"
-            else truth_sql(f"c{j}", gaps)
-            if j in self._truths
-            else number_sql(f"c{j}", gaps, self._mark, doubt_points=self._separator == ";")
-            for column, j in zip(columns, positions, strict=True)
-        ]
+    def _carefully(self, piece: Piece) -> tuple[Batch, Array]:
+        """Do as `_convert` does, or say what is wrong and on which line."""
+        columns, positions = self._columns, self._positions
         every = ", ".join(f"c{j}" for j in range(self._width))
         is_empty = f"CASE WHEN trim(c0) <> '' THEN false ELSE trim(concat({every})) = '' END"
-        table = self._query(piece, [*values, is_empty])
+        table = self._query(piece, [*map(self._style.sql, columns, positions), is_empty])
         cells = pa.record_batch([c.combine_chunks() for c in table.columns], table.column_names)
         empty = cells.column(len(columns)).to_numpy(zero_copy_only=False)
-        batch = to_batch(cells, columns, self._rules, gaps.in_text)
+        batch = to_batch(cells, columns, self._rules, self._rules.gaps.in_text)
         try:
             vet(batch, columns, self._rules, spared=empty)
         except BadCell as bad:
@@ -184,13 +159,19 @@ class DelimitedFile:
         return batch, empty
 
     def _query(self, piece: Piece, values: Sequence[str]) -> pa.Table:
+        with self._on_disk(piece.without_padding(self._separator)) as path:
+            sql = f"SELECT {', '.join(values)} FROM {self._scan(path, set(), 'header = false')}"
+            try:
+                return self._database.sql(sql).to_arrow_table()
+            except duckdb.InvalidInputException as failure:
+                raise self._malformed(piece, failure) from None
+
+    @contextlib.contextmanager
+    def _on_disk(self, text: str) -> Iterator[Path]:
         path = self._scratch / "piece.csv"
         try:
-            path.write_bytes(piece.without_padding(self._separator).encode())
-            scan = self._scan(path, set(), "header = false")
-            return self._database.sql(f"SELECT {', '.join(values)} FROM {scan}").to_arrow_table()
-        except duckdb.InvalidInputException as failure:
-            raise self._malformed(piece, failure) from None
+            path.write_bytes(text.encode())
+            yield path
         finally:
             path.unlink(missing_ok=True)
 
@@ -225,7 +206,7 @@ class DelimitedFile:
         if number is None:
             return ValueError(f"{name} cannot be read as CSV after line {line}: {reason(failure)}")
         if "Expected Number of Columns" in str(failure):
-            advice = "Put quotes around any cell that holds the separator"
+            advice = "Name every column, and put quotes around a cell that holds the separator"
             if len(cells) < self._width:
                 advice = f"Complete or remove the line, which starts {cells[0]!r:.40}"
             problem = f"{counted(len(cells), 'cell')}, but the header has {self._width}. {advice}"
@@ -235,6 +216,20 @@ class DelimitedFile:
                 f'"", and keep rows under {LONGEST_ROW:,} bytes'
             )
         return ValueError(f"{name}, line {line}: {problem}")
+
+
+def _meanwhile(
+    convert: Callable[[Piece], _Result], every: Iterable[Piece]
+) -> Generator[tuple[Piece, _Result], None, None]:
+    """Convert each piece while the next is read, but never while the caller has a result."""
+    with ThreadPoolExecutor(1) as worker:
+        pending = None
+        for piece in every:
+            if pending:
+                yield pending[0], pending[1].result()
+            pending = piece, worker.submit(convert, piece)
+        if pending:
+            yield pending[0], pending[1].result()
 
 
 def _all_missing(batch: Batch) -> Array:

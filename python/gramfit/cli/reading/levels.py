@@ -16,7 +16,11 @@ from .notation import TRUTHS, Gaps, is_numeral
 MOST_LEVELS = 10_000
 
 _PLAIN_NUMBER = r"-?\d{1,15}(\.\d+)?"
-_DATE = r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}|\d\d?:\d\d(:\d\d)?)(?![-/\d]).*"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    rf"(\w+day, )?(\d{{1,4}}[-/. ](\d\d?|{_MONTH})[-/. ]\d{{2,4}}"
+    rf"|{_MONTH}\.? \d\d?, \d{{4}}|\d\d?:\d\d(:\d\d)?)(?![-/\d]).*"
+)
 _AMOUNT = r"[-+(]?([$€£¥₹]?) ?-?\d[\d.,' ]*\)?([$€£¥₹%°]?[^\W\d]*[²³]?(?:/\w+)?)"
 
 
@@ -62,7 +66,10 @@ class Levels:
         """Say why a cell was refused."""
         if self._closed:
             known = listed([f"{label!r:.40}" for label in self._labels])
-            return f"{text!r:.60} is a level that the model has not seen. It knows {known}"
+            return (
+                f"{text!r:.60} is a level that the model has not seen. It knows {known}. Correct "
+                "it, or fit on data that has it"
+            )
         return (
             f"{text!r:.60} looks like {self._lookalikes[_skeleton(text)]!r:.60} in another "
             "spelling. Correct it, or name the column in --categorical to keep them apart"

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..._layout import listed
 
@@ -22,7 +22,9 @@ def loosely(name: str) -> str:
 class Header:
     """A file's column names. A column without a name has an empty one."""
 
-    def __init__(self, names: Sequence[str], file: str) -> None:
+    def __init__(self, names: Sequence[str], file: str, margins: Collection[int] = ()) -> None:
+        #: The positions that hold nothing at all.
+        self.margins = margins
         self.names = [tidy(name) for name in names]
         self._file = file
         self._alike = defaultdict(list)
@@ -64,4 +66,6 @@ class Header:
         if nearest := difflib.get_close_matches(loosely(name), list(self._alike), 1):
             return f"Did you mean {self.names[self._alike[nearest[0]][0]]!r}?"
         names = [f"{each!r:.60}" for each in self.names if each]
+        if len(names) == 1 and re.search(r"\W", self.names[0]):
+            return f"Its header is the one cell {names[0]}. If that is several, pass --separator"
         return f"Its columns are {listed(names) or 'unnamed'}"

@@ -1,10 +1,10 @@
 """How a file writes numbers and gaps, and the SQL that reads them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..._schema import is_number
 from .database import INFINITY, NAN, literal, literals
 
 TRUTHS = {"false": 0, "true": 1}
@@ -15,8 +15,9 @@ _GAPS_AMONG_NUMBERS = _GAPS | {"-", "--", "–", "—", ".", "none", "missing", 
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f'\u2019"
+CURRENCIES = "$€£¥₹"
 #: 1.234 is about one in some countries, and above a thousand in others.
-_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 class Gaps(NamedTuple):
@@ -37,9 +38,19 @@ class Gaps(NamedTuple):
         return [float(text) for text in self.in_numbers if re.fullmatch(r"-?\d+(\.\d+)?", text)]
 
 
+def _whole_part(spacers: str) -> str:
+    """Return the pattern of digits in groups: of three, or as in India."""
+    return rf"[1-9]\d{{0,2}}(?:[{spacers}]\d{{2,3}})*[{spacers}]\d{{3}}"
+
+
+_NUMERAL = (
+    rf"[-+−]?(?:{_whole_part('.,' + _SPACERS)}|\d+|(?=[.,]\d))(?:([.,])\d*)?(?:[eE][-+]?\d+)?"
+)
+
+
 def is_numeral(text: str) -> bool:
     """Tell whether text is a number in anyone's notation."""
-    return is_number(re.sub(rf"(?<=\d)[{_SPACERS}](?=\d{{3}})", "", text))
+    return re.fullmatch(_NUMERAL, text.strip()) is not None
 
 
 def is_ambiguous(text: str) -> bool:
@@ -53,18 +64,49 @@ def holds_numbers(counts: Mapping[str, int]) -> bool:
     return 2 * len(numbers) >= len(counts) or 2 * sum(numbers) >= sum(counts.values())
 
 
-def decimal_mark(numerals: Iterable[str]) -> str | None:
-    """Return the mark that most numerals show to be the decimal one, if any do."""
-    shape = re.compile(rf"[-+]?(?:\d{{1,3}}(?:[.,{_SPACERS}]\d{{3}})+|\d*)([.,])\d+(?:e[-+]?\d+)?")
-    marks = [
-        match[1]
-        for text in numerals
-        if (match := shape.fullmatch(text)) and text.count(match[1]) == 1 and not is_ambiguous(text)
-    ]
-    return max(".,", key=marks.count) if marks else None
+def currency_of(texts: Collection[str]) -> str | None:
+    """Return the sign that most of these texts have before or after a number, if there is one."""
+    together = "".join(texts)
+    for sign in filter(together.__contains__, CURRENCIES):
+        amounts = [text for text in texts if sign in text]
+        if 2 * sum(is_numeral(without_currency(text, sign)) for text in amounts) > len(texts):
+            return sign
+    return None
 
 
-def number_sql(cell: str, gaps: Gaps, mark: str | None, doubt_points: bool = False) -> str:
+def without_currency(text: str, sign: str) -> str:
+    """Return an amount without its sign."""
+    return re.sub(_currency_pattern(sign), r"\1\2\3", text)
+
+
+def _currency_pattern(sign: str) -> str:
+    # Accountants write zero as "$ -", which must not become the gap "-".
+    space = "[ \u00a0\u202f]*"
+    return rf"^([-+−]?)[{sign}]{space}([-+−]?\d)|(\d){space}[{sign}]$"
+
+
+def decimal_mark(numerals: Iterable[str], likely: str | None) -> str | None:
+    """Return the mark that most numerals show to be the decimal one, if enough do.
+
+    The `likely` mark needs no evidence, so long as the other is nowhere to be seen.
+    """
+    clear: Counter[str] = Counter()
+    doubtful: Counter[str] = Counter()
+    for text in numerals:
+        if is_ambiguous(text):
+            doubtful[text[-4]] += 1
+        elif (match := re.fullmatch(_NUMERAL, text)) and match[1] and text.count(match[1]) == 1:
+            clear[match[1]] += 1
+    if likely and {*clear, *doubtful} == {likely}:
+        return likely
+    mark = max(".,", key=clear.__getitem__)
+    # A slip or two must not make the file's other numbers a thousand times as large.
+    return mark if clear[mark] >= min(max(doubtful[_OTHER_MARK[mark]], 1), 3) else None
+
+
+def number_sql(
+    cell: str, gaps: Gaps, mark: str | None, doubt_points: bool = False, currency: str | None = None
+) -> str:
     """Return SQL for a text cell's value: NaN if it is missing, and infinity if it is no number.
 
     While the decimal `mark` is unknown, a point is taken for it, but 1,234 is not read; nor is
@@ -72,20 +114,22 @@ def number_sql(cell: str, gaps: Gaps, mark: str | None, doubt_points: bool = Fal
     """
     point = mark or "."
     spacers = _SPACERS + (_OTHER_MARK[mark] if mark else "")
-    grouped = literal(rf"[-+]?[1-9]\d{{0,2}}([{spacers}]\d{{3}})+([{point}]\d*)?")
-    bare = f"regexp_replace({cell}, {literal(f'[{spacers}]')}, '', 'g')"
+    tidied = f"replace(trim({cell}), '−', '-')"
+    if currency:
+        tidied = rf"regexp_replace({tidied}, {literal(_currency_pattern(currency))}, '\1\2\3')"
+    grouped = literal(rf"[-+]?{_whole_part(spacers)}([{point}]\d*)?")
+    bare = f"regexp_replace({tidied}, {literal(f'[{spacers}]')}, '', 'g')"
 
     def cast(text: str) -> str:
-        pointed = text if point == "." else f"translate({text}, ',.', '.,')"
+        pointed = text if point == "." else f"replace(replace({text}, '.', '!'), ',', '.')"
         return f"TRY_CAST({pointed} AS DOUBLE)"
 
     value = (
-        f"coalesce({cast(cell)}, CASE WHEN {_is_gap(cell, gaps)} THEN {NAN} "
-        f"WHEN regexp_full_match(trim({cell}), {grouped}) THEN {cast(bare)} "
-        f"ELSE {cast(f'trim({cell})')} END, {INFINITY})"
+        f"coalesce({cast(cell)}, CASE WHEN {_is_gap(cell, gaps)} THEN {NAN} ELSE "
+        f"{cast(f'if(regexp_full_match({tidied}, {grouped}), {bare}, {tidied})')} END, {INFINITY})"
     )
     if mark is None and doubt_points:
-        return f"if(regexp_full_match(trim({cell}), {literal(_AMBIGUOUS)}), {INFINITY}, {value})"
+        return f"if(regexp_full_match({tidied}, {literal(_AMBIGUOUS)}), {INFINITY}, {value})"
     return value
 
 

@@ -29,17 +29,18 @@ class Regression:
     def columns(self, header: Header) -> list[Column]:
         """Choose the columns, from the first file's header."""
         names, target = header.names, header.find(self.target)
-        others = {target: Column(names[target], "number")}
+        others = {target: Column(names[target], "number", role="target")}
         if self.weights is not None:
             if (weights := header.find(self.weights)) == target:
                 raise ValueError(f"{names[target]!r} is the target, so it cannot be the weights")
-            others[weights] = Column(names[weights], "number", is_weight=True)
+            others[weights] = Column(names[weights], "number", role="weights")
         chosen, excluded = header.find_all(self.features), set(header.find_all(self.exclude))
         categorical = header.find_all(self.categorical)
+        if self.features and not chosen:
+            raise ValueError("--features is empty. Name some columns, or leave the option out")
         for j in others.keys() & {*chosen, *categorical}:
-            role = "target" if j == target else "weights"
             raise ValueError(
-                f"{names[j]!r} is the {role}; take it out of --features and --categorical"
+                f"{names[j]!r} is the {others[j].role}; take it out of --features and --categorical"
             )
         chosen = chosen or [j for j, name in enumerate(names) if name and j not in others]
         if not (chosen := [j for j in chosen if j not in excluded]):
@@ -58,7 +59,7 @@ class Regression:
         """Return the columns that the user would expect to be read, but which are not."""
         if self.features:
             return []
-        accounted = {*positions, *header.find_all(self.exclude, if_present=True)}
+        accounted = {*positions, *header.margins, *header.find_all(self.exclude, if_present=True)}
         return [j for j in range(len(header.names)) if j not in accounted]
 
 

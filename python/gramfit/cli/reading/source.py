@@ -15,6 +15,8 @@ def require_local(argument: str) -> None:
     """Refuse an input that cannot be read, before any time is spent on the others."""
     if re.match(_URL, argument):
         raise ValueError(f"{argument} is a URL, and gramfit reads local files only. Download it")
+    if argument != "-" and not os.path.lexists(argument) and re.fullmatch(r"[\w ]+", argument):
+        raise ValueError(f"there is no file {argument}. In a list of columns, put commas between")
     if argument != "-" and stat.S_ISDIR(os.stat(argument).st_mode):
         raise ValueError(
             f"{argument} is a folder. Name the files in it, as in {Path(argument, '*')}"

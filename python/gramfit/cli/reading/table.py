@@ -1,8 +1,10 @@
 """Several files as one table."""
 
 import contextlib
+import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,15 +15,18 @@ import pyarrow as pa
 
 from ..._arrays import Array
 from ..._layout import listed
+from ..._schema import repeated
 from .columns import Batch, Column, Rules
 from .database import connect
 from .delimited import DelimitedFile
 from .names import Header
 from .parquet import ParquetFile
-from .request import Request
+from .request import Regression, Request
 from .source import Source, require_local
+from .totals import refusing_totals
 
-_SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
+_ARCHIVES = rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
 
 
 class Watcher(NamedTuple):
@@ -40,10 +45,13 @@ class Table:
     ) -> None:
         for file in files:
             require_local(file)
+        if twice := repeated([os.path.realpath(file) for file in files]):
+            watcher.note(f"{Path(twice).name} is given twice, so its rows count twice")
         self._files, self._request, self._rules = files, request, rules
         self._threads, self._watcher = threads, watcher
         self.columns: list[Column] = []
         self.n_rows = 0
+        self._n_gaps: Counter[str] = Counter()
         #: Each row's line in a text file, if the request asks for them.
         self.lines: Array | None = None
 
@@ -71,9 +79,9 @@ class Table:
     ) -> tuple[pa.RecordBatch, Any, pa.Array | None]:
         """Join a regression's batches into X, y and the weights."""
         if not batches:
-            raise ValueError("there are no rows of data below the header")
+            raise ValueError(f"there are no rows below the header in {listed(self._files)}")
         frame = self.to_arrow(batches)
-        weighted = self.columns[-1].is_weight
+        weighted = self.columns[-1].role == "weights"
         target = len(self.columns) - 1 - weighted
         y = frame.select([target]) if named_target else frame.column(target)
         return frame.select(range(target)), y, frame.column(target + 1) if weighted else None
@@ -84,8 +92,11 @@ class Table:
         for done, argument in enumerate(self._files):
             with Source(argument) as source:
                 file = self._reader(source, database, scratch)
-                for batch in file.batches(*self._match(file.header, source.name)):
-                    self.n_rows += len(batch[0])
+                batches = file.batches(*self._match(file.header, source.name))
+                if isinstance(file, DelimitedFile) and isinstance(self._request, Regression):
+                    batches = refusing_totals(batches, self.columns, source.name)
+                for batch in batches:
+                    self._count(batch)
                     share = file.progress and (done + file.progress) / len(self._files)
                     self._watcher.advance(self.n_rows, share)
                     yield batch
@@ -93,12 +104,33 @@ class Table:
                     self._watcher.note(note)
                 if isinstance(file, DelimitedFile) and file.lines:
                     self.lines = np.concatenate(file.lines)
+        self._report_gaps()
+
+    def _count(self, batch: Batch) -> None:
+        self.n_rows += len(batch[0])
+        if self._rules.drop_missing and isinstance(self._request, Regression):
+            for column, values in zip(self.columns, batch, strict=True):
+                self._n_gaps[column.name] += int(np.count_nonzero(np.isnan(values)))
+
+    def _report_gaps(self) -> None:
+        """Name the columns that cost rows, the worst first."""
+        gaps = (+self._n_gaps).most_common()
+        if empty := [repr(name) for name, count in gaps if count == self.n_rows]:
+            raise ValueError(
+                f"no row has a value for {listed(empty)}, so none is left. Use --exclude, or "
+                "fill in the column"
+            )
+        if gaps:
+            counts = listed([f"{count:,} in {name!r}" for name, count in gaps], most=5)
+            self._watcher.note(f"values are missing: {counts}")
 
     def _reader(
         self, source: Source, database: duckdb.DuckDBPyConnection, scratch: Path
     ) -> DelimitedFile | ParquetFile:
-        if source.start.startswith(_SPREADSHEETS):
+        if re.match(_WORKBOOKS, source.start):
             raise ValueError(f"{source.name} is a workbook or a zip archive. Save the table as CSV")
+        if re.match(_ARCHIVES, source.start):
+            raise ValueError(f"{source.name} is compressed, but not by gzip. Unpack it into a pipe")
         # Every Parquet file goes on with a binary header, which a column named PAR1 does not.
         if re.match(rb"PAR1[\0-\x08\x0e-\x1f]", source.start):
             return ParquetFile(source, self._rules, database, scratch)

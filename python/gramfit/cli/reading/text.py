@@ -23,7 +23,8 @@ class Piece(NamedTuple):
     def records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's first line and its cells. DuckDB reads the data, but tells no lines."""
         csv.field_size_limit(2 * _PIECE)
-        reader = csv.reader(io.StringIO(self.text), delimiter=separator, skipinitialspace=True)
+        padded = separator != " "
+        reader = csv.reader(io.StringIO(self.text), delimiter=separator, skipinitialspace=padded)
         line = self.first_line
         for cells in reader:
             yield line, cells
@@ -50,7 +51,7 @@ def pieces(stream: BinaryIO, compressed: bool, encoding: str | None, name: str) 
                 if len(text) < size:
                     text = text.rstrip("\n") + "\n"
                 else:
-                    text += _rest_of_row(lines, text.count('"'), name)
+                    text += _rest_of_row(lines, text.count('"') if '"' in text else 0, name)
                 yield Piece(text.removeprefix("\ufeff") if line == 1 else text, line)
                 line, size = line + text.count("\n"), _PIECE
     except UnicodeError:

@@ -1,0 +1,317 @@
+"""Files as people save them give the clean file's fit, or a message that names the cause."""
+
+import bz2
+import csv
+import datetime
+import decimal
+import gzip
+import io
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from commands import (
+    EXACT,
+    A,
+    B,
+    Y,
+    fitted,
+    gramfit,
+    in_empty_folder,  # noqa: F401
+    refusal,
+    saved,
+    table,
+    terms,
+)
+
+CLEAN = table()
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def each(form, values=A):
+    return [form.format(value) for value in values]
+
+
+def lines(form, rows=(HEADER, *ROWS)):
+    return "".join(each(form + "\n", rows))
+
+
+def with_third(cell):
+    return table([1, 2, cell, 4, 5, 6])
+
+
+def labelled(last):
+    return lines("{}", [",a,b,y", *each("item,{}", ROWS), last])
+
+
+SAME = {
+    "tabs": table(separator="\t"),
+    "bars": table(separator="|"),
+    "decimal commas": table(each("{},0"), separator=";"),
+    "three decimals after a comma": table(each("{},000"), separator=";"),
+    "quoted decimal commas": table(each('"{},0"')),
+    "exponents": table(each("{},0E+00"), separator=";"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 3),
+    "no last line end": CLEAN.rstrip(),
+    "padded, in capitals": table(separator=" , ", header=[" A ", "B", "Y "]),
+    "all quoted": lines('"{}"').replace(",", '","'),
+    "blank lines": "\n" + lines("{}\n") + "  \n",
+    "empty rows": lines("{}\n,,"),
+    "title": "Sales in 2020\n" + CLEAN,
+    "padded title": "Sales;;\n;;\n" + table(each("{},0"), separator=";"),
+    "title that names the target": "y,,\nTarget:,y,\nYear:,2020,\n" + CLEAN,
+    "separator line": "sep=;\n" + table(separator=";"),
+    "margins": lines(",{},,"),
+    "separator after the header": HEADER + ",\n" + lines("{}", ROWS),
+    "separator after the rows": HEADER + "\n" + lines("{},", ROWS),
+    "remark beside the table": lines("{},,").replace("9,,", "9,,check this"),
+    "row labels": labelled(""),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "dollars": table(each("${}.00"), [f"{'-' * (b < 0)}${abs(b)}" for b in B], each(" $ {} ", Y)),
+    "euros": table(each("{},00\u00a0€"), separator=";"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_gives_the_clean_result(form):
+    document = fitted(saved(SAME[form]))
+    assert terms(document) == pytest.approx(EXACT, rel=1e-12)
+    assert (document["n_rows"], document["n_dropped"]) == (6, 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "scale"),
+    [
+        (table(each('"{},000.0"')), [], 1e3),
+        (table(each('"{},000"'), y=each("{}.0", Y)), [], 1e3),
+        (table(each("{}.000"), y=each("{},0", Y), separator=";"), [], 1e3),
+        (table(each("{}\u202f000")), [], 1e3),
+        (table(each('"{},00,000.0"')), [], 1e5),
+        (table(each('"{},000"')), ["--decimal", "."], 1e3),
+        (table(each('"{},000"')), ["--decimal", ","], 1),
+        (table(separator=" "), ["--separator", " "], 1),
+        (table(separator="\t").encode("utf-16"), ["--encoding", "utf-16"], 1),
+    ],
+)
+def test_thousands_and_stated_notations(content, options, scale):
+    a = fitted(saved(content), *options)["coefficients"]["a"]
+    assert a == pytest.approx(EXACT[1] / scale, rel=1e-12)
+
+
+REFUSED = [
+    (with_third(""), "line 4, column 'a': the value is missing"),
+    (with_third("?"), "line 4, column 'a': '?' marks a missing value"),
+    (with_third("n/a"), "line 4, column 'a': 'n/a' marks a missing value"),
+    (with_third("three"), "line 4, column 'a': 'three' is not a number"),
+    (with_third("1e999"), "line 4, column 'a': '1e999' is infinite"),
+    (with_third("$3"), "line 4, column 'a': '$3' is not a number"),
+    (table([*each("${}")[:5], "€6"]), "line 7, column 'a': '€6' is not a number"),
+    (table([*each("${}")[:5], "$ -"]), "line 7, column 'a': '$ -' is not a number"),
+    ("Title\n\n" + with_third("x").replace("\n", "\n\n"), "line 9, column 'a'"),
+    (',a,y\n"p\nq",1,2\nr,x,3\ns,2,3\n', "line 4, column 'a'"),
+    (table(each('"{},000"')), "decimals or thousands. Pass --decimal"),
+    (table(each("{}.000"), separator=";"), "decimals or thousands. Pass --decimal"),
+    (table([*each("{}.125")[:5], '"6,5"']), "line 7, column 'a': '6,5' is unlike"),
+    (table([*each("{},5")[:5], "6.5"], separator=";"), "line 7, column 'a': '6.5' is unlike"),
+    (table(each("{},5")), "line 2: 4 cells, but the header has 3"),
+    (CLEAN + "7,1\n", "line 8: 2 cells"),
+    (CLEAN + '"7,1,2\n8,1,2\n', "line 8: a quote is not closed"),
+    (CLEAN + CLEAN, "line 8, column 'a': the header is repeated"),
+    (labelled("Total,21,3,24"), "looks like a total"),
+    (table(each("{}%")), "numbers with a unit, such as '1%'"),
+    (table(each("2020-01-0{}")), "column 'a' holds dates"),
+    (table(each("0{}.01.2020"), separator=";"), "column 'a' holds dates"),
+    (table(['"Jan 5, 2020"', '"Feb 7, 2020"'] * 3), "column 'a' holds dates"),
+    (table("pqrstu"), "looks like an identifier"),
+    (table(["red", "Red", "blue"] * 2), "line 3, column 'a': 'Red' looks like 'red'"),
+    (table([""] * 6), "column 'a': the column starts empty"),
+    (table(header="aay"), "columns 1 and 2 of data.csv share the name 'a'"),
+    (table(separator=" "), "pass --separator"),
+    (lines("{}", ROWS), "has no header"),
+    (HEADER, "no rows below the header"),
+    ("", "is empty"),
+    (table("éeéeée").encode("cp1252"), "pass --encoding"),
+    (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+    (bz2.compress(CLEAN.encode()), "not by gzip"),
+    (b"PK\x03\x04....", "Save the table as CSV"),
+    (b"PAR1\x15\x04....", "cannot be read as Parquet"),
+    ("a,y\n" + "x" * 5_000_000, "a line of over 2,000,000 characters"),
+]
+
+
+@pytest.mark.parametrize(("content", "cause"), REFUSED, ids=[cause for _, cause in REFUSED])
+def test_names_the_cause(content, cause):
+    assert cause in refusal("fit", saved(content), "--target", "y")
+
+
+@pytest.mark.parametrize("gap", ["", " ", "?", "n/a", "NA", "NaN", "#DIV/0!"])
+def test_a_gap_is_dropped_on_request_and_counted(gap):
+    document = fitted(saved(table([*A[:5], gap])), "--features", "a", "--missing", "drop")
+    assert terms(document) == pytest.approx([3 / 5, 4 / 5])
+    assert (document["n_rows"], document["n_dropped"]) == (5, 1)
+
+
+def test_dropping_covers_gaps_alone_and_names_their_columns():
+    drop = ("--target", "y", "--missing", "drop")
+    assert "'three' is not a number" in refusal("fit", saved(with_third("three")), *drop)
+    assert "no row has a value for 'a'" in refusal("fit", saved(table([""] * 6)), *drop)
+    assert "missing: 1 in 'a'" in gramfit("fit", saved(with_third("")), *drop).err
+
+
+def test_own_gap_markers():
+    assert fitted(saved(with_third(-999)), "--na", -999, "--missing", "drop")["n_dropped"] == 1
+    assert "a[NA]" in fitted(saved(table(["NA", "EU"] * 3)), "--na", "")["coefficients"]
+
+
+@pytest.mark.parametrize("y", [[2**k for k in range(20)], [2, 4, 6, 8, 10, 30]])
+def test_growth_and_outliers_are_no_totals(y):
+    content = lines("{0[0]},{0[1]}", [("a", "y"), *enumerate(y)])
+    assert fitted(saved(content))["n_rows"] == len(y)
+
+
+def test_what_is_passed_over_is_reported():
+    err = gramfit("fit", saved("Title\n" + labelled(",,,")), "--target", "y").err
+    assert all(note in err for note in ("starts at line 2", "1 empty row", "column 1 of data.csv"))
+
+
+@pytest.mark.parametrize("name", ["it's.csv", "[a].csv", "*.csv", "a=1.csv.gz", "x.parquet"])
+def test_a_name_is_only_a_name(name, small_pieces):
+    if "*" in name and sys.platform == "win32":
+        pytest.skip("Windows has no such names")
+    saved(table(y=A), "a.csv")
+    content = table(header=['"a""); DROP TABLE t; --"', "b'", "y"]) + lines("{}", ROWS) * 20_000
+    assert terms(fitted(saved(content, name))) == pytest.approx(EXACT, rel=1e-10)
+
+
+def test_several_files_are_matched_by_name():
+    first = saved(table(A[:3], B[:3], Y[:3]), "1.csv")
+    second = saved(table(Y[3:], A[3:], B[3:], ";", "YAB"), "2.csv")
+    assert terms(fitted(first, second)) == pytest.approx(EXACT, rel=1e-12)
+    wider = saved("a,b,c,y\n1,2,3,4\n", "3.csv")
+    assert "3.csv has a column 'c'" in refusal("fit", first, wider, "--target", "y")
+    assert "1.csv has no column 'c'" in refusal("fit", wider, first, "--target", "y")
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """Makes a small file take the ways of a large one."""
+    monkeypatch.setattr("gramfit.cli.reading.text._FIRST_PIECE", 300)
+    monkeypatch.setattr("gramfit.cli.reading.text._PIECE", 400_000)
+    monkeypatch.setattr("gramfit.cli.reading.database._CELLS_IN_BATCH", 100_000)
+    monkeypatch.setattr("gramfit.cli.fitting.MOST_CELLS_IN_MEMORY", 1000)
+
+
+@pytest.fixture(scope="module")
+def long_rows():
+    """Enough to pass the megabyte that is read at first, with a level that comes late."""
+    rng = np.random.default_rng(1)
+    a, noise = rng.uniform(1000, 9000, (2, 60_000)).round(2)
+    level = rng.integers(0, 2, len(a))
+    level[-500::2] = 2
+    y = (2 * a + 500 * level + noise).round(2)
+    X = np.column_stack([np.ones(len(a)), a, level == 0, level == 1])
+    rows = zip(a.tolist(), np.array(["north", "south", "east"])[level], y.tolist(), strict=True)
+    return [list(row) for row in rows], np.linalg.lstsq(X, y, rcond=None)[0]
+
+
+def written(rows, separator=",", **options):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, **options).writerows([["a", "side", "y"], *rows])
+    return text.getvalue()
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    notation=st.sampled_from([",.", ";,", "\t.", ",,"]),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    missing=st.sampled_from(["raise", "drop"]),
+    oddity=st.sampled_from([None, [], ["", "", ""], ["  "], "thousands"]),
+    place=st.integers(30, 59_999),
+)
+def test_every_row_is_read_once_wherever_an_oddity_lies(
+    long_rows, small_pieces, notation, line_end, quoting, missing, oddity, place
+):
+    rows, truth = long_rows
+    marks = str.maketrans(".,", ",.") if notation[1] == "," else {}
+    cells = [[str(a).translate(marks), side, str(y).translate(marks)] for a, side, y in rows]
+    if oddity == "thousands":
+        cells[place][0] = f"{rows[place][0]:,.2f}".translate(marks)
+    elif oddity is not None and not (oddity == ["  "] and quoting == csv.QUOTE_ALL):
+        cells.insert(place, oddity)
+    content = written(cells, notation[0], lineterminator=line_end, quoting=quoting)
+    document = fitted(saved(content), "--missing", missing)
+    assert (document["n_rows"], document["n_dropped"]) == (len(rows), 0)
+    assert list(document["coefficients"]) == ["a", "side[north]", "side[south]"]
+    assert terms(document) == pytest.approx(truth, rel=1e-9)
+
+
+@pytest.mark.parametrize("way", ["file", "gzip", "standard input"])
+@pytest.mark.parametrize("word", ["", "?", "oops"])
+def test_a_stray_word_is_found_however_deep(long_rows, small_pieces, monkeypatch, way, word):
+    rows = list(long_rows[0])
+    rows[59_000] = [word, "north", 1]
+    content = written(rows).encode()
+    name = saved(gzip.compress(content, 1) if way == "gzip" else content)
+    with open(name) as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        message = refusal("fit", "-" if way == "standard input" else name, "--target", "y")
+    assert "line 59002, column 'a'" in message
+
+
+def test_a_deep_point_among_decimal_commas_is_no_decimal_mark(long_rows, small_pieces):
+    rows, truth = long_rows
+    content = written(rows, ";").replace(".", ",")
+    assert "'6.5' is unlike" in refusal("fit", saved(content + "6.5;east;1"), "--target", "y")
+    as_thousands = fitted(saved(content + "6.500;east;1"))
+    assert terms(as_thousands) == pytest.approx(terms(fitted(saved(content + "6500;east;1"))))
+    assert terms(as_thousands) != pytest.approx(truth)
+
+
+def test_numbers_below_a_long_run_of_one_word_are_no_categories(small_pieces):
+    content = "a,y\n" + "pending,1\n" * 200 + lines("{0}.5,{0}", range(50))
+    assert "column 'a' holds both numbers and text" in refusal(
+        "fit", saved(content), "--target", "y"
+    )
+
+
+def test_a_total_below_a_long_table(long_rows, small_pieces):
+    rows, _ = long_rows
+    content = written([*rows, [0, "all", round(sum(row[2] for row in rows))]])
+    assert "looks like a total" in refusal("fit", saved(content), "--target", "y")
+
+
+def parquet(**columns):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table(columns), "data.parquet", row_group_size=4)
+    return "data.parquet"
+
+
+def test_parquet(monkeypatch):
+    name = parquet(a=list(map(decimal.Decimal, A)), b=np.int8(B), y=np.float32(Y))
+    assert terms(fitted(name)) == pytest.approx(EXACT, rel=1e-12)
+    with open(name) as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert terms(fitted("-")) == pytest.approx(EXACT, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("a", "cause"),
+    [
+        ([*A[:5], None], "row 6, column 'a': the value is missing"),
+        ([*A[:5], np.inf], "row 6, column 'a': 'inf' is infinite"),
+        ([*"12121", "?"], "both numbers and text"),
+        ([datetime.date(2020, 1, day) for day in A], "dates or times"),
+        ([[1]] * 6, "column 'a' of data.parquet holds BIGINT[]"),
+    ],
+)
+def test_parquet_names_the_cause(a, cause):
+    assert cause in refusal("fit", parquet(a=a, y=Y), "--target", "y")
