@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
@@ -51,7 +52,7 @@ def test_planted_faults_are_found_and_named(name, n):
 )
 def test_anscombe(reference, k, expected):
     table = reference.table("real/anscombe.csv")
-    assert found(gf.check(columns(table[f"x{k}"]), table[f"y{k}"])) == expected
+    assert found(gf.check(table[f"x{k}"], table[f"y{k}"])) == expected
 
 
 def test_a_million_rows_need_an_effect_that_matters(rng):
@@ -156,6 +157,8 @@ def test_a_curve_in_the_target_suggests_its_transform(rng):
     (finding,) = (each for each in gf.check(X, y).findings if each.kind == "nonlinear")
     assert finding.advice == "Fit log(pay) in place of pay."
     assert found(gf.check(X, np.log(y))) == []
+    logged = np.log(20 + X.sum(axis=1) + 0.1 * rng.normal(size=2000))
+    assert gf.check(X, logged).findings[0].advice == "Fit exp(y) in place of y."
 
 
 def test_a_skewed_column_is_a_finding_only_if_a_transform_helps(rng):
@@ -179,6 +182,45 @@ def test_collinear_groups_are_apart_and_the_advice_cures_them(rng):
     assert found(gf.check(np.delete(X, surplus, axis=1), y)) == []
 
 
+@pytest.mark.parametrize(
+    "term",
+    [np.log, np.log1p, np.sqrt, np.square, lambda x: 1 / x, lambda x: np.round(x**3, 1)],
+)
+def test_the_cure_for_a_curve_is_not_called_collinear(rng, term):
+    X, y = regression(rng, 300, 2)
+    x = rng.uniform(5, 10, 300)
+    report = gf.check(columns(x, term(x), X), y)
+    assert "collinear" not in kinds(report)
+    assert report.vif[0] > 10
+    assert "power, product or logarithm" in report.notes[0]
+    (finding,) = gf.check(columns(x, x * X[:, 0], x + X[:, 1] / 100, X[:, 0]), y).findings[-1:]
+    assert (finding.kind, finding.columns) == ("collinear", [0, 2])
+
+
+def test_the_end_of_a_steep_curve_is_no_outlier(rng):
+    X, y = regression(rng, 2000, 3)
+    y += np.exp(2 * X[:, 1])
+    assert "outlier" not in kinds(gf.check(X, y))
+    end = int(X[:, 1].argmax())
+    for wrong in (-y[end], 1000 * y[end]):
+        y[end] = wrong
+        assert found(gf.check(X, y))[0] == ("outlier", [], [end])
+
+
+def test_a_lone_level_and_a_copy_of_the_target_are_pointed_out(rng):
+    X, y = regression(rng, 100, 1)
+    report = gf.check(pd.DataFrame({"a": X[:, 0], "town": "b", "pay": 2 * y}), y)
+    assert found(report) == [("collinear", ["town"], [])]
+    assert "follows from column 'pay' alone" in str(report)
+
+
+def test_one_column_may_be_flat(rng):
+    x = rng.normal(size=100)
+    y = x**2 + rng.normal(size=100) / 5
+    for flat, name in ((list(x), 0), (pd.Series(x, name="a"), "a"), (pl.Series("a", x), "a")):
+        assert found(gf.check(flat, y)) == [("nonlinear", [name], [])]
+
+
 def test_the_right_weights_cure_uneven_spread(rng):
     X = rng.uniform(1, 10, (1000, 2))
     y = X.sum(axis=1) + X[:, 1] * rng.normal(size=1000)
@@ -195,14 +237,14 @@ def test_scale_points_to_standardize(rng):
     assert "standardize=True" in finding.advice
 
 
-@pytest.mark.parametrize("library", [pd, pl])
-def test_frames_keep_their_names_and_row_numbers(rng, library):
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frames_keep_their_names_and_row_numbers(rng, table):
     n = 600
     size, town = rng.normal(size=n), rng.choice(["b", "c", "d"], n)
     town[:4] = "a"  # a rare baseline inflates the other levels' variances, and does no harm
     y = size**2 + (town == "c") + rng.normal(size=n) * np.where(town == "d", 3, 1)
     y[300], size[[10, 20]], y[30], town[400] = 90, np.nan, np.nan, "z"
-    frame = library.DataFrame({"town": town, "size": size, "other": rng.normal(size=n)})
+    frame = table({"town": town, "size": size, "other": rng.normal(size=n)})
     report = gf.check(frame, y, missing="drop")
     assert found(report) == [
         ("outlier", [], [300]),

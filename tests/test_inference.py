@@ -3,6 +3,8 @@ import pickle
 import mpmath
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
@@ -219,6 +221,9 @@ def test_several_targets():
     assert_array_equal(summaries[1].pvalue, fit(columns(A), Y).summary().pvalue)
     assert summaries.to_frame().loc[(1, "x0"), "stderr"] == summaries.stderr[1, 1]
     assert "Target 1" in str(summaries)
+    named = fit(columns(A), pd.DataFrame({"b": B, "y": Y})).summary()
+    assert named.to_frame().loc[("y", "x0"), "stderr"] == summaries.stderr[1, 1]
+    assert "Target 'y'" in str(named)
     lower, upper = model.predict_interval([[7], [8], [9]])
     assert lower.shape == (3, 2)
     assert_allclose([lower[0, 1], upper[0, 1]], [2.671136, 14.528864], atol=1e-6)
@@ -234,7 +239,7 @@ def test_collinear_columns_show_nan_and_leave_the_others_alone():
         assert_allclose([summary.f, summary.aic], [expected.f, expected.aic])
         assert "collinear" in summary.notes[0]
         assert "'a' and 'twice'" in summary.notes[0]
-    with pytest.warns(gf.CollinearityWarning, match="NaN at 1"):
+    with pytest.warns(gf.CollinearityWarning, match="NaN at row 1"):
         limits = model.predict_interval(pd.DataFrame({"a": [7, 7], "b": 1, "twice": [14, 14.001]}))
     assert_allclose(limits, np.hstack([reduced.predict_interval([[7, 1]]), [[np.nan]] * 2]))
 
@@ -260,8 +265,47 @@ def test_a_constant_column_is_left_out():
     summary = fit(columns(A, np.full(6, 0.1)), Y).summary()
     assert_allclose(summary.stderr, [1.4550405, 0.3736199, np.nan], atol=1e-7)
     assert "no variation in 'x1'" in str(summary)
+    with pytest.warns(gf.CollinearityWarning, match="NaN at row 1"):
+        limits = fit(columns(A, np.full(6, 0.1)), Y).predict_interval([[7, 0.1], [7, 0.2]])
+    assert_allclose(limits, [[2.671136, np.nan], [14.528864, np.nan]], atol=1e-6)
     X = np.ones((6, 1))
     assert_allclose(fit(X, Y).summary(X, Y, cov="HC1").stderr, [np.sqrt(8 / 6), np.nan])
+
+
+def test_rounding_is_not_significant_in_an_exact_fit(rng):
+    X = rng.normal(size=(60, 3))
+    summary = fit(X, X @ [1, 2, 0]).summary()
+    assert_allclose(summary.pvalue, [np.nan, 0, 0, np.nan], atol=1e-300)
+    assert "exact" in summary.notes[0]
+
+
+def test_new_rows_weights():
+    heavy = fit(columns(A), Y, np.full(6, 1e4), missing="drop")
+    with pytest.warns(UserWarning, match="weight 1"):
+        heavy.predict_interval([[7]])
+    limits = heavy.predict_interval([[7], [np.nan]], sample_weight=[1e4, np.nan])
+    assert_allclose(limits, [[2.671136, np.nan], [14.528864, np.nan]], atol=1e-6)
+    with pytest.raises(ValueError, match="indexes"):
+        heavy.predict_interval(pd.DataFrame([7, 8]), sample_weight=pd.Series([1, 2], index=[1, 0]))
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas, pa.table])
+def test_frames_with_categories_and_gaps_agree_with_statsmodels(reference, convert):
+    table = pd.read_csv(reference.path("real/hitters.csv"))
+    table.loc[5, "Division"], table.loc[9, "Hits"] = None, np.nan
+    X, y = table[["League", "Division", "Hits", "Years"]], table["Salary"]
+    model = fit(convert(X), y.to_numpy(), missing="drop")
+    kept = table.dropna()
+    peer = sm.OLS.from_formula("Salary ~ League + Division + Hits + Years", kept)
+    reordered = convert(table.iloc[:, ::-1])
+    for cov, options in (("HC3", None), ("cluster", {"groups": kept["Years"]})):
+        groups = options and reordered["Years"]
+        ours = model.summary(reordered, reordered["Salary"], cov=cov, groups=groups)
+        assert ours.names == ["intercept", "League[N]", "Division[W]", "Hits", "Years"]
+        assert_allclose(ours.stderr, peer.fit(cov_type=cov, cov_kwds=options).bse, rtol=1e-9)
+    limits = columns(*model.predict_interval(reordered))
+    assert_allclose(limits[kept.index], peer.fit().get_prediction().conf_int(obs=True), rtol=1e-9)
+    assert_array_equal(np.flatnonzero(np.isnan(limits[:, 0])), [5, 9])
 
 
 def test_no_degrees_of_freedom(rng):
@@ -289,15 +333,22 @@ def test_groups_may_be_any_labels(rng):
     model, codes = fit(X, y), np.arange(60) % 6
     expected = model.summary(X, y, cov="cluster", groups=codes).stderr
     text = [f"firm {code}" for code in codes]
-    for groups in (text, np.array(text), pd.Series(text, dtype="category"), codes / 3, -codes):
+    series = [pd.Series(text, dtype="category"), pl.Series(text), pa.array(text), pl.Series(codes)]
+    dates = pd.Series(pd.to_datetime(codes, unit="D"))
+    for groups in (text, np.array(text), codes / 3, -codes, dates, *series):
         assert_allclose(model.summary(X, y, cov="cluster", groups=groups).stderr, expected)
     few = model.summary(X, y, cov="cluster", groups=codes % 3)
     assert np.isnan(few.f)
     assert "3 groups cannot test 3 coefficients" in str(few)
+    assert "so few groups" in str(few)
+    with pytest.raises(ValueError, match="indexes of X and groups"):
+        model.summary(pd.DataFrame(X), y, cov="cluster", groups=pd.Series(codes)[::-1])
     for groups in (
         [None, *text[1:]],
         [np.nan, *text[1:]],
         pd.Series([pd.NA, *text[1:]], dtype="string"),
+        pa.chunked_array([pa.array([None, *text[1:]]).dictionary_encode()]),
+        pl.Series([None, *codes[1:].tolist()]),
         np.append(np.nan, codes[1:]),
         np.ma.array(codes, mask=np.arange(60) == 0),
     ):
@@ -356,6 +407,28 @@ def test_penalised_models_have_no_tests():
         model.predict_interval([[7]])
     with pytest.raises(ValueError, match="penalised"):
         model.summary(columns(A), Y, cov="HC3")
+
+
+@pytest.mark.parametrize(
+    ("model", "title"),
+    [
+        (gf.Lasso(1, positive=True), "Lasso(alpha=1, positive=True)"),
+        (gf.RidgeCV([1e6, 0.5]), "RidgeCV(alpha=0.5)"),
+        (gf.LassoCV(alphas=[50, 0.3], rule="1se"), "LassoCV(alpha=0.3, rule='1se')"),
+        (
+            gf.ElasticNetCV(l1_ratio=[0.1, 1], alphas=[9, 0.3]),
+            "ElasticNetCV(alpha=0.3, l1_ratio=1)",
+        ),
+    ],
+)
+def test_a_search_reports_its_choice(rng, model, title):
+    X = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "c"])
+    summary = model.fit(X, 5 * X["a"] + 4 * X["c"] + rng.normal(size=300)).summary()
+    assert summary.title == title
+    assert summary.selected == (["a", "b", "c"] if "Ridge" in title else ["a", "c"])
+    assert ("CV error" in str(summary)) == ("CV" in title)
+    if "CV" in title:
+        assert summary.cv_mse == model.mse_path_.mean(axis=-1).min()
 
 
 def test_display_and_conversion():

@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from matplotlib import pyplot
@@ -89,6 +90,15 @@ def test_gaps_categories_sparse_input_and_targets():
     assert_array_equal(points(gf.plot.fit(model, sparse, both, target=1)), columns(A, Y))
     with pytest.raises(ValueError, match="from 0 to 1"):
         gf.plot.residuals(model, sparse, both)
+
+
+def test_series_and_named_targets():
+    table = pa.table({"a": A, "b": B, "y": Y})
+    model = gf.LinearRegression().fit(table.select(["a"]), table.select(["b", "y"]))
+    for x in (table, table["a"], pd.Series(A), pl.Series("a", A), list(A)):
+        ax = gf.plot.fit(model, x, table.select(["b", "y"]), target="y")
+        assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "y")
+        assert_array_equal(points(ax), columns(A, Y))
 
 
 def test_residuals_and_their_quantiles(rng):

@@ -142,6 +142,22 @@ def as_column(values: Any, argument: str, *, masked_as_nan: bool = False) -> Arr
     return array
 
 
+def as_matrix(values: Any, name: str = "x0") -> Any:
+    """Return a series or a flat array as one column, and anything else as it is.
+
+    The `name` is for a series that has none.
+    """
+    if table := find_table(values, "X"):
+        if not table.flat:
+            return values
+        name = table.names[0] or name
+        if hasattr(table.native, "to_frame"):
+            return table.native.to_frame(name)
+        return sys.modules["pyarrow"].table({name: table.native})
+    flat = np.isscalar(values[0]) if isinstance(values, list | tuple) and values else False
+    return np.reshape(values, (-1, 1)) if flat or getattr(values, "ndim", 2) == 1 else values
+
+
 def as_targets(values: Any, argument: str, *, masked_as_nan: bool = False) -> Array:
     """Return a numeric array that is flat, or has one column for each target."""
     array = as_numbers(values, argument, masked_as_nan=masked_as_nan)

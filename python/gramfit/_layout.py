@@ -22,7 +22,9 @@ def column_name(label: str | int) -> str:
 
 
 def figure(value: float, digits: int = 6) -> str:
-    """Return a number to some significant digits."""
+    """Return a number to some significant digits, or to a whole one where that is no longer."""
+    if 10**digits - 0.5 <= abs(value) < 10 ** (digits + 4):
+        return f"{value:.0f}"
     return "NaN" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 
@@ -37,6 +39,11 @@ def listed(items: Sequence[object], most: int = 10) -> str:
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def numbered(rows: Sequence[int]) -> str:
+    """Return "row 4" or "rows 4 and 9"."""
+    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
 
 
 class Heading(NamedTuple):

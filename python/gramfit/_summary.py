@@ -22,6 +22,8 @@ class Summary(Document):
 
     Attributes
     ----------
+    target : str or int
+        The name of y, or else its index among the targets.
     names : list of str
         The terms: the intercept first, if there is one, and then the columns.
     coef, stderr, t, pvalue : arrays of shape (terms,)
@@ -35,11 +37,14 @@ class Summary(Document):
     rss, ess, tss : float
         Weighted sums of squares. `ess` is ``tss - rss``.
     sigma, r2, adjusted_r2, f, f_pvalue, log_likelihood, aic, bic : float
+    cv_mse : float
+        The cross-validated mean squared error at the chosen alpha, if the model chose it.
     notes : list of str
         The reason for each NaN, and anything else to know before trusting the figures.
     """
 
     title: str
+    target: str | int
     names: list[str]
     selected: list[str]
     has_intercept: bool
@@ -66,6 +71,7 @@ class Summary(Document):
     log_likelihood: float = math.nan
     aic: float = math.nan
     bic: float = math.nan
+    cv_mse: float = math.nan
     notes: list[str]
 
     def to_frame(self, library: str | None = None) -> Any:
@@ -94,10 +100,11 @@ class Summary(Document):
         ]
         yield Table(("", "coef"), terms)
         in_use = f"{len(self.selected):,} of {len(self.names) - self.has_intercept:,}"
+        validated = ("", "") if math.isnan(self.cv_mse) else ("CV error (MSE)", figure(self.cv_mse))
         statistics = [
             ("R²", figure(self.r2), "RSS", figure(self.rss)),
             ("Adjusted R²", figure(self.adjusted_r2), "TSS", figure(self.tss)),
-            ("Columns in use", in_use, "", ""),
+            ("Columns in use", in_use, *validated),
         ]
         yield Table((), statistics, labels=(0, 2))
 
@@ -156,7 +163,7 @@ class Summaries(Document, Sequence[Summary]):
         """Return one table of every target's coefficients, as `Summary.to_frame` does."""
         tables = [summary._columns() for summary in self._each]
         columns = {name: [cell for table in tables for cell in table[name]] for name in tables[0]}
-        targets = np.repeat(np.arange(len(self)), len(self.names))
+        targets = [summary.target for summary in self._each for _ in summary.names]
         return _frame({"target": targets} | columns, ["target", "term"], library)
 
     def _parts(self) -> Iterator[Part]:

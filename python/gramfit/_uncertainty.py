@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import weakref
 from collections.abc import Iterator
@@ -11,9 +12,9 @@ import numpy as np
 from scipy import special
 
 from . import _core, _parameters
-from ._arrays import Array, Floats
+from ._arrays import Array, Floats, find_table, require_same_index
 from ._core import inference
-from ._layout import column_name, counted, listed
+from ._layout import column_name, counted, listed, numbered
 from ._summary import Summaries, Summary
 from ._validation import Dataset, for_rows, read_dataset, read_new_rows, read_weights
 from .exceptions import BadValueError, CollinearityWarning, warn
@@ -33,6 +34,7 @@ _OBSTACLES = {
     "single_row": "A row of leverage 1 alone decides {}, and its error cannot be estimated. Drop "
     "that row or its column.",
 }
+_ENOUGH_GROUPS = 20
 _NO_FREEDOM = (
     "There are no residual degrees of freedom: the fit passes through every row, which leaves "
     "nothing to estimate the noise from. Add rows, or drop columns."
@@ -59,8 +61,10 @@ def summarise(
     if is_penalised(model) and (has_data or cov != "classical"):
         raise _penalty_error(model, "standard errors", "Call summary() with no data, or refit")
     if not has_data and (cov != "classical" or any(a is not None for a in (X, y, weights))):
+        example = "HC3" if cov == "classical" else cov
         raise ValueError(
-            f"pass both the X and the y that the model was fitted on: summary(X, y, cov={cov!r})"
+            "pass both the X and the y that the model was fitted on, and options by name: "
+            f"summary(X, y, cov={example!r})"
         )
     if (cov == "cluster") != (groups is not None):
         raise ValueError("cov='cluster' and groups go together; pass both or neither")
@@ -84,12 +88,15 @@ def interval(
         raise _penalty_error(model, "intervals", "Refit")
     threads = _parameters.threads(model.n_jobs)
     x, complete = read_new_rows(X, model._schema, type(model).__name__, model.missing, threads)
-    noise = _noise(kind, sample_weight, x.n_rows)
+    require_same_index(X=X, sample_weight=sample_weight)
+    noise = _noise(kind, sample_weight, x.n_rows, complete)
     if _residual_freedom(model, 0) == 0:
         warn(f"the intervals are NaN. {_NO_FREEDOM}", RuntimeWarning)
         unknown = model.predict(X) * np.nan
         return unknown, unknown.copy()
     results = _classical(model)
+    if kind == "prediction" and sample_weight is None:
+        _warn_of_unusual_weight(model)
 
     def forecast(matrix: Any) -> Floats:
         mean, variance = _inference(model).forecast(matrix, threads)
@@ -99,8 +106,9 @@ def interval(
     mean, variance = made[:, :-1], made[:, -1]
     if open_rows := np.flatnonzero(np.isnan(variance) & ~np.isnan(mean[:, 0])).tolist():
         warn(
-            "the fit's columns were collinear, and some rows break that dependence, so the data "
-            f"does not determine their predictions. The intervals are NaN at {listed(open_rows)}",
+            "the fit had collinear or constant columns, and some rows depart from that pattern, so "
+            "the data does not determine their predictions. The intervals are NaN at "
+            + numbered(open_rows),
             CollinearityWarning,
         )
     scales = [_quantile(result.df_resid, level) * result.sigma for result in results]
@@ -146,16 +154,28 @@ def _penalty_error(model: LinearModel, wanted: str, remedy: str) -> ValueError:
     )
 
 
-def _noise(kind: str, sample_weight: Any, n_rows: int) -> float | Floats:
+def _noise(kind: str, sample_weight: Any, n_rows: int, complete: Array | None) -> float | Floats:
     """Return a new observation's own variance, over sigma squared."""
     weights = read_weights(sample_weight, n_rows)
     if weights is None:
         return float(kind == "prediction")
     if kind == "confidence":
         raise ValueError("sample_weight is for kind='prediction'; a mean's interval needs none")
+    if complete is not None:
+        weights = np.where(complete, weights, 1)
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))):
         raise ValueError(f"sample_weight is {weights[bad[0]]} at row {bad[0]}; it must be above 0")
     return 1 / weights.astype(np.float64)
+
+
+def _warn_of_unusual_weight(model: LinearModel) -> None:
+    moments = model._moments
+    if moments is not None and not 0.1 <= (mean := moments.weight / moments.rows) <= 10:
+        warn(
+            "these intervals are for new rows of weight 1, but the fit's weights average "
+            f"{mean:.3g}. Pass the new rows' weights as sample_weight",
+            UserWarning,
+        )
 
 
 def _inference(model: LinearModel) -> inference.Inference:
@@ -192,6 +212,7 @@ def _from_data(
 ) -> list[inference.Summary]:
     threads = _parameters.threads(model.n_jobs)
     data = read_dataset(X, y, weights, model.missing, threads, model._schema, type(model).__name__)
+    require_same_index(X=X, y=y, groups=groups)
     codes = np.empty(0, np.intp) if groups is None else _group_codes(groups, data)
     try:
         if model._moments is not None:
@@ -214,10 +235,7 @@ def _from_data(
 def _group_codes(groups: Any, data: Dataset) -> Array:
     """Number the groups from zero. Rows that are not observations need no group."""
     n_rows = data.x.n_rows
-    if np.ma.is_masked(groups):
-        groups = groups.tolist()
-    # As objects, a list's NaN stays NaN among text.
-    labels = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
+    labels = _group_labels(groups)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups has shape {labels.shape}, but X has {n_rows} rows; give one group for each row"
@@ -238,6 +256,22 @@ def _group_codes(groups: Any, data: Dataset) -> Array:
     if gaps.any():
         raise ValueError(f"groups is missing at row {gaps.argmax()}; give it one, or drop the row")
     return codes
+
+
+def _group_labels(groups: Any) -> Array:
+    table = find_table(groups, "groups")
+    if table and len(table.names) == 1:
+        from ._frames import Coded
+
+        with contextlib.suppress(ValueError):  # dates and the like, which are fine as labels
+            (column,) = table.columns([0], "groups")
+            if isinstance(column, Coded):
+                codes = column.codes
+                return codes if codes.min(initial=0) >= 0 else np.where(codes < 0, np.nan, codes)
+    if np.ma.is_masked(groups):
+        groups = groups.tolist()
+    # As objects, a list's NaN stays NaN among text.
+    return np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
 
 
 def _is_missing(label: Any) -> bool:
@@ -266,8 +300,10 @@ def _common(model: LinearModel, target: int, title: str, level: float) -> dict[s
     coef = _of_target(model, "coef_", target)
     columns = [column_name(model._schema.label(j)) for j in range(len(coef))]
     intercept = "(intercept)" if "intercept" in columns else "intercept"
+    name = model._schema.targets[target] if model._schema.targets else target
     return {
-        "title": title if model.coef_.ndim == 1 else f"Target {target}: {title}",
+        "title": title if model.coef_.ndim == 1 else f"Target {name!r}: {title}",
+        "target": name,
         "names": [intercept, *columns] if model.fit_intercept else columns,
         "selected": [columns[j] for j in np.flatnonzero(coef)],
         "has_intercept": bool(model.fit_intercept),
@@ -295,9 +331,7 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
         for name in ("rss", "tss", "r2", "adjusted_r2")
     }
     figures: dict[str, Any] = {
-        **_common(
-            model, target, _penalty_title(model, target) if penalised else "Least squares", level
-        ),
+        **_common(model, target, _penalty_title(model) if penalised else "Least squares", level),
         **fit,
         **{name: np.full(len(coef), np.nan) for name in ("stderr", "t", "pvalue")},
     }
@@ -310,18 +344,33 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
         df_model=int(_of_target(model, "rank_", target)),
         df_resid=freedom,
         ess=fit["tss"] - fit["rss"],
+        cv_mse=_validated_error(model),
         notes=[note],
     )
 
 
-def _penalty_title(model: LinearModel, target: int) -> str:
-    settings = []
-    for name in ("alpha", "l1_ratio"):
-        attribute = f"{name}_" if hasattr(model, f"{name}_") else name
-        if hasattr(model, attribute) and (name == "alpha" or name in model.get_params()):
-            settings.append(f"{name}={_of_target(model, attribute, target):.6g}")
-    if getattr(model, "standardize", False):
-        settings.append("standardize=True")
+def _validated_error(model: Any) -> float:
+    if not hasattr(model, "mse_path_"):
+        return math.nan
+    means = model.mse_path_.mean(axis=-1)
+    chosen = np.broadcast_to(model.alphas_ == model.alpha_, means.shape)
+    if means.ndim == 2:
+        chosen = chosen & (np.reshape(model.l1_ratio, (-1, 1)) == model.l1_ratio_)
+    return float(means[chosen][0]) if chosen.any() else math.nan
+
+
+def _penalty_title(model: LinearModel) -> str:
+    given = model.get_params()
+    settings = [
+        f"{name}={getattr(model, f'{name}_', given.get(name)):.6g}"
+        for name in ("alpha", "l1_ratio")
+        if name == "alpha" or name in given
+    ]
+    settings += [f"{name}=True" for name in ("standardize", "positive") if given.get(name)]
+    if given.get("rule") == "1se":
+        settings.append("rule='1se'")
+    if given.get("penalty_factor") is not None:
+        settings.append("penalty_factor=...")
     return f"{type(model).__name__}({', '.join(settings)})"
 
 
@@ -364,6 +413,8 @@ def _notes(
         )
     elif result.df_model and math.isnan(result.f):
         yield f"F is NaN, because the {cov} covariance of the coefficients is singular."
+    if cov == "cluster" and result.df_test + 1 < _ENOUGH_GROUPS:
+        yield "With so few groups, clustered standard errors are apt to be too small."
     if not model.fit_intercept:
         yield "With no intercept, TSS and R² are measured about zero, not about the mean."
     gap = np.abs(_own_coefficients(model, target) - result.coef)

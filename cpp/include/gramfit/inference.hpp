@@ -76,7 +76,8 @@ struct Forecast {
   /// One row of a value for each target, for each row of X.
   std::vector<double> mean;
   /// For each row, the variance of its mean over sigma squared. NaN for a row that breaks a
-  /// dependence between the columns, since the data does not determine its prediction.
+  /// dependence between the columns or varies a constant one, since the data does not determine
+  /// its prediction.
   std::vector<double> variance;
 };
 

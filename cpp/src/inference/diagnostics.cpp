@@ -52,7 +52,7 @@ class InfluencePass {
         continue;
       }
       out_.leverage[row] = leverage;
-      if (freedom_ > 0 && is_predictable(block, lines, i, variances[i])) {
+      if (freedom_ > 0 && model_.determines(block, lines, i, variances[i], epsilon_)) {
         out_.studentised[row] = error / std::sqrt(rss_ / freedom_ * (1 + leverage));
       }
     }
@@ -69,21 +69,6 @@ class InfluencePass {
     if (freedom_ < 2) return;
     const double others = std::max(rss_ - share, 0.0);
     out_.studentised[row] = std::copysign(std::sqrt(share * (freedom_ - 1) / others), error);
-  }
-
-  /// Whether a new row keeps to the fitted rows' constants and dependences.
-  [[nodiscard]] bool is_predictable(const RowBlock& block, const LineBuffer& dependences, Index i,
-                                    double variance) const {
-    for (Index d = 0; d < model_.dependences.size(); ++d) {
-      if (!model_.obeys(d, dependences[d][i], variance, epsilon_)) return false;
-    }
-    for (Index j = 0; j < data_.features(); ++j) {
-      if (model_.obstacle_of(j) == Obstacle::constant &&
-          std::abs(block.high[j][i]) > 4 * epsilon_ * std::abs(model_.sums->mean.high[j])) {
-        return false;
-      }
-    }
-    return true;
   }
 
   const Regression& model_;

@@ -126,10 +126,8 @@ Forecast Inference::forecast(const MatrixView& x, const Execution& execution) co
     model.coordinates(block, lines.lines());
     detail::add_squares({lines[0], lines.stride(), model.dimension()}, rows.size(), variances);
     model.dependences.apply(block, lines.lines());
-    for (Index d = 0; d < model.dependences.size(); ++d) {
-      for (Index i = 0; i < rows.size(); ++i) {
-        if (!model.obeys(d, lines[d][i], variances[i], epsilon)) variances[i] = detail::kNaN;
-      }
+    for (Index i = 0; i < rows.size() && model.rank() < x.cols(); ++i) {
+      if (!model.determines(block, lines, i, variances[i], epsilon)) variances[i] = detail::kNaN;
     }
     means.apply(block, lines.lines());
     if (!std::isfinite(detail::kernels().dot(lines[0], lines[0], rows.size()))) suspect = true;

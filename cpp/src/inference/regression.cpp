@@ -59,7 +59,9 @@ void Regression::describe_terms(const Factor& factor, const std::vector<bool>& a
   }
   for (const Index j : factor.collinear()) obstacles[first + j] = Obstacle::collinear;
   for (Index j = 0; j < p; ++j) {
-    if (absent[j]) obstacles[first + j] = Obstacle::constant;
+    if (!absent[j]) continue;
+    obstacles[first + j] = Obstacle::constant;
+    constants_.push_back(j);
   }
   if (intercept) {  // which is the prediction for a row of zeros
     const ExtendedVector origin = loadings(0);
@@ -81,6 +83,16 @@ bool Regression::obeys(Index dependence, double value, double variance, double e
   const Slack& slack = slack_[dependence];
   const double distance = std::sqrt(variance * sums->weight.high);
   return std::abs(value) <= 4 * epsilon * slack.terms + slack.drift * (1 + distance);
+}
+
+bool Regression::determines(const RowBlock& block, const LineBuffer& values, Index i,
+                            double variance, double epsilon) const {
+  for (Index d = 0; d < dependences.size(); ++d) {
+    if (!obeys(d, values[d][i], variance, epsilon)) return false;
+  }
+  return std::ranges::none_of(constants_, [&](Index j) {
+    return std::abs(block.high[j][i]) > 4 * epsilon * std::abs(sums->mean.high[j]);
+  });
 }
 
 ExtendedVector Regression::loadings(Index term) const {
@@ -145,12 +157,16 @@ Summary Regression::summary(Index target) const {
   return s;
 }
 
-void set_errors(Summary& summary, const std::vector<double>& errors) {
+void Regression::set_errors(Summary& summary, const std::vector<double>& errors) const {
+  // Where the fit is exact, a coefficient that is only rounding would seem certain.
+  const double rounding = 1e-14 * std::sqrt(summary.tss);
+  const bool exact = std::sqrt(summary.rss) <= rounding;
   summary.standard_error = errors;
   summary.t.resize(errors.size());
   for (Index j = 0; j < std::ssize(errors); ++j) {
     if (summary.obstacles[j] != Obstacle::none) summary.standard_error[j] = kNaN;
-    summary.t[j] = summary.coef[j] / summary.standard_error[j];
+    const bool negligible = exact && std::abs(summary.coef[j]) <= rounding * spreads[j];
+    summary.t[j] = negligible ? kNaN : summary.coef[j] / summary.standard_error[j];
   }
 }
 

@@ -40,8 +40,12 @@ struct Regression {
   /// A term's coefficient is this combination of the coefficients in coordinates. Terms are
   /// numbered as in a `Summary`.
   [[nodiscard]] ExtendedVector loadings(Index term) const;
-  /// Whether a row obeys a dependence, given its value of that combination and its variance.
-  [[nodiscard]] bool obeys(Index dependence, double value, double variance, double epsilon) const;
+  /// Whether the data determines the prediction for row `i`, given its variance and the block's
+  /// values of the `dependences`: it must keep to those, and to the fitted rows' constants.
+  [[nodiscard]] bool determines(const RowBlock& block, const LineBuffer& values, Index i,
+                                double variance, double epsilon) const;
+  /// Sets the standard errors and t values, given each term's standard error if it has one.
+  void set_errors(Summary& summary, const std::vector<double>& errors) const;
 
   std::shared_ptr<const Sums> centred;
   bool intercept;
@@ -65,11 +69,11 @@ struct Regression {
 
   void find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team);
   void describe_terms(const Factor& factor, const std::vector<bool>& absent);
+  /// Whether a row obeys a dependence, given its value of that combination and its variance.
+  [[nodiscard]] bool obeys(Index dependence, double value, double variance, double epsilon) const;
 
   std::vector<Slack> slack_;
+  std::vector<Index> constants_;
 };
-
-/// Sets the standard errors and t values, given each term's standard error if it has one.
-void set_errors(Summary& summary, const std::vector<double>& errors);
 
 }  // namespace gramfit::detail

@@ -201,7 +201,7 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
       summary.obstacles[j] = Obstacle::single_row;
     }
   }
-  set_errors(summary, errors);
+  model.set_errors(summary, errors);
 
   const Index rank = model.rank();
   const bool testable = rank > 0 && !scores.has_lone_rows() && !(clustered && clusters <= rank);

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import _parameters
+from .._arrays import as_matrix
 from .._validation import Dataset, read_dataset
 from ..exceptions import BadValueError
 from . import columns, curves, outliers, shape, spread, transforms
@@ -36,6 +37,7 @@ def check(
     Parameters
     ----------
     X : array, sparse matrix or data frame of shape (rows, features)
+        One column may also be given flat.
     y : array of shape (rows,)
     sample_weight : array of shape (rows,), optional
         In inverse proportion to each row's variance.
@@ -49,11 +51,11 @@ def check(
     >>> x = np.arange(20.0)
     >>> y = 2 * x + np.sin(7 * x**2)
     >>> y[12] = 90
-    >>> [(finding.kind, finding.rows) for finding in check(x.reshape(-1, 1), y).findings]
+    >>> [(finding.kind, finding.rows) for finding in check(x, y).findings]
     [('outlier', [12])]
     """
     threads = _parameters.threads(n_jobs)
-    data = read_dataset(X, y, sample_weight, missing, threads)
+    data = read_dataset(as_matrix(X), y, sample_weight, missing, threads)
     schema = data.x.schema
     if data.y.ndim == 2 and data.y.shape[1] != 1:
         raise ValueError(f"y has {data.y.shape[1]} columns; check one target at a time")
@@ -91,7 +93,7 @@ def _examine(data: Dataset, threads: int) -> Report:
         if culprits := [label for finding in bends + uneven for label in finding.columns]:
             exhibit = culprits[0], sample.rows, sample.x[:, labels.index(culprits[0])].copy()
     overlap = _without_outliers(whole, clean, findings)
-    findings += columns.collinear(overlap, schema) + columns.unlike_scales(overlap, schema)
+    findings += columns.collinear(overlap, schema, notes) + columns.unlike_scales(overlap, schema)
     return Report(
         findings=findings,
         notes=notes,

@@ -7,36 +7,66 @@ import numpy as np
 from .._arrays import Array, Floats
 from .._schema import Schema
 from .fit import Fit
-from .report import Finding, labels, named, rounded, sentence
+from .report import Finding, labels, named, quoted, rounded, sentence
+from .sample import draw
 
 _MOST_INFLATION = 10
 #: Makes the correlations of exactly dependent columns invertible.
 _RIDGE = 1e-9
 _MOST_SCALE_RATIO = 100
+#: Of the columns in groups: the search for how they were made grows with the square of this.
+_MOST_TRACED = 100
 
 
-def collinear(fit: Fit, schema: Schema) -> list[Finding]:
+def collinear(fit: Fit, schema: Schema, notes: list[str]) -> list[Finding]:
     """Report constant columns, and each group of columns that nearly determine each other."""
     varying = np.flatnonzero(fit.deviation > 0)
     findings = []
     if fit.summary.n_rows <= len(varying):
         findings.append(_describe_too_wide(fit, schema, varying))
     elif np.any(fit.vif[varying] > _MOST_INFLATION):
-        correlation = _within_categories_removed(fit.correlation, schema)[np.ix_(varying, varying)]
-        for members, surplus in _groups(correlation):
-            findings.append(_describe_group(fit, schema, varying[members], varying[surplus]))
-    if constant := np.flatnonzero(fit.deviation == 0).tolist():
-        findings.append(
-            Finding(
-                kind="collinear",
-                columns=labels(schema, constant),
-                problem=f"There is no variation in {named(schema, constant)}, and the intercept "
-                "already supplies a constant.",
-                advice=f"Drop {'them' if constant[1:] else 'it'}.",
-                evidence={"vif": fit.vif[constant].tolist(), "drop": labels(schema, constant)},
+        correlation = _within_categories_removed(fit.correlation, schema)
+        groups = _groups(correlation, varying)
+        if derived := _derived(fit, [j for members, _ in groups for j in members.tolist()]):
+            notes.append(
+                f"There is a power, product or logarithm of another column in "
+                f"{named(schema, derived)}. That raises the variance inflation, but is no fault: "
+                "read the effects of such columns together."
             )
-        )
-    return findings
+            groups = _groups(correlation, np.setdiff1d(varying, derived))
+        findings += [_describe_group(fit, schema, *group) for group in groups]
+    constant = labels(schema, np.flatnonzero(fit.deviation == 0).tolist())
+    if schema.names:  # a lone level has no indicator
+        constant += [schema.names[j] for j, each in schema.categories.items() if not each.indicated]
+    return findings + ([_describe_constants(constant)] if constant else [])
+
+
+def _derived(fit: Fit, members: list[int]) -> list[int]:
+    """Return those of some columns that were made from others, as the cure for a curve is."""
+    members = sorted(j for j in members if np.isfinite(fit.vif[j]))
+    if not 1 < len(members) <= _MOST_TRACED:
+        return []
+    x = fit.cells(draw(fit.data, 1000))
+    own, found = x[:, members], np.zeros(len(members), bool)
+    with np.errstate(all="ignore"):
+        straight = _misfits(x, own)
+        for place, (j, a) in enumerate(zip(members, own.T, strict=True)):
+            terms = np.column_stack([np.log(a), np.log1p(a), a**3, 1 / a, x * a[:, None]])
+            # A term must match far better than either of its factors, or all the columns, do.
+            to_beat = np.vstack([np.ones((4, len(members))), straight])
+            to_beat = np.minimum(np.minimum(to_beat, straight[j]), 1 / fit.vif[members])
+            matches = _misfits(terms, own) < 1e-4 * to_beat
+            matches[3, :place] = False  # each of two reciprocals is made from the other
+            found |= matches.any(axis=0)
+    return [j for j, derived in zip(members, found, strict=True) if derived]
+
+
+def _misfits(terms: Floats, columns: Floats) -> Floats:
+    """Return the share of each column that a line in each term leaves, with a row for each term."""
+    a, b = (values - values.mean(axis=0) for values in (terms, columns))
+    correlation = (a / np.linalg.norm(a, axis=0)).T @ (b / np.linalg.norm(b, axis=0))
+    misfits: Floats = np.maximum(1 - correlation**2, 1e-15)
+    return misfits
 
 
 def _within_categories_removed(correlation: Floats, schema: Schema) -> Floats:
@@ -51,8 +81,9 @@ def _within_categories_removed(correlation: Floats, schema: Schema) -> Floats:
     return result
 
 
-def _groups(correlation: Floats) -> list[tuple[Array, Array]]:
+def _groups(correlation: Floats, among: Array) -> list[tuple[Array, Array]]:
     """Return each group's columns, and those of them to drop."""
+    correlation = correlation[np.ix_(among, among)]
     kept = _independent(correlation)
     surplus = np.setdiff1d(np.arange(len(correlation)), kept)
     inverse = np.linalg.inv(correlation[np.ix_(kept, kept)])
@@ -68,8 +99,7 @@ def _groups(correlation: Floats) -> list[tuple[Array, Array]]:
     for column, links in zip(surplus, linked, strict=True):
         group[np.isin(group, group[kept[links]])] = column
     return [
-        (np.flatnonzero(group == g), surplus[group[surplus] == g])
-        for g in np.unique(group[surplus])
+        (among[group == g], among[surplus[group[surplus] == g]]) for g in np.unique(group[surplus])
     ]
 
 
@@ -105,9 +135,20 @@ def _describe_group(fit: Fit, schema: Schema, members: Array, surplus: Array) ->
         kind="collinear",
         columns=labels(schema, members.tolist()),
         problem=problem,
-        advice=f"Drop {named(schema, surplus.tolist())}, or use Ridge. Predictions for rows like "
-        "these are not harmed.",
+        advice=f"Drop {named(schema, surplus.tolist())}, or use Ridge. If you only predict rows "
+        "like these, the overlap does no harm.",
         evidence={"vif": fit.vif[members].tolist(), "drop": labels(schema, surplus.tolist())},
+    )
+
+
+def _describe_constants(columns: list[str | int]) -> Finding:
+    return Finding(
+        kind="collinear",
+        columns=columns,
+        problem=f"There is no variation in {quoted(columns)}, and the intercept already supplies "
+        "a constant.",
+        advice=f"Drop {'them' if columns[1:] else 'it'}.",
+        evidence={"vif": [np.nan] * len(columns), "drop": list(columns)},
     )
 
 

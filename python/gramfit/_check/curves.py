@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 
 from .._arrays import Floats
+from .report import named
 from .sample import Sample
 
 _FALSE_ALARMS = 0.002
@@ -43,6 +44,10 @@ def search(sample: Sample, notes: list[str]) -> list[Curve]:
     if sample.is_exact:
         start = "Outliers aside, the" if len(sample.suspects) else "The"
         notes.append(f"{start} fit is exact to within rounding, which leaves no noise to judge.")
+        pulls = np.abs(sample.coef) * sample.deviation
+        if len(pulls) > 1 and np.count_nonzero(pulls > 1e-6 * pulls.max()) == 1 and sample.y.std():
+            only = named(sample.schema, [int(pulls.argmax())])
+            notes.append(f"The target follows from {only} alone. If that is a copy of it, drop it.")
         return []
     trial, screen = copy.copy(sample), _Screen(sample)
     curves: list[Curve] = []
@@ -55,6 +60,7 @@ def search(sample: Sample, notes: list[str]) -> list[Curve]:
         curves = [overall._replace(transform=_straightener(sample, overall.share))]
     for curve in curves:
         sample.extend(curve.directions)
+        sample.curved += curve.features if len(curve.features) == 1 else []
     if len(curves) == _MOST_CURVES:
         notes.append(f"The search stopped at {_MOST_CURVES} curves; add them, and check again.")
     return curves
@@ -233,7 +239,10 @@ def _wald_pvalue(sample: Sample, effects: Floats, covariance: Floats) -> float:
 def _straightener(sample: Sample, share: float) -> str | None:
     """Return the transform of y that leaves the least curve, if it removes most of it."""
     best, least = None, share / 4
-    for transform, (term, *more) in _ladder(sample.y, sample.kept):
+    ladder = dict(_ladder(sample.y, sample.kept))
+    if 0.2 < np.ptp(sample.y) <= 2:  # y may be a logarithm
+        ladder["exp"] = [np.exp(sample.y - sample.y.max())]
+    for transform, (term, *more) in ladder.items():
         if more or transform == "abs" or (transform == "square" and sample.y.min() < 0):
             continue
         trial = copy.copy(sample)

@@ -47,6 +47,11 @@ class Fit:
         epsilon = np.finfo("f4" if self.data.y.dtype == "f4" else "f8").eps
         return 4 * size * float(max(epsilon, *self.moments.record()["epsilon"]))
 
+    def cells(self, rows: Array) -> Floats:
+        """Return some rows of X."""
+        p = len(self.vif)
+        return inference.take(self.data.x.matrix, rows, 0, p, self.threads).reshape(p, -1).T
+
     def root_weights(self, rows: Array) -> Floats:
         """Return what evens out these rows' variances."""
         weights = self.data.weights

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from .._arrays import Array, Floats
-from .._layout import figure, listed
+from .._layout import figure, listed, numbered
 from .fit import Fit
-from .report import Finding, labels, named, numbered, sentence
+from .report import Finding, labels, named, sentence
 from .sample import Sample
 from .shape import isolated
 
@@ -28,7 +28,7 @@ def _unexplained(whole: Fit, clean: Fit, sample: Sample, long_tailed: bool) -> t
     rows = sample.suspects
     scores = clean.studentised[rows]
     if sample.refined:
-        places = np.flatnonzero(np.isin(sample.rows, rows))
+        places = np.flatnonzero(np.isin(sample.rows, rows) & ~_beyond_a_curve(clean, sample))
         rows, scores = sample.rows[places], sample.standardised()[places]
     real = np.abs(scores) > sample.limit
     if long_tailed:  # large residuals are then to be expected
@@ -36,6 +36,16 @@ def _unexplained(whole: Fit, clean: Fit, sample: Sample, long_tailed: bool) -> t
         real &= apart | (whole.cooks_distance[rows] > 1)
     order = np.argsort(-np.abs(scores[real]), kind="stable")
     return rows[real][order], scores[real][order]
+
+
+def _beyond_a_curve(clean: Fit, sample: Sample) -> Array:
+    """Mark the rows at the far ends of a curve that bends their way, where its form is a guess."""
+    x = sample.x[:, sample.curved]
+    low, high = np.quantile(x[: sample.kept], (0.01, 0.99), axis=0) if sample.curved else (0, 0)
+    straight = clean.residuals[sample.rows] * sample.root_weights
+    bend = (straight - sample.residuals) * np.sign(straight)
+    towards = (bend > 0.1 * np.abs(straight)) & (bend < 3 * np.abs(straight))
+    return np.asarray(towards & np.any((x < low) | (x > high), axis=1))
 
 
 def _remote(whole: Fit, sample: Sample) -> dict[int, int]:

@@ -117,13 +117,12 @@ def labels(schema: Schema, features: Sequence[int]) -> list[str | int]:
 
 def named(schema: Schema, features: Sequence[int]) -> str:
     """Return "column 'a'" or "columns 0 and 3"."""
-    names = [repr(label) for label in labels(schema, features)]
-    return f"column{'s' * (len(names) > 1)} {listed(names)}"
+    return quoted(labels(schema, features))
 
 
-def numbered(rows: Sequence[int]) -> str:
-    """Return "row 4" or "rows 4 and 9"."""
-    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+def quoted(columns: Sequence[str | int]) -> str:
+    """As `named`, given the labels."""
+    return f"column{'s' * (len(columns) > 1)} {listed([repr(label) for label in columns])}"
 
 
 def sentence(words: str) -> str:

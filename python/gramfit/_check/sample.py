@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._arrays import Array, Floats
 from .._core import inference
+from .._validation import Dataset
 from .fit import Fit, outlier_limit
 from .report import target_name
 
@@ -31,14 +32,13 @@ class Sample:
         self.limit = outlier_limit(whole.summary.n_rows, clean.summary.df_resid)
         #: The rows that the straight fit cannot explain, with the worst first.
         self.suspects = clean.worst_first(clean.beyond(self.limit))
-        drawn = _draw(data.x.n_rows, data.weights)
+        drawn = draw(data, _MOST_ROWS)
         aside = np.isin(drawn, np.concatenate([self.suspects, clean.aside]))
         others = np.setdiff1d(np.union1d(self.suspects[:_MOST_SUSPECTS], whole.remote(0.01)), drawn)
         self.rows = np.concatenate([drawn[~aside], drawn[aside], others])
         self.kept, self.drawn = int(np.count_nonzero(~aside)), len(drawn)
 
-        p = self.schema.n_features
-        self.x = inference.take(data.x.matrix, self.rows, 0, p, threads).reshape(p, -1).T
+        self.x = whole.cells(self.rows)
         self.y = np.ravel(data.y[self.rows]).astype(float)
         self.root_weights = whole.root_weights(self.rows)
         self.coef = clean.summary.coef[1:]
@@ -60,6 +60,8 @@ class Sample:
         self.residuals = self.unexplained(clean.residuals[self.rows])
         #: Each row's standard deviation, relative to the others'.
         self.spread = np.ones(len(self.rows))
+        #: The columns that have gained curves of their own.
+        self.curved: list[int] = []
         #: Whether curves or spread have changed the model.
         self.refined = False
         # Once a curve has explained nearly everything, what is left is the curve's own misfit.
@@ -123,11 +125,11 @@ class Sample:
         return np.asarray(self.leverage[: self.kept] < 0.99)
 
 
-def _draw(n_rows: int, weights: Array | None) -> Array:
+def draw(data: Dataset, most: int) -> Array:
     """Return one observation from each of some equal stretches: the same ones every time."""
-    observed = None if weights is None else np.flatnonzero(weights > 0)
-    count = n_rows if observed is None else len(observed)
-    places = np.arange(min(count, _MOST_ROWS) + 1) * count // min(count, _MOST_ROWS)
+    observed = None if data.weights is None else np.flatnonzero(data.weights > 0)
+    count = data.x.n_rows if observed is None else len(observed)
+    places = np.arange(min(count, most) + 1) * count // min(count, most)
     chosen = np.random.default_rng(0).integers(places[:-1], places[1:])
     return chosen if observed is None else observed[chosen]
 

@@ -98,6 +98,9 @@ def find(sample: Sample, notes: list[str]) -> list[Finding]:
     if shape is None or not (shape.skewed or shape.oddly_tailed):
         return []
     heavy = shape.ratio < _NORMAL_RATIO
+    # The model of an uneven spread is rough, and what it misses makes the tails look heavier.
+    if heavy and not shape.skewed and np.ptp(sample.spread) and shape.ratio_pvalue > 1e-4:
+        return []
     if shape.skewed and not (shape.oddly_tailed and heavy and abs(shape.skewness) < 1):
         pvalue = shape.skew_pvalue
         side = "right" if shape.skewness > 0 else "left"

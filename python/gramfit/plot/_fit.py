@@ -26,7 +26,7 @@ def fit(
     *,
     column: str | int | None = None,
     level: float = 0.95,
-    target: int | None = None,
+    target: str | int | None = None,
 ) -> Axes:
     """Draw the data and the fitted line. Least squares also gets its interval bands.
 
@@ -37,7 +37,7 @@ def fit(
     column : str or int, optional
         Draw y against this column, with the other columns' effects moved to their means.
     level : float, default 0.95
-    target : int, optional
+    target : str or int, optional
         Which of several targets to draw.
     """
     seen = observe(model, X, y, None, target)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _parameters
-from .._arrays import Array, Floats
+from .._arrays import Array, Floats, as_matrix
 from .._base import LinearModel
 from .._core import inference
 from .._validation import Dataset, read_dataset
@@ -37,14 +37,16 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
             "LinearRegression().fit(X, y)"
         )
     model._require_fit()
-    if model.n_features_in_ == 1 and np.ndim(X) == 1:
-        X = X.to_frame() if hasattr(X, "to_frame") else np.reshape(X, (-1, 1))
+    if model.n_features_in_ == 1:
+        X = as_matrix(X, (model._schema.names or ["x0"])[0])
     threads, schema = _parameters.threads(model.n_jobs), model._schema
     data = read_dataset(X, y, sample_weight, model.missing, threads, schema, type(model).__name__)
     coef = np.atleast_2d(model.coef_)
     targets = data.y.reshape(len(data.y), -1)
     if targets.shape[1] != len(coef):
         raise ValueError(f"y has {targets.shape[1]} columns, but the model has {len(coef)} targets")
+    if isinstance(target, str) and schema.targets:
+        target = schema.targets.index(_parameters.choice(target, "target", schema.targets))
     target = choose_target(target, len(coef))
 
     rows = np.arange(len(targets))

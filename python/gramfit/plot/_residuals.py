@@ -30,7 +30,7 @@ def residuals(
     ax: Axes | Sequence[Axes] | None = None,
     *,
     sample_weight: Any = None,
-    target: int | None = None,
+    target: str | int | None = None,
 ) -> Axes:
     """Draw the residuals against the fitted values, and beside that their normal Q-Q plot.
 
@@ -42,7 +42,7 @@ def residuals(
         One Axes gives up half of its place to the Q-Q plot.
     sample_weight : array of shape (rows,), optional
         Each residual is multiplied by the root of its weight.
-    target : int, optional
+    target : str or int, optional
         Which of several targets to draw.
     """
     seen = observe(model, X, y, sample_weight, target)
