@@ -1,14 +1,15 @@
 """DuckDB, set up to stream local files and to do nothing else."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 # Each reader holds buffers of its own, so memory would otherwise grow with the machine.
-_MOST_THREADS = 8
-_CELLS_IN_BATCH = 1_500_000
+_MOST_THREADS = 4
+_CELLS_IN_BATCH = 1_000_000
 
 NAN, INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
 
@@ -32,14 +33,22 @@ def connect(threads: int) -> duckdb.DuckDBPyConnection:
     )
     database.execute(
         "SET disable_parquet_prefetching = true; SET enable_progress_bar = false; "
-        "SET streaming_buffer_size = '40MB'"  # room to read on while Python is busy
+        "SET streaming_buffer_size = '20MB'"  # room to read on while Python is busy
     )
     return database
 
 
-def rows_in_batch(n_columns: int) -> int:
-    """Return a batch's length, in whole vectors of DuckDB's."""
-    return 2048 * min(max(_CELLS_IN_BATCH // (2048 * n_columns), 1), 64)
+def streamed(query: duckdb.DuckDBPyRelation, n_columns: int) -> Iterator[pa.RecordBatch]:
+    """Yield a query's rows. Each batch has a cost in Python, so short ones are joined."""
+    length = 2048 * min(max(_CELLS_IN_BATCH // (2048 * n_columns), 1), 64)
+    parts: list[pa.RecordBatch] = []
+    for part in query.to_arrow_reader(length):
+        parts.append(part)
+        if 2 * sum(map(len, parts)) >= length:
+            joined, parts = pa.concat_batches(parts) if parts[1:] else part, []
+            yield joined
+    if parts:
+        yield pa.concat_batches(parts)
 
 
 def literal(text: str) -> str:

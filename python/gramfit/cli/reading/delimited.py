@@ -23,7 +23,7 @@ import pyarrow as pa
 from ..._arrays import Array
 from ..._layout import counted
 from .columns import BadCell, Batch, Column, Rules, to_batch, vet
-from .database import FAILURES, file_literal, literal, reason, rows_in_batch
+from .database import FAILURES, file_literal, literal, literals, reason, streamed
 from .layout import find_layout, sniff_separator
 from .names import Header
 from .request import Request
@@ -129,10 +129,15 @@ class DelimitedFile:
         pairs = list(zip(columns, self._positions, strict=True))
         plain = {j for column, j in pairs if style.is_plain(column, j)}
         values = ", ".join(f"c{j}" if j in plain else style.sql(column, j) for column, j in pairs)
-        options = f"header = {has_header}, decimal_separator = '{style.mark or '.'}'"
+        options = (
+            f"header = {has_header}, decimal_separator = '{style.mark or '.'}', "
+            f"nullstr = {literals(sorted(style.markers))}"
+        )
+        if texts := [f"c{j}" for j in self._positions if j not in plain]:
+            options += f", force_not_null = {literals(texts)}"  # a level may be spelt like a gap
         try:
             query = self._database.sql(f"SELECT {values} FROM {self._scan(path, plain, options)}")
-            for cells in query.to_arrow_reader(rows_in_batch(len(columns))):
+            for cells in streamed(query, len(columns)):
                 batch = to_batch(cells, columns, rules, rules.gaps.in_text)
                 vet(batch, columns, rules)
                 if rules.drop_missing and _all_missing(batch).any():
@@ -182,7 +187,7 @@ class DelimitedFile:
             f"read_csv({file_literal(path)}, columns = {{{', '.join(types)}}}, {options}, "
             f"""delim = {literal(self._separator)}, quote = '"', escape = '"', """
             "auto_detect = false, strict_mode = true, compression = 'none', hive_partitioning = "
-            f"false, max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"
+            f"false, max_line_size = {LONGEST_ROW}, buffer_size = {4 * LONGEST_ROW})"
         )
 
     def _rows(self, piece: Piece) -> Iterator[tuple[int, list[str]]]:

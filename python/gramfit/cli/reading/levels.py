@@ -76,11 +76,13 @@ class Levels:
         )
 
     def _code(self, name: str, text: str, gaps: Collection[str]) -> float:
+        if text in self._codes and text:
+            return self._codes[text]
         if not text.strip():
             return math.nan
         # A gap makes many programs write a whole column's 4 as 4.0.
         label = re.sub(r"^(-?\d+)[.,]0$", r"\1", tidy(text))
-        for spelling in (text, tidy(text), label):
+        for spelling in (tidy(text), label):
             if spelling in self._codes:
                 return self._codes[spelling]
         if label.lower() in gaps:

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from .columns import BadCell, Batch, Column, Rules, to_batch, vet
-from .database import FAILURES, file_literal, reason, rows_in_batch
+from .database import FAILURES, file_literal, reason, streamed
 from .names import Header
 from .notation import Gaps, number_sql
 from .source import Source
@@ -49,7 +49,7 @@ class ParquetFile:
         done = 0
         try:
             query = self._database.sql(f"SELECT {values} FROM {self._scan}")
-            for cells in query.to_arrow_reader(rows_in_batch(len(columns))):
+            for cells in streamed(query, len(columns)):
                 batch = to_batch(cells, columns, self._rules, text_gaps)
                 vet(batch, columns, self._rules)
                 done += len(cells)

@@ -19,6 +19,7 @@ from .notation import (
 )
 
 _SAMPLED_VALUES = 2000
+_MOST_MARKERS = 8
 _PLAIN = r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?"
 
 
@@ -27,7 +28,13 @@ class Style:
 
     def __init__(self, rules: Rules, separator: str) -> None:
         self.mark = rules.decimal
-        self._rules = rules
+        #: The spellings of a gap to expect. Each one slows the reading of every number a little.
+        self.markers = {""}
+        if rules.drop_missing:
+            self.markers.update(
+                text for text in ("NA", "?") if text.lower() in rules.gaps.in_numbers
+            )
+        self._rules, self._separator = rules, separator
         # Semicolons are the custom where 1.234 is above a thousand.
         self._doubts_points = separator == ";"
         self._truths: set[int] = set()
@@ -60,10 +67,9 @@ class Style:
         )
 
     def is_plain(self, column: Column, position: int) -> bool:
-        """Tell whether DuckDB's own conversion, which knows no gap markers, is likely to serve."""
+        """Tell whether DuckDB's own conversion is likely to serve, given `mark` and `markers`."""
         doubtful = self.mark is None and self._doubts_points
-        unfit = self._rules.drop_missing or doubtful or position in self._ornate
-        return column.kind == "number" and not unfit
+        return column.kind == "number" and not doubtful and position not in self._ornate
 
     def sql(self, column: Column, position: int) -> str:
         """Return SQL that converts a cell which was read as text."""
@@ -80,6 +86,8 @@ class Style:
         for text, count in Counter(filter(None, cells.to_numpy().tolist())).most_common():
             if (word := text.strip().lower()) not in self._rules.gaps.in_numbers:
                 values[word] += count
+            elif len(self.markers) < _MOST_MARKERS and not set(text) & set(self._separator + '"\n'):
+                self.markers.add(text)
             if len(values) == most:
                 break
         return values
