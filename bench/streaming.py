@@ -1,4 +1,4 @@
-"""Chunks and Dask. Run as: python bench/streaming.py [WORD...], or with --memory alone.
+"""Chunks and Dask. Run as: python bench/streaming.py [WORD...], or with --memory or --passes.
 
 For chunks, a ratio of 0.769 means that streaming costs 1.3 times as much as the fit in memory.
 """
@@ -22,10 +22,10 @@ def cut(X, y):
     return [(X[i : i + CHUNK], y[i : i + CHUNK]) for i in range(0, len(y), CHUNK)]
 
 
-def fit_chunks(X, y, w):
+def fit_chunks(X, y, w, model="LinearRegression"):
     import gramfit
 
-    return lambda: gramfit.LinearRegression().fit_chunks(cut(X, y), progress=False)
+    return lambda: getattr(gramfit, model)().fit_chunks(cut(X, y), progress=False)
 
 
 def partial_fit(X, y, w):
@@ -43,6 +43,17 @@ def partial_fit(X, y, w):
 def streamed(how, n, p):
     contenders = {"gramfit": how, "gramfit in memory": gramfit_fit}
     return Case(f"{how.__name__} {n:,} × {p}", partial(regression, n, p), contenders, 1 / 1.3)
+
+
+def lasso_cv(X, y, w):
+    import gramfit
+
+    return lambda: gramfit.LassoCV().fit(X, y)
+
+
+def cross_validated(n, p):
+    contenders = {"gramfit": partial(fit_chunks, model="LassoCV"), "gramfit in memory": lasso_cv}
+    return Case(f"LassoCV chunks {n:,} × {p}", partial(regression, n, p), contenders, 1 / 1.3)
 
 
 def on_cluster(n, p, blocks):
@@ -105,10 +116,42 @@ def long_stream(rows, p=20):
     }
 
 
+def wide_stream(rows, p=1_000_000, per_row=20):
+    """Fit sparse rows by gradient descent, making them anew on each pass."""
+    import resource
+
+    from scipy import sparse
+
+    import gramfit
+
+    truth, passes = np.linspace(-1, 1, p), []
+
+    def chunks():
+        passes.append(None)
+        rng = np.random.default_rng(0)
+        starts = np.arange(CHUNK + 1) * per_row
+        bands = np.arange(per_row) * (p // per_row)
+        for _ in range(rows // CHUNK):
+            places = (bands + rng.integers(0, p // per_row, (CHUNK, per_row))).ravel()
+            X = sparse.csr_array((rng.random(len(places)) - 0.5, places, starts), (CHUNK, p))
+            yield X, X @ truth + rng.random(CHUNK)
+
+    start = time.perf_counter()
+    model = gramfit.Ridge(solver="gd").fit_chunks(chunks)
+    return {
+        "sparse rows": model.n_rows_,
+        "passes": len(passes),
+        "seconds, with making the rows": round(time.perf_counter() - start, 1),
+        "peak MB": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 1),
+    }
+
+
 CASES = [
     *(streamed(how, 4_000_000, 20) for how in (fit_chunks, partial_fit)),
     streamed(fit_chunks, 10_000_000, 5),
     streamed(fit_chunks, 1_000_000, 100),
+    cross_validated(2_000_000, 20),
+    cross_validated(20_000_000, 20),
     distributed(8_000_000, 20, 16),
     distributed(4_000_000, 50, 40),
 ]
@@ -116,6 +159,11 @@ CASES = [
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--stream"]:
         print(json.dumps(long_stream(int(sys.argv[2]))))
+    elif sys.argv[1:2] == ["--wide"]:
+        print(json.dumps(wide_stream(int(sys.argv[2]))))
+    elif sys.argv[1:] == ["--passes"]:
+        for rows in (200_000, 2_000_000):
+            print(in_own_process("--wide", str(rows)))
     elif sys.argv[1:] == ["--memory"]:
         for rows in (20_000_000, 200_000_000):
             print(in_own_process("--stream", str(rows)))

@@ -81,6 +81,19 @@ def test_a_penalty_keeps_every_level(frame):
     assert_fits(model, columns(INDICATORS, A), Y, ridge=0.5)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_weak_penalty_on_the_levels_of_many_rows(rng, intercept):
+    X = pd.DataFrame({"g": np.tile(G, 2000), "one": "k", "x": rng.normal(50, 1, 12_000)})
+    X.loc[77, "g"] = "rare"  # the level that is derived from the others
+    plain = columns(pd.get_dummies(X[["g", "one"]]), X.x).astype(float)
+    y = plain @ [9, 1, 2, 3, 0, 1] + rng.normal(size=len(X))
+    model = gf.Ridge(1e-6, fit_intercept=intercept).fit(X, y)
+    assert_fits(model, plain, y, ridge=1e-6, intercept=intercept)
+    X.loc[5, "x"] = np.inf
+    with pytest.raises(gf.BadValueError, match="row 5, column 'x'"):
+        model.fit(X, y)
+
+
 def test_without_an_intercept_the_first_category_keeps_every_level(frame):
     model = gf.LinearRegression(fit_intercept=False).fit(frame(g=G, h=list("xxxyyy")), Y)
     assert list(model.coef_names_) == ["g[u]", "g[v]", "g[w]", "h[y]"]

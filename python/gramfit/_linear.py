@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from . import _core, _parameters
 from ._base import FITTED, LinearModel
 from ._moments import Moments, Tally, tally
 from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
+from ._validation import Dataset
+from .exceptions import BadValueError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -203,6 +206,20 @@ class Ridge(FixedPenaltyModel):
         return _parameters.penalty(
             "ridge", self.alpha, 0.0, self.penalty_factor, self.standardize, False
         )
+
+    def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
+        # A category's levels are collinear with the intercept, so on many rows the core would read
+        # them in extended precision. Deriving one level from the others is as exact, and quicker.
+        schema, options = data.x.schema, self._options()
+        if schema.categories and self.solver in ("auto", "cholesky"):
+            reduced = schema.encoded(all_levels=False)
+            if 0 < 1000 * reduced.n_features < data.x.n_rows:
+                with contextlib.suppress(BadValueError):  # the plain way numbers its column rightly
+                    moments = _core.Moments.from_data(data.without_first_levels(), threads)
+                    return self._solve_folds(
+                        [moments.with_baselines(reduced.baseline_runs())], threads
+                    )
+        return _core.fit(data.core, options, threads), {}
 
 
 class ElasticNet(FixedPenaltyModel):
