@@ -65,9 +65,14 @@ def test_links_lead_somewhere(page):
 
 
 if __name__ == "__main__":
+    from PIL import Image
+
     for page in PAGES:
         with tempfile.TemporaryDirectory() as folder:
             run(page, Path(folder))
             for picture in Path(folder).glob("*.png"):
                 if f"images/{picture.name}" in page.read_text(encoding="utf-8"):
-                    shutil.copy(picture, ROOT / "docs" / "images")
+                    few_colours = (
+                        Image.open(picture).convert("RGB").quantize(255, Image.MAXCOVERAGE)
+                    )
+                    few_colours.save(ROOT / "docs" / "images" / picture.name, optimize=True)

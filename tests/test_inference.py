@@ -95,6 +95,10 @@ def test_certified_values(reference, name):
         assert digits(summary.stderr, certified["coefficient_sd"]) >= wanted
         assert digits(summary.sigma, certified["residual_sd"]) >= wanted
         assert digits(summary.f, certified["anova"]["f_statistic"]) >= wanted
+        pairs = {"stderr": "coefficient_sd", "sigma": "residual_sd", "r2": "r_squared"}
+        print(
+            name, {k: f"{digits(getattr(summary, k), certified[v]):.1f}" for k, v in pairs.items()}
+        )
 
 
 @pytest.mark.parametrize("intercept", [True, False])

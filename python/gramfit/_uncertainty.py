@@ -100,7 +100,7 @@ def interval(
 
     def forecast(matrix: Any) -> Floats:
         mean, variance = _inference(model).forecast(matrix, threads)
-        return np.column_stack([mean.reshape(-1, len(results)), variance])
+        return np.vstack([mean.reshape(-1, len(results)).T, variance]).T
 
     made = for_rows(x, complete, forecast)
     mean, variance = made[:, :-1], made[:, -1]
@@ -113,8 +113,9 @@ def interval(
         )
     scales = [_quantile(result.df_resid, level) * result.sigma for result in results]
     shape = (x.n_rows, *model.coef_.shape[:-1])
-    half = np.multiply.outer(np.sqrt(variance + noise), scales).reshape(shape)
-    return mean.reshape(shape) - half, mean.reshape(shape) + half
+    variance += noise  # in place, since fresh memory costs more than the arithmetic
+    half = np.sqrt(variance, out=variance)[:, None] * scales
+    return (mean - half).reshape(shape), np.add(mean, half, out=half).reshape(shape)
 
 
 def half_widths(model: LinearModel, x: Floats, target: int, level: float) -> dict[str, Floats]:

@@ -29,9 +29,9 @@ def collinear(fit: Fit, schema: Schema, notes: list[str]) -> list[Finding]:
         groups = _groups(correlation, varying)
         if derived := _derived(fit, [j for members, _ in groups for j in members.tolist()]):
             notes.append(
-                f"There is a power, product or logarithm of another column in "
-                f"{named(schema, derived)}. That raises the variance inflation, but is no fault: "
-                "read the effects of such columns together."
+                f"{sentence(named(schema, derived))} {'are each' if derived[1:] else 'is'} a "
+                "power, product or logarithm of other columns. That raises the variance "
+                "inflation, but is no fault: read their effects together."
             )
             groups = _groups(correlation, np.setdiff1d(varying, derived))
         findings += [_describe_group(fit, schema, *group) for group in groups]

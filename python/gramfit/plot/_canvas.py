@@ -71,7 +71,7 @@ def label(ax: Axes, x: object, y: object) -> None:
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
     """Add a legend, which keeps even the names that start with an underscore."""
-    box = ax.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **options)
+    box = ax.legend(handles, ["-"] * len(names), edgecolor="none", fontsize="small", **options)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=shown(name, 40), **PLAIN)
 

@@ -89,6 +89,8 @@ def check(report: Report, ax: Axes | Sequence[Axes] | None = None) -> Axes:
     else:
         column, rows, values = report._exhibit
         _against(fourth, values, errors[rows])
+        ringed = np.isin(rows, faulty)
+        _mark(fourth, values[ringed], errors[rows[ringed]], rows[ringed].tolist())
         label(fourth, column_name(column), name)
     return first
 

@@ -52,7 +52,7 @@ def cost(
     if 0 < 20 * least < max(curve.max() for curve in curves):
         ax.set_yscale("log")
     label(ax, "step", "cost")
-    legend(ax, lines, names, loc="upper right")
+    legend(ax, lines, names, loc="best" if sum(lengths) < 50_000 else "upper right")
     return ax
 
 
@@ -86,6 +86,9 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     if faint:
         ax.add_collection(LineCollection(faint, colors="#bbbbbb", linewidths=0.7, zorder=1))
         ax.autoscale_view()
+    scale = ax.xaxis.get_transform()  # the legend gets a strip of its own
+    left, right = scale.transform(np.array(ax.get_xlim()))
+    ax.set_xlim(scale.inverted().transform(np.array([left, right + (right - left) / 3])).tolist())
     label(ax, "alpha", "coefficient")
     legend(ax, lines, names, loc="upper right")
     return ax
