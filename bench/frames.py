@@ -17,6 +17,8 @@ def as_frame(library, X):
     if library.startswith("pandas"):
         import pandas as pd
 
+        if library == "pandas, half integers":
+            named |= {name: (100 * named[name]).astype(int) for name in list(named)[::2]}
         return pd.DataFrame(named, copy=library == "pandas")  # one block, or one for each column
     import polars as pl
 
@@ -68,7 +70,14 @@ def categorical(n, p, *levels):
     return Case(name, partial(with_text, n, p, levels), contenders, 2)
 
 
-LIBRARIES = ["pandas", "pandas by column", "polars", "polars from Parquet", "Arrow"]
+LIBRARIES = [
+    "pandas",
+    "pandas by column",
+    "pandas, half integers",
+    "polars",
+    "polars from Parquet",
+    "Arrow",
+]
 
 CASES = [
     *(numeric(library, 1_000_000, 50, 1 / 1.5) for library in LIBRARIES),

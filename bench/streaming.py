@@ -116,7 +116,7 @@ def long_stream(rows, p=20):
     }
 
 
-def wide_stream(rows, p=1_000_000, per_row=20):
+def wide_stream(rows, p=1_000_000, per_row=10):
     """Fit sparse rows by gradient descent, making them anew on each pass."""
     import resource
 
@@ -162,7 +162,7 @@ if __name__ == "__main__":
     elif sys.argv[1:2] == ["--wide"]:
         print(json.dumps(wide_stream(int(sys.argv[2]))))
     elif sys.argv[1:] == ["--passes"]:
-        for rows in (200_000, 2_000_000):
+        for rows in (100_000, 1_000_000):
             print(in_own_process("--wide", str(rows)))
     elif sys.argv[1:] == ["--memory"]:
         for rows in (20_000_000, 200_000_000):

@@ -388,6 +388,18 @@ def test_targets_in_another_order_are_refused(frame):
             call(frame(a=A), frame(b=B, y=Y))
 
 
+def test_a_wide_frame_of_blocks_and_single_columns(rng):
+    X, y = regression(rng, 30, 200)
+    counts, g = rng.integers(0, 9, (30, 70), "i2"), np.tile(G, 5)
+    parts = [pd.DataFrame(part) for part in (X[:, :100], g, counts, X[:, 100:])]
+    table = pd.concat(parts, axis=1, ignore_index=True)
+    table[7] = X[:, 7] = -X[:, 7]  # splits a block
+    plain = columns(X[:, :100], g[:, None] == list("uvw"), counts, X[:, 100:])
+    model, theirs = gf.Ridge().fit(table, y), gf.Ridge().fit(plain, y)
+    assert_allclose(model.coef_, theirs.coef_, atol=1e-13)
+    assert_allclose(model.predict(table.iloc[:, ::-1]), theirs.predict(plain), 1e-11)
+
+
 def test_numeric_columns_are_not_copied(frame, rng):
     X, y = regression(rng, 100_000, 10)
     named = {f"x{j}": X[:, j].astype("f4" if j % 2 else "f8") for j in range(10)}

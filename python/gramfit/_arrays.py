@@ -52,6 +52,8 @@ def as_numbers(values: Any, argument: str, *, masked_as_nan: bool = False) -> Ar
 
 
 def _from_objects(cells: Array, argument: str) -> Floats:
+    if set(map(type, cells.flat)) <= {float, np.float64, int, bool, type(None)}:
+        return cells.astype(float)
     pandas = sys.modules.get("pandas")
     numbers = np.empty(cells.shape)
     for place, cell in np.ndenumerate(cells):

@@ -10,6 +10,7 @@ import contextlib
 import datetime
 import decimal
 import functools
+import itertools
 import numbers
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,9 @@ from . import _core
 from ._arrays import Array, as_numbers, is_dask
 from ._schema import Kind, is_number
 from .exceptions import bad_cell
+
+#: So many columns of one type are worth asking pandas for together.
+_LONG_RUN = 64
 
 
 class Coded(NamedTuple):
@@ -116,14 +120,35 @@ class Table:
 
 class _Pandas(Table):
     def matrix(self) -> Array | None:
-        if self.flat:
-            return None
+        return None if self.flat else self._one_block(self.native)
+
+    @staticmethod
+    def _one_block(frame: Any) -> Array | None:
+        if frame.shape[1] >= _LONG_RUN:  # the test below is slow on many blocks
+            ends = (frame.iloc[:, j].values for j in (0, -1))
+            if len({id(getattr(end, "base", None)) for end in ends}) > 1:
+                return None
         # Only a frame of one block gives its own memory, rather than a copy each time.
-        head = self.native.iloc[:1]
+        head = frame.iloc[:1]
         row = head.to_numpy()
         if row.dtype.kind in "fiub" and np.may_share_memory(row, head.to_numpy()):
-            return as_numbers(self.native.to_numpy(), "X")
+            return as_numbers(frame.to_numpy(), "X")
         return None
+
+    def columns(self, positions: Sequence[int], argument: str) -> list[Column]:
+        """Take long runs of columns from their block, since pandas is slow to make each series."""
+        if len(positions) < _LONG_RUN:
+            return super().columns(positions, argument)
+        found: dict[int, Column] = {}
+        stop = 0
+        for dtype, run in itertools.groupby(self.native.dtypes.tolist()):
+            start, stop = stop, stop + len(list(run))
+            if stop - start >= _LONG_RUN and isinstance(dtype, np.dtype):
+                block = self._one_block(self.native.iloc[:, start:stop])
+                found.update(enumerate(() if block is None else block.T, start))
+        rest = [j for j in positions if j not in found]
+        found.update(zip(rest, super().columns(rest, argument), strict=True))
+        return [found[j] for j in positions]
 
     def _series(self, positions: Sequence[int]) -> list[Any]:
         if len(positions) < len(self.names) // 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,6 +14,7 @@ Kind: TypeAlias = Literal["text", "category", "number"]
 
 #: A fit holds the square of this number, and takes time with its cube.
 MOST_LEVELS = 10_000
+_MANY_WORDS = MOST_LEVELS // 5
 
 # Compiled on first use, by re's own cache.
 _NUMBER = r"\s*[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?\s*"
@@ -39,12 +41,15 @@ class Categories(NamedTuple):
     @classmethod
     def of(cls, levels: Iterable[str], kind: Kind, declared: Sequence[str] = ()) -> Categories:
         """Put levels in the declared order, and sort those that it leaves out."""
+        levels = tuple(dict.fromkeys(levels))
+        if len(levels) > MOST_LEVELS:  # they will be refused, and may be millions
+            return cls(levels, kind)
         key: Callable[[str], Any] = _by_value if kind == "number" else str
         if list(declared) == sorted(declared, key=key):
             declared = ()
-        present = dict.fromkeys(levels)
+        present = set(levels)
         first = [level for level in declared if level in present]
-        rest = sorted(present.keys() - first, key=key)
+        rest = sorted(present.difference(first), key=key)
         return cls((*first, *rest), kind, tuple(declared))
 
     @property
@@ -66,7 +71,10 @@ class Categories(NamedTuple):
         """Return a word that appears to be all that keeps this column from being numeric."""
         if self.kind != "text":
             return None
-        words = [level for level in self.levels if not is_number(level)]
+        # Enough to settle it, without going through all of an identifier's values.
+        words = list(itertools.islice(itertools.filterfalse(is_number, self.levels), _MANY_WORDS))
+        if len(words) == _MANY_WORDS:
+            return None
         numbers = len(self.levels) - len(words)
         gaps = all(word.strip().lower() in _GAP_MARKERS for word in words)
         return words[0] if words and numbers and (gaps or numbers >= 5 * len(words)) else None
@@ -75,7 +83,7 @@ class Categories(NamedTuple):
         """Return what this text really holds, if it is dates or amounts, and one of its values."""
         if self.kind != "text":
             return None
-        values = [level for level in self.levels if level.strip().lower() not in _GAP_MARKERS]
+        values = [v for v in self.levels[:MOST_LEVELS] if v.strip().lower() not in _GAP_MARKERS]
         if values and all(re.fullmatch(_DATE, value) for value in values):
             return "dates", values[0]
         # Whole numbers are often codes, and a few doses or rates do no harm as categories.
