@@ -148,6 +148,7 @@ def test_hitters_matches_statsmodels(reference):
         ("fit absent.csv --target y", "absent.csv: No such file"),
         ("fit . --target y", "is a folder"),
         ("predict data.csv data.csv", "a file that fit --save wrote"),
+        ("predict model.json data.csv --output out.parquet", "writes plain CSV"),
         ("check data.csv --target y --plot picture.txt", "must end in"),
     ],
 )
@@ -247,6 +248,8 @@ def test_an_input_is_never_overwritten(data, model):
         ["check", data, "--target", "y", "--plot", "alias.png"],
     ):
         assert "is an input" in refusal(*arguments)
+    with open(data, "a") as appended:
+        assert subprocess.call([*COMMAND, "predict", model, data], stdout=appended) == 1
     assert (Path(data).read_bytes(), Path(model).read_bytes()) == before
 
 

@@ -71,6 +71,7 @@ SAME = {
     "separator after the header": HEADER + ",\n" + lines("{}", ROWS),
     "separator after the rows": HEADER + "\n" + lines("{},", ROWS),
     "remark beside the table": lines("{},,").replace("9,,", "9,,check this"),
+    "remark over two lines": lines("{},").replace("3,\n", '3,"see\n1, 2, and 3, too"\n'),
     "row labels": labelled(""),
     "typographic minus": CLEAN.replace("-", "−"),
     "dollars": table(each("${}.00"), [f"{'-' * (b < 0)}${abs(b)}" for b in B], each(" $ {} ", Y)),
@@ -123,6 +124,7 @@ REFUSED = [
     (table(each("{},5")), "line 2: 4 cells, but the header has 3"),
     (CLEAN + "7,1\n", "line 8: 2 cells"),
     (CLEAN + '"7,1,2\n8,1,2\n', "line 8: a quote is not closed"),
+    (lines("{},x").replace("3,x", '3,"').replace("4,x", '4,"'), "line 3: a stray quote"),
     (CLEAN + CLEAN, "line 8, column 'a': the header is repeated"),
     (labelled("Total,21,3,24"), "looks like a total"),
     (table(each("{}%")), "numbers with a unit, such as '1%'"),
@@ -295,6 +297,17 @@ def parquet(**columns):
     return "data.parquet"
 
 
+def test_a_target_is_no_position():
+    assert "has no header" in refusal("fit", saved(lines("{}", ROWS)), "--target", 3)
+
+
+def test_parquet_keeps_numbers_that_are_categories():
+    import pyarrow
+
+    name = parquet(a=pyarrow.array([2, 2, 9, 9, 10, 10]).dictionary_encode(), y=Y)
+    assert fitted(name)["coefficients"] == pytest.approx({"a[9]": 1.5, "a[10]": 4.5})
+
+
 def test_parquet(monkeypatch):
     name = parquet(a=list(map(decimal.Decimal, A)), b=np.int8(B), y=np.float32(Y))
     assert terms(fitted(name)) == pytest.approx(EXACT, rel=1e-12)
@@ -310,6 +323,7 @@ def test_parquet(monkeypatch):
         ([*A[:5], np.inf], "row 6, column 'a': 'inf' is infinite"),
         ([*"12121", "?"], "both numbers and text"),
         ([datetime.date(2020, 1, day) for day in A], "dates or times"),
+        ([datetime.timedelta(day) for day in A], "dates or times"),
         ([[1]] * 6, "column 'a' of data.parquet holds BIGINT[]"),
     ],
 )

@@ -40,9 +40,15 @@ def main() -> None:
         )
     else:
         _trim_start_up()
-        from .cli import run
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:  # closed by the caller
+                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        try:
+            from .cli import run
 
-        status = run(sys.argv[1:])
+            status = run(sys.argv[1:])
+        except KeyboardInterrupt:
+            status = 130
         gc.freeze()  # spares a last walk over every module
         sys.exit(status)
 

@@ -31,7 +31,8 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        place = f"{error.filename}: " if error.filename else ""
+        say("error", f"{place}{error.strerror or error}")
         return 1
     except (ValueError, ImportError) as error:
         say("error", error)

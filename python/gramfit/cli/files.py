@@ -1,6 +1,7 @@
 """A command's inputs and outputs."""
 
 import contextlib
+import io
 import os
 import stat
 import sys
@@ -19,6 +20,7 @@ def reading(
     files: Sequence[str], request: Request, rules: Rules, threads: int | None, bar: bool = True
 ) -> Iterator[tuple[Table, Iterator[Batch]]]:
     """Give the table and its batches, with a progress bar, and then the reader's notes."""
+    _require_separate_stdout(files)
     notes: list[str] = []
     with progress_bar(bar) as advance:
         watcher = Watcher(advance, notes.append)
@@ -35,13 +37,21 @@ def require_writable(output: Path, inputs: Sequence[str | Path]) -> None:
         raise ValueError(f"{output} is a folder. Give the name of a file to write")
     if not output.parent.is_dir():
         raise ValueError(f"there is no folder {output.parent} to write {output.name} in")
-    if not output.exists():
-        return
-    written = output.stat()
+    if output.exists():
+        _require_apart(output.stat(), str(output), inputs)
+
+
+def _require_separate_stdout(inputs: Sequence[str | Path]) -> None:
+    """Refuse to add to an input, as `>> FILE` would."""
+    with contextlib.suppress(io.UnsupportedOperation):
+        _require_apart(os.fstat(sys.stdout.fileno()), "standard output", inputs)
+
+
+def _require_apart(written: os.stat_result, name: str, inputs: Sequence[str | Path]) -> None:
     for each in inputs:
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             read = os.fstat(sys.stdin.fileno()) if each == "-" else os.stat(each)
             if stat.S_ISREG(read.st_mode) and os.path.samestat(read, written):
                 raise ValueError(
-                    f"{output} is an input, and will not be overwritten. Choose another name"
+                    f"{name} is an input, and will not be overwritten. Choose another name"
                 )

@@ -19,6 +19,8 @@ from .reading.columns import Rules
 from .reading.request import Prediction
 from .terminal import say
 
+_OTHER_FORMATS = (".gz", ".json", ".parquet", ".xls", ".xlsx")
+
 
 class Interval(NamedTuple):
     """The limits to write beside each prediction."""
@@ -39,6 +41,8 @@ def run(
     output = None if output == Path("-") else output
     if output:
         require_writable(output, [saved, file])
+        if output.suffix.lower() in _OTHER_FORMATS:
+            raise ValueError(f"predict writes plain CSV, so {output.name} would be misnamed")
     # The reader has already refused any gap that the user did not allow.
     model = load(saved).set_params(missing="drop", n_jobs=threads)
     if not hasattr(model, "feature_names_in_"):

@@ -26,6 +26,7 @@ from .columns import BadCell, Batch, Column, Rules, to_batch, vet
 from .database import FAILURES, file_literal, literal, literals, reason, streamed
 from .layout import find_layout, sniff_separator
 from .names import Header
+from .notation import is_numeral
 from .request import Request
 from .source import Source
 from .style import Style
@@ -95,6 +96,7 @@ class DelimitedFile:
         every = itertools.chain([self._head], self._pieces)
         with contextlib.closing(_meanwhile(self._convert, every)) as converted:
             for piece, (batch, empty) in converted:
+                self._refuse_swallowed_rows(piece, len(empty))
                 n_empty += int(empty.sum())
                 new = np.arange(len(empty)) >= done
                 done = max(done - len(empty), 0)
@@ -194,6 +196,25 @@ class DelimitedFile:
         """Yield the lines and cells of the rows that DuckDB returns for a piece."""
         tidied = piece._replace(text=piece.without_padding(self._separator))
         return (row for row in tidied.records(self._separator) if row[1] or self._width == 1)
+
+    def _refuse_swallowed_rows(self, piece: Piece, n_rows: int) -> None:
+        """Two stray quotes, such as ditto marks, make valid CSV of one cell with rows inside it."""
+        if '"' not in piece.text or piece.text.count("\n") == n_rows:
+            return
+        lines = piece.text.split("\n")
+        numeric = [
+            j for c, j in zip(self._columns, self._positions, strict=True) if c.kind == "number"
+        ]
+        for line, cells in self._rows(piece):
+            if any("\n" in cell for cell in cells):
+                start = line - piece.first_line
+                two = [text.split(self._separator) for text in lines[start : start + 2]]
+                whole = all(len(row) == self._width for row in two)
+                if whole and numeric and all(is_numeral(row[j]) for row in two for j in numeric):
+                    raise ValueError(
+                        f"{self._source.name}, line {line}: a stray quote takes in the rows below "
+                        "it. Remove the quote"
+                    )
 
     def _lines(self, piece: Piece, n_rows: int) -> Array:
         if piece.text.count("\n") == n_rows:

@@ -58,7 +58,7 @@ def find_layout(head: Piece, separators: Sequence[str], wanted: Sequence[str], n
     if best is None:
         raise ValueError(f"{name} is empty")
     (found, _), layout = best
-    if not found and 2 * sum(map(is_numeral, layout.names)) > len(layout.names):
+    if not found and _is_data(layout.names):
         raise ValueError(f"{name} has no header. Add a first line that names the columns")
     return _with_margins(layout, head)
 
@@ -70,6 +70,8 @@ def _best_row(head: Piece, separator: str, keys: set[str]) -> tuple[_Merit, Layo
     widest, best, best_width = max(widths, default=0), None, 0
     for i, (line, cells) in enumerate(rows[:MOST_ROWS_OF_PREAMBLE]):
         merit = (len(keys.intersection(map(loosely, cells))), 2 * widths[i] > widest > 1)
+        if merit[0] and _is_data(cells) and any(_is_data(above) for _, above in rows[:i]):
+            continue  # --target 3, in a file that has no header
         # A line such as "Target:, price" yields to a wider line of names below it.
         wider = merit[0] and widths[i] > best_width and not any(map(is_numeral, cells))
         if widths[i] and (best is None or merit > best[0] or (merit == best[0] and wider)):
@@ -78,6 +80,10 @@ def _best_row(head: Piece, separator: str, keys: set[str]) -> tuple[_Merit, Layo
             if merit[0] == len(keys) and best_width == widest:
                 break
     return best
+
+
+def _is_data(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(is_numeral, cells)) > len(cells)
 
 
 def _with_margins(layout: Layout, head: Piece) -> Layout:

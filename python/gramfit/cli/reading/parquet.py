@@ -1,10 +1,13 @@
 """A Parquet file, whose own types say which columns are numbers."""
 
+import base64
+import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from .columns import BadCell, Batch, Column, Rules, to_batch, vet
 from .database import FAILURES, file_literal, reason, streamed
@@ -32,6 +35,7 @@ class ParquetFile:
             self._types = table.types
             self._length: int = table.count("*").fetchall()[0][0]
             names = _own_names(database, path)
+            self._origins = dict(enumerate(_arrow_types(database, path)))
         except FAILURES as failure:
             raise self._damaged(failure) from None
         # pandas stores a frame's unnamed row labels as a column.
@@ -68,15 +72,19 @@ class ParquetFile:
         cell, stored = f"#{position + 1}", self._types[position]
         is_text = stored.id in _TEXT
         is_number = stored.id in _NUMBERS or stored.id.endswith(("int", "integer"))
+        origin = self._origins.get(position, "")
+        if is_span := origin.startswith(("duration", "pandas.period")):
+            is_number = False  # a count of some unit, which another file may not share
         if is_text or is_number:
-            column.settle("category" if is_text else "number")
+            column.settle("category" if is_text or origin.startswith("dictionary") else "number")
         if column.kind == "category" and (is_text or is_number or not column.inferred):
             return f"{cell}::VARCHAR"
         if is_text:
             return number_sql(f"{cell}::VARCHAR", self._rules.gaps, self._rules.decimal)
         if is_number:
             return f"{cell}::DOUBLE"
-        what = "dates or times" if stored.id.startswith(("date", "time", "interval")) else stored
+        is_time = is_span or stored.id.startswith(("date", "time", "interval"))
+        what = "dates or times" if is_time else stored
         raise ValueError(
             f"column {column.name!r} of {self._name} holds {what!s:.60}. Convert it to numbers, or "
             "name it in --exclude or --categorical"
@@ -84,6 +92,22 @@ class ParquetFile:
 
     def _damaged(self, failure: Exception) -> ValueError:
         return ValueError(f"{self._name} cannot be read as Parquet: {reason(failure)}")
+
+
+def _arrow_types(database: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
+    """Return the types that the writer noted, if it did. Parquet's own show some as integers."""
+    query = (
+        f"SELECT value FROM parquet_kv_metadata({file_literal(path)}) WHERE key = 'ARROW:schema'"
+    )
+    for (noted,) in database.sql(query).fetchall():
+        with contextlib.suppress(ValueError, OSError, pa.ArrowException):
+            schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted)))
+            return [
+                (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+                or getattr(field.type, "extension_name", str(field.type))
+                for field in schema
+            ]
+    return []
 
 
 def _own_names(database: duckdb.DuckDBPyConnection, path: Path) -> list[str]:

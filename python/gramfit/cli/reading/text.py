@@ -56,8 +56,8 @@ def pieces(stream: BinaryIO, compressed: bool, encoding: str | None, name: str) 
                 line, size = line + text.count("\n"), _PIECE
     except UnicodeError:
         raise ValueError(
-            f"{name} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or pass --encoding, such "
-            "as cp1252 or utf-16"
+            f"{name} is neither Parquet nor {encoding or 'UTF-8'} text. Save it as UTF-8 CSV, or "
+            "pass --encoding, such as cp1252 or utf-16"
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{name} is cut short or damaged: {error}") from None
