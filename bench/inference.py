@@ -33,11 +33,11 @@ def gramfit_fit(X, y):
 def gramfit_summary(cov, X, y):
     fit, groups = gramfit_fit(X, y), np.arange(len(y)) % 1000 if cov == "cluster" else None
     data = () if cov == "nonrobust" else (X, y)
-    return lambda: str(fit().summary(*data, cov=cov, groups=groups))
+    return lambda: fit().summary(*data, cov=cov, groups=groups)
 
 
 def statsmodels_summary(cov, method, X, y):
-    """Only the figures that gramfit's summary has: statsmodels' own also tests the residuals."""
+    """Only the figures that gramfit's summary has. Neither side sets them as text."""
     from statsmodels.api import OLS
 
     with_ones = np.column_stack([np.ones(len(y)), X])

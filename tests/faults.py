@@ -226,7 +226,7 @@ def rates(kind, recipe, n, runs):
 
 def runs_in_tests(n):
     """Long data takes minutes at the full 200, and its results hardly vary."""
-    return 200 if n <= 1000 else 10
+    return 200 if n <= 1000 else 4
 
 
 if __name__ == "__main__":

@@ -132,6 +132,15 @@ def test_rounding_is_not_mistaken_for_a_pattern(rng, n, dtype):
     assert found(gf.check(X, y)) == [("outlier", [], [4])]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_rare_category_is_no_outlier_in_an_exact_fit(seed):
+    rng = np.random.default_rng(seed)
+    X = columns(rng.normal(size=200), np.arange(200) < 5)
+    report = gf.check(X, X @ rng.normal(size=2))
+    assert found(report) == []
+    assert not np.isinf(report.cooks_distance).any()
+
+
 @pytest.mark.parametrize(
     ("shape", "term"),
     [

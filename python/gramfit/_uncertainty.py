@@ -418,6 +418,8 @@ def _notes(
         yield "With so few groups, clustered standard errors are apt to be too small."
     if not model.fit_intercept:
         yield "With no intercept, TSS and R² are measured about zero, not about the mean."
+    if model.solver_ in ("summation", "cholesky"):
+        return
     gap = np.abs(_own_coefficients(model, target) - result.coef)
     if np.any(gap > 0.01 * result.stderr + 1e-6 * np.abs(result.coef).max()):
         yield (

@@ -90,7 +90,7 @@ struct Influence {
   /// The residual over its standard error, with sigma estimated from the other rows. NaN where they
   /// do not determine the row's prediction, or leave no degrees of freedom.
   std::vector<double> studentised;
-  /// NaN where the leverage is one, and for a row that the fit left out.
+  /// NaN where the leverage is one or the RSS zero, and for a row that the fit left out.
   std::vector<double> cooks_distance;
 };
 

@@ -62,7 +62,7 @@ class InfluencePass {
  private:
   void judge_fitted(Index row, double error, double leverage) const {
     out_.leverage[row] = std::min(leverage, 1.0);
-    if (leverage >= kFullLeverage || freedom_ < 1) return;
+    if (leverage >= kFullLeverage || freedom_ < 1 || rss_ == 0) return;
     const double share = error * error / (1 - leverage);  // what the row adds to the RSS
     out_.cooks_distance[row] = share * leverage * freedom_ /
                                (rss_ * (1 - leverage) * static_cast<double>(model_.dimension()));

@@ -106,7 +106,9 @@ def set_aside(whole: Fit) -> Fit:
         fit = Fit(whole.data, whole.threads, wanted)
         # The others cannot speak for the rows of a category that was left out whole.
         unjudged = fit.aside[np.isnan(fit.studentised[fit.aside])]
-        fit.studentised[unjudged] = whole.studentised[unjudged]
+        fit.studentised[unjudged] = np.where(
+            np.isin(unjudged, doubted), whole.studentised[unjudged], np.nan
+        )
         wanted = fit.beyond(outlier_limit(n, fit.summary.df_resid))
         if _has_settled(fit, wanted):
             break
