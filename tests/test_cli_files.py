@@ -127,6 +127,7 @@ REFUSED = [
     (lines("{},x").replace("3,x", '3,"').replace("4,x", '4,"'), "line 3: a stray quote"),
     (CLEAN + CLEAN, "line 8, column 'a': the header is repeated"),
     (labelled("Total,21,3,24"), "looks like a total"),
+    (table(["(1.5)", "(2.5)", "2-"] * 2), "line 2, column 'a': '(1.5)' may be negative"),
     (table(each("{}%")), "numbers with a unit, such as '1%'"),
     (table(each("2020-01-0{}")), "column 'a' holds dates"),
     (table(each("0{}.01.2020"), separator=";"), "column 'a' holds dates"),

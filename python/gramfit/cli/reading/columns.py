@@ -14,7 +14,7 @@ import pyarrow as pa
 from ..._arrays import Array, Floats
 from .levels import Levels
 from .names import loosely
-from .notation import CURRENCIES, Gaps, is_ambiguous, is_numeral
+from .notation import CURRENCIES, Gaps, is_ambiguous, is_debit, is_numeral
 
 #: An array for each column: its numbers, or its levels' codes. NaN is a missing value.
 Batch: TypeAlias = list[Floats]
@@ -79,6 +79,10 @@ class BadCell(Exception):
             return f"the mark in {shown} may be for decimals or thousands. Pass --decimal . or ,"
         if re.fullmatch(r"[-+]?(inf|infinity|[\d.,]+e\+?\d{3,})", text.lower()):
             return f"{shown} is infinite. Correct it, or remove the row"
+        if is_debit(text):
+            return (
+                f"{shown} may be negative. Write it with a minus sign first, or use --categorical"
+            )
         if is_numeral(text) and text.isascii():
             return f"{shown} is unlike the file's other numbers. Correct it, or pass --decimal"
         others = "; or name the column in --categorical or --exclude" * column.inferred

@@ -58,9 +58,15 @@ def is_ambiguous(text: str) -> bool:
     return re.fullmatch(_AMBIGUOUS, text.strip()) is not None
 
 
+def is_debit(text: str) -> bool:
+    """Tell whether text is (3) or 3-, which may be −3, a footnote or a range."""
+    match = re.fullmatch(r"\((.+)\)|(.+)-", text.strip(CURRENCIES + " "))
+    return match is not None and is_numeral((match[1] or match[2]).strip(CURRENCIES))
+
+
 def holds_numbers(counts: Mapping[str, int]) -> bool:
     """Tell whether a column with these values is numeric, whatever words have strayed into it."""
-    numbers = [count for text, count in counts.items() if is_numeral(text)]
+    numbers = [count for text, count in counts.items() if is_numeral(text) or is_debit(text)]
     return 2 * len(numbers) >= len(counts) or 2 * sum(numbers) >= sum(counts.values())
 
 
