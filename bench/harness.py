@@ -1,11 +1,12 @@
 """Times gramfit beside its peers, each in a process of its own, and prints the ratios.
 
-A benchmark script lists its cases and calls `main`. Words on its command line choose the cases
-whose names contain them.
+A benchmark script lists its cases and calls `main`. Patterns on its command line choose the
+cases whose names match.
 """
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -102,5 +103,5 @@ def main(cases):
         return
     print("| Case | gramfit | Peers | Ratio | |\n|---|---|---|---|---|")
     for case in cases:
-        if not sys.argv[1:] or any(word in case.name for word in sys.argv[1:]):
+        if not sys.argv[1:] or any(re.search(word, case.name) for word in sys.argv[1:]):
             report(case)

@@ -48,7 +48,7 @@ def regression(n, p, density=None, correlation=0.0, order="C", dtype="f8", weigh
             X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]
         X = np.asarray(X.T, dtype, order=order)
     coef = np.zeros(p)
-    used = max(min(p // 10, n // 20), 3)
+    used = max(min(p // 10, n // 20), min(p, 3))
     coef[rng.choice(p, used, replace=False)] = rng.standard_normal(used)
     signal = X @ coef
     y = (signal + signal.std() / 3 * rng.standard_normal(n)).astype(dtype)

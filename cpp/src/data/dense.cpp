@@ -11,6 +11,8 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 17;
+/// So many adjacent cells are read at the full speed of memory.
+constexpr Index kLongRun = 1024;
 
 Index size_of(Element element) {
   if (element == Element::f64 || element == Element::i64) return 8;
@@ -192,9 +194,14 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
   each_part(rows, cols, add, /*join=*/false);
 }
 
-void DenseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
+bool DenseMatrix::goes_by_rows() const {
+  const DenseView& block = view_.blocks().front();
+  return (block.col_stride == 1 && block.cols > 1) || rows() >= std::max(cols(), 2 * kLongRun);
+}
+
+void DenseMatrix::multiply(Range rows, Range cols, const double* shift, const Lines& coef,
                            const MutableLines& out) const {
-  each_part(rows, {0, cols()}, [&](const DenseView& part, Index first) {
+  each_part(rows, cols, [&](const DenseView& part, Index first) {
     if (part.element == Element::indicator) {
       return multiply_indicators(part, advance(shift, first), advance(coef, first), out);
     }
@@ -202,14 +209,14 @@ void DenseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
       return kernels().contract(
           {source, {.per_step = advance(shift, first)}, advance(coef, first), out});
     }
-    each_packed(part, advance(shift, first), [&](Range own, Range cols, MutableLines packed) {
-      const Lines factors = advance(coef, first + cols.begin);
-      const Source source{packed.high, Element::f64, own.size(), cols.size(), 1, packed.stride};
+    each_packed(part, advance(shift, first), [&](Range own, Range some, MutableLines packed) {
+      const Lines factors = advance(coef, first + some.begin);
+      const Source source{packed.high, Element::f64, own.size(), some.size(), 1, packed.stride};
       if (contractible(source)) {
         return kernels().contract({source, {}, factors, advance(out, own.begin)});
       }
       for (Index v = 0; v < coef.count; ++v) {
-        for (Index j = 0; j < cols.size(); ++j) {
+        for (Index j = 0; j < some.size(); ++j) {
           kernels().add_scaled(out.high + v * out.stride + own.begin,
                                factors.high[v * coef.stride + j], packed.high + j * packed.stride,
                                own.size());
@@ -220,12 +227,12 @@ void DenseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
 }
 
 Index DenseMatrix::rows_per_task() const {
-  const Index least = view_.blocks().front().row_stride == 1 ? 1024 : kPadding;
+  const Index least = view_.blocks().front().row_stride == 1 ? kLongRun : kPadding;
   return std::max(least, padded(kCellsPerTask / (cols() + 4)));
 }
 
-void DenseMatrix::correlate(Range cols, const Correlation& job) const {
-  each_part({0, rows()}, cols, [&](const DenseView& part, Index first) {
+void DenseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
+  each_part(rows, cols, [&](const DenseView& part, Index first) {
     const MutableLines out = advance(job.out, first - cols.begin);
     const double* shift = advance(job.shift, first);
     if (const Source source = columns_of(part); contractible(source) && job.readable == nullptr) {
@@ -246,7 +253,7 @@ void DenseMatrix::correlate(Range cols, const Correlation& job) const {
 }
 
 Index DenseMatrix::cols_per_task() const {
-  const Index least = view_.blocks().front().col_stride == 1 ? 1024 : kPadding;
+  const Index least = view_.blocks().front().col_stride == 1 ? kLongRun : kPadding;
   return std::max(std::min(least, padded(ceil_div(cols(), 4))), padded(kCellsPerTask / rows()));
 }
 

@@ -19,10 +19,11 @@ class DenseMatrix final : public Matrix {
   void locate(Range rows, Range cols, Index bytes,
               std::vector<const char*>& stretches) const override;
 
-  void multiply(Range rows, const double* shift, const Lines& coef,
+  [[nodiscard]] bool goes_by_rows() const override;
+  void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
                 const MutableLines& out) const override;
   [[nodiscard]] Index rows_per_task() const override;
-  void correlate(Range cols, const Correlation& job) const override;
+  void correlate(Range rows, Range cols, const Correlation& job) const override;
   [[nodiscard]] Index cols_per_task() const override;
 
  private:

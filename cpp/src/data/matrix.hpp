@@ -41,24 +41,29 @@ class Matrix {
   virtual void locate(Range /*rows*/, Range /*cols*/, Index /*bytes*/,
                       std::vector<const char*>& /*stretches*/) const {}
 
-  /// out[v] += (X - shift) coef[v]
-  virtual void multiply(Range rows, const double* shift, const Lines& coef,
+  /// Whether a stretch of rows lies together better than a stretch of columns does.
+  [[nodiscard]] virtual bool goes_by_rows() const = 0;
+
+  /// out[v] += (X - shift) coef[v], within these cells. `coef` runs over all columns.
+  virtual void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
                         const MutableLines& out) const = 0;
   /// How many rows make a task for `multiply`.
   [[nodiscard]] virtual Index rows_per_task() const = 0;
 
   struct Correlation {
     const double* shift;
-    /// Padded.
+    /// Padded, and starting at the first of the rows, as `readable` does.
     Lines vectors;
     MutableLines out;
     /// As in `Contraction`.
     bool squares = false;
     /// Null, or padded ones and zeros: rows marked zero may hold NaN.
     const double* readable = nullptr;
+    /// Unless set, the shift is small enough to subtract after multiplying.
+    bool distant = true;
   };
-  /// out[v] += (X - shift)' vectors[v]
-  virtual void correlate(Range cols, const Correlation& job) const = 0;
+  /// out[v] += (X - shift)' vectors[v], within these cells.
+  virtual void correlate(Range rows, Range cols, const Correlation& job) const = 0;
   /// How many columns make a task for `correlate`.
   [[nodiscard]] virtual Index cols_per_task() const = 0;
 

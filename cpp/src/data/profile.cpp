@@ -3,19 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/products.hpp"
+
 namespace gramfit::detail {
-
-void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team) {
-  team.split(matrix.cols(), matrix.cols_per_task(), [&](Range cols) {
-    Matrix::Correlation part = job;
-    part.out.high += cols.begin;
-    for (Index v = 0; v < job.out.count; ++v) {
-      std::fill_n(part.out.high + v * part.out.stride, cols.size(), 0.0);
-    }
-    matrix.correlate(cols, part);
-  });
-}
-
 namespace {
 
 /// Weighted sums over each column, about a shift.
@@ -112,7 +102,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
 void Profile::correlate(const Dataset& data, const Lines& vectors, const MutableLines& out,
                         Team& team) const {
   const double* mask = readable.empty() ? nullptr : readable.data();
-  correlate_columns(data.x(), {centre.high.data(), vectors, out, false, mask}, team);
+  correlate_columns(data.x(), {centre.high.data(), vectors, out, false, mask, distant}, team);
 }
 
 }  // namespace gramfit::detail

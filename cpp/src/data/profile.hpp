@@ -25,7 +25,4 @@ struct Profile : Statistics {
   Array first_cross;
 };
 
-/// Sets `job.out` to what `Matrix::correlate` would add to it, for every column.
-void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team);
-
 }  // namespace gramfit::detail

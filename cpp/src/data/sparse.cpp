@@ -13,8 +13,6 @@ namespace {
 
 using Position = Compressed::Position;
 
-constexpr Index kCellsPerTask = Index{1} << 15;
-
 [[noreturn]] void malformed(const std::string& fault) {
   throw InvalidInput("X is a malformed sparse matrix: " + fault + ". Build it again");
 }
@@ -33,11 +31,12 @@ void with_indices(const DenseView& view, const Body& body) {
 
 /// Checks the first `count` indices, and gives them as positions, copied if they must be.
 const Position* positions(const DenseView& view, Index count, Index limit,
-                          std::vector<Position>& copy) {
+                          Compressed::Positions& copy) {
   if (view.rows < count) malformed(text("it has ", count, " entries but ", view.rows, " indices"));
   with_indices(view, [&](const auto* indices) {
     const auto outside = [limit](Index index) { return index < 0 || index >= limit; };
-    if (const auto* bad = std::find_if(indices, indices + count, outside); bad != indices + count) {
+    if (std::count_if(indices, indices + count, outside) > 0) {  // vectorised, unlike a search
+      const auto* bad = std::find_if(indices, indices + count, outside);
       malformed(text("entry ", bad - indices, " has index ", *bad, ", outside 0 to ", limit - 1));
     }
     if (view.element == Element::i64) copy.assign(indices, indices + count);
@@ -45,7 +44,7 @@ const Position* positions(const DenseView& view, Index count, Index limit,
   return view.element == Element::i64 ? copy.data() : static_cast<const Position*>(view.data);
 }
 
-const double* doubles(const DenseView& view, Index count, std::vector<double>& copy) {
+const double* doubles(const DenseView& view, Index count, Array& copy) {
   if (view.cols != 1 || view.rows < count) {
     malformed(text("it has ", count, " entries but ", view.rows * view.cols, " values"));
   }
@@ -58,20 +57,20 @@ const double* doubles(const DenseView& view, Index count, std::vector<double>& c
   return copy.data();
 }
 
-/// A counting sort. `each(emit)` must call `emit(line, index, value)` for every entry.
+/// A counting sort. `each(emit)` must call `emit(line, index, value)` for every entry, twice over.
 template <class Each>
-Compressed gather(Index lines, Index length, std::span<const Position> owners, const Each& each) {
+Compressed gather(Index lines, Index length, const Each& each) {
   Compressed result;
   result.length = length;
   result.starts.assign(lines + 1, 0);
-  for (const Position owner : owners) ++result.starts[Index{owner} + 1];
+  each([&](Index line, Index /*index*/, double /*value*/) { ++result.starts[line + 1]; });
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
-  result.own_indices.resize(owners.size());
-  result.own_values.resize(owners.size());
+  result.own_indices.resize(result.starts.back());
+  result.own_values.resize(result.starts.back());
   result.indices = result.own_indices.data();
   result.values = result.own_values.data();
   std::vector<Index> next = result.starts;
-  each([&](Position line, Index index, double value) {
+  each([&](Index line, Index index, double value) {
     const Index at = next[line]++;
     result.own_indices[at] = static_cast<Position>(index);
     result.own_values[at] = value;
@@ -79,14 +78,16 @@ Compressed gather(Index lines, Index length, std::span<const Position> owners, c
   return result;
 }
 
+/// Indices may fall or repeat only where a line starts.
 bool in_order(const Compressed& matrix) {
-  bool ordered = true;
-  for (Index line = 0; line < matrix.lines(); ++line) {
-    for (Index at = matrix.starts[line] + 1; at < matrix.starts[line + 1]; ++at) {
-      ordered &= matrix.indices[at - 1] < matrix.indices[at];
-    }
+  const auto falls = [&](Index at) { return matrix.indices[at - 1] >= matrix.indices[at] ? 1 : 0; };
+  Index count = 0;
+  for (Index at = 1, end = matrix.starts.back(); at < end; ++at) count += falls(at);
+  for (Index line = 1; line < matrix.lines(); ++line) {
+    const Range entries = matrix.entries(line);
+    if (entries.begin > 0 && entries.size() > 0) count -= falls(entries.begin);
   }
-  return ordered;
+  return count == 0;
 }
 
 void add_up_duplicates(Compressed& matrix) {
@@ -109,13 +110,13 @@ Compressed from_coordinates(const SparseView& view) {
   if (view.outer.rows != count || view.inner.rows != count) {
     malformed("its row, column and value arrays differ in length");
   }
-  std::vector<Position> row_copy;
-  std::vector<Position> col_copy;
-  std::vector<double> value_copy;
+  Compressed::Positions row_copy;
+  Compressed::Positions col_copy;
+  Array value_copy;
   const Position* rows = positions(view.outer, count, view.rows, row_copy);
   const Position* cols = positions(view.inner, count, view.cols, col_copy);
   const double* values = doubles(view.values, count, value_copy);
-  return gather(view.cols, view.rows, {cols, cols + count}, [&](const auto& emit) {
+  return gather(view.cols, view.rows, [&](const auto& emit) {
     for (Index at = 0; at < count; ++at) emit(cols[at], rows[at], values[at]);
   });
 }
@@ -135,30 +136,18 @@ Compressed from_lines(const SparseView& view, Index lines, Index length) {
   return result;
 }
 
-/// The entries of a line whose indices lie in a range.
-Range entries_within(const Compressed& matrix, Index line, Range wanted) {
-  const Range all = matrix.entries(line);
-  if (wanted.size() == matrix.length) return all;
-  const auto bound = [&](Index index) {
-    return std::lower_bound(matrix.indices + all.begin, matrix.indices + all.end, index) -
-           matrix.indices;
-  };
-  return {bound(wanted.begin), bound(wanted.end)};
-}
-
 }  // namespace
 
-Compressed Compressed::transposed() const {
-  Compressed result =
-      gather(length, lines(), {indices, indices + starts.back()}, [&](const auto& emit) {
-        for (Index line = 0; line < lines(); ++line) {
-          for (Index at = starts[line]; at < starts[line + 1]; ++at) {
-            emit(indices[at], line, values[at]);
-          }
-        }
-      });
-  if (!in_order(result)) add_up_duplicates(result);
-  return result;
+Compressed Compressed::transposed(Range wanted) const {
+  std::vector<Range> within(lines());
+  for (Index line = 0; line < lines(); ++line) within[line] = entries(line, wanted);
+  return gather(wanted.size(), lines(), [&](const auto& emit) {
+    for (Index line = 0; line < lines(); ++line) {
+      for (Index at = within[line].begin; at < within[line].end; ++at) {
+        emit(indices[at] - wanted.begin, line, values[at]);
+      }
+    }
+  });
 }
 
 SparseMatrix::SparseMatrix(const SparseView& view)
@@ -177,7 +166,8 @@ SparseMatrix::SparseMatrix(const SparseView& view)
     given_ = given_by_rows_ ? from_lines(view, rows(), cols()) : from_lines(view, cols(), rows());
   }
   if (!in_order(given_)) {
-    given_ = given_.transposed();
+    given_ = given_.transposed({0, given_.length});
+    add_up_duplicates(given_);
     given_by_rows_ = !given_by_rows_;
   }
   cells_ = given_.starts.back();
@@ -185,117 +175,23 @@ SparseMatrix::SparseMatrix(const SparseView& view)
 
 const Compressed& SparseMatrix::ordered(bool rows) const {
   if (rows == given_by_rows_) return given_;
-  std::call_once(transposing_, [&] { other_ = given_.transposed(); });
+  std::call_once(transposing_, [&] { other_ = given_.transposed({0, given_.length}); });
   return other_;
+}
+
+Compressed SparseMatrix::some_rows(Range rows) const {
+  if (!given_by_rows_) return given_.transposed(rows);
+  Compressed some;
+  some.length = cols();
+  some.starts.assign(given_.starts.begin() + rows.begin, given_.starts.begin() + rows.end + 1);
+  some.indices = given_.indices;
+  some.values = given_.values;
+  return some;
 }
 
 std::vector<double> SparseMatrix::epsilon() const {
   std::vector<double> each(cols(), epsilon_of(element_));
   return each;
-}
-
-void SparseMatrix::read_columns(Range rows, Range cols, const double* shift, double* out,
-                                Index stride) const {
-  for (Index j = cols.begin; j < cols.end; ++j) {
-    double* line = out + (j - cols.begin) * stride;
-    std::fill(line, line + rows.size(), shift != nullptr ? -shift[j] : 0.0);
-    std::fill(line + rows.size(), line + padded(rows.size()), 0.0);
-  }
-  const Range lines = given_by_rows_ ? rows : cols;
-  const Range steps = given_by_rows_ ? cols : rows;
-  const Index line_pitch = given_by_rows_ ? 1 : stride;
-  const Index step_pitch = given_by_rows_ ? stride : 1;
-  for (Index line = lines.begin; line < lines.end; ++line) {
-    const Range entries = entries_within(given_, line, steps);
-    for (Index at = entries.begin; at < entries.end; ++at) {
-      out[(line - lines.begin) * line_pitch + (given_.indices[at] - steps.begin) * step_pitch] +=
-          given_.values[at];
-    }
-  }
-}
-
-const std::vector<Index>& SparseMatrix::full_columns() const {
-  std::call_once(counting_, [&] {
-    for (Index j = 0; j < cols(); ++j) {
-      if (by_columns().entries(j).size() == rows()) full_columns_.push_back(j);
-    }
-  });
-  return full_columns_;
-}
-
-void SparseMatrix::add_product(Range rows, const double* factors, double* sums) const {
-  for (Index i = rows.begin; given_by_rows_ && i < rows.end; ++i) {
-    double sum = 0;
-    for (Index at = given_.starts[i]; at < given_.starts[i + 1]; ++at) {
-      sum += given_.values[at] * factors[given_.indices[at]];
-    }
-    sums[i - rows.begin] += sum;
-  }
-  for (Index j = 0; !given_by_rows_ && j < cols(); ++j) {
-    const double factor = factors[j];
-    const Range entries = entries_within(given_, j, rows);
-    for (Index at = entries.begin; at < entries.end; ++at) {
-      sums[given_.indices[at] - rows.begin] += given_.values[at] * factor;
-    }
-  }
-}
-
-void SparseMatrix::multiply(Range rows, const double* shift, const Lines& coef,
-                            const MutableLines& out) const {
-  for (Index v = 0; v < coef.count; ++v) {
-    const double* factors = coef.high + v * coef.stride;
-    double* sums = out.high + v * out.stride;
-    // Only a column with no gaps can lie far from zero, so it alone is shifted cell by cell.
-    std::vector<double> others;
-    if (shift != nullptr && !full_columns().empty()) {
-      others.assign(factors, factors + cols());
-      for (const Index j : full_columns()) {
-        const double* cells = by_columns().values + by_columns().starts[j] + rows.begin;
-        for (Index i = 0; i < rows.size(); ++i) sums[i] += (cells[i] - shift[j]) * factors[j];
-        others[j] = 0;
-      }
-      factors = others.data();
-    }
-    const double offset = shift != nullptr ? kernels().dot(shift, factors, cols()) : 0;
-    for (Index i = 0; i < rows.size(); ++i) sums[i] -= offset;
-    add_product(rows, factors, sums);
-  }
-}
-
-Index SparseMatrix::rows_per_task() const {
-  if (!given_by_rows_) return rows();
-  return std::max<Index>(1, rows() / (cells_ / std::max(kCellsPerTask, 4 * cols()) + 1));
-}
-
-void SparseMatrix::correlate(Range cols, const Correlation& job) const {
-  const Compressed& columns = by_columns();
-  for (Index v = 0; v < job.vectors.count; ++v) {
-    const double* vector = job.vectors.high + v * job.vectors.stride;
-    const double total = job.shift != nullptr ? std::accumulate(vector, vector + rows(), 0.0) : 0;
-    for (Index j = cols.begin; j < cols.end; ++j) {
-      const double shift = job.shift != nullptr ? job.shift[j] : 0;
-      double stored = 0;
-      double sum = 0;
-      double squares = 0;
-      for (Index at = columns.starts[j]; at < columns.starts[j + 1]; ++at) {
-        const Position i = columns.indices[at];
-        if (job.readable != nullptr && job.readable[i] == 0) continue;
-        const double cell = columns.values[at] - shift;
-        stored += vector[i];
-        sum += cell * vector[i];
-        squares += cell * vector[i] * cell;
-      }
-      // Added in the same order as the total, so a column with no gaps leaves exactly zero.
-      const double gaps = total - stored;
-      double* out = job.out.high + (j - cols.begin);
-      out[v * job.out.stride] += sum - shift * gaps;
-      if (job.squares && v == 0) out[2 * job.out.stride] += squares + shift * gaps * shift;
-    }
-  }
-}
-
-Index SparseMatrix::cols_per_task() const {
-  return std::max<Index>(1, cols() / (cells_ / std::max(kCellsPerTask, 4 * rows()) + 1));
 }
 
 }  // namespace gramfit::detail

@@ -1,6 +1,7 @@
 // Sparse matrices: checked, put in order, and held by rows or by columns as the work requires.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "data/matrix.hpp"
+#include "support/memory.hpp"
 
 namespace gramfit::detail {
 
@@ -15,6 +17,7 @@ namespace gramfit::detail {
 /// they are, and otherwise into the copies held here.
 struct Compressed {
   using Position = std::uint32_t;
+  using Positions = std::vector<Position, AlignedAllocator<Position>>;
 
   Compressed() = default;
   Compressed(Compressed&&) = default;
@@ -22,15 +25,24 @@ struct Compressed {
 
   [[nodiscard]] Index lines() const { return std::ssize(starts) - 1; }
   [[nodiscard]] Range entries(Index line) const { return {starts[line], starts[line + 1]}; }
-  /// The same matrix by the other axis, with sorted indices and duplicates added up.
-  [[nodiscard]] Compressed transposed() const;
+  /// Those whose indices, which must be sorted, lie in a range.
+  [[nodiscard]] Range entries(Index line, Range wanted) const {
+    const Range all = entries(line);
+    if (wanted.size() == length) return all;
+    const auto bound = [&](Index index) {
+      return std::lower_bound(indices + all.begin, indices + all.end, index) - indices;
+    };
+    return {bound(wanted.begin), bound(wanted.end)};
+  }
+  /// A range of indices as the lines, each of them sorted.
+  [[nodiscard]] Compressed transposed(Range wanted) const;
 
   Index length = 0;
   std::vector<Index> starts;
   const Position* indices = nullptr;
   const double* values = nullptr;
-  std::vector<Position> own_indices;
-  std::vector<double> own_values;
+  Positions own_indices;
+  Array own_values;
 };
 
 class SparseMatrix final : public Matrix {
@@ -45,19 +57,26 @@ class SparseMatrix final : public Matrix {
   /// Both have sorted indices and no duplicates.
   [[nodiscard]] const Compressed& by_rows() const { return ordered(true); }
   [[nodiscard]] const Compressed& by_columns() const { return ordered(false); }
+  /// Arranges no more than these.
+  [[nodiscard]] Compressed some_rows(Range rows) const;
 
   void read_columns(Range rows, Range cols, const double* shift, double* out,
                     Index stride) const override;
-  void multiply(Range rows, const double* shift, const Lines& coef,
+  void read_rows(Range rows, Range cols, double* out, Index stride) const override;
+  [[nodiscard]] bool goes_by_rows() const override;
+  void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
                 const MutableLines& out) const override;
   [[nodiscard]] Index rows_per_task() const override;
-  void correlate(Range cols, const Correlation& job) const override;
+  void correlate(Range rows, Range cols, const Correlation& job) const override;
   [[nodiscard]] Index cols_per_task() const override;
 
  private:
   [[nodiscard]] const Compressed& ordered(bool rows) const;
   [[nodiscard]] const std::vector<Index>& full_columns() const;
-  void add_product(Range rows, const double* factors, double* sums) const;
+  /// Calls `body(i, j, value)` on these cells, counting rows and columns from the first of them.
+  template <class Body>
+  void each_entry(Range rows, Range cols, const Body& body) const;
+  void correlate_exactly(Range rows, Range cols, const Correlation& job) const;
 
   Element element_;
   Index cells_ = 0;

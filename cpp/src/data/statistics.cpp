@@ -10,6 +10,7 @@ void Statistics::record(Index column, Extended mean, double scatter, bool fit_in
   if (column >= features()) return;
   variance[column] = is_constant(scatter, mean.high, weight) ? 0 : scatter / weight;
   absent[column] = is_constant(squares[column], centre.high[column], weight);
+  distant |= weight * centre.high[column] * centre.high[column] > 1e4 * squares[column];
 }
 
 Solution Statistics::solution(Index target, const ExtendedVector& coef, double rss) const {

@@ -35,6 +35,8 @@ struct Statistics {
   Array variance;
   /// The features that are constant (with an intercept) or zero (without) to within rounding.
   std::vector<bool> absent;
+  /// Whether some feature's centre is far greater than its spread.
+  bool distant = false;
 };
 
 }  // namespace gramfit::detail

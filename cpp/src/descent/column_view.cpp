@@ -2,58 +2,101 @@
 
 #include <algorithm>
 
+#include "data/products.hpp"
 #include "descent/residual_sets.hpp"
 
 namespace gramfit::detail {
+namespace {
 
-Residuals::Residuals(const Dataset& data, const Statistics& whole, Index target, const Array& coef,
-                     Team& team)
-    : data_(data), whole_(whole), weighted_(padded(data.rows())) {
+/// Turns the predictions for a stretch of rows into weighted residuals.
+class Residuals {
+ public:
+  Residuals(const Dataset& data, const Statistics& whole, Index target, const Array& coef)
+      : data_(data), centre_(whole.centre.high.data()), distant_(whole.distant), target_(target) {
+    // What rounding the centre to double leaves in every residual.
+    offset_ = -kernels().dot(whole.centre.low.data(), coef.data(), data.features());
+    if (target != View::kNoTarget) offset_ += whole.centre.low[data.features() + target];
+  }
+
+  /// Gives their sum of squares.
+  double from_predictions(Range rows, Array& values) {
+    const Index n = rows.size();
+    for (Index i = 0; i < n; ++i) values[i] = -values[i] - offset_;
+    if (target_ != View::kNoTarget) {
+      scratch_.resize(padded(n));
+      data_.y().read_columns(rows, {target_, target_ + 1}, centre_ + data_.features(),
+                             scratch_.data(), 0);
+      kernels().add_scaled(values.data(), 1, scratch_.data(), n);
+    }
+    if (data_.weights() == nullptr) return kernels().dot(values.data(), values.data(), n);
+    scratch_.resize(padded(n));
+    data_.read_weights(rows, scratch_.data());
+    double squares = 0;
+    for (Index i = 0; i < n; ++i) {
+      const double residual = scratch_[i] > 0 ? values[i] : 0;
+      values[i] = scratch_[i] * residual;
+      squares += values[i] * residual;
+      scratch_[i] = scratch_[i] > 0 ? 1 : 0;
+    }
+    return squares;
+  }
+
+  /// For the rows last given.
+  [[nodiscard]] Matrix::Correlation correlation(const Array& values, double* out) const {
+    const bool masked = data_.weights() != nullptr && data_.skips_zero_weight();
+    return {centre_, {values.data(), 0, 1}, {out, 0, 1}, false, masked ? scratch_.data() : nullptr,
+            distant_};
+  }
+
+ private:
+  const Dataset& data_;
+  const double* centre_;
+  bool distant_;
+  Index target_;
+  double offset_;
+  Array scratch_;
+};
+
+}  // namespace
+
+ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index target,
+                           const Array& coef, bool correlate, Team& team) {
+  const Matrix& x = data.x();
   const Index n = data.rows();
   const Index p = data.features();
-  const ExtendedVector& centre = whole.centre;
-  // What rounding the centre to double leaves in every residual.
-  double offset = -kernels().dot(centre.low.data(), coef.data(), p);
-  if (target != View::kNoTarget) {
-    data.y().read_columns({0, n}, {target, target + 1}, &centre.high[p], weighted_.data(), 0);
-    offset += centre.low[p + target];
+  const double* centre = whole.centre.high.data();
+  const Lines factors{coef.data(), 0, 1};
+  const Index wanted = correlate ? p : 0;
+  if (!x.goes_by_rows()) {
+    Array values = sum_over_parts(p, x.cells(), padded(n), team, [&](Range cols, double* sums) {
+      x.multiply({0, n}, cols, centre, factors, {sums, 0, 1});
+    });
+    Residuals residuals(data, whole, target, coef);
+    ResidualSums sums{residuals.from_predictions({0, n}, values), Array(wanted)};
+    if (correlate)
+      correlate_columns(x, residuals.correlation(values, sums.correlation.data()), team);
+    return sums;
   }
-  Array negated(p);
-  std::ranges::transform(coef, negated.begin(), std::negate{});
-  team.split(n, data.x().rows_per_task(), [&](Range rows) {
-    for (Index i = rows.begin; i < rows.end; ++i) weighted_[i] -= offset;
-    data.x().multiply(rows, centre.high.data(), {negated.data(), 0, 1},
-                      {&weighted_[rows.begin], 0, 1});
+  // Each block of rows is still in cache for the second product.
+  Array all = sum_over_parts(n, x.cells(), wanted + 1, team, [&](Range part, double* sums) {
+    Residuals residuals(data, whole, target, coef);
+    Array values;
+    for (Index first = part.begin; first < part.end; first += x.rows_per_task()) {
+      const Range rows{first, std::min(first + x.rows_per_task(), part.end)};
+      values.assign(padded(rows.size()), 0);
+      x.multiply(rows, {0, p}, centre, factors, {values.data(), 0, 1});
+      sums[wanted] += residuals.from_predictions(rows, values);
+      if (correlate) x.correlate(rows, {0, p}, residuals.correlation(values, sums));
+      team.poll();
+    }
   });
-  if (data.weights() == nullptr) {
-    squares_ = kernels().dot(weighted_.data(), weighted_.data(), n);
-    return;
-  }
-  Array weights(padded(n));
-  data.read_weights({0, n}, weights.data());
-  for (Index i = 0; i < n; ++i) {
-    const double residual = weights[i] > 0 ? weighted_[i] : 0;
-    weighted_[i] = weights[i] * residual;
-    squares_ += weighted_[i] * residual;
-    weights[i] = weights[i] > 0 ? 1 : 0;
-  }
-  if (data.skips_zero_weight()) readable_ = std::move(weights);
-}
-
-Array Residuals::correlation(Team& team) const {
-  Array result(data_.features());
-  correlate_columns(data_.x(),
-                    {whole_.centre.high.data(),
-                     {weighted_.data(), 0, 1},
-                     {result.data(), 0, 1},
-                     false,
-                     readable_.empty() ? nullptr : readable_.data()},
-                    team);
-  return result;
+  const double squares = all.back();
+  all.pop_back();
+  return {squares, std::move(all)};
 }
 
 Array ColumnView::correlation(Index target, const Array& coef) const {
-  return Residuals(data_, profile_, target, coef, team_).correlation(team_);
+  return residual_sums(data_, profile_, target, coef, true, team_).correlation;
 }
 
 Array ColumnView::cross(Index target) const {
@@ -61,7 +104,7 @@ Array ColumnView::cross(Index target) const {
 }
 
 double ColumnView::residual_squares(Index target, const Array& coef) const {
-  return Residuals(data_, profile_, target, coef, team_).squares();
+  return residual_sums(data_, profile_, target, coef, false, team_).squares;
 }
 
 std::unique_ptr<WorkingSet> ColumnView::working_set(Index target) const {

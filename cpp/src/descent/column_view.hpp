@@ -6,26 +6,18 @@
 
 namespace gramfit::detail {
 
-/// The residuals of some rows, about the centre of all the data that they are part of.
-class Residuals {
- public:
-  Residuals(const Dataset& data, const Statistics& whole, Index target, const Array& coef,
-            Team& team);
-
-  [[nodiscard]] double squares() const { return squares_; }
-  [[nodiscard]] Array correlation(Team& team) const;
-
- private:
-  const Dataset& data_;
-  const Statistics& whole_;
-  /// Times the weights.
-  Array weighted_;
-  Array readable_;
-  double squares_ = 0;
+/// Of some rows' residuals, about the centre of all the data that they are part of.
+struct ResidualSums {
+  double squares;
+  /// Empty unless asked for.
+  Array correlation;
 };
 
+ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index target,
+                           const Array& coef, bool correlate, Team& team);
+
 /// Refers to the data.
-class ColumnView final : public CoordinateView {
+class ColumnView : public CoordinateView {
  public:
   ColumnView(const Dataset& data, bool fit_intercept, Team& team)
       : data_(data), team_(team), profile_(data, fit_intercept, team) {}
@@ -37,9 +29,11 @@ class ColumnView final : public CoordinateView {
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
   [[nodiscard]] Pace pace() const override;
 
- private:
+ protected:
   const Dataset& data_;
   Team& team_;
+
+ private:
   Profile profile_;
 };
 

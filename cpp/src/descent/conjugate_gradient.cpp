@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <limits>
 #include <random>
 
 #include "descent/progress.hpp"
@@ -9,33 +11,68 @@
 namespace gramfit::detail {
 namespace {
 
-/// Starts from zero, where `progress.correlation` is the right-hand side.
+/// With more columns than rows, steps scaled by the penalty alone never leave the span of the rows,
+/// and so avoid all the flat directions. Only the steepest columns keep scales of their own.
+void keep_to_rows(std::span<const Term> terms, const Optimality& judge, Index rows, Array& scales) {
+  std::vector<double> shares;
+  for (Index j = 0; j < std::ssize(terms); ++j) {
+    if (scales[j] > 0) shares.push_back(scales[j] * judge.l2(terms[j]));
+  }
+  if (std::ssize(shares) <= rows) return;
+  std::ranges::nth_element(shares, shares.begin() + rows);
+  const double most = shares[rows] / 4;
+  for (Index j = 0; j < std::ssize(terms) && most > 0; ++j) {
+    if (judge.l2(terms[j]) > 0) scales[j] = std::min(scales[j], most / judge.l2(terms[j]));
+  }
+}
+
+/// Starts from zero, where `progress.correlation` is the right-hand side. Ends early if `enough`.
 void iterate(const View& view, std::span<const Term> terms, std::span<const Index> collinear,
-             const Descent& descent, Progress& progress, Team& team) {
+             const Descent& descent, Progress& progress, Team& team,
+             const std::function<bool()>& enough = nullptr) {
   const Index p = std::ssize(terms);
   Optimality& judge = progress.optimality;
-  const Array scales = judge.step_scales(terms, collinear);
+  Array scales = judge.step_scales(terms, collinear);
+  keep_to_rows(terms, judge, view.statistics().rows, scales);
+  Array ridge(p);
+  Array curvatures(p);
+  for (Index j = 0; j < p; ++j) {
+    ridge[j] = judge.l2(terms[j]);
+    curvatures[j] = judge.curvature(terms[j]);
+  }
+  const auto dot = [p](const Array& a, const Array& b) {
+    return kernels().dot(a.data(), b.data(), p);
+  };
   Array pulls(p);
+  Array scaled(p);
   Array direction(p);
-  for (double before = 0; !progress.finished(terms, descent); ++progress.iterations) {
+  // The accuracy falls about as the root of the descent rate, which says when to judge it again.
+  double rate_to_judge = std::numeric_limits<double>::infinity();
+  for (double before = 0;; ++progress.iterations) {
     team.poll();
-    double descent_rate = 0;
-    for (Index j = 0; j < p; ++j) {
-      pulls[j] = progress.correlation[j] - judge.l2(terms[j]) * progress.coef[j];
-      descent_rate += pulls[j] * scales[j] * pulls[j];
+    for (Index j = 0; j < p; ++j) pulls[j] = progress.correlation[j] - ridge[j] * progress.coef[j];
+    for (Index j = 0; j < p; ++j) scaled[j] = scales[j] * pulls[j];
+    const double descent_rate = dot(pulls, scaled);
+    if (!(descent_rate > rate_to_judge) || progress.iterations % 16 == 0 ||
+        progress.iterations >= descent.max_iter) {
+      if (progress.finished(terms, descent)) return;
+      rate_to_judge =
+          descent_rate * std::max(std::pow(2 * descent.tol / progress.accuracy, 2), 1e-6);
     }
+    if (enough && enough()) return;
     const double memory = before > 0 ? descent_rate / before : 0;
     before = descent_rate;
-    for (Index j = 0; j < p; ++j) direction[j] = scales[j] * pulls[j] + memory * direction[j];
+    kernels().add_scaled(scaled.data(), memory, direction.data(), p);
+    direction.swap(scaled);
 
     const Array image = view.correlation(View::kNoTarget, direction);
-    double curvature = 0;
-    double diagonal = 0;
-    for (Index j = 0; j < p; ++j) {
-      curvature += direction[j] * (judge.l2(terms[j]) * direction[j] - image[j]);
-      diagonal += direction[j] * judge.curvature(terms[j]) * direction[j];
+    for (Index j = 0; j < p; ++j) scaled[j] = direction[j] * direction[j];
+    const double curvature = dot(scaled, ridge) - dot(direction, image);
+    const double diagonal = dot(scaled, curvatures);
+    if (!(curvature > 0)) {
+      progress.finished(terms, descent);
+      return;
     }
-    if (!(curvature > 0)) return;
     judge.observe_curvature(curvature / diagonal);
     kernels().add_scaled(progress.coef.data(), descent_rate / curvature, direction.data(), p);
     kernels().add_scaled(progress.correlation.data(), descent_rate / curvature, image.data(), p);
@@ -79,7 +116,8 @@ Dependence find_dependence(const View& view, const Options& options, Team& team)
     return std::abs(progress.coef[j] + planted[j]) * terms[j].length < kMissed;
   };
   const Descent limits{kMissed / 1000, options.descent.max_iter};
-  iterate(view, terms, {}, limits, progress, team);
+  iterate(view, terms, {}, limits, progress, team,
+          [&] { return std::ranges::all_of(found.collinear, recovered); });
   if (progress.accuracy > limits.tol) return {present, {}};
   std::erase_if(found.collinear, recovered);
   found.rank = present - (found.collinear.empty() ? 0 : 1);

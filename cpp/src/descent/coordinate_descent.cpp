@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "descent/inner_solver.hpp"
+#include "model/objective.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 constexpr double kMargin = 0.9;
 /// While columns that want to join are kept waiting, solve only to this share of their error.
 constexpr double kRoughness = 0.3;
+/// A lead-in is for alphas this far below the greatest that matters, and falls by a fixed factor.
+constexpr double kLeastFall = 60;
+constexpr double kLeadStep = 4;
+constexpr double kLeadTolerance = 0.01;
 
 /// The correlation of every column, at a point for some alpha.
 struct Reading {
@@ -36,12 +41,14 @@ class Walk {
         latest_{alphas_.front(), view.cross(target)} {}
 
   bool run(Index most_columns) {
+    add_lead_in();
     for (Index failures = 0; done_ < std::ssize(alphas_);) {
-      Index end = std::min(done_ + view_.pace().window, std::ssize(alphas_));
+      Index end =
+          std::min(done_ + (done_ < lead_in_ ? 1 : view_.pace().window), std::ssize(alphas_));
       Choice choice = choose(end, failures);
       if (std::ssize(choice.columns) > most_columns) return false;
       problem_.choose(std::move(choice.columns), terms_);
-      const double tol = std::max(descent_.tol, kRoughness * choice.waiting_error);
+      const double tol = std::max(tolerance(done_), kRoughness * choice.waiting_error);
       if (tol > descent_.tol) end = done_ + 1;
       std::vector<Array> states;
       for (Index k = done_; k < end; ++k) states.push_back(solve(k, tol));
@@ -53,7 +60,7 @@ class Walk {
     return true;
   }
 
-  std::vector<Point>& points() { return points_; }
+  std::span<Point> points() { return std::span(points_).subspan(lead_in_); }
 
   /// At the last alpha.
   [[nodiscard]] Solution solution() const {
@@ -74,6 +81,28 @@ class Walk {
     /// The greatest error among the columns that there was no room for.
     double waiting_error = 0;
   };
+
+  /// Where columns rival rows in number, a start from zero at a small alpha would put nearly all of
+  /// them to use, and be slow to shed them. This adds rough steps that lead down to the first.
+  void add_lead_in() {
+    const Optimality judge = problem_.optimality.at(alphas_.front());
+    double fall = 0;
+    for (Index j = 0; j < std::ssize(terms_); ++j) {
+      if (judge.l1(terms_[j]) == 0 || terms_[j].length == 0) continue;
+      fall = std::max(fall, judge.pressure(latest_.correlation[j]) / judge.l1(terms_[j]));
+    }
+    if (2 * std::ssize(terms_) < view_.statistics().rows) return;
+    for (fall = std::min(fall, 1 / kEpsilon); fall > kLeastFall; fall /= kLeadStep) {
+      alphas_.insert(alphas_.begin(), alphas_.front() * kLeadStep);
+      ++lead_in_;
+    }
+    points_.resize(alphas_.size());
+    latest_.alpha = alphas_.front();
+  }
+
+  [[nodiscard]] double tolerance(Index k) const {
+    return k < lead_in_ ? std::max(descent_.tol, kLeadTolerance) : descent_.tol;
+  }
 
   /// The columns in use, and those likely to come into use at the alphas before `end`.
   [[nodiscard]] Choice choose(Index end, Index failures) const {
@@ -105,7 +134,8 @@ class Walk {
     }
 
     // Room grows with the support, and after repeated failures in any case, so that rounds end.
-    const Index least = std::max<Index>(32, p / 32) << std::clamp<Index>(failures - 3, 0, 6);
+    const Index least = std::max(view_.pace().room, p / 32)
+                        << std::clamp<Index>(failures - 3, 0, 6);
     const Index room = std::min(std::max(in_use, least), std::ssize(candidates));
     std::ranges::nth_element(candidates, candidates.begin() + room);
     Choice choice;
@@ -146,6 +176,7 @@ class Walk {
     guess(k);
     problem_.optimality = problem_.optimality.at(alphas_[k]);
     Point& point = points_[k];
+    if (k > 0 && k <= lead_in_) point.iterations += std::exchange(points_[k - 1].iterations, 0);
     point.accuracy = solver_.solve(tol, descent_.max_iter, point.iterations);
     point.columns.clear();
     point.values.clear();
@@ -174,7 +205,7 @@ class Walk {
           const double error = judge.error(term, judge.pull(term, 0, correlation[j]));
           point.accuracy = std::max(point.accuracy, error);
         }
-        if (point.accuracy <= descent_.tol || point.iterations >= descent_.max_iter) {
+        if (point.accuracy <= tolerance(k) || point.iterations >= descent_.max_iter) {
           ++done_;
         } else {
           failed_ = {alphas_[k], correlation};
@@ -197,6 +228,8 @@ class Walk {
   std::vector<Point> points_;
   Index done_ = 0;
   Index tried_ = 0;
+  /// So many points only lead to the first that is wanted, which inherits their iterations.
+  Index lead_in_ = 0;
   Reading earlier_;
   Reading latest_;
   /// At the first point that the last round could not accept, if any.

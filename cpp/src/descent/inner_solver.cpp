@@ -5,11 +5,13 @@
 #include <optional>
 #include <utility>
 
+#include "descent/extrapolation.hpp"
+
 namespace gramfit::detail {
 namespace {
 
 /// A sweep that leaves more than this share of the error is slow.
-constexpr double kSlow = 0.5;
+constexpr double kSlow = 0.25;
 /// Iterating to the end takes at least about this many sweeps.
 constexpr double kFewestSweeps = 15;
 /// In nanoseconds: no caller notices this much.
@@ -20,12 +22,15 @@ constexpr double kInstant = 30'000;
 double InnerSolver::survey() {
   problem_.refresh();
   active_.clear();
+  std::vector<Index> idle;
   double worst = 0;
   for (Index a = 0; a < std::ssize(problem_.coef); ++a) {
     const double error = problem_.optimality.error(problem_.terms[a], problem_.pull(a));
-    if (error > 0 || problem_.coef[a] != 0) active_.push_back(a);
+    (error > 0 || problem_.coef[a] != 0 ? active_ : idle).push_back(a);
     worst = std::max(worst, error);
   }
+  // One that joins late sets the iteration back, which costs more than visiting a few in vain.
+  if (idle.size() < active_.size()) active_.insert(active_.end(), idle.begin(), idle.end());
   return worst;
 }
 
@@ -33,25 +38,21 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
   const WorkingSet::Costs costs = problem_.set->costs();
   const double sweep_cost = costs.update * static_cast<double>(active_.size());
   const double free = kInstant + costs.allowance + kFewestSweeps * sweep_cost;
-  std::optional<ConjugateSteps> conjugate;
+  std::optional<Extrapolation> extrapolation;
   double error = std::numeric_limits<double>::infinity();
   double finish_cost = 0;
-  for (Index sweeps = 0, patience = 2; iterations < max_iter;) {
+  for (Index sweeps = 1; iterations < max_iter; ++sweeps) {
     team_.poll();
     ++iterations;
     credit_ += sweep_cost;
-    if (conjugate) {
-      error = conjugate->aim();
-      if (error > tol && !conjugate->advance()) {
-        conjugate.reset();
-        sweeps = 0;
-        patience += patience / 2;
-      }
-    } else {
-      const double before = std::exchange(error, problem_.sweep(active_));
-      if (++sweeps > patience && error > kSlow * before) conjugate.emplace(problem_, active_);
+    const double before = std::exchange(error, problem_.sweep(active_));
+    if (extrapolation) {
+      if (error > tol) extrapolation->leap();
+    } else if (sweeps > 2 && error > kSlow * before) {
+      extrapolation.emplace(problem_, active_);
     }
-    if (finish_cost <= 4 * (free + credit_)) finish_cost = support_solver_.cost();
+    if (finish_cost <= 4 * (free + credit_) || sweeps % 16 == 0)
+      finish_cost = support_solver_.cost();
     if (finish_cost <= free + credit_ && iterations < max_iter) {
       support_solver_.solve();
       credit_ = 0;

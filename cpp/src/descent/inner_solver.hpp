@@ -9,7 +9,7 @@
 namespace gramfit::detail {
 
 /// Sweeps find the support. A Cholesky solve on it ends on the exact minimum, and is used as soon
-/// as it costs no more than iterating has. Until then, conjugate steps take over from slow sweeps.
+/// as it costs no more than iterating has. Until then, extrapolation hastens slow sweeps.
 class InnerSolver {
  public:
   InnerSolver(Subproblem& problem, Team& team)
@@ -19,7 +19,7 @@ class InnerSolver {
   double solve(double tol, Index max_iter, Index& iterations);
 
  private:
-  /// Lists the coordinates that are in use or want to be, and gives the greatest error.
+  /// Lists the coordinates to sweep, and gives the greatest error.
   double survey();
   void iterate(double tol, Index max_iter, Index& iterations);
 

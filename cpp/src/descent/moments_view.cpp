@@ -2,42 +2,23 @@
 
 #include <algorithm>
 
+#include "descent/gram_set.hpp"
+
 namespace gramfit::detail {
 namespace {
 
 /// The state is the correlation of every column.
-class GramSet final : public WorkingSet {
+class AllColumns final : public GramSet {
  public:
-  GramSet(const MomentsView& view, Index target)
-      : view_(view), target_(target), origin_(view.cross(target)) {}
-
-  void choose(std::vector<Index>& columns) override { columns_ = columns; }
-
-  [[nodiscard]] const Array& origin() const override { return origin_; }
-
-  void move(Index position, double change, Array& state) const override {
-    kernels_.add_scaled(state.data(), -change, view_.row(columns_[position]), std::ssize(state));
+  AllColumns(const MomentsView& view, Index target)
+      : GramSet(view.statistics().rows), view_(view), target_(target) {
+    origin_ = view.cross(target);
   }
 
-  [[nodiscard]] double correlation(Index position, const Array& state) const override {
-    return state[columns_[position]];
-  }
-
-  [[nodiscard]] double curvature(Positions positions, const Array& direction,
-                                 const Array& image) const override {
-    double sum = 0;
-    for (Index i = 0; i < std::ssize(positions); ++i) {
-      sum -= direction[i] * correlation(positions[i], image);
-    }
-    return sum;
-  }
-
-  void products(Positions positions, Index first, const MutableLines& out) const override {
-    for (Index i = first; i < std::ssize(positions); ++i) {
-      const double* from = view_.row(columns_[positions[i]]);
-      double* to = out.high + (i - first) * out.stride;
-      for (Index j = 0; j <= i; ++j) to[j] = from[columns_[positions[j]]];
-    }
+  void choose(std::vector<Index>& columns) override {
+    cells_ = columns;
+    rows_.clear();
+    for (const Index j : columns) rows_.push_back(view_.row(j));
   }
 
   [[nodiscard]] std::vector<Array> correlations(std::span<const Array> states) const override {
@@ -48,17 +29,9 @@ class GramSet final : public WorkingSet {
     return view_.residual_squares(target_, coef);
   }
 
-  [[nodiscard]] Costs costs() const override {
-    const auto p = static_cast<double>(origin_.size());
-    return {10 + 0.1 * p, 1, 0.2 * p * static_cast<double>(view_.statistics().rows)};
-  }
-
  private:
-  const Kernels& kernels_ = kernels();
   const MomentsView& view_;
   Index target_;
-  Array origin_;
-  std::vector<Index> columns_;
 };
 
 }  // namespace
@@ -110,7 +83,7 @@ std::optional<Dependence> MomentsView::dependence() const {
 }
 
 std::unique_ptr<WorkingSet> MomentsView::working_set(Index target) const {
-  return std::make_unique<GramSet>(*this, target);
+  return std::make_unique<AllColumns>(*this, target);
 }
 
 CoordinateView::Pace MomentsView::pace() const { return {1, statistics_.features() < 150 ? 1 : 2}; }

@@ -58,9 +58,9 @@ class Optimality {
     return positive_ ? correlation : std::abs(correlation);
   }
 
-  /// Soft thresholding.
+  /// Soft thresholding, with no branch on the sign. Adding zero turns -0 into 0.
   [[nodiscard]] double shrink(double value, double threshold) const {
-    return std::max(value - threshold, 0.0) + (positive_ ? 0 : std::min(value + threshold, 0.0));
+    return std::copysign(std::max(pressure(value) - threshold, 0.0), value) + 0.0;
   }
 
   /// The steepest descent of the objective in one coordinate: zero at the minimum.
@@ -71,6 +71,9 @@ class Optimality {
 
   /// The pull that rounding alone may leave.
   [[nodiscard]] double noise(const Term& term) const { return noise_ * term.length; }
+
+  /// The change in the objective that rounding alone may show.
+  [[nodiscard]] double objective_noise() const { return noise_ * target_length_; }
 
   [[nodiscard]] double error(const Term& term, double pull) const {
     const double excess = std::abs(pull) - noise(term);

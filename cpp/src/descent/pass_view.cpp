@@ -72,9 +72,9 @@ void PassView::pass(const std::function<void(const Dataset&)>& visit) const {
 Array PassView::correlation(Index target, const Array& coef) const {
   Array sum(coef.size());
   pass([&](const Dataset& chunk) {
-    const Residuals residuals(chunk, statistics_, target, coef, team_);
-    if (!std::isfinite(residuals.squares())) chunk.refuse_bad_cells(team_);
-    kernels().add_scaled(sum.data(), 1, residuals.correlation(team_).data(), std::ssize(sum));
+    const ResidualSums own = residual_sums(chunk, statistics_, target, coef, true, team_);
+    if (!std::isfinite(own.squares)) chunk.refuse_bad_cells(team_);
+    kernels().add_scaled(sum.data(), 1, own.correlation.data(), std::ssize(sum));
   });
   return sum;
 }
@@ -82,7 +82,7 @@ Array PassView::correlation(Index target, const Array& coef) const {
 double PassView::residual_squares(Index target, const Array& coef) const {
   double sum = 0;
   pass([&](const Dataset& chunk) {
-    sum += Residuals(chunk, statistics_, target, coef, team_).squares();
+    sum += residual_sums(chunk, statistics_, target, coef, false, team_).squares;
   });
   return sum;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "data/sparse.hpp"
 #include "moments/gram.hpp"
@@ -30,10 +29,10 @@ class ResidualSet : public WorkingSet {
 
   [[nodiscard]] const Array& origin() const override { return origin_; }
 
-  [[nodiscard]] double curvature(Positions /*positions*/, const Array& /*direction*/,
-                                 const Array& image) const override {
-    return kernels_.dot(image.data(), image.data(), length_) -
-           profile_.weight * image.back() * image.back();
+  [[nodiscard]] double along(Positions /*positions*/, const Array& /*direction*/,
+                             const Array& image, const Array& state) const override {
+    return profile_.weight * image.back() * state.back() -
+           kernels_.dot(image.data(), state.data(), length_);
   }
 
   [[nodiscard]] std::vector<Array> correlations(std::span<const Array> states) const override {
@@ -181,41 +180,52 @@ class SparseSet final : public ResidualSet {
   /// In order of length, the loops over entries end where the processor expects them to.
   void choose(std::vector<Index>& columns) override {
     const Compressed& all = data_.x().sparse()->by_columns();
-    const auto group = [&](Index j) { return std::min(all.entries(j).size(), kLong); };
-    std::vector<Index> next(kLong + 2);
-    Index cells = 0;
+    const auto size = [&](Index j) {
+      return centres_itself(j) ? data_.rows() : all.entries(j).size();
+    };
+    // Each length has a stretch of positions, and of cells. The source is read in its own order.
+    struct Place {
+      Index position;
+      Index cell;
+    };
+    std::vector<Place> next(kLong + 2);
     for (const Index j : columns) {
-      ++next[group(j) + 1];
-      cells += centres_itself(j) ? data_.rows() : all.entries(j).size();
+      Place& after = next[std::min(size(j), kLong) + 1];
+      after = {after.position + 1, after.cell + size(j)};
     }
-    std::partial_sum(next.begin(), next.end(), next.begin());
-    for (const Index j : std::vector(columns)) columns[next[group(j)]++] = j;
-
-    rows_.resize(cells);
-    values_.resize(cells);
-    starts_.assign(1, 0);
-    means_.clear();
-    for (const Index j : columns) copy(all, j);
+    for (Index k = 1; k < kLong + 2; ++k) {
+      next[k] = {next[k].position + next[k - 1].position, next[k].cell + next[k - 1].cell};
+    }
+    if (next.back().cell > std::ssize(values_)) {
+      rows_.assign(next.back().cell * 3 / 2, 0);
+      values_.assign(rows_.size(), 0);
+    }
+    cells_ = next.back().cell;
+    lines_.resize(columns.size());
+    for (const Index j : std::vector(columns)) {
+      Place& place = next[std::min(size(j), kLong)];
+      columns[place.position] = j;
+      lines_[place.position] = copy(all, j, place.cell);
+      place = {place.position + 1, place.cell + size(j)};
+    }
   }
 
   void move(Index position, double change, Array& state) const override {
     const Position* rows = rows_.data();
     const double* values = values_.data();
     double* residuals = state.data();
-    for (Index at = starts_[position], end = starts_[position + 1]; at < end; ++at) {
-      residuals[rows[at]] -= change * values[at];
-    }
-    residuals[length_] += change * means_[position];
+    const auto [begin, end, mean] = lines_[position];
+    for (Index at = begin; at < end; ++at) residuals[rows[at]] -= change * values[at];
+    residuals[length_] += change * mean;
   }
 
   [[nodiscard]] double correlation(Index position, const Array& state) const override {
     const auto term = [&](Index at) { return values_[at] * state[rows_[at]]; };
-    const Index end = starts_[position + 1];
-    Index at = starts_[position];
+    auto [at, end, mean] = lines_[position];
     double sum = 0;
     for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
     for (; at < end; ++at) sum += term(at);
-    return sum + state[length_] * (profile_.weight * means_[position]);
+    return sum + state[length_] * (profile_.weight * mean);
   }
 
   void products(Positions positions, Index first, const MutableLines& out) const override {
@@ -230,8 +240,7 @@ class SparseSet final : public ResidualSet {
   }
 
   [[nodiscard]] Costs costs() const override {
-    const double entries =
-        static_cast<double>(values_.size()) / static_cast<double>(starts_.size());
+    const double entries = static_cast<double>(cells_) / static_cast<double>(lines_.size() + 1);
     return {8 + entries, 5 + entries, 0.5 * static_cast<double>(data_.x().cells())};
   }
 
@@ -239,14 +248,21 @@ class SparseSet final : public ResidualSet {
   using Position = Compressed::Position;
   static constexpr Index kLong = 256;
 
+  struct Line {
+    Index begin;
+    Index end;
+    /// What has yet to be subtracted from every row.
+    double mean;
+  };
+
   /// Such a column is mostly filled, and would lose digits to its mean.
   [[nodiscard]] bool centres_itself(Index j) const {
     return profile_.weight * profile_.centre.high[j] * profile_.centre.high[j] >
            profile_.squares[j];
   }
 
-  void copy(const Compressed& all, Index j) {
-    Index end = starts_.back();
+  Line copy(const Compressed& all, Index j, Index begin) {
+    Index end = begin;
     const auto keep = [&](Index row, double value) {
       rows_[end] = static_cast<Position>(row);
       values_[end] = value * roots_[row];
@@ -254,6 +270,11 @@ class SparseSet final : public ResidualSet {
     };
     const Extended mean = profile_.centre[j];
     Range entries = all.entries(j);
+    if (data_.weights() == nullptr && !centres_itself(j)) {
+      std::copy_n(all.indices + entries.begin, entries.size(), rows_.begin() + begin);
+      std::copy_n(all.values + entries.begin, entries.size(), values_.begin() + begin);
+      return {begin, begin + entries.size(), mean.high};
+    }
     if (centres_itself(j)) {
       for (Index i = 0; i < data_.rows(); ++i) {
         const bool stored = entries.size() > 0 && all.indices[entries.begin] == i;
@@ -261,14 +282,13 @@ class SparseSet final : public ResidualSet {
       }
     }
     for (Index at = entries.begin; at < entries.end; ++at) keep(all.indices[at], all.values[at]);
-    means_.push_back(centres_itself(j) ? 0 : mean.high);
-    starts_.push_back(end);
+    return {begin, end, centres_itself(j) ? 0 : mean.high};
   }
 
-  std::vector<Index> starts_;
-  std::vector<Position> rows_;
-  std::vector<double> values_;
-  std::vector<double> means_;
+  std::vector<Line> lines_;
+  Index cells_ = 0;
+  Compressed::Positions rows_;
+  Array values_;
 };
 
 }  // namespace

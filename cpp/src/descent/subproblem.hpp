@@ -1,11 +1,10 @@
-// The objective restricted to a working set, and the iterations that minimise it.
+// The objective restricted to a working set, and a sweep of coordinate descent over it.
 #pragma once
 
 #include <vector>
 
 #include "descent/optimality.hpp"
 #include "descent/view.hpp"
-#include "support/team.hpp"
 
 namespace gramfit::detail {
 
@@ -35,34 +34,6 @@ struct Subproblem {
   std::vector<Term> terms;
   Array coef;
   Array state;
-};
-
-/// Conjugate directions, in which a coefficient that reaches zero stops there. They need about the
-/// square root of the number of sweeps, and no p x p matrix.
-class ConjugateSteps {
- public:
-  ConjugateSteps(Subproblem& problem, WorkingSet::Positions active);
-
-  /// Finds the next direction, and gives the greatest error at the present point.
-  double aim();
-  /// Steps along it. False, with the last step undone, if that one raised the objective.
-  bool advance();
-
- private:
-  Subproblem& problem_;
-  WorkingSet::Positions active_;
-  /// Over the active coordinates.
-  Array earlier_coef_;
-  Array correlation_;
-  Array pull_;
-  Array gradient_step_;
-  Array direction_;
-  /// What the gradient step and the direction do to the state.
-  Array gradient_image_;
-  Array image_;
-  double last_change_ = 0;
-  double descent_ = 0;
-  double memory_ = 0;
 };
 
 }  // namespace gramfit::detail

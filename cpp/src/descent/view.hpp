@@ -62,9 +62,10 @@ class WorkingSet {
   /// Updates a state for a change in one coefficient.
   virtual void move(Index position, double change, Array& state) const = 0;
   [[nodiscard]] virtual double correlation(Index position, const Array& state) const = 0;
-  /// |X direction|^2, given the `image` that moving along it leaves in a vector of zeros.
-  [[nodiscard]] virtual double curvature(Positions positions, const Array& direction,
-                                         const Array& image) const = 0;
+  /// The correlation of X direction in a state, given the `image` that moving along the direction
+  /// leaves in a vector of zeros.
+  [[nodiscard]] virtual double along(Positions positions, const Array& direction,
+                                     const Array& image, const Array& state) const = 0;
   /// Writes a row for each of `positions` from `first` on: its products with those up to itself.
   virtual void products(Positions positions, Index first, const MutableLines& out) const = 0;
 
@@ -95,6 +96,8 @@ class CoordinateView : public View {
     Index window;
     /// How many walks, side by side, take the steps in turn.
     Index walks;
+    /// At least this many columns may join in a round.
+    Index room = 32;
   };
   [[nodiscard]] virtual Pace pace() const = 0;
 };

@@ -48,6 +48,7 @@ class Contractor {
     const Index pitch = source_.line_stride;
     const Index length = source_.length;
     const T* cells = cells_ + line * pitch;
+    const Index ahead = lookahead(N, length, pitch);
     Vec sums[N][kSums] = {};
     const auto visit = [&](Index k, Bits mask) __attribute__((always_inline)) {
       Vec factors[Vectors];
@@ -57,7 +58,7 @@ class Contractor {
       }
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
-        fetch(cells + i * pitch + k, N * pitch);
+        fetch(cells + i * pitch + k, ahead);
         Vec cell = load(cells + i * pitch + k);
         if constexpr (Mode == Shifted::per_line) cell -= shift_[line + i];
         if constexpr (Mode == Shifted::per_step) cell -= load(shift_ + k);
@@ -84,6 +85,7 @@ class Contractor {
     const double* shift = shift_;
     double* out = out_;
     const Index out_stride = out_stride_;
+    const Index ahead = lookahead(N, lines, pitch);
     Vec factors[N][Vectors];
     GRAMFIT_UNROLL
     for (int i = 0; i < N; ++i) {
@@ -96,7 +98,7 @@ class Contractor {
       Vec sums[kSums] = {};
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
-        fetch(cells + i * pitch + line, N * pitch);
+        fetch(cells + i * pitch + line, ahead);
         Vec cell = load(cells + i * pitch + line);
         if constexpr (Mode == Shifted::per_line) cell -= load(shift + line);
         if constexpr (Mode == Shifted::per_step) cell -= shift[step + i];
@@ -112,7 +114,12 @@ class Contractor {
     if (lines % kLanes != 0) visit(lines - kLanes, last_lanes(lines % kLanes));
   }
 
-  /// Fetches what the next group will read. The address may lie outside the matrix.
+  /// In cells: to the next group of runs, unless a group would crowd the cache.
+  static Index lookahead(Index runs, Index length, Index pitch) {
+    return runs * length <= 16'384 ? runs * pitch : 1024 / Index{sizeof(T)};
+  }
+
+  /// The address may lie outside the matrix.
   GRAMFIT_INLINE static void fetch(const T* cell, Index distance) {
     const auto address = reinterpret_cast<std::uintptr_t>(cell) + distance * sizeof(T);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic would be undefined there

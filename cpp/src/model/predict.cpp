@@ -33,7 +33,7 @@ void predict(const MatrixView& x, std::span<const double> coef, std::span<const 
                detail::Array scratch(k > 1 ? k * n : 0);
                double* lines = k > 1 ? scratch.data() : out.data() + rows.begin;
                for (Index t = 0; t < k; ++t) std::fill_n(lines + t * n, n, intercept[t]);
-               matrix->multiply(rows, nullptr, {coef.data(), p, k}, {lines, n, k});
+               matrix->multiply(rows, {0, p}, nullptr, {coef.data(), p, k}, {lines, n, k});
                if (!std::isfinite(detail::kernels().dot(lines, lines, n))) suspect = true;
                for (Index i = 0; i < n && k > 1; ++i) {
                  for (Index t = 0; t < k; ++t) out[(rows.begin + i) * k + t] = lines[t * n + i];

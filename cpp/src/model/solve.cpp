@@ -10,6 +10,7 @@
 #include "descent/gradient_descent.hpp"
 #include "descent/moments_view.hpp"
 #include "descent/pass_view.hpp"
+#include "descent/tall_view.hpp"
 #include "direct/dual.hpp"
 #include "direct/ladder.hpp"
 #include "model/objective.hpp"
@@ -161,12 +162,16 @@ Fit choose_and_solve(const Dataset& data, const Options& options, Team& team) {
   const bool by_coordinates = solver == Solver::coordinate_descent;
   const bool sparse_solution = by_coordinates && !is_smooth(options.penalty);
   const double passes =
-      sparse_solution ? 8 : 2 * static_cast<double>(std::min<Index>(options.descent.max_iter, 50));
+      sparse_solution ? 5 : 2 * static_cast<double>(std::min<Index>(options.descent.max_iter, 50));
   if (!prefers_moments(data, passes * static_cast<double>(data.targets()), team)) {
     // Once a good part of tall data's columns is in use, the moments are cheaper after all.
+    const Index p = data.features();
     const bool tall = data.x().sparse() == nullptr && prefers_moments(data, 1e3, team);
-    const Index most_columns = tall ? data.features() / 3 : data.features();
-    auto fit = descend(ColumnView(data, options.fit_intercept, team), options, most_columns, team);
+    const Index most_columns = tall ? p / 2 : p;
+    auto fit =
+        tall && data.rows() > 2 * p
+            ? descend(TallView(data, options.fit_intercept, team), options, most_columns, team)
+            : descend(ColumnView(data, options.fit_intercept, team), options, most_columns, team);
     if (fit) return *std::move(fit);
   }
   const Range all{0, data.rows()};

@@ -183,7 +183,7 @@ std::vector<double> residual_squares(const Dataset& data, Range rows, const Sums
     const MutableLines residuals = panel.slice(1, k);
     const Index length = padded(steps.size());
     data.y().read_columns(steps, {0, k}, mean + p, residuals.high, residuals.stride);
-    data.x().multiply(steps, mean, {negated.data(), p, k}, residuals);
+    data.x().multiply(steps, {0, p}, mean, {negated.data(), p, k}, residuals);
     data.read_weights(steps, panel.lines.high);
     if (data.weights() == nullptr) return;
     kernels().take_roots(panel.lines.high, nullptr, length);

@@ -10,7 +10,14 @@
 namespace gramfit::detail {
 namespace {
 
-constexpr Index kBlock = 512;
+/// The longest line that `take_roots` can tally.
+constexpr Index kTallied = 512;
+
+/// Enough rows to hold several entries of each column, since each may have to be searched for them.
+Index block_rows(const Matrix& x) {
+  const Index per_column = x.cells() / x.cols() + 1;
+  return padded(std::clamp<Index>(64 * x.rows() / per_column, 512, 65'536));
+}
 
 /// The lower triangle over all lines, for one task's rows.
 class RowSums {
@@ -24,21 +31,25 @@ class RowSums {
 
   void add(Range rows, Team& team) {
     const Index k = data_.targets();
-    Array weights(kBlock);
-    Array targets(k * kBlock);
-    for (Index first = rows.begin; first < rows.end; first += kBlock) {
-      const Range block{first, std::min(first + kBlock, rows.end)};
+    Array weights(height_);
+    Array targets(k * height_);
+    for (Index first = rows.begin; first < rows.end; first += height_) {
+      const Range block{first, std::min(first + height_, rows.end)};
+      const Compressed x = data_.x().sparse()->some_rows(block);
       data_.read_weights(block, weights.data());
-      data_.y().read_columns(block, {0, k}, nullptr, targets.data(), kBlock);
+      data_.y().read_columns(block, {0, k}, nullptr, targets.data(), height_);
       for (Index i = 0; i < block.size(); ++i) {
         if (weights[i] == 0 && data_.skips_zero_weight()) continue;
-        list_entries(first + i, &targets[i]);
+        list_entries(x, i, &targets[i]);
         const double weight = weights[i] < 0 ? std::nan("") : weights[i];
         kernels().add_sparse_outer(cells_.data(), weight, entries_.data(), std::ssize(entries_));
-        if (entries_.size() > 256) team.poll();
+        if (entries_.size() > 256 || i % 512 == 0) team.poll();
       }
-      const WeightTally tally = kernels().take_roots(weights.data(), nullptr, padded(block.size()));
-      tally_ = {tally_.positive + tally.positive, tally_.log_sum + tally.log_sum};
+      for (Index i = 0; i < block.size(); i += kTallied) {
+        const Index length = padded(std::min(kTallied, block.size() - i));
+        const WeightTally tally = kernels().take_roots(&weights[i], nullptr, length);
+        tally_ = {tally_.positive + tally.positive, tally_.log_sum + tally.log_sum};
+      }
       team.poll();
     }
   }
@@ -58,26 +69,26 @@ class RowSums {
   }
 
  private:
-  void list_entries(Index row, const double* targets) {
+  void list_entries(const Compressed& x, Index row, const double* targets) {
     const auto put = [&](Index column, double value) {
       const Extended cell = Extended::sum(value, -shift_[column]);
       entries_.push_back({column + 1, {cell.high, cell.low}});
     };
     entries_.assign(1, {0, {1, 0}});
     auto next = shifted_.begin();
-    for (Index at = x_.starts[row]; at < x_.starts[row + 1]; ++at) {
-      const Index j = x_.indices[at];
+    for (Index at = x.starts[row]; at < x.starts[row + 1]; ++at) {
+      const Index j = x.indices[at];
       for (; next != shifted_.end() && *next <= j; ++next) {
         if (*next < j) put(*next, 0);
       }
-      put(j, x_.values[at]);
+      put(j, x.values[at]);
     }
     for (; next != shifted_.end(); ++next) put(*next, 0);
-    for (Index t = 0; t < data_.targets(); ++t) put(data_.features() + t, targets[t * kBlock]);
+    for (Index t = 0; t < data_.targets(); ++t) put(data_.features() + t, targets[t * height_]);
   }
 
   const Dataset& data_;
-  const Compressed& x_ = data_.x().sparse()->by_rows();
+  Index height_ = block_rows(data_.x());
   std::span<const double> shift_;
   std::vector<Index> shifted_;
   std::vector<SparseEntry> entries_;

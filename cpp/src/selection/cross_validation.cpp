@@ -58,7 +58,7 @@ class TestRows {
         coefs.insert(coefs.end(), coef.begin(), coef.end());
       }
       Array fitted(some.size() * n);
-      data_.x().multiply(span_, nullptr, {coefs.data(), p, some.size()},
+      data_.x().multiply(span_, {0, p}, nullptr, {coefs.data(), p, some.size()},
                          {fitted.data(), n, some.size()});
       for (Index k = 0; k < some.size(); ++k) {
         double squares = 0;

@@ -1,0 +1,57 @@
+#include "data/products.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+namespace gramfit::detail {
+
+Array sum_over_parts(Index total, Index cells, Index length, Team& team,
+                     const std::function<void(Range, double*)>& body) {
+  constexpr Index kLeastCells = 50'000;
+  const Index least = cells > 2 * (kLeastCells + 2 * length) ? 2 : 1;
+  const Index wanted = std::clamp<Index>(cells / (kLeastCells + 64 * length), least, 64);
+  const auto parts = static_cast<Index>(std::bit_floor(static_cast<unsigned>(wanted)));
+  const Index size = padded(ceil_div(total, parts));
+  std::vector<Array> sums(ceil_div(total, size));
+  team.split(total, size, [&](Range part) {
+    Array& own = sums[part.begin / size];
+    own.resize(length);
+    body(part, own.data());
+  });
+  for (Index k = 1; k < std::ssize(sums); ++k) {
+    kernels().add_scaled(sums[0].data(), 1, sums[k].data(), length);
+  }
+  return std::move(sums[0]);
+}
+
+void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team) {
+  const Range rows{0, matrix.rows()};
+  const Index p = matrix.cols();
+  const MutableLines& out = job.out;
+  if (matrix.goes_by_rows() && (matrix.sparse() != nullptr || rows.size() > p)) {
+    const auto add = [&](Range some, double* sums) {
+      Matrix::Correlation part = job;
+      part.vectors.high += some.begin;
+      if (job.readable != nullptr) part.readable += some.begin;
+      part.out = {sums, padded(p), out.count};
+      matrix.correlate(some, {0, p}, part);
+    };
+    const Array sums =
+        sum_over_parts(rows.size(), matrix.cells() * out.count, padded(p) * out.count, team, add);
+    for (Index v = 0; v < out.count; ++v) {
+      std::copy_n(&sums[v * padded(p)], p, out.high + v * out.stride);
+    }
+    return;
+  }
+  team.split(p, matrix.cols_per_task(), [&](Range cols) {
+    Matrix::Correlation part = job;
+    part.out.high += cols.begin;
+    for (Index v = 0; v < out.count; ++v) {
+      std::fill_n(part.out.high + v * out.stride, cols.size(), 0.0);
+    }
+    matrix.correlate(rows, cols, part);
+  });
+}
+
+}  // namespace gramfit::detail

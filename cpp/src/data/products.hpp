@@ -1,0 +1,20 @@
+// Products of the whole matrix with vectors, shared out over threads along the way it is stored.
+#pragma once
+
+#include <functional>
+
+#include "data/matrix.hpp"
+#include "support/memory.hpp"
+#include "support/team.hpp"
+
+namespace gramfit::detail {
+
+/// Cuts [0, total) into a few parts, and adds up what `body(part, sums)` adds to `length` zeros.
+/// The `cells` read in all decide how many parts are worth their own sums.
+Array sum_over_parts(Index total, Index cells, Index length, Team& team,
+                     const std::function<void(Range, double*)>& body);
+
+/// Sets `job.out` to what `Matrix::correlate` would add to it, for every row and column.
+void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team);
+
+}  // namespace gramfit::detail

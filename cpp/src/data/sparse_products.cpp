@@ -1,0 +1,182 @@
+// Reading and multiplying a sparse matrix in the arrangement that it came in.
+#include <algorithm>
+#include <numeric>
+
+#include "data/sparse.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kCellsPerTask = Index{1} << 15;
+
+/// out[line] += line . vector. Both arrays start at the first of their range.
+void dot_lines(const Compressed& matrix, Range lines, Range within, const double* vector,
+               double* out) {
+  const auto* indices = matrix.indices;
+  const double* values = matrix.values;
+  const auto term = [&](Index at) { return values[at] * vector[indices[at] - within.begin]; };
+  for (Index line = lines.begin; line < lines.end; ++line) {
+    auto [at, end] = matrix.entries(line, within);
+    double sum = 0;
+    for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
+    for (; at < end; ++at) sum += term(at);
+    out[line - lines.begin] += sum;
+  }
+}
+
+/// out += factors[line] line, for every line.
+void add_lines(const Compressed& matrix, Range lines, Range within, const double* factors,
+               double* out) {
+  const auto* indices = matrix.indices;
+  const double* values = matrix.values;
+  for (Index line = lines.begin; line < lines.end; ++line) {
+    const double factor = factors[line - lines.begin];
+    const auto [begin, end] = matrix.entries(line, within);
+    for (Index at = begin; at < end; ++at) out[indices[at] - within.begin] += values[at] * factor;
+  }
+}
+
+}  // namespace
+
+template <class Body>
+void SparseMatrix::each_entry(Range rows, Range cols, const Body& body) const {
+  const auto visit = [this](Range lines, Range within, const auto& take) {
+    for (Index line = lines.begin; line < lines.end; ++line) {
+      const auto [begin, end] = given_.entries(line, within);
+      for (Index at = begin; at < end; ++at) {
+        take(line - lines.begin, given_.indices[at] - within.begin, given_.values[at]);
+      }
+    }
+  };
+  if (given_by_rows_) return visit(rows, cols, body);
+  visit(cols, rows, [&](Index j, Index i, double value) { body(i, j, value); });
+}
+
+void SparseMatrix::read_columns(Range rows, Range cols, const double* shift, double* out,
+                                Index stride) const {
+  for (Index j = cols.begin; j < cols.end; ++j) {
+    double* line = out + (j - cols.begin) * stride;
+    std::fill(line, line + rows.size(), shift != nullptr ? -shift[j] : 0.0);
+    std::fill(line + rows.size(), line + padded(rows.size()), 0.0);
+  }
+  each_entry(rows, cols, [&](Index i, Index j, double value) { out[j * stride + i] += value; });
+}
+
+void SparseMatrix::read_rows(Range rows, Range cols, double* out, Index stride) const {
+  for (Index i = 0; i < rows.size(); ++i) std::fill_n(out + i * stride, padded(cols.size()), 0.0);
+  each_entry(rows, cols, [&](Index i, Index j, double value) { out[i * stride + j] = value; });
+}
+
+const std::vector<Index>& SparseMatrix::full_columns() const {
+  std::call_once(counting_, [&] {
+    if (!given_by_rows_) {
+      for (Index j = 0; j < cols(); ++j) {
+        if (given_.entries(j).size() == rows()) full_columns_.push_back(j);
+      }
+      return;
+    }
+    full_columns_.assign(given_.indices, given_.indices + given_.starts[1]);
+    for (Index i = 1; i < rows() && !full_columns_.empty(); ++i) {
+      const auto* at = given_.indices + given_.starts[i];
+      const auto* end = given_.indices + given_.starts[i + 1];
+      std::erase_if(full_columns_, [&](Index j) { return !std::binary_search(at, end, j); });
+    }
+  });
+  return full_columns_;
+}
+
+bool SparseMatrix::goes_by_rows() const { return given_by_rows_; }
+
+void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const Lines& coef,
+                            const MutableLines& out) const {
+  // Only a column with no gaps can lie far from zero, so it alone is shifted cell by cell.
+  Array by_cell;
+  Array by_offset;
+  if (shift != nullptr && !full_columns().empty()) {
+    by_cell.resize(this->cols());
+    by_offset.assign(shift, shift + this->cols());
+    for (const Index j : full_columns()) std::swap(by_cell[j], by_offset[j]);
+    shift = by_offset.data();
+  }
+  for (Index v = 0; v < coef.count; ++v) {
+    const double* factors = coef.high + v * coef.stride + cols.begin;
+    double* sums = out.high + v * out.stride;
+    if (shift != nullptr) {
+      const double offset = kernels().dot(shift + cols.begin, factors, cols.size());
+      for (Index i = 0; i < rows.size(); ++i) sums[i] -= offset;
+    }
+    if (!by_cell.empty()) {
+      each_entry(rows, cols, [&](Index i, Index j, double value) {
+        sums[i] += (value - by_cell[cols.begin + j]) * factors[j];
+      });
+    } else if (given_by_rows_) {
+      dot_lines(given_, rows, cols, factors, sums);
+    } else {
+      add_lines(given_, cols, rows, factors, sums);
+    }
+  }
+}
+
+Index SparseMatrix::rows_per_task() const {
+  if (!given_by_rows_) return rows();
+  return padded(ceil_div(rows(), cells_ / std::max(kCellsPerTask, 4 * cols()) + 1));
+}
+
+/// Shifts each stored cell, and counts the gaps apart.
+void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& job) const {
+  struct Column {
+    double shift;
+    double stored;
+    double sum;
+    double squares;
+  };
+  std::vector<Column> columns(cols.size());
+  for (Index v = 0; v < job.vectors.count; ++v) {
+    const double* vector = job.vectors.high + v * job.vectors.stride;
+    for (Index j = 0; j < cols.size(); ++j) {
+      columns[j] = {job.shift != nullptr ? job.shift[cols.begin + j] : 0, 0, 0, 0};
+    }
+    each_entry(rows, cols, [&](Index i, Index j, double value) {
+      if (job.readable != nullptr && job.readable[i] == 0) return;
+      Column& column = columns[j];
+      const double cell = value - column.shift;
+      const double weighted = cell * vector[i];
+      column = {column.shift, column.stored + vector[i], column.sum + weighted,
+                column.squares + weighted * cell};
+    });
+    // Added in the same order as each column's share, so one with no gaps leaves exactly zero.
+    const double total = std::accumulate(vector, vector + rows.size(), 0.0);
+    for (Index j = 0; j < cols.size(); ++j) {
+      const auto [shift, stored, sum, squares] = columns[j];
+      const double gaps = total - stored;
+      job.out.high[v * job.out.stride + j] += sum - shift * gaps;
+      if (job.squares && v == 0) {
+        job.out.high[2 * job.out.stride + j] += squares + shift * gaps * shift;
+      }
+    }
+  }
+}
+
+void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
+  if (job.squares || job.readable != nullptr || job.distant) {
+    return correlate_exactly(rows, cols, job);
+  }
+  for (Index v = 0; v < job.vectors.count; ++v) {
+    const double* vector = job.vectors.high + v * job.vectors.stride;
+    double* sums = job.out.high + v * job.out.stride;
+    if (given_by_rows_) {
+      add_lines(given_, rows, cols, vector, sums);
+    } else {
+      dot_lines(given_, cols, rows, vector, sums);
+    }
+    if (job.shift == nullptr) continue;
+    const double total = std::reduce(vector, vector + rows.size());
+    kernels().add_scaled(sums, -total, job.shift + cols.begin, cols.size());
+  }
+}
+
+Index SparseMatrix::cols_per_task() const {
+  return ceil_div(cols(), cells_ / std::max(kCellsPerTask, 4 * rows()) + 1);
+}
+
+}  // namespace gramfit::detail

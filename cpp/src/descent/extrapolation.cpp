@@ -1,0 +1,110 @@
+#include "descent/extrapolation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "direct/triangle.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kMemory = 4;
+/// A difference that newer ones explain to within this share of its square is left out.
+constexpr double kRedundant = 1e-10;
+
+double dot(const Array& a, const Array& b) {
+  return kernels().dot(a.data(), b.data(), std::ssize(a));
+}
+
+void add_scaled(Array& out, double factor, const Array& a) {
+  kernels().add_scaled(out.data(), factor, a.data(), std::ssize(out));
+}
+
+}  // namespace
+
+Extrapolation::Extrapolation(Subproblem& problem, WorkingSet::Positions active)
+    : problem_(problem), active_(active) {
+  for (const Index a : active) {
+    scales_.push_back(std::sqrt(problem.optimality.curvature(problem.terms[a])));
+    start_.push_back(problem.coef[a]);
+  }
+}
+
+void Extrapolation::record() {
+  Outcome now;
+  if (std::ssize(differences_) == kMemory) {
+    now = std::move(differences_.back());  // for its storage
+    differences_.pop_back();
+  }
+  now.state = problem_.state;
+  now.coef.resize(active_.size());
+  now.step.resize(active_.size());
+  for (Index i = 0; i < std::ssize(active_); ++i) {
+    now.coef[i] = problem_.coef[active_[i]];
+    now.step[i] = (now.coef[i] - start_[i]) * scales_[i];
+  }
+  start_ = now.coef;
+  Outcome earlier = std::exchange(latest_, std::move(now));
+  if (earlier.state.empty()) return;
+  add_scaled(earlier.step, -1, latest_.step);
+  add_scaled(earlier.coef, -1, latest_.coef);
+  add_scaled(earlier.state, -1, latest_.state);
+  differences_.push_front(std::move(earlier));
+}
+
+Array Extrapolation::blend() const {
+  Triangle factor(0);
+  Array shares;
+  Array products;
+  for (const Outcome& each : differences_) {
+    products.clear();
+    for (Index k = 0; k <= factor.size(); ++k) {
+      products.push_back(dot(each.step, differences_[k].step));
+    }
+    if (!factor.append(products.data(), kRedundant * products.back())) break;
+    shares.push_back(-dot(each.step, latest_.step));
+  }
+  factor.solve(shares.data());
+  return shares;
+}
+
+void Extrapolation::leap() {
+  record();
+  const Array shares = blend();
+  if (shares.empty()) return;
+  direction_.assign(active_.size(), 0);
+  image_.assign(problem_.state.size(), 0);
+  for (Index k = 0; k < std::ssize(shares); ++k) {
+    add_scaled(direction_, shares[k], differences_[k].coef);
+    add_scaled(image_, shares[k], differences_[k].state);
+  }
+
+  const Optimality judge = problem_.optimality;
+  const WorkingSet& set = *problem_.set;
+  double change = 0;
+  double ridge = 0;
+  double diagonal = 0;
+  for (Index i = 0; i < std::ssize(active_); ++i) {
+    const Term& term = problem_.terms[active_[i]];
+    const double from = start_[i];
+    const double to = from + direction_[i];
+    const bool crosses = from == 0 || std::signbit(from) != std::signbit(to);
+    if (crosses && to != 0 && judge.has_corner(term)) {
+      set.move(active_[i], -to, image_);
+      direction_[i] = -from;
+    }
+    change += judge.change(term, from, from + direction_[i], 0);
+    ridge += judge.l2(term) * direction_[i] * direction_[i];
+    diagonal += judge.curvature(term) * direction_[i] * direction_[i];
+  }
+  const double curvature = -set.along(active_, direction_, image_, image_);
+  problem_.optimality.observe_curvature((curvature + ridge) / diagonal);
+  change += curvature / 2 - set.along(active_, direction_, image_, problem_.state);
+  if (!(change <= judge.objective_noise())) return;
+  add_scaled(start_, 1, direction_);
+  add_scaled(problem_.state, 1, image_);
+  for (Index i = 0; i < std::ssize(active_); ++i) problem_.coef[active_[i]] = start_[i];
+}
+
+}  // namespace gramfit::detail
