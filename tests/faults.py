@@ -194,7 +194,7 @@ FAULTS = {
     "2 log(x), x lognormal": ("nonnormal", curve(lambda x: 2 * np.log(x), lognormal)),
     "spread x": ("heteroscedastic", fan(lambda x: x, uniform)),
     "spread exp(x/2)": ("heteroscedastic", fan(lambda x: np.exp(x / 2))),
-    "spread 0.3 + |x|": ("heteroscedastic", fan(lambda x: 0.3 + np.abs(x))),
+    "spread 0.3 + abs(x)": ("heteroscedastic", fan(lambda x: 0.3 + np.abs(x))),
     "spread with the mean": ("heteroscedastic", fan_with_the_mean),
     "a column × 1,000": ("scale", other_units),
 }

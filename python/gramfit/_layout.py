@@ -6,7 +6,7 @@ import html
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _WIDTH = 88
 
@@ -44,6 +44,15 @@ def listed(items: Sequence[object], most: int = 10) -> str:
 def numbered(rows: Sequence[int]) -> str:
     """Return "row 4" or "rows 4 and 9"."""
     return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+
+
+def for_json(value: Any) -> Any:
+    """Return nested lists and dicts, with None for each figure that is not finite."""
+    if isinstance(value, dict):
+        return {key: for_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [for_json(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class Heading(NamedTuple):

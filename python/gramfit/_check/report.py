@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._arrays import Array, Floats
-from .._layout import Document, Heading, Paragraph, Part, counted, listed
+from .._layout import Document, Heading, Paragraph, Part, counted, for_json, listed
 from .._schema import Schema
 
 Kind = Literal["outlier", "nonlinear", "collinear", "heteroscedastic", "nonnormal", "scale"]
@@ -88,9 +87,9 @@ class Report(Document):
         return {
             "n_rows": self.n_rows,
             "n_dropped": self.n_dropped,
-            "findings": _finite(findings),
+            "findings": for_json(findings),
             "notes": list(self.notes),
-            "vif": _finite(dict(zip(map(str, self.columns), self.vif.tolist(), strict=True))),
+            "vif": for_json(dict(zip(map(str, self.columns), self.vif.tolist(), strict=True))),
         }
 
     def _parts(self) -> Iterator[Part]:
@@ -100,14 +99,6 @@ class Report(Document):
         yield Heading(f"{count} in {columns} and {counted(self.n_rows, 'row')}{dropped}")
         yield from (Paragraph(finding.message, finding.kind) for finding in self.findings)
         yield from (Paragraph(note, "Note") for note in self.notes)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def labels(schema: Schema, features: Sequence[int]) -> list[str | int]:

@@ -2,12 +2,11 @@
 
 import contextlib
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._layout import printable
+from .._layout import for_json, printable
 from .wording import in_command_terms
 
 
@@ -29,15 +28,7 @@ def show(text: object) -> None:
 
 def show_json(document: Any) -> None:
     """Print strict JSON, in which a figure that is not finite is null."""
-    show(json.dumps(_finite(document), indent=2, allow_nan=False))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    show(json.dumps(for_json(document), indent=2, allow_nan=False))
 
 
 @contextlib.contextmanager
