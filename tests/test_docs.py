@@ -64,6 +64,12 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.parametrize(("language", "name"), [("cpp", "example.cpp"), ("text", "output.txt")])
+def test_the_cpp_page_shows_the_example(language, name):
+    [(_, shown)] = blocks(ROOT / "docs" / "cpp.md", language)
+    assert shown == (ROOT / "cpp" / "examples" / name).read_text(encoding="utf-8")
+
+
 if __name__ == "__main__":
     from PIL import Image
 
