@@ -1,6 +1,10 @@
 """partial_fit, fit_moments and fit_chunks give what a fit on all the rows gives."""
 
+import os
 import pickle
+import subprocess
+import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -397,6 +401,40 @@ def peak_memory(call):
 def test_one_chunk_is_held_at_a_time(rng):
     chunks = ((rng.random((20_000, 10)), rng.random(20_000)) for _ in range(5))
     assert peak_memory(lambda: gf.Ridge().fit_chunks(chunks)) < 1.5 * 20_000 * 11 * 8
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's list of threads")
+@pytest.mark.parametrize("last", [None, (np.full((1, 5), np.nan), [1])])
+def test_no_thread_outlives_a_stream_that_fails(rng, last):
+    def source():
+        yield regression(rng, 100_000, 5)
+        during.update(os.listdir("/proc/self/task"))
+        yield last
+
+    regression(rng, 100_000, 5)  # starts any threads of numpy's
+    before, during = set(os.listdir("/proc/self/task")), set()
+    with pytest.raises((TypeError, ValueError), match="chunk 1") as held:
+        gf.Ridge(n_jobs=2).fit_chunks(source)
+    assert held.traceback  # which keeps the stream's objects alive
+    assert during - before
+    deadline = time.monotonic() + 10  # the system lists a thread for a moment after its end
+    while (during - before) & set(os.listdir("/proc/self/task")):
+        assert time.monotonic() < deadline
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_a_source_forks_can_exit():
+    script = """if True:
+        import os, signal, sys, time, numpy as np, gramfit as gf
+        def source():
+            yield np.random.rand(100_000, 5), np.random.rand(100_000)
+            time.sleep(0.01)  # lets the other thread fall asleep
+            if os.fork() == 0:
+                signal.alarm(60)
+                sys.exit(0)
+            assert os.wait()[1] == 0
+        gf.Ridge(n_jobs=2).fit_chunks(source)"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_memory_map_is_read_in_place(rng, tmp_path):

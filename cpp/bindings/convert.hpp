@@ -44,14 +44,19 @@ auto as_array(std::vector<T> Owner::* member) {
   return [member](const Owner& owner) { return to_array(owner.*member); };
 }
 
+/// Answers Python's signals, such as Ctrl-C.
+inline Execution interruptible(int threads) {
+  return {threads, [] {
+            const py::gil_scoped_acquire held;
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+            return false;
+          }};
+}
+
 /// Calls `work(execution)` without the GIL, and lets Python's signal handlers interrupt it.
 template <class Work>
 auto released(int threads, const Work& work) {
-  const Execution execution{threads, [] {
-                              const py::gil_scoped_acquire held;
-                              if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-                              return false;
-                            }};
+  const Execution execution = interruptible(threads);
   const py::gil_scoped_release free;
   return work(execution);
 }

@@ -1,9 +1,23 @@
 // Data, its moments, and sums of squares.
+#include <tuple>
+
 #include "arrow.hpp"
 #include "convert.hpp"
 
 namespace gramfit::bindings {
 namespace {
+
+/// Closing it ends its threads, however long a traceback keeps the object.
+struct Reader {
+  void close() {
+    // A forked child has none of the threads, and would wait for them for ever.
+    if (getpid() != process) std::ignore = open.release();
+    open.reset();
+  }
+
+  std::unique_ptr<MomentsReader> open;
+  decltype(getpid()) process = getpid();
+};
 
 std::optional<DenseView> to_weights(const py::object& weights) {
   return weights.is_none() ? std::nullopt : std::optional(to_dense(weights));
@@ -65,6 +79,18 @@ void bind_data(py::module_& module) {
       .def("__reduce__", [](const py::object& self) {
         return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("record")()));
       });
+
+  py::class_<Reader>(module, "Reader")
+      .def(py::init([](int threads) {
+        return Reader{std::make_unique<MomentsReader>(interruptible(threads))};
+      }))
+      .def("__call__",
+           [](const Reader& self, const HeldData& held) {
+             if (!self.open) throw py::value_error("the reader is closed");
+             const py::gil_scoped_release free;
+             return self.open->read(held.data);
+           })
+      .def("close", &Reader::close);
 
   module.def("validate", &validate);
 

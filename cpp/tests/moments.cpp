@@ -22,6 +22,15 @@ TEST(merged_moments_give_the_fit_of_all_rows) {
   }
 }
 
+TEST(a_reader_gives_the_same_bits_for_chunk_after_chunk) {
+  const Problem problem(150'000, 6, 1.0);
+  MomentsReader reader({.threads = 2});
+  for (const Index first : {0, 1000}) {
+    const Data chunk = problem.part(first, 100'000);
+    CHECK(reader.read(chunk).record().high == Moments::from_data(chunk).record().high);
+  }
+}
+
 TEST(moments_of_no_rows_merge_but_do_not_fit) {
   const Moments empty = Moments::from_data({column(kB), column(kY), column(Six{})});
   CHECK_THROWS(InvalidInput, "zero", fit(empty));

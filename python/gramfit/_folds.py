@@ -45,7 +45,7 @@ class Deal(NamedTuple):
         """
         return cls(n_folds, _growing_ends(n_folds))
 
-    def moments(self, data: Dataset, threads: int) -> list[_core.Moments]:
+    def moments(self, data: Dataset, read: _core.Reader) -> list[_core.Moments]:
         """Return each fold's share of a chunk."""
         folds = [no_rows(data)] * self.n_folds
         try:
@@ -54,9 +54,9 @@ class Deal(NamedTuple):
                 if len(runs) > 1 and sum(map(len, runs)) < _SHORT_RUN * len(runs):
                     pieces = [np.concatenate([np.arange(run.start, run.stop) for run in runs])]
                 for rows in pieces:
-                    folds[fold] += _core.Moments.from_data(data.take(rows), threads)
+                    folds[fold] += read(data.take(rows))
         except BadValueError:
-            _core.Moments.from_data(data.core, threads)  # raises with the row's number in the chunk
+            read(data.core)  # raises with the row's number in the chunk
             raise
         return folds
 

@@ -36,13 +36,19 @@ class Tally(NamedTuple):
         deal: Deal | None = None,
         after: Tally | None = None,
         owner: str = "",
+        reader: _core.Reader | None = None,
     ) -> Tally:
         """Read a chunk, which must have the columns of the rows that it comes `after`."""
         known = after.schema if after and after.n_rows else None
         with Explained() as errors:
             data = read_dataset(X, y, weights, missing, threads, known, owner, chunk=True)
             errors.schema = data.x.schema
-            folds = _measure(data, deal, threads)
+            own = reader or _core.Reader(threads)
+            try:
+                folds = _measure(data, deal, own)
+            finally:
+                if own is not reader:
+                    own.close()
         return cls.of(folds, data.x.schema, data.y.ndim == 1, data.n_dropped, data.x.n_rows)
 
     @classmethod
@@ -108,11 +114,11 @@ def tally(
     return part if after is None else after.then(part)
 
 
-def _measure(data: Dataset, deal: Deal | None, threads: int) -> list[_core.Moments]:
+def _measure(data: Dataset, deal: Deal | None, read: _core.Reader) -> list[_core.Moments]:
     try:
         if deal:
-            return deal.moments(data, threads)
-        return [_core.Moments.from_data(data.core, threads) if data.x.n_rows else no_rows(data)]
+            return deal.moments(data, read)
+        return [read(data.core) if data.x.n_rows else no_rows(data)]
     except MemoryError as error:
         raise MemoryError(
             f"the cross-products of {data.x.schema.n_features} columns do not fit in memory. Use "

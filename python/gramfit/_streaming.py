@@ -70,6 +70,7 @@ class Source:
         self._open: Callable[[], Any] = source if callable(source) else lambda: source
         self._missing, self._threads, self._owner = missing, threads, owner
         self._progress = Progress(progress)
+        self._reader = _core.Reader(threads)
         self._passes = self._rows = self._chunks = 0
         self._length: int | None = None
         self._checksum: int | None = None
@@ -86,6 +87,7 @@ class Source:
                 locate(error, f"chunk {self._reading}", self._rows)
             raise
         finally:
+            self._reader.close()
             self._progress.close()
 
     def _chunk_arguments(self) -> Iterator[tuple[Any, Any, Any]]:
@@ -134,7 +136,9 @@ class Source:
                 self._rows = self._chunks = 0
             if deal and total:
                 deal = deal._replace(first=total.n_rows)
-            part = Tally.read(*chunk, self._missing, self._threads, deal, total, self._owner)
+            part = Tally.read(
+                *chunk, self._missing, self._threads, deal, total, self._owner, self._reader
+            )
             if total is None and part.n_rows:
                 check(part.schema)
             total = part if total is None else total.then(part)

@@ -12,7 +12,8 @@ namespace gramfit {
 
 namespace detail {
 struct Sums;
-}
+class Team;
+}  // namespace detail
 
 /// Moments as plain numbers, for storage. Each value is the unrounded sum `high[i] + low[i]`.
 ///
@@ -63,6 +64,23 @@ class Moments {
 
  private:
   std::shared_ptr<const detail::Sums> sums_;
+};
+
+/// As `Moments::from_data`, but keeps its threads from one chunk to the next: starting them costs
+/// as much as reading a megabyte. It belongs to the thread that made it, and does not survive
+/// `fork`.
+class MomentsReader {
+ public:
+  explicit MomentsReader(const Execution& execution = {});
+  MomentsReader(const MomentsReader&) = delete;
+  MomentsReader& operator=(const MomentsReader&) = delete;
+  ~MomentsReader();
+
+  Moments read(const Data& data);
+
+ private:
+  Execution execution_;
+  std::unique_ptr<detail::Team> team_;
 };
 
 }  // namespace gramfit

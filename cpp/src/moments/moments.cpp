@@ -94,10 +94,20 @@ void refuse_underflow(const Sums& first, const Sums& second, const Sums& merged)
 
 }  // namespace
 
-Moments Moments::from_data(const Data& data, const Execution& execution) {
-  detail::Team team(execution);
+MomentsReader::MomentsReader(const Execution& execution) : execution_(execution) {}
+MomentsReader::~MomentsReader() = default;
+
+Moments MomentsReader::read(const Data& data) {
+  // Held here meanwhile, so that a team that has been interrupted is not used again.
+  auto team = team_ ? std::move(team_) : std::make_unique<detail::Team>(execution_);
   const detail::Dataset dataset(data);
-  return Moments(detail::measure(dataset, {0, dataset.rows()}, {}, team).sums);
+  Moments moments(detail::measure(dataset, {0, dataset.rows()}, {}, *team).sums);
+  team_ = std::move(team);
+  return moments;
+}
+
+Moments Moments::from_data(const Data& data, const Execution& execution) {
+  return MomentsReader(execution).read(data);
 }
 
 Moments::Moments(const MomentsRecord& record) : sums_(std::make_shared<Sums>(restore(record))) {}
