@@ -49,6 +49,7 @@ class ResidualSet : public WorkingSet {
     Array sums(count * pitch);
     profile_.correlate(data_, {vectors.data(), stride, count}, {sums.data(), pitch, count}, team_);
     std::vector<Array> each;
+    each.reserve(states.size());
     for (Index v = 0; v < std::ssize(states); ++v) {
       each.emplace_back(&sums[v * pitch], &sums[v * pitch] + data_.features());
     }

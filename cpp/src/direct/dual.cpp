@@ -23,7 +23,7 @@ const Dataset& require_room(const Dataset& data, Precision precision, Team& team
   require_memory(gram_memory(n, n, precision, workers) + std::pow(n, 2),
                  text("The cross-products of ", n, " rows"),
                  "Use the solver 'gd', which does without them.");
-  return data;
+  return data;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ RowBlock::RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact
 }
 
 void RowBlock::centre(const Sums& sums, bool exact, bool weighted) {
-  if (!exact && !(weighted && std::ranges::count(weights, 0.0) > 0)) return;
+  if (!exact && (!weighted || std::ranges::count(weights, 0.0) == 0)) return;
   Array observed(length);
   std::ranges::transform(weights, observed.begin(), [](double w) { return w > 0 ? 1.0 : 0.0; });
   MutableLines cells = high.lines();

@@ -204,7 +204,7 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   model.set_errors(summary, errors);
 
   const Index rank = model.rank();
-  const bool testable = rank > 0 && !scores.has_lone_rows() && !(clustered && clusters <= rank);
+  const bool testable = rank > 0 && !scores.has_lone_rows() && (!clustered || clusters > rank);
   summary.f =
       testable ? wald(model, target, meat, precision, team) / correction / static_cast<double>(rank)
                : kNaN;

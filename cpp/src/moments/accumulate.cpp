@@ -191,6 +191,7 @@ std::vector<double> residual_squares(const Dataset& data, Range rows, const Sums
   };
   const Gram products = gram({1 + k, 1, rows, fill, nullptr}, Precision::plain, team);
   std::vector<double> squares;
+  squares.reserve(products.others.size());
   for (const ExtendedVector& line : products.others) {
     squares.push_back((line[1] - line[0] * (line[0] / sums.weight)).high);
   }

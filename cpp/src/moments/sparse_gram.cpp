@@ -107,8 +107,8 @@ Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift,
   const Index shared = data.features() + 1;
   Gram total{Symmetric(shared), std::vector(data.targets(), ExtendedVector(shared + 1))};
   // Each task must outweigh the triangle that it clears and adds to the total.
-  const double per_row = static_cast<double>(data.x().cells() / data.rows() + 3);
-  const double work = static_cast<double>(rows.size()) * per_row * per_row;
+  const Index per_row = data.x().cells() / data.rows() + 3;
+  const double work = static_cast<double>(rows.size()) * std::pow(per_row, 2);
   const double worthwhile = work / (16 * std::pow(shared + data.targets(), 2) + 400'000);
   const auto tasks =
       static_cast<Index>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, 64.0))));

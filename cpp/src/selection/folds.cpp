@@ -139,6 +139,7 @@ std::vector<FoldSums::Shared> sums_of(const Dataset& data, std::span<const RowSe
     }
   }
   std::vector<FoldSums::Shared> shared;
+  shared.reserve(sums.size());
   for (Sums& each : sums) shared.push_back(std::make_shared<Sums>(std::move(each)));
   return shared;
 }
