@@ -124,3 +124,27 @@ def test_reaching_max_iter_warns_and_the_gap_bounds_the_loss(rng):
     ]
     assert early.n_iter_ == 1
     assert 0 < costs[0] - costs[1] <= early.dual_gap_
+
+
+@pytest.mark.parametrize("shape", [(6000, 400), (300, 4000)])
+@pytest.mark.parametrize(
+    "layout", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array, sparse.csc_array]
+)
+@pytest.mark.parametrize("trouble", ["none", "offset", "gap"])
+def test_products_shared_over_threads_suit_every_layout(rng, shape, layout, trouble):
+    X = np.float32(rng.normal(size=shape) * (rng.random(shape) < 0.15)).astype(float)
+    y = X[:, :9].sum(axis=1) + rng.normal(size=len(X))
+    w = rng.uniform(0.5, 2, len(y))
+    if trouble == "offset":  # whose only zero lies in a row of no weight
+        X[:, 0] = 2**23 + np.round(4 * X[:, 0])
+        X[7, 0] = w[7] = 0
+    given = X.copy()
+    if trouble == "gap":
+        given[7, 3], w[7] = np.nan, 0
+    alpha = 0.03 * np.std(y)
+    one, two = (gf.Lasso(alpha, missing="drop", n_jobs=n).fit(layout(given), y, w) for n in (1, 2))
+    assert_array_equal(one.coef_, two.coef_)
+    assert kkt_error(X, y, one.coef_, alpha, w) < 1e-6
+    assert one.rss_ == pytest.approx(w @ (y - one.predict(X)) ** 2, rel=1e-7)
+    ridge = gf.Ridge(30, solver="cg", missing="drop").fit(layout(given), y, w)
+    assert_allclose(ridge.coef_, gf.Ridge(30).fit(X, y, w).coef_, atol=1e-6)
