@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "moments/levels.hpp"
 #include "moments/sparse_gram.hpp"
@@ -20,7 +21,9 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
   const bool extended = roots.low != nullptr;
   const bool weighted = data.weights() != nullptr;
 
-  data.read_weights(rows, roots.high);
+  if (weighted || std::exchange(panel.ones, rows.size()) != rows.size()) {
+    data.read_weights(rows, roots.high);
+  }
   const WeightTally tally =
       weighted ? kernels().take_roots(roots.high, roots.low, length) : WeightTally{rows.size(), 0};
   panel.tally.positive += tally.positive;

@@ -10,7 +10,7 @@
 namespace gramfit::detail {
 namespace {
 
-Index panel_length(Index lines) { return lines <= 8 ? 512 : 256; }
+Index panel_length(Index lines) { return lines <= 8 || lines > 400 ? 512 : 256; }
 
 /// The sums of one task, in rows as long as the shared lines and one more.
 struct Partial {

@@ -18,6 +18,8 @@ struct Panel {
   MutableLines lines;
   /// Whether the fill left any low part that is not zero.
   bool has_low = false;
+  /// A fill may note how many ones it left in the first line, for the next fill to keep.
+  Index ones = 0;
   /// A fill may add the weights that it meets.
   WeightTally tally = {0, 0};
 
