@@ -148,3 +148,33 @@ def test_products_shared_over_threads_suit_every_layout(rng, shape, layout, trou
     assert one.rss_ == pytest.approx(w @ (y - one.predict(X)) ** 2, rel=1e-7)
     ridge = gf.Ridge(30, solver="cg", missing="drop").fit(layout(given), y, w)
     assert_allclose(ridge.coef_, gf.Ridge(30).fit(X, y, w).coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("wild_target", [False, True])
+@pytest.mark.parametrize(("n", "p"), [(300, 5), (300, 12), (4000, 350)])
+def test_a_wild_row_does_not_hide_the_minimum(rng, n, p, wild_target):
+    """Such a row leaves nothing of the others in products rounded to double."""
+    X = rng.normal(size=(n, p))
+    X[150] = 1e9
+    y = X[:, :3] @ [1, 2, -1] + rng.normal(size=n)
+    y[150] *= wild_target
+    alpha = 0.1
+    model = gf.Lasso(alpha).fit(X, y)
+
+    # The wild row all but forces the coefficients' sum, which leaves a tame problem in the rest.
+    tame = np.delete(np.c_[X, y], 150, axis=0)
+    tame -= tame.mean(axis=0)
+    pulls = tame[:, :p].T @ (tame[:, p] - tame[:, :p] @ model.coef_) / n
+    used = model.coef_ != 0
+    multiplier = np.mean((pulls - alpha * np.sign(model.coef_))[used])
+    assert_allclose(pulls[used] - multiplier, alpha * np.sign(model.coef_[used]), rtol=1e-6)
+    assert np.all(np.abs(pulls[~used] - multiplier) <= alpha)
+    assert model.coef_.sum() == pytest.approx(y[150] / 1e9, abs=1e-8)
+
+    chunks = [(X[i : i + 200], y[i : i + 200]) for i in range(0, n, 200)]
+    for other in (
+        gf.Lasso(alpha).fit_chunks(chunks).coef_,
+        gf.fit_path(X, y, alphas=[1, alpha]).coefs[-1],
+        gf.LassoCV(alphas=[alpha], cv=2).fit(X, y).coef_,
+    ):
+        assert_allclose(other, model.coef_, atol=1e-9)

@@ -4,6 +4,7 @@
 
 #include "data/products.hpp"
 #include "descent/residual_sets.hpp"
+#include "descent/sharpen.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -109,6 +110,11 @@ double ColumnView::residual_squares(Index target, const Array& coef) const {
 
 std::unique_ptr<WorkingSet> ColumnView::working_set(Index target) const {
   return residual_set(data_, profile_, target, team_);
+}
+
+const Sums* ColumnView::finest_sums() const {
+  if (can_sharpen(profile_)) throw Blurred();
+  return nullptr;
 }
 
 /// Dense data spends its time reading all columns, which serves four steps as fast as one. Sparse

@@ -1,9 +1,11 @@
 #include "descent/coordinate_descent.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "descent/inner_solver.hpp"
+#include "descent/sharpen.hpp"
 #include "model/objective.hpp"
 
 namespace gramfit::detail {
@@ -32,6 +34,7 @@ class Walk {
        Team& team)
       : view_(view),
         target_(target),
+        team_(team),
         descent_(options.descent),
         alphas_(std::move(alphas)),
         terms_(terms_of(view.statistics(), options.penalty)),
@@ -71,7 +74,8 @@ class Walk {
     solution.stop = point.accuracy <= descent_.tol ? Stop::converged : Stop::max_iter;
     solution.iterations = point.iterations;
     solution.accuracy = point.accuracy;
-    solution.dual_gap = problem_.optimality.gap(terms_, coef, latest_.correlation, rss);
+    solution.dual_gap =
+        sharp_gap_.value_or(problem_.optimality.gap(terms_, coef, latest_.correlation, rss));
     return solution;
   }
 
@@ -178,18 +182,44 @@ class Walk {
     Point& point = points_[k];
     if (k > 0 && k <= lead_in_) point.iterations += std::exchange(points_[k - 1].iterations, 0);
     point.accuracy = solver_.solve(tol, descent_.max_iter, point.iterations);
+    store(problem_.columns, problem_.coef, point);
+    return problem_.state;
+  }
+
+  void store(std::span<const Index> columns, const Array& coef, Point& point) const {
     point.columns.clear();
     point.values.clear();
     const ExtendedVector& centre = view_.statistics().centre;
     Extended intercept = centre[std::ssize(terms_) + target_];
-    for (Index a = 0; a < std::ssize(problem_.coef); ++a) {
-      if (problem_.coef[a] == 0) continue;
-      point.columns.push_back(problem_.columns[a]);
-      point.values.push_back(problem_.coef[a]);
-      intercept -= centre[problem_.columns[a]] * problem_.coef[a];
+    for (Index a = 0; a < std::ssize(coef); ++a) {
+      if (coef[a] == 0) continue;
+      point.columns.push_back(columns[a]);
+      point.values.push_back(coef[a]);
+      intercept -= centre[columns[a]] * coef[a];
     }
     point.intercept = intercept.high;
-    return problem_.state;
+  }
+
+  /// Finishes a point in double-double, if its terms cancel too far for double.
+  void sharpen_if_blurred(Point& point, const Optimality& judge) {
+    const Index p = std::ssize(terms_);
+    double terms = view_.statistics().squares[p + target_];
+    double penalty = 0;
+    for (Index i = 0; i < std::ssize(point.columns); ++i) {
+      terms += std::pow(terms_[point.columns[i]].length * point.values[i], 2);
+      penalty += judge.penalty(terms_[point.columns[i]], point.values[i]);
+    }
+    sharp_gap_.reset();
+    if (point.columns.empty() || !is_blurred(terms, penalty)) return;
+    Array coef = point.coef(p);
+    if (!is_blurred(terms, penalty + view_.residual_squares(target_, coef) / 2)) return;
+    const Sums* sums = view_.finest_sums();
+    if (sums == nullptr) return;
+    point.accuracy = sharpen(*sums, target_, terms_, judge, descent_.tol, coef, team_);
+    std::vector<Index> all(p);
+    std::iota(all.begin(), all.end(), 0);
+    store(all, coef, point);
+    sharp_gap_ = 2 * point.accuracy * penalty / view_.statistics().weight;
   }
 
   /// Accepts points up to the first that a column outside the working set would change.
@@ -206,7 +236,7 @@ class Walk {
           point.accuracy = std::max(point.accuracy, error);
         }
         if (point.accuracy <= tolerance(k) || point.iterations >= descent_.max_iter) {
-          ++done_;
+          if (done_++ >= lead_in_) sharpen_if_blurred(point, judge);
         } else {
           failed_ = {alphas_[k], correlation};
           ++point.iterations;  // so that even rounds which change nothing reach the limit
@@ -219,6 +249,7 @@ class Walk {
 
   const CoordinateView& view_;
   Index target_;
+  Team& team_;
   Descent descent_;
   std::vector<double> alphas_;
   std::vector<Term> terms_;
@@ -234,6 +265,8 @@ class Walk {
   Reading latest_;
   /// At the first point that the last round could not accept, if any.
   Reading failed_;
+  /// Set if the last point was sharpened, which leaves `latest_` out of date.
+  std::optional<double> sharp_gap_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "descent/gram_set.hpp"
+#include "descent/sharpen.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -36,9 +37,10 @@ class AllColumns final : public GramSet {
 
 }  // namespace
 
-MomentsView::MomentsView(const Sums& sums, bool fit_intercept, Team& team)
+MomentsView::MomentsView(const Sums& sums, bool fit_intercept, Team& team, bool provisional)
     : sums_(sums, fit_intercept),
       team_(team),
+      provisional_(provisional),
       statistics_(sums.features(), sums.targets()),
       stride_(line_stride(sums.features())),
       products_(sums.features() * stride_) {
@@ -84,6 +86,12 @@ std::optional<Dependence> MomentsView::dependence() const {
 
 std::unique_ptr<WorkingSet> MomentsView::working_set(Index target) const {
   return std::make_unique<AllColumns>(*this, target);
+}
+
+const Sums* MomentsView::finest_sums() const {
+  if (!can_sharpen(statistics_)) return nullptr;
+  if (provisional_) throw Blurred();
+  return &*sums_;
 }
 
 CoordinateView::Pace MomentsView::pace() const { return {1, statistics_.features() < 150 ? 1 : 2}; }

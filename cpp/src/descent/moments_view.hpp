@@ -9,7 +9,8 @@ namespace gramfit::detail {
 /// Refers to the sums.
 class MomentsView final : public CoordinateView {
  public:
-  MomentsView(const Sums& sums, bool fit_intercept, Team& team);
+  /// `provisional` sums are in double, from data that can be read again.
+  MomentsView(const Sums& sums, bool fit_intercept, Team& team, bool provisional = false);
 
   [[nodiscard]] const Statistics& statistics() const override { return statistics_; }
   [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
@@ -17,6 +18,7 @@ class MomentsView final : public CoordinateView {
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
   [[nodiscard]] std::optional<Dependence> dependence() const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
+  [[nodiscard]] const Sums* finest_sums() const override;
   [[nodiscard]] Pace pace() const override;
 
   /// Of X'X.
@@ -25,6 +27,7 @@ class MomentsView final : public CoordinateView {
  private:
   ModelSums sums_;
   Team& team_;
+  bool provisional_;
   Statistics statistics_;
   Index stride_;
   Array products_;

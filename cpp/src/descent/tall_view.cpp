@@ -104,9 +104,11 @@ std::unique_ptr<WorkingSet> TallView::working_set(Index target) const {
   return std::make_unique<ChosenColumns>(*this, data_, target, team_);
 }
 
-/// The products of so many columns cost about as much as the pass that each round ends with.
+/// Where all the moments cost only a few rounds, every candidate joins at once. Otherwise so many
+/// do that their products cost about as much as the pass that ends the round.
 CoordinateView::Pace TallView::pace() const {
-  return {1, 1, static_cast<Index>(std::sqrt(32 * static_cast<double>(data_.features())))};
+  const Index p = data_.features();
+  return {1, 1, p <= 500 ? p : static_cast<Index>(std::sqrt(32 * static_cast<double>(p)))};
 }
 
 }  // namespace gramfit::detail

@@ -11,6 +11,8 @@
 
 namespace gramfit::detail {
 
+struct Sums;
+
 struct Dependence {
   Index rank;
   /// Every column that takes part in a dependence, in order.
@@ -89,6 +91,10 @@ class WorkingSet {
 class CoordinateView : public View {
  public:
   [[nodiscard]] virtual std::unique_ptr<WorkingSet> working_set(Index target) const = 0;
+
+  /// For a fit that rounding has blurred: the sums to sharpen it on, if there are any. Throws
+  /// `Blurred` if better ones can be had.
+  [[nodiscard]] virtual const Sums* finest_sums() const = 0;
 
   /// How to go along a path.
   struct Pace {

@@ -23,10 +23,7 @@ bool goes_straight_to_extended(const Dataset& data, Range rows, const Options& o
 }
 
 double residual_share(const Sums& sums, Index target, const ExtendedVector& coef) {
-  double terms = sums.yy.high[target];
-  for (Index j = 0; j < sums.features(); ++j) {
-    terms += coef.high[j] * sums.xx(j, j).high * coef.high[j];
-  }
+  const double terms = sums.yy.high[target] + sums.squared_terms(coef.high);
   return terms > 0 ? sums.residual_squares(target, coef).high / terms : 1;
 }
 

@@ -10,6 +10,7 @@
 #include "descent/gradient_descent.hpp"
 #include "descent/moments_view.hpp"
 #include "descent/pass_view.hpp"
+#include "descent/sharpen.hpp"
 #include "descent/tall_view.hpp"
 #include "direct/dual.hpp"
 #include "direct/ladder.hpp"
@@ -128,12 +129,37 @@ std::optional<Fit> descend(const CoordinateView& view, const Options& options, I
   return fit;
 }
 
-Fit descend(const std::shared_ptr<const Sums>& sums, const Options& options, Team& team) {
+Fit descend(const std::shared_ptr<const Sums>& sums, bool provisional, const Options& options,
+            Team& team) {
   require_observations(sums->rows);
-  const MomentsView view(*sums, options.fit_intercept, team);
+  const MomentsView view(*sums, options.fit_intercept, team, provisional);
   Fit fit = descend(view, options, sums->features(), team).value();
   fit.moments = Moments(sums);
   return fit;
+}
+
+Fit descend(const Dataset& data, const Options& options, Precision precision, Team& team) {
+  const bool by_coordinates = resolved(options) == Solver::coordinate_descent;
+  const bool sparse_solution = by_coordinates && !is_smooth(options.penalty);
+  const double passes =
+      sparse_solution ? 5 : 2 * static_cast<double>(std::min<Index>(options.descent.max_iter, 50));
+  const bool plain = precision == Precision::plain;
+  if (plain && !prefers_moments(data, passes * static_cast<double>(data.targets()), team)) {
+    // Once a good part of tall data's columns is in use, the moments are cheaper after all.
+    const Index p = data.features();
+    const bool tall = data.x().sparse() == nullptr && prefers_moments(data, 1e3, team);
+    const Index most_columns = tall ? p / 2 : p;
+    auto fit =
+        tall && data.rows() > 2 * p
+            ? descend(TallView(data, options.fit_intercept, team), options, most_columns, team)
+            : descend(ColumnView(data, options.fit_intercept, team), options, most_columns, team);
+    if (fit) return *std::move(fit);
+  }
+  const Range all{0, data.rows()};
+  return descend(is_least_squares(options.penalty)
+                     ? measure(data, all, options, team).sums
+                     : std::make_shared<Sums>(accumulate(data, all, precision, team)),
+                 plain, options, team);
 }
 
 /// Large sparse least squares and ridge iterate, until a direct solve would have been cheaper.
@@ -159,26 +185,8 @@ Fit choose_and_solve(const Dataset& data, const Options& options, Team& team) {
     }
     return solve_directly(data, options, team);
   }
-  const bool by_coordinates = solver == Solver::coordinate_descent;
-  const bool sparse_solution = by_coordinates && !is_smooth(options.penalty);
-  const double passes =
-      sparse_solution ? 5 : 2 * static_cast<double>(std::min<Index>(options.descent.max_iter, 50));
-  if (!prefers_moments(data, passes * static_cast<double>(data.targets()), team)) {
-    // Once a good part of tall data's columns is in use, the moments are cheaper after all.
-    const Index p = data.features();
-    const bool tall = data.x().sparse() == nullptr && prefers_moments(data, 1e3, team);
-    const Index most_columns = tall ? p / 2 : p;
-    auto fit =
-        tall && data.rows() > 2 * p
-            ? descend(TallView(data, options.fit_intercept, team), options, most_columns, team)
-            : descend(ColumnView(data, options.fit_intercept, team), options, most_columns, team);
-    if (fit) return *std::move(fit);
-  }
-  const Range all{0, data.rows()};
-  return descend(is_least_squares(options.penalty)
-                     ? measure(data, all, options, team).sums
-                     : std::make_shared<Sums>(accumulate(data, all, Precision::plain, team)),
-                 options, team);
+  return in_enough_precision(
+      [&](Precision precision) { return descend(data, options, precision, team); });
 }
 
 }  // namespace
@@ -197,7 +205,7 @@ Fit solve(const Dataset& data, const Options& options, Team& team) {
 Fit solve(const std::shared_ptr<const Sums>& sums, const Options& options, Team& team) {
   return with_scores(is_direct(resolved(options))
                          ? solve_directly({sums, std::nullopt}, options, team)
-                         : descend(sums, options, team),
+                         : descend(sums, false, options, team),
                      options.fit_intercept);
 }
 

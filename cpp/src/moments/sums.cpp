@@ -79,4 +79,10 @@ Extended Sums::residual_squares(Index target, const ExtendedVector& coef) const 
   return sum;
 }
 
+double Sums::squared_terms(std::span<const double> coef) const {
+  double sum = 0;
+  for (Index j = 0; j < features(); ++j) sum += coef[j] * xx(j, j).high * coef[j];
+  return sum;
+}
+
 }  // namespace gramfit::detail

@@ -30,6 +30,9 @@ struct Sums {
   /// The weighted sum of squared residuals about their mean. Rounding may leave it below zero.
   [[nodiscard]] Extended residual_squares(Index target, const ExtendedVector& coef) const;
 
+  /// The sum of the squared lengths of the columns, each times its coefficient.
+  [[nodiscard]] double squared_terms(std::span<const double> coef) const;
+
   /// Rows of positive weight, their total weight, and the sum of their weights' logarithms.
   Index rows = 0;
   Extended weight;

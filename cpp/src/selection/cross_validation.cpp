@@ -6,6 +6,7 @@
 
 #include "descent/column_view.hpp"
 #include "descent/moments_view.hpp"
+#include "descent/sharpen.hpp"
 #include "direct/dual.hpp"
 #include "model/objective.hpp"
 #include "model/solve.hpp"
@@ -208,11 +209,17 @@ void require_training(Index rows, Index fold) {
           " of cv trains on no row of positive weight; give other splits");
 }
 
-Contest contest_on_moments(const FoldSums& sums, const Options& options, const Search& search,
-                           Team& team) {
+void require_sharp(const Sums& sums, const Fit& fit) {
+  for (const Solution& model : fit.targets) {
+    if (is_blurred(sums.squared_terms(model.coef) + model.tss, model.rss)) throw Blurred();
+  }
+}
+
+Contest contest_on_moments(const FoldSums& sums, bool provisional, const Options& options,
+                           const Search& search, Team& team) {
   require_observations(sums.total()->rows);
-  Contest contest(MomentsView(*sums.total(), options.fit_intercept, team), options, search,
-                  sums.count(), team);
+  Contest contest(MomentsView(*sums.total(), options.fit_intercept, team, provisional), options,
+                  search, sums.count(), team);
   team.run(sums.count(), [&](Index fold, int /*worker*/) {
     const auto train = std::make_shared<const Sums>(sums.train(fold));
     require_training(train->rows, fold);
@@ -223,10 +230,15 @@ Contest contest_on_moments(const FoldSums& sums, const Options& options, const S
       return errors;
     };
     if (is_ridge(options)) {
-      contest.score_fits(
-          fold, [&](const Options& each) { return solve(train, each, team); }, score);
+      const auto ridge = [&](const Options& each) {
+        Fit fit = solve(train, each, team);
+        if (provisional) require_sharp(*train, fit);
+        return fit;
+      };
+      contest.score_fits(fold, ridge, score);
     } else {
-      contest.score_paths(fold, MomentsView(*train, options.fit_intercept, team), score);
+      contest.score_paths(fold, MomentsView(*train, options.fit_intercept, team, provisional),
+                          score);
     }
   });
   contest.average();
@@ -323,12 +335,18 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
   }
   const std::vector<Fold> folds = folds_of(dataset, search);
   const auto count = static_cast<double>(folds.size());
-  const bool fits = fits_in_memory((4 * count + 16) * std::pow(dataset.features(), 2));
-  if (!fits || !prefers_moments(dataset, count * kPassesOfPath, team)) {
-    return finish(contest_on_columns(dataset, folds, options, search, team), dataset, {}, team);
-  }
-  const FoldSums sums = FoldSums::of(dataset, folds, team);
-  return finish(contest_on_moments(sums, options, search, team), dataset, sums.total(), team);
+  const double cells = (4 * count + 16) * std::pow(dataset.features(), 2);
+  return in_enough_precision([&](Precision precision) {
+    const bool plain = precision == Precision::plain;
+    if (plain &&
+        (!fits_in_memory(cells) || !prefers_moments(dataset, count * kPassesOfPath, team))) {
+      return finish(contest_on_columns(dataset, folds, options, search, team), dataset, {}, team);
+    }
+    require_memory(cells, text("The cross-products of ", count, " folds"), "Use fewer folds.");
+    const FoldSums sums = FoldSums::of(dataset, folds, precision, team);
+    return finish(contest_on_moments(sums, plain, options, search, team), dataset, sums.total(),
+                  team);
+  });
 }
 
 Selection cross_validate(std::span<const Moments> folds, const Options& options,
@@ -345,7 +363,7 @@ Selection cross_validate(std::span<const Moments> folds, const Options& options,
     parts.push_back(fold.sums());
   }
   const FoldSums sums(std::move(parts));
-  return contest_on_moments(sums, options, search, team).finish([&](const Options& chosen) {
+  return contest_on_moments(sums, false, options, search, team).finish([&](const Options& chosen) {
     return solve(sums.total(), chosen, team);
   });
 }

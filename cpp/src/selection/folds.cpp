@@ -77,7 +77,7 @@ bool divides(std::span<const Fold> folds, Index rows) {
 
 /// Reads the data a block of rows at a time, and deals each block out to the sets.
 void deal_rows(const Dataset& data, std::span<const RowSet* const> sets, std::span<Sums> sums,
-               Team& team) {
+               Precision precision, Team& team) {
   const Index p = data.features();
   const Index k = data.targets();
   const Index stride = padded(p) + padded(k);
@@ -109,30 +109,30 @@ void deal_rows(const Dataset& data, std::span<const RowSet* const> sets, std::sp
       Data part{strided(copy.data(), n, p, stride, 1), strided(&copy[padded(p)], n, k, stride, 1),
                 std::nullopt, data.skips_zero_weight()};
       if (data.weights() != nullptr) part.weights = column(own_weights);
-      sums[s].merge(accumulate(Dataset(part), {0, n}, Precision::plain, team));
+      sums[s].merge(accumulate(Dataset(part), {0, n}, precision, team));
     });
   }
   for (Sums& each : sums) each.epsilon = data.x().epsilon();
 }
 
 std::vector<FoldSums::Shared> sums_of(const Dataset& data, std::span<const RowSet* const> sets,
-                                      Team& team) {
+                                      Precision precision, Team& team) {
   std::vector<Sums> sums(sets.size(), Sums(data.features(), data.targets()));
   const auto scattered = [](const RowSet* set) { return set->size() > 4; };
   if (std::ranges::none_of(sets, scattered)) {
     for (Index s = 0; s < std::ssize(sets); ++s) {
-      for (const Range run : *sets[s]) sums[s].merge(accumulate(data, run, Precision::plain, team));
+      for (const Range run : *sets[s]) sums[s].merge(accumulate(data, run, precision, team));
       team.poll();
     }
   } else if (data.x().sparse() != nullptr) {
     for (Index s = 0; s < std::ssize(sets); ++s) {
       const Array weights = weights_on(data, *sets[s]);
       const Dataset part(data, column(weights.data(), data.rows()));
-      sums[s] = accumulate(part, {0, data.rows()}, Precision::plain, team);
+      sums[s] = accumulate(part, {0, data.rows()}, precision, team);
     }
   } else {
     try {
-      deal_rows(data, sets, sums, team);
+      deal_rows(data, sets, sums, precision, team);
     } catch (const BadValue&) {
       data.refuse_bad_cells(team);  // by the row's place in the data, not in a copy
       throw;
@@ -177,16 +177,16 @@ FoldSums::FoldSums(std::vector<Shared> parts)
   total_ = std::make_shared<Sums>(std::move(total));
 }
 
-FoldSums FoldSums::of(const Dataset& data, std::span<const Fold> folds, Team& team) {
+FoldSums FoldSums::of(const Dataset& data, std::span<const Fold> folds, Precision precision,
+                      Team& team) {
   std::vector<const RowSet*> sets;
   for (const Fold& fold : folds) sets.push_back(&fold.test);
-  if (divides(folds, data.rows())) return FoldSums(sums_of(data, sets, team));
+  if (divides(folds, data.rows())) return FoldSums(sums_of(data, sets, precision, team));
   FoldSums result;
-  result.total_ =
-      std::make_shared<Sums>(accumulate(data, {0, data.rows()}, Precision::plain, team));
-  result.tests_ = sums_of(data, sets, team);
+  result.total_ = std::make_shared<Sums>(accumulate(data, {0, data.rows()}, precision, team));
+  result.tests_ = sums_of(data, sets, precision, team);
   std::ranges::transform(folds, sets.begin(), [](const Fold& fold) { return &fold.train; });
-  result.trains_ = sums_of(data, sets, team);
+  result.trains_ = sums_of(data, sets, precision, team);
   return result;
 }
 

@@ -8,6 +8,7 @@
 
 #include "data/dataset.hpp"
 #include "gramfit/cross_validation.hpp"
+#include "moments/gram.hpp"
 #include "moments/sums.hpp"
 
 namespace gramfit::detail {
@@ -33,7 +34,8 @@ class FoldSums {
 
   /// Each part is tested on in turn, after training on the others.
   explicit FoldSums(std::vector<Shared> parts);
-  static FoldSums of(const Dataset& data, std::span<const Fold> folds, Team& team);
+  static FoldSums of(const Dataset& data, std::span<const Fold> folds, Precision precision,
+                     Team& team);
 
   [[nodiscard]] Index count() const { return std::ssize(tests_); }
   [[nodiscard]] const Shared& total() const { return total_; }

@@ -4,6 +4,7 @@
 
 #include "descent/column_view.hpp"
 #include "descent/moments_view.hpp"
+#include "descent/sharpen.hpp"
 #include "model/solve.hpp"
 #include "moments/accumulate.hpp"
 #include "selection/grid.hpp"
@@ -34,9 +35,10 @@ Path trace(const CoordinateView& view, const Options& options, const Grid& grid,
   return path;
 }
 
-Path trace(const Sums& sums, const Options& options, const Grid& grid, Team& team) {
+Path trace(const Sums& sums, bool provisional, const Options& options, const Grid& grid,
+           Team& team) {
   require_observations(sums.rows);
-  return trace(MomentsView(sums, options.fit_intercept, team), options, grid, team);
+  return trace(MomentsView(sums, options.fit_intercept, team, provisional), options, grid, team);
 }
 
 }  // namespace
@@ -48,18 +50,21 @@ Path fit_path(const Data& data, const Options& options, const Grid& grid,
   Team team(execution);
   const Dataset dataset(data);
   check_search(options, grid, dataset.features());
-  if (!prefers_moments(dataset, kPassesOfPath, team)) {
-    return trace(ColumnView(dataset, options.fit_intercept, team), options, grid, team);
-  }
-  return trace(accumulate(dataset, {0, dataset.rows()}, Precision::plain, team), options, grid,
-               team);
+  return in_enough_precision([&](Precision precision) {
+    const bool plain = precision == Precision::plain;
+    if (plain && !prefers_moments(dataset, kPassesOfPath, team)) {
+      return trace(ColumnView(dataset, options.fit_intercept, team), options, grid, team);
+    }
+    return trace(accumulate(dataset, {0, dataset.rows()}, precision, team), plain, options, grid,
+                 team);
+  });
 }
 
 Path fit_path(const Moments& moments, const Options& options, const Grid& grid,
               const Execution& execution) {
   detail::Team team(execution);
   detail::check_search(options, grid, moments.features());
-  return detail::trace(*moments.sums(), options, grid, team);
+  return detail::trace(*moments.sums(), false, options, grid, team);
 }
 
 }  // namespace gramfit

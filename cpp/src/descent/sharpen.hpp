@@ -1,0 +1,40 @@
+// The last rung for coordinate descent, where products in double cannot tell good points from best.
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <span>
+
+#include "descent/optimality.hpp"
+#include "moments/gram.hpp"
+#include "moments/sums.hpp"
+
+namespace gramfit::detail {
+
+/// Whether rounding the products to double may hide a noticeable share of the objective. `terms` is
+/// the sum of the squared lengths of the target and of each column times its coefficient.
+bool is_blurred(double terms, double objective);
+
+/// Whether the columns are few enough, in themselves and for the rows.
+inline bool can_sharpen(const Statistics& statistics) {
+  return statistics.features() <= std::clamp<Index>(statistics.rows, 100, 2000);
+}
+
+/// Thrown from such a fit, if the data can be read again.
+struct Blurred : std::exception {};
+
+/// Calls `fit(precision)`, and again in extended precision if it proves to need that.
+template <class Fit>
+auto in_enough_precision(const Fit& fit) {
+  try {
+    return fit(Precision::plain);
+  } catch (const Blurred&) {
+    return fit(Precision::extended);
+  }
+}
+
+/// Moves `coef` to the minimum by an active-set method in double-double, and gives the error left.
+double sharpen(const Sums& sums, Index target, std::span<const Term> terms, const Optimality& judge,
+               double tol, Array& coef, Team& team);
+
+}  // namespace gramfit::detail
