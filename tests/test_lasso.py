@@ -151,7 +151,7 @@ def test_products_shared_over_threads_suit_every_layout(rng, shape, layout, trou
 
 
 @pytest.mark.parametrize("wild_target", [False, True])
-@pytest.mark.parametrize(("n", "p"), [(300, 5), (300, 12), (4000, 350)])
+@pytest.mark.parametrize(("n", "p"), [(300, 5), (300, 12), (4000, 350), (200, 500)])
 def test_a_wild_row_does_not_hide_the_minimum(rng, n, p, wild_target):
     """Such a row leaves nothing of the others in products rounded to double."""
     X = rng.normal(size=(n, p))
@@ -178,3 +178,10 @@ def test_a_wild_row_does_not_hide_the_minimum(rng, n, p, wild_target):
         gf.LassoCV(alphas=[alpha], cv=2).fit(X, y).coef_,
     ):
         assert_allclose(other, model.coef_, atol=1e-9)
+
+
+def test_a_wild_row_among_too_many_columns_is_reported(rng):
+    X, y = regression(rng, 40, 6000)
+    X[20] = 1e9
+    with pytest.warns(gf.ConvergenceWarning, match="rounding stopped the solver"):
+        gf.Lasso(0.1).fit(X, y)

@@ -263,7 +263,7 @@ class LinearModel(Inference, Estimator):
         factors = getattr(self, "penalty_factor", None)
         _parameters.require_factors_in_order(factors, schema)
         targets, solver = fit.targets, fit.solver
-        _warn_about(fit, targets, schema)
+        _warn_about(fit, targets, schema, vars(self).get("max_iter", _parameters.DEFAULT_MAX_ITER))
         state = _target_attributes(targets[0], solver) if flat else _stacked(targets, solver)
         state.update(n_rows_=fit.rows, n_dropped_=n_dropped, solver_=solver, _moments=fit.moments)
         if schema.categories and self.fit_intercept and self._is_lasso(extras):
@@ -330,7 +330,9 @@ def _stacked(targets: list[_core.Solution], solver: str) -> dict[str, Any]:
     return state | ragged
 
 
-def _warn_about(fit: _core.Fit, targets: list[_core.Solution], schema: Schema) -> None:
+def _warn_about(
+    fit: _core.Fit, targets: list[_core.Solution], schema: Schema, max_iter: int
+) -> None:
     if collinear := fit.collinear:
         warn(
             f"columns {schema.describe(collinear)} are collinear (rank {targets[0].rank} from "
@@ -340,14 +342,18 @@ def _warn_about(fit: _core.Fit, targets: list[_core.Solution], schema: Schema) -
         )
     for target in targets:
         if not target.converged:
-            warn_unconverged(target.iterations, target.accuracy)
+            warn_unconverged(target, max_iter)
             break
 
 
-def warn_unconverged(max_iter: int, accuracy: float) -> None:
-    """Warn that an iterative solver ran out of iterations."""
+def warn_unconverged(result: _core.Solution | _core.Convergence, max_iter: int) -> None:
+    """Warn if an iterative solver ended short of its tolerance."""
+    if result.converged:
+        return
+    reached = f"with a relative accuracy of {result.accuracy:.2g}"
     warn(
-        f"stopped at max_iter={max_iter} with a relative accuracy of {accuracy:.2g}. "
-        "Raise max_iter or tol",
+        f"stopped at max_iter={result.iterations} {reached}. Raise max_iter or tol"
+        if result.iterations >= max_iter
+        else f"rounding stopped the solver {reached}. Remove any wild rows, or use fewer columns",
         ConvergenceWarning,
     )

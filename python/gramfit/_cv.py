@@ -125,8 +125,7 @@ class CrossValidatedModel(LinearModel):
         return self._result(_core.cross_validate_moments(folds, self._options(), search, threads))
 
     def _result(self, found: _core.Selection) -> _Result:
-        if not found.convergence.converged:
-            warn_unconverged(found.convergence.iterations, found.convergence.accuracy)
+        warn_unconverged(found.convergence, vars(self).get("max_iter", DEFAULT_MAX_ITER))
         ratios = len(self._l1_ratios())
         alphas = found.alphas.reshape((ratios, -1) if ratios > 1 else -1)
         return found.fit, {

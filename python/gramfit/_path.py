@@ -87,8 +87,7 @@ def fit_path(
             path = _core.fit_path(data.core, options, grid, threads)
             flat, n_dropped = data.y.ndim == 1, data.n_dropped
     _parameters.require_factors_in_order(penalty_factor, schema)
-    if not path.convergence.converged:
-        warn_unconverged(path.convergence.iterations, path.convergence.accuracy)
+    warn_unconverged(path.convergence, max_iter)
     intercepts = path.intercepts if flat else path.intercepts.reshape(-1, len(path.alphas))
     coefs = path.coefs.reshape(*intercepts.shape, -1)
     if schema.categories and fit_intercept and l1_ratio == 1 and not positive:

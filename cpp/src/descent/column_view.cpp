@@ -112,10 +112,7 @@ std::unique_ptr<WorkingSet> ColumnView::working_set(Index target) const {
   return residual_set(data_, profile_, target, team_);
 }
 
-const Sums* ColumnView::finest_sums() const {
-  if (can_sharpen(profile_)) throw Blurred();
-  return nullptr;
-}
+const Sums& ColumnView::finest_sums() const { throw Blurred(); }
 
 /// Dense data spends its time reading all columns, which serves four steps as fast as one. Sparse
 /// data spends it in sweeps, which one thread must do alone.

@@ -27,7 +27,7 @@ class ColumnView : public CoordinateView {
   [[nodiscard]] Array cross(Index target) const override;
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
-  [[nodiscard]] const Sums* finest_sums() const override;
+  [[nodiscard]] const Sums& finest_sums() const override;
   [[nodiscard]] Pace pace() const override;
 
  protected:

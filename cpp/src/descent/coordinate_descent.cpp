@@ -203,7 +203,8 @@ class Walk {
   /// Finishes a point in double-double, if its terms cancel too far for double.
   void sharpen_if_blurred(Point& point, const Optimality& judge) {
     const Index p = std::ssize(terms_);
-    double terms = view_.statistics().squares[p + target_];
+    const Statistics& statistics = view_.statistics();
+    double terms = statistics.squares[p + target_];
     double penalty = 0;
     for (Index i = 0; i < std::ssize(point.columns); ++i) {
       terms += std::pow(terms_[point.columns[i]].length * point.values[i], 2);
@@ -212,10 +213,17 @@ class Walk {
     sharp_gap_.reset();
     if (point.columns.empty() || !is_blurred(terms, penalty)) return;
     Array coef = point.coef(p);
-    if (!is_blurred(terms, penalty + view_.residual_squares(target_, coef) / 2)) return;
-    const Sums* sums = view_.finest_sums();
-    if (sums == nullptr) return;
-    point.accuracy = sharpen(*sums, target_, terms_, judge, descent_.tol, coef, team_);
+    const double rss = view_.residual_squares(target_, coef);
+    const double objective = penalty + rss / 2;
+    // Many columns can fit the rows exactly, and the objective is then small for no worse reason.
+    const bool many = p > std::clamp<Index>(statistics.rows, 100, kMostSharpened);
+    if (!is_blurred(terms, objective) || (many && rss < 1e-3 * penalty)) return;
+    if (p > kMostSharpened || !fits_in_memory(8 * std::pow(p, 2))) {
+      point.accuracy = std::max(point.accuracy, std::min(kEpsilon * terms / objective, 1.0));
+      return;
+    }
+    point.accuracy =
+        sharpen(view_.finest_sums(), target_, terms_, judge, descent_.tol, coef, team_);
     std::vector<Index> all(p);
     std::iota(all.begin(), all.end(), 0);
     store(all, coef, point);

@@ -88,10 +88,9 @@ std::unique_ptr<WorkingSet> MomentsView::working_set(Index target) const {
   return std::make_unique<AllColumns>(*this, target);
 }
 
-const Sums* MomentsView::finest_sums() const {
-  if (!can_sharpen(statistics_)) return nullptr;
+const Sums& MomentsView::finest_sums() const {
   if (provisional_) throw Blurred();
-  return &*sums_;
+  return *sums_;
 }
 
 CoordinateView::Pace MomentsView::pace() const { return {1, statistics_.features() < 150 ? 1 : 2}; }

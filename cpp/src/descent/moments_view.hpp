@@ -18,7 +18,7 @@ class MomentsView final : public CoordinateView {
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
   [[nodiscard]] std::optional<Dependence> dependence() const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
-  [[nodiscard]] const Sums* finest_sums() const override;
+  [[nodiscard]] const Sums& finest_sums() const override;
   [[nodiscard]] Pace pace() const override;
 
   /// Of X'X.

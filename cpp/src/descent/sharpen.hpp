@@ -1,7 +1,6 @@
 // The last rung for coordinate descent, where products in double cannot tell good points from best.
 #pragma once
 
-#include <algorithm>
 #include <exception>
 #include <span>
 
@@ -15,10 +14,8 @@ namespace gramfit::detail {
 /// the sum of the squared lengths of the target and of each column times its coefficient.
 bool is_blurred(double terms, double objective);
 
-/// Whether the columns are few enough, in themselves and for the rows.
-inline bool can_sharpen(const Statistics& statistics) {
-  return statistics.features() <= std::clamp<Index>(statistics.rows, 100, 2000);
-}
+/// Beyond this many columns, sharpening would take too long.
+inline constexpr Index kMostSharpened = 5000;
 
 /// Thrown from such a fit, if the data can be read again.
 struct Blurred : std::exception {};

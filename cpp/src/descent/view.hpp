@@ -92,9 +92,9 @@ class CoordinateView : public View {
  public:
   [[nodiscard]] virtual std::unique_ptr<WorkingSet> working_set(Index target) const = 0;
 
-  /// For a fit that rounding has blurred: the sums to sharpen it on, if there are any. Throws
+  /// For a fit that rounding has blurred: the sums to sharpen it on. Throws
   /// `Blurred` if better ones can be had.
-  [[nodiscard]] virtual const Sums* finest_sums() const = 0;
+  [[nodiscard]] virtual const Sums& finest_sums() const = 0;
 
   /// How to go along a path.
   struct Pace {
