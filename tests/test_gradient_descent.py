@@ -108,7 +108,7 @@ def test_a_constant_target_converges(rate):
 
 
 def test_very_many_columns_need_no_square_matrix(rng):
-    X = sparse.random_array((300, 400_000), density=2e-4, rng=rng, format="csr")
+    X = sparse.random_array((300, 400_000), density=2e-4, random_state=rng, format="csr")
     y = rng.normal(size=300)
     model = gf.Ridge(2, solver="gd", fit_intercept=False).fit(X, y)
     exact = X.T @ np.linalg.solve((X @ X.T).toarray() + 2 * np.eye(300), y)

@@ -107,7 +107,7 @@ def test_bad_cells_are_named(rng, model, shape):
 
 @pytest.mark.parametrize("model", [gf.Ridge(), gf.Lasso(1e-5)], ids=repr)
 def test_a_matrix_far_too_large_to_densify(rng, model):
-    X = sparse.random_array((200_000, 300_000), density=2e-6, rng=rng, format="csr")
+    X = sparse.random_array((200_000, 300_000), density=2e-6, random_state=rng, format="csr")
     y = rng.normal(size=200_000)
     slope = X.T @ (y - model.fit(X, y).predict(X))
     used = model.coef_ != 0

@@ -213,7 +213,7 @@ def test_cross_validation_over_chunks_says_what_is_wrong(rng):
 
 
 def wide(rng, n=60, p=2100):
-    X = sparse.random_array((n, p), density=0.05, format="csr", rng=rng)
+    X = sparse.random_array((n, p), density=0.05, format="csr", random_state=rng)
     return X, X @ rng.normal(size=p) + 5
 
 
