@@ -46,11 +46,15 @@ TEST(the_lasso_of_one_column_is_a_soft_threshold) {
   }
 }
 
+// The columns differ by a vector d with d'a = 0, d'y = 3 and d'd = 4, so the problem separates.
 TEST(the_lasso_reaches_its_optimum_on_nearly_equal_columns) {
-  constexpr double kGap = 1.0 / 64;
-  const Six near{1 + kGap, 2 - kGap, 3, 4, 5 - kGap, 6 + kGap};
-  CHECK_NEAR(solve(y_on(kA, near), {.penalty = Penalty::lasso(0.001)}).coef,
-             {-34.3973714286, 35.712}, 1e-9);
+  for (const double gap : {0x1p-6, kTinyGap}) {
+    const Six near{1 + gap, 2 - gap, 3, 4, 5 - gap, 6 + gap};
+    const double alpha = gap / 8;
+    const Values coef = solve(y_on(kA, near), {.penalty = Penalty::lasso(alpha)}).coef;
+    CHECK_NEAR(coef[1], (3 - 12 * alpha / gap) / 4 / gap, 1e-7);
+    CHECK_NEAR(coef[0] + coef[1], (23 + 6 * alpha) / 17.5, 1e-7);
+  }
 }
 
 TEST(coordinate_descent_is_optimal) {
@@ -89,6 +93,19 @@ TEST(ridge_is_optimal_by_conjugate_gradients_and_by_default) {
   for (const Sample& sample : samples()) {
     for (const Solver solver : {Solver::conjugate_gradient, Solver::automatic}) {
       check_optimal(sample, {.penalty = Penalty::ridge(30), .solver = solver});
+    }
+  }
+}
+
+TEST(threads_change_no_bit_of_a_descent) {
+  // Each is large enough that one product makes several tasks.
+  for (const Sample& sample : {Sample(20'000, 500, Sample::Storage::sparse), Sample(200, 3000)}) {
+    for (const Options& options :
+         {Options{Penalty::lasso(0.05)},
+          Options{Penalty::ridge(1e4), true, Solver::conjugate_gradient}}) {
+      const Solution many = solve(sample.data(), options, {.threads = 3});
+      CHECK_BELOW(sample.slope_left(many, options), kOptimal);
+      CHECK(many.coef == solve(sample.data(), options, {.threads = 1}).coef);
     }
   }
 }
