@@ -48,7 +48,7 @@ def seconds(call, budget=1.0):
     return statistics.median(times)
 
 
-def in_own_process(*arguments, timeout=120):
+def in_own_process(*arguments, timeout=300):
     """Runs this script again, and returns the JSON on its last line, or None if it fails."""
     environment = dict(os.environ)
     # Where these are set for safety, they keep OpenBLAS from its best kernels.

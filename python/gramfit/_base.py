@@ -278,9 +278,11 @@ class LinearModel(Inference, Estimator):
 
     def _replace_state(self, state: dict[str, Any]) -> None:
         """Set the fitted attributes, and remove those of any earlier fit."""
-        self.__dict__.update(state)
-        for name in FITTED.difference(state):
-            self.__dict__.pop(name, None)
+        attributes = self.__dict__
+        stale = FITTED.intersection(attributes)
+        attributes.update(state)
+        for name in stale.difference(state):
+            del attributes[name]
 
 
 #: The attributes that come from the data.

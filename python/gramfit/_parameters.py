@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 import sys
 from typing import Any, Literal
@@ -28,14 +29,14 @@ def number(value: Any, name: str) -> float:
 
 def integer(value: Any, name: str) -> int:
     """Return a whole number, which may be written as a float such as 1e6."""
-    if not number(value, name).is_integer() or abs(value) >= 2**63:
+    if (type(value) is not int and not number(value, name).is_integer()) or abs(value) >= 2**63:
         raise ValueError(f"{name} is {value!r}; it must be a whole number below 2**63")
     return int(value)
 
 
 def flag(value: Any, name: str) -> bool:
     """Return True or False."""
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise ValueError(f"{name} is {value!r}; it must be True or False")
     return bool(value)
 
@@ -112,6 +113,10 @@ def grid(alphas: Any, eps: Any = DEFAULT_EPS) -> _core.Grid:
     return _core.Grid(numbers_of(alphas, "alphas"), 0, eps)
 
 
+#: Building these is a noticeable share of a small fit.
+_unpenalised_options = functools.lru_cache(maxsize=16)(_core.Options)
+
+
 def options(
     penalty: _core.Penalty | None,
     fit_intercept: Any,
@@ -122,7 +127,8 @@ def options(
 ) -> _core.Options:
     """Return a fit's options for the core."""
     automatic = isinstance(learning_rate, str) and learning_rate == "auto"
-    return _core.Options(
+    make = _unpenalised_options if penalty is None else _core.Options
+    return make(
         penalty,
         flag(fit_intercept, "fit_intercept"),
         solver,

@@ -34,7 +34,7 @@ class Contractor {
 
  private:
   static constexpr int kSums = Vectors + (Squares ? 1 : 0);
-  static constexpr int kGroup = Vectors == 1 ? 8 : kRegisters / 8;
+  static constexpr int kGroup = Vectors == 1 ? 4 : kRegisters / 8;
 
   GRAMFIT_INLINE static void add(Vec (&sums)[kSums], Vec cell, const Vec (&factors)[Vectors]) {
     GRAMFIT_UNROLL
@@ -48,7 +48,6 @@ class Contractor {
     const Index pitch = source_.line_stride;
     const Index length = source_.length;
     const T* cells = cells_ + line * pitch;
-    const Index ahead = lookahead(N, length, pitch);
     Vec sums[N][kSums] = {};
     const auto visit = [&](Index k, Bits mask) __attribute__((always_inline)) {
       Vec factors[Vectors];
@@ -58,7 +57,6 @@ class Contractor {
       }
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
-        fetch(cells + i * pitch + k, ahead);
         Vec cell = load(cells + i * pitch + k);
         if constexpr (Mode == Shifted::per_line) cell -= shift_[line + i];
         if constexpr (Mode == Shifted::per_step) cell -= load(shift_ + k);
@@ -85,7 +83,6 @@ class Contractor {
     const double* shift = shift_;
     double* out = out_;
     const Index out_stride = out_stride_;
-    const Index ahead = lookahead(N, lines, pitch);
     Vec factors[N][Vectors];
     GRAMFIT_UNROLL
     for (int i = 0; i < N; ++i) {
@@ -98,7 +95,6 @@ class Contractor {
       Vec sums[kSums] = {};
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
-        fetch(cells + i * pitch + line, ahead);
         Vec cell = load(cells + i * pitch + line);
         if constexpr (Mode == Shifted::per_line) cell -= load(shift + line);
         if constexpr (Mode == Shifted::per_step) cell -= shift[step + i];
@@ -112,18 +108,6 @@ class Contractor {
     };
     for (Index line = 0; line + kLanes <= lines; line += kLanes) visit(line, ~Bits{});
     if (lines % kLanes != 0) visit(lines - kLanes, last_lanes(lines % kLanes));
-  }
-
-  /// In cells: to the next group of runs, unless a group would crowd the cache.
-  static Index lookahead(Index runs, Index length, Index pitch) {
-    return runs * length <= 16'384 ? runs * pitch : 1024 / Index{sizeof(T)};
-  }
-
-  /// The address may lie outside the matrix.
-  GRAMFIT_INLINE static void fetch(const T* cell, Index distance) {
-    const auto address = reinterpret_cast<std::uintptr_t>(cell) + distance * sizeof(T);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic would be undefined there
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
   }
 
   Source source_;

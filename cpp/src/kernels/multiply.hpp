@@ -6,8 +6,6 @@
 namespace gramfit::detail {
 namespace {
 
-constexpr Index kCacheLine = 64;
-
 /// Sums in double.
 struct PlainSum {
   static constexpr int kRows = kRegisters == 32 ? 6 : 4;

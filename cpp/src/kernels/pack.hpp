@@ -6,6 +6,11 @@
 namespace gramfit::detail {
 namespace {
 
+/// With so few lines the products are too brief to hide the fetching of the next rows, so packing
+/// shares in it, this many cells ahead.
+constexpr Index kThin = 16;
+constexpr Index kCellsAhead = 1024;
+
 /// Packs adjacent lines by transposing squares of cells, and returns the number of steps done.
 template <class T>
 Index pack_transposed(const Source& source, const double* shift, double* out, Index stride) {
@@ -19,7 +24,11 @@ Index pack_transposed(const Source& source, const double* shift, double* out, In
     const Index first = lesser(next, lines - width);
     const Vec offset = shift != nullptr ? load_first(shift + first, width) : Vec{};
     const T* from = static_cast<const T*>(source.data) + first;
+    const Index fetched = next == 0 && pitch <= kThin ? kLanes * pitch : 0;
     for (Index k = 0; k < steps; k += kLanes) {
+      for (Index cell = 0; cell < fetched; cell += kCacheLine / Index{sizeof(T)}) {
+        fetch(from + k * pitch + cell, kCellsAhead + pitch * source.length);
+      }
       Vec square[kLanes];
       GRAMFIT_UNROLL
       for (int i = 0; i < kLanes; ++i) square[i] = load(from + (k + i) * pitch) - offset;
@@ -34,7 +43,7 @@ Index pack_transposed(const Source& source, const double* shift, double* out, In
 }
 
 template <class T>
-void pack_cells(const Source& source, const double* shift, double* out, Index stride) {
+void pack_cells(const Source source, const double* shift, double* out, Index stride) {
   const Index length = source.length;
   const Index pitch = source.step_stride;
   const Index padded = (length + kPadding - 1) / kPadding * kPadding;
@@ -47,7 +56,10 @@ void pack_cells(const Source& source, const double* shift, double* out, Index st
     const double offset = shift != nullptr ? shift[line] : 0;
     Index k = done;
     if (pitch == 1) {
-      for (; k + kLanes <= length; k += kLanes) store(to + k, load(from + k) - offset);
+      for (; k + kLanes <= length; k += kLanes) {
+        if (source.lines <= kThin) fetch(from + k, kCellsAhead);
+        store(to + k, load(from + k) - offset);
+      }
     }
     for (; k < length; ++k) to[k] = static_cast<double>(from[k * pitch]) - offset;
     for (; k < padded; ++k) to[k] = 0;

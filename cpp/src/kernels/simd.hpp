@@ -63,6 +63,16 @@ GRAMFIT_INLINE Vec load(const float* from) { return _mm256_cvtps_pd(_mm_loadu_ps
 
 GRAMFIT_INLINE void store(double* to, Vec value) { std::memcpy(to, &value, sizeof value); }
 
+constexpr Index kCacheLine = 64;
+
+/// Starts to fetch memory some way past a cell. The address may lie outside the matrix.
+template <class T>
+GRAMFIT_INLINE void fetch(const T* cell, Index distance) {
+  const auto address = reinterpret_cast<std::uintptr_t>(cell) + distance * sizeof(T);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic would be undefined there
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 /// The first `count` values, then zeros.
 GRAMFIT_INLINE Vec load_first(const double* from, Index count) {
 #if defined(__AVX512F__)

@@ -25,7 +25,9 @@ void predict(const MatrixView& x, std::span<const double> coef, std::span<const 
   detail::Team team(execution);
   const auto matrix = detail::Matrix::of(x);
   std::atomic<bool> suspect = false;
-  const Index rows_per_task = matrix->rows_per_task();
+  // Nothing is read twice, so tasks need not fit in cache, and longer ones stream faster.
+  const Index rows_per_task =
+      std::max(matrix->rows_per_task(), std::min<Index>(x.rows() / 16, 32768));
   team.split(x.rows(), matrix->sparse() ? rows_per_task : std::min(rows_per_task, 8 + 65536 / k),
              [&](Range rows) {
                // The kernel gives a line for each target, which is `out`'s layout only for one.

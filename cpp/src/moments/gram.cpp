@@ -41,7 +41,7 @@ class Worker {
       const Index last = std::min(first + length_, steps.end);
       source_.fill({first, last}, panel);
       ahead_.clear();
-      if (source_.locate) {
+      if (source_.locate && source_.lines > 4) {  // packing alone fetches fewer
         source_.locate({last, std::min(last + length_, steps.end)}, length_ * 8, ahead_);
       }
       multiply(panel, padded(last - first), out, team);

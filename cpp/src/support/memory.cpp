@@ -17,6 +17,8 @@ namespace {
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 std::align_val_t alignment_for(std::size_t bytes) {
+  // Aligning a short array would cost more than it saves.
+  if (bytes <= 1024) return std::align_val_t{alignof(std::max_align_t)};
   return std::align_val_t{bytes >= kHugePage ? kHugePage : 64};
 }
 

@@ -12,7 +12,7 @@ namespace gramfit::detail {
 void* allocate_aligned(std::size_t bytes);
 void release_aligned(void* memory, std::size_t bytes) noexcept;
 
-/// Aligns to cache lines, and large arrays to huge pages, whose first touch is far cheaper.
+/// Aligns longer arrays to cache lines, and large ones to huge pages, whose first touch is cheaper.
 template <class T>
 struct AlignedAllocator {
   using value_type = T;
