@@ -392,8 +392,6 @@ def test_other_refusals():
         model.predict_interval([[1]], kind="mean")
     with pytest.raises(ValueError, match="above 0"):
         model.predict_interval([[1]], sample_weight=0)
-    with pytest.raises(ValueError, match="fit_intercept has changed"):
-        model.set_params(fit_intercept=False).summary()
     with pytest.raises(gf.NotFittedError):
         gf.LinearRegression().summary()
 

@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import pickle
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,10 @@ def test_splits_are_not_saved_but_their_results_are(path, splits):
     loaded = through_json(through_json(through_pickle(model, path), path), path)
     with pytest.raises(ValueError, match=r"cv was a (KFold|list|generator), which is not saved"):
         loaded.fit(TABLE, Y)
-    assert_identical(loaded.set_params(cv=3), model.set_params(cv=3))
+    through_pickle(model.set_params(cv=3), path)
+    loaded.set_params(cv=3)
+    del loaded._superseded, model._superseded  # the splits, and what stands for them
+    assert_identical(loaded, model)
     assert_allclose(loaded.fit(TABLE, Y).mse_path_, model.mse_path_)
 
 
@@ -105,6 +109,37 @@ def test_an_inconsistent_search_is_refused(path, name, value):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=f"inconsistent.*{name}"):
         gf.load(path)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "how", "changes"),
+    [
+        (gf.LinearRegression, "fit", {"fit_intercept": False, "solver": "no such"}),
+        (gf.LinearRegression, "partial_fit", {"fit_intercept": False}),
+        (gf.Ridge, "partial_fit", {"alpha": 7, "fit_intercept": False}),
+        (gf.ElasticNet, "fit", {"alpha": 7, "l1_ratio": 1, "standardize": True}),
+        (gf.ElasticNetCV, "fit", {"l1_ratio": [0.1, 0.2, 1], "rule": "1se", "cv": 2}),
+    ],
+)
+def test_changed_parameters_wait_for_the_next_fit(path, estimator, how, changes):
+    X = columns(A, B)
+    original, model = (getattr(estimator(), how)(X, Y) for _ in range(2))
+    for _ in range(2):
+        model.set_params(**changes)
+    assert str(model.summary()) == str(original.summary())
+    assert_identical(through_json(model, path), original)
+    assert model.get_params() == original.get_params() | changes
+    if estimator is gf.LinearRegression:
+        assert_array_equal(model.predict_interval(X), original.predict_interval(X))
+        assert str(model.summary(X, Y, cov="HC3")) == str(original.summary(X, Y, cov="HC3"))
+    else:
+        assert_identical(through_json(model.fit(X, Y), path), estimator(**changes).fit(X, Y))
+
+
+def test_parameters_of_any_numeric_type_are_saved(path):
+    model = gf.Ridge(Fraction(1, 2), penalty_factor=np.array([1, 2.5], dtype=object))
+    loaded = through_json(model.fit(columns(A, B), Y), path)
+    assert (loaded.alpha, list(loaded.penalty_factor)) == (0.5, [1, 2.5])
 
 
 def test_figures_that_are_not_finite_stay_valid_json(path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 NOTHING_TO_SCORE = "no row has a positive weight and no missing value; give at least one"
+#: The parameters that also govern predictions, so that a change takes effect at once.
+_USED_AFTER_FIT = {"n_jobs", "missing"}
 
 
 class LinearModel(Inference, Estimator):
@@ -197,7 +200,26 @@ class LinearModel(Inference, Estimator):
         """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step."""
         from ._storage import save
 
-        save(self, path)
+        save(self._as_fitted(), path)
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            # Noting a parameter's old value as it changes costs a fit nothing.
+            state = self.__dict__
+            fitted = "n_features_in_" in state
+            if fitted and name in state and name in self._defaults().keys() - _USED_AFTER_FIT:
+                state["_superseded"] = {name: state[name]} | state.get("_superseded", {})
+            super().__setattr__(name, value)
+
+    def _as_fitted(self) -> Self:
+        """Return the model with the parameters that it was fitted with."""
+        self._require_fit()
+        if "_superseded" not in self.__dict__:
+            return self
+        model = copy.copy(self)
+        model.__dict__.update(model.__dict__.pop("_superseded"))
+        return model
 
     def _predict(self, x: Predictors, chosen: Array | None, threads: int) -> Floats:
         return for_rows(x, chosen, lambda m: _core.predict(m, self.coef_, self.intercept_, threads))
@@ -287,7 +309,7 @@ class LinearModel(Inference, Estimator):
 
 #: The attributes that come from the data.
 FITTED = frozenset(
-    {"_schema", "_moments", "_unsolved"}
+    {"_schema", "_moments", "_unsolved", "_superseded"}
     | {name for name in LinearModel.__annotations__ if name.endswith("_")}
 )
 

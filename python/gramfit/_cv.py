@@ -62,9 +62,10 @@ class CrossValidatedModel(LinearModel):
 
     def __getstate__(self) -> dict[str, Any]:
         """Let a model pickle after a fit has used up a generator of splits."""
-        if inspect.isgenerator(self.cv) and inspect.getgeneratorstate(self.cv) == "GEN_CLOSED":
-            return self.__dict__ | {"cv": UnsavedSplits("a generator")}
-        return self.__dict__
+        state = _without_spent_splits(self.__dict__)
+        if "_superseded" in state:
+            state = state | {"_superseded": _without_spent_splits(state["_superseded"])}
+        return state
 
     def _grid(self) -> _core.Grid:
         raise NotImplementedError
@@ -134,6 +135,12 @@ class CrossValidatedModel(LinearModel):
             "mse_path_": found.errors.reshape(*alphas.shape, -1),
             "mse_stderr_": found.standard_errors.reshape(alphas.shape),
         }
+
+
+def _without_spent_splits(parameters: dict[str, Any]) -> dict[str, Any]:
+    cv = parameters.get("cv")
+    spent = inspect.isgenerator(cv) and inspect.getgeneratorstate(cv) == "GEN_CLOSED"
+    return parameters | {"cv": UnsavedSplits("a generator")} if spent else parameters
 
 
 def _splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | None]]:

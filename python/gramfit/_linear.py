@@ -95,6 +95,8 @@ class FixedPenaltyModel(LinearModel):
             if name in FITTED and (unsolved := self.__dict__.get("_unsolved")):
                 rows, parameters = unsolved
                 solved = vars(type(self)(**parameters)._fit_tally(rows))
+                if "_superseded" in self.__dict__:
+                    solved["_superseded"] = self.__dict__["_superseded"]
                 self._replace_state({k: v for k, v in solved.items() if k in FITTED})
             return object.__getattribute__(self, name)
 

@@ -42,7 +42,6 @@ T = TypeVar("T")
 
 def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted model."""
-    model._require_fit()
     name = type(model).__name__
     if name not in _OF_ESTIMATOR or type(model) is not _estimator(name):
         raise TypeError(f"{name} is not one of gramfit's own estimators; pickle it instead")
@@ -96,12 +95,10 @@ def _parameter(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
         items = [_parameter(name, item) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
-    if (array := np.asarray(value)).dtype.kind in "fiub":
-        return {"array": _plain(array)}
-    raise TypeError(
-        f"{name} is a {type(value).__name__}, which JSON cannot hold. Give it a plain value with "
-        "set_params, which keeps the fit, or pickle the model"
-    )
+    # The fit accepted this value, so it is numbers: an array, a series or a Fraction, say.
+    array = np.asarray(value)
+    cells = _plain(array if array.dtype.kind in "fiub" else array.astype(float))
+    return {"array": cells} if array.ndim else cells
 
 
 def _describe_splits(cv: Any) -> str:

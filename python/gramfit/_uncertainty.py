@@ -54,7 +54,7 @@ def summarise(
     model: LinearModel, X: Any, y: Any, weights: Any, cov: Any, groups: Any, level: Any
 ) -> Summary | Summaries:
     """See `Inference.summary`."""
-    model._require_fit()
+    model = model._as_fitted()
     level = read_level(level)
     cov = _covariance_name(cov)
     has_data = X is not None and y is not None
@@ -81,7 +81,7 @@ def interval(
     model: LinearModel, X: Any, level: Any, kind: Any, sample_weight: Any
 ) -> tuple[Floats, Floats]:
     """See `Inference.predict_interval`."""
-    model._require_fit()
+    model = model._as_fitted()
     level = read_level(level)
     kind = _parameters.choice(kind, "kind", ("prediction", "confidence"))
     if is_penalised(model):
@@ -120,6 +120,7 @@ def interval(
 
 def half_widths(model: LinearModel, x: Floats, target: int, level: float) -> dict[str, Floats]:
     """Return the half-widths of whichever intervals the model has, for rows of encoded columns."""
+    model = model._as_fitted()
     moments = model._moments
     if is_penalised(model) or moments is None:
         return {}
@@ -202,10 +203,7 @@ def _describe_the_fit(model: LinearModel, results: list[inference.Summary]) -> b
 
 
 def _classical(model: LinearModel) -> list[inference.Summary]:
-    results = _inference(model).summaries()
-    if not _describe_the_fit(model, results):
-        raise ValueError("fit_intercept has changed since the fit; fit the model again")
-    return results
+    return _inference(model).summaries()
 
 
 def _from_data(
@@ -217,7 +215,6 @@ def _from_data(
     codes = np.empty(0, np.intp) if groups is None else _group_codes(groups, data)
     try:
         if model._moments is not None:
-            _classical(model)
             fitted = _inference(model)
         else:
             moments = _core.Moments.from_data(data.core, threads)

@@ -35,7 +35,7 @@ def cost(
     curves: list[Floats] = []
     for name, model in each:
         history = _fitted(model, "cost_history_", "a model fitted with solver='gd'")
-        name = name or f"learning rate {_figure(model.get_params()['learning_rate'])}"
+        name = name or f"learning rate {_figure(model._as_fitted().get_params()['learning_rate'])}"
         several = isinstance(history, list)
         curves += history if several else [history]
         names += [f"{name}, target {t}" for t in range(len(history))] if several else [name]
