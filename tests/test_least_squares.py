@@ -146,3 +146,41 @@ def test_one_row():
     model = gf.LinearRegression().fit([[1.0, 2.0]], [3.0])
     assert (list(model.coef_), model.intercept_, model.rank_) == ([0, 0], 3, 0)
     assert np.isnan(model.adjusted_r2_)
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+def test_a_row_of_zeros_in_wide_data_keeps_its_residual(rng):
+    X = rng.normal(size=(3, 200))
+    X[1] = 0
+    model = gf.LinearRegression(fit_intercept=False).fit(X, [1, 2, 3])
+    assert (model.rss_, model.r2_) == exactly((4, 10 / 14))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gf.Ridge(0.01),
+        gf.Ridge(0.01, solver="cd"),
+        gf.Lasso(1e-6),
+        gf.RidgeCV([0.01]),
+        gf.RidgeCV([0.01], cv=3),
+        gf.LassoCV(alphas=[1e-6]),
+    ],
+    ids=repr,
+)
+def test_a_nearly_exact_penalised_fit_keeps_the_digits_of_its_rss(rng, model):
+    X = rng.normal(size=(20_000, 10))
+    y = X @ rng.normal(size=10) + 3
+    model.fit(X, y)
+    residuals = y - X.astype(np.longdouble) @ model.coef_ - model.intercept_
+    assert model.rss_ == pytest.approx(float(residuals @ residuals), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize(("solver", "shape"), [("cg", (200, 10)), ("cd", (50, 500))])
+def test_iterating_finds_what_a_weak_ridge_alone_decides(rng, solver, shape):
+    X, y = regression(rng, *shape)
+    X[:, 0] = 3 * X[:, 1]
+    expected = gf.Ridge(1e-6).fit(X, y).coef_
+    found = gf.Ridge(1e-6, solver=solver).fit(X, y).coef_
+    assert found[0] == pytest.approx(3 * found[1], rel=1e-4)
+    assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())

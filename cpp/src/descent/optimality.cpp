@@ -9,6 +9,9 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+/// A direction that no step has met may hide at most this many times the tolerance.
+constexpr double kMostHidden = 100;
+
 Penalty unit(const Penalty& penalty) { return {penalty.kind, 1, penalty.l1_ratio}; }
 
 }  // namespace
@@ -34,9 +37,12 @@ Optimality::Optimality(const Statistics& statistics, Index target, std::span<con
       l2_(ridge_alpha(unit(penalty), weight_)),
       least_share_(kInfinity),
       least_relative_share_(kInfinity),
+      least_ridge_share_(kInfinity),
       rounding_(kEpsilon) {
   for (const Term& term : terms) {
-    if (term.l1 == 0 || term.length == 0) continue;
+    if (term.length == 0) continue;
+    if (term.l2 > 0) least_ridge_share_ = std::min(least_ridge_share_, term.l2 / term.squares);
+    if (term.l1 == 0) continue;
     least_share_ = std::min(least_share_, term.l1);
     least_relative_share_ = std::min(least_relative_share_, term.l1 / term.length);
   }
@@ -68,7 +74,11 @@ double Optimality::yardstick(const Term& term, double excess) const {
     const double per_length = std::min(strength * least_relative_share_, target_length_);
     return std::min(strength * least_share_, per_length * term.length);
   }
-  return std::max(flattest_ * size_ * std::sqrt(curvature(term)), excess);
+  // Collinear columns curve by the ridge alone, and steps can settle without ever meeting that.
+  const double ridge = alpha_ * l2_;
+  const double flattest =
+      ridge > 0 ? std::min(flattest_, kMostHidden * ridge * least_ridge_share_) : flattest_;
+  return std::max(flattest * size_ * std::sqrt(curvature(term)), excess);
 }
 
 double Optimality::error(std::span<const Term> terms, const Array& coef, const Array& correlation) {

@@ -117,6 +117,8 @@ class Optimality {
   /// Among the columns with a lasso penalty: the least share, and the least share for its length.
   double least_share_;
   double least_relative_share_;
+  /// Among the columns with a ridge penalty: the least share for its squares.
+  double least_ridge_share_;
   double rounding_;
   double noise_ = 0;
   double size_ = 0;

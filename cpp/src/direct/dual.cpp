@@ -207,6 +207,9 @@ std::optional<Fit> Dual::solve() {
   for (Index t = 0; t < data_.targets(); ++t) {
     ExtendedVector residual = weigh(data_.y(), t);
     ExtendedVector reachable = residual;
+    for (Index i = 0; i < n; ++i) {
+      if (products_(i, i).high + alpha_ == 0) reachable.set(i, 0.0);  // a row of zeros
+    }
     factor->remove_null_part(reachable);
     ExtendedVector amounts = factor->solve(reachable);
     ExtendedVector own(count);

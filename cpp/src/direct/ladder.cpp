@@ -27,35 +27,43 @@ double residual_share(const Sums& sums, Index target, const ExtendedVector& coef
   return terms > 0 ? sums.residual_squares(target, coef).high / terms : 1;
 }
 
-/// Adjusts each target's sum of squares, by no more than its rounding error, so that the sums give
-/// the true residual sum of squares at these coefficients. False if double cannot do that.
-bool restore_residuals(const Dataset& data, Range rows, const Coefficients& coefficients,
+}  // namespace
+
+bool is_nearly_exact(const Sums& sums, const Fit& fit) {
+  for (Index t = 0; t < sums.targets(); ++t) {
+    const Solution& model = fit.targets[t];
+    const double terms = sums.yy.high[t] + sums.squared_terms(model.coef);
+    if (model.rss < kLeastResidualShare * terms) return true;
+  }
+  return false;
+}
+
+bool restore_residuals(const Dataset& data, Range rows, std::span<const ExtendedVector> coefs,
                        Sums& sums, Team& team) {
   std::vector<ExtendedVector> rounded;
   bool needed = false;
   for (Index t = 0; t < sums.targets(); ++t) {
-    rounded.emplace_back(coefficients.of_targets[t].high);
+    rounded.emplace_back(coefs[t].high);
     needed = needed || residual_share(sums, t, rounded[t]) < kLeastResidualShare;
   }
   if (!needed) return true;
   const std::vector<double> squares = residual_squares(data, rows, sums, rounded, team);
+  bool restored = true;
   for (Index t = 0; t < sums.targets(); ++t) {
     sums.yy.set(t, sums.yy[t] - sums.residual_squares(t, rounded[t]) + squares[t]);
     const double share = residual_share(sums, t, rounded[t]);
-    if (share > kRoundingShare && share < kEpsilon) return false;
+    restored = restored && (share <= kRoundingShare || share >= kEpsilon);
   }
-  return true;
+  return restored;
 }
-
-}  // namespace
 
 Measurement measure(const Dataset& data, Range rows, const Options& options, Team& team) {
   if (!goes_straight_to_extended(data, rows, options)) {
     auto sums = std::make_shared<Sums>(accumulate(data, rows, Precision::plain, team));
     if (sums->rows == 0) return {sums, std::nullopt};
     auto coefficients = solve_normal_equations({*sums, options.fit_intercept}, options, true, team);
-    if (coefficients && (is_penalised(options.penalty) ||
-                         restore_residuals(data, rows, *coefficients, *sums, team))) {
+    if (coefficients && (restore_residuals(data, rows, coefficients->of_targets, *sums, team) ||
+                         is_penalised(options.penalty))) {
       return {sums, std::move(coefficients)};
     }
   }

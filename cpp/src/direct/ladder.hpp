@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "data/dataset.hpp"
 #include "direct/normal.hpp"
@@ -18,11 +19,20 @@ struct Measurement {
 /// Sums of these rows that are accurate enough for the model in `options`.
 ///
 /// 1. One pass in double. This serves when the scaled system is well conditioned.
-/// 2. If a least-squares fit is then nearly exact, a pass over its residuals restores the digits
+/// 2. If the fit is then nearly exact, a pass over its residuals restores the digits
 ///    of its residual sum of squares.
 /// 3. Otherwise, and for data so small that the cost cannot be felt, a pass in double-double.
 ///
 /// Sums that are good enough for least squares stay so when merged with others of their kind.
 Measurement measure(const Dataset& data, Range rows, const Options& options, Team& team);
+
+/// Whether sums in double leave a target's residual sum of squares with fewer than ten digits.
+bool is_nearly_exact(const Sums& sums, const Fit& fit);
+
+/// Adjusts each target's sum of squares, by no more than its rounding error, so that the sums give
+/// the true residual sum of squares at these coefficients. False if that is so small that the
+/// rounding of least-squares coefficients would show in it.
+bool restore_residuals(const Dataset& data, Range rows, std::span<const ExtendedVector> coefs,
+                       Sums& sums, Team& team);
 
 }  // namespace gramfit::detail

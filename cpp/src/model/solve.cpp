@@ -156,10 +156,22 @@ Fit descend(const Dataset& data, const Options& options, Precision precision, Te
     if (fit) return *std::move(fit);
   }
   const Range all{0, data.rows()};
-  return descend(is_least_squares(options.penalty)
-                     ? measure(data, all, options, team).sums
-                     : std::make_shared<Sums>(accumulate(data, all, precision, team)),
-                 plain, options, team);
+  if (is_least_squares(options.penalty)) {
+    return descend(measure(data, all, options, team).sums, plain, options, team);
+  }
+  const auto sums = std::make_shared<Sums>(accumulate(data, all, precision, team));
+  Fit fit = descend(sums, plain, options, team);
+  if (plain && is_nearly_exact(*sums, fit)) {
+    std::vector<ExtendedVector> coefs;
+    coefs.reserve(fit.targets.size());
+    for (const Solution& model : fit.targets) coefs.emplace_back(model.coef);
+    restore_residuals(data, all, coefs, *sums, team);
+    const ModelSums restored(*sums, options.fit_intercept);
+    for (Index t = 0; t < sums->targets(); ++t) {
+      fit.targets[t].rss = restored.solution(t, coefs[t]).rss;
+    }
+  }
+  return fit;
 }
 
 /// Large sparse least squares and ridge iterate, until a direct solve would have been cheaper.

@@ -8,6 +8,7 @@
 #include "descent/moments_view.hpp"
 #include "descent/sharpen.hpp"
 #include "direct/dual.hpp"
+#include "direct/ladder.hpp"
 #include "model/objective.hpp"
 #include "model/solve.hpp"
 #include "moments/accumulate.hpp"
@@ -278,7 +279,10 @@ Selection finish(Contest contest, const Dataset& data, const FoldSums::Shared& s
         sums &&
         (!is_smooth(chosen.penalty) ||
          Factor::plain(ModelSums(*sums, chosen.fit_intercept).system(chosen.penalty), team));
-    return serves ? solve(sums, chosen, team) : solve(data, chosen, team);
+    if (serves) {
+      if (Fit fit = solve(sums, chosen, team); !is_nearly_exact(*sums, fit)) return fit;
+    }
+    return solve(data, chosen, team);
   });
 }
 
