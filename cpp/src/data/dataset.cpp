@@ -87,12 +87,28 @@ void Dataset::read_weights(Range rows, double* out) const {
   std::fill(out + rows.size(), out + padded(rows.size()), 0.0);
 }
 
+namespace {
+
+/// A sparse column that is mostly empty has a median of zero, and need not be searched.
+std::vector<Range> columns_to_sample(const Matrix& x) {
+  if (x.sparse() == nullptr || x.goes_by_rows()) return {{0, x.cols()}};
+  std::vector<Range> runs;
+  const Compressed& columns = x.sparse()->by_columns();
+  for (Index j = 0; j < x.cols(); ++j) {
+    if (2 * columns.entries(j).size() > x.rows()) runs.push_back({j, j + 1});
+  }
+  return runs;
+}
+
+}  // namespace
+
 Dataset::Sample Dataset::sample(Range rows) const {
   // Enough for a median within a few deviations of the mean; wide data makes do with fewer.
   const Index wanted = features() > 2000 ? 3 : 9;
   const Index columns = features() + targets();
   const Index stride = padded(features()) + padded(targets());
-  Array values(wanted * stride);
+  Array values(wanted * stride + kPadding);
+  const std::vector<Range> sampled = columns_to_sample(*x_);
   Index found = 0;
   for (Index s = 0; s < wanted; ++s) {
     const Range part{rows.begin + rows.size() * s / wanted,
@@ -100,7 +116,7 @@ Dataset::Sample Dataset::sample(Range rows) const {
     const Index row = first_observation(weights(), part);
     if (row < 0) continue;
     double* line = &values[found++ * stride];
-    x_->read_rows({row, row + 1}, {0, features()}, line, 0);
+    for (const Range run : sampled) x_->read_rows({row, row + 1}, run, line + run.begin, 0);
     y_->read_rows({row, row + 1}, {0, targets()}, line + features(), 0);
   }
   Sample sample{std::vector<double>(columns), std::vector<double>(columns)};

@@ -76,6 +76,7 @@ class SparseMatrix final : public Matrix {
   /// Calls `body(i, j, value)` on these cells, counting rows and columns from the first of them.
   template <class Body>
   void each_entry(Range rows, Range cols, const Body& body) const;
+  template <int N>
   void correlate_exactly(Range rows, Range cols, const Correlation& job) const;
 
   Element element_;

@@ -1,5 +1,6 @@
 // Reading and multiplying a sparse matrix in the arrangement that it came in.
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "data/sparse.hpp"
@@ -16,10 +17,14 @@ void dot_lines(const Compressed& matrix, Range lines, Range within, const double
   const double* values = matrix.values;
   const auto term = [&](Index at) { return values[at] * vector[indices[at] - within.begin]; };
   for (Index line = lines.begin; line < lines.end; ++line) {
-    auto [at, end] = matrix.entries(line, within);
+    const auto [begin, end] = matrix.entries(line, within);
+    Index at = begin;
     double sum = 0;
     for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
-    for (; at < end; ++at) sum += term(at);
+    // Which of up to three entries remain cannot be predicted, so all three are computed.
+    static constexpr std::array kTaken{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
+    const double* taken = &kTaken[3 - (end - at)];
+    for (Index k = 0; k < 3 && end > begin; ++k) sum += taken[k] * term(std::min(at + k, end - 1));
     out[line - lines.begin] += sum;
   }
 }
@@ -122,48 +127,62 @@ Index SparseMatrix::rows_per_task() const {
   return padded(ceil_div(rows(), cells_ / std::max(kCellsPerTask, 4 * cols()) + 1));
 }
 
-/// Shifts each stored cell, and counts the gaps apart.
+/// Shifts each stored cell, and counts the gaps apart. Takes the first N of the vectors.
+template <int N>
 void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& job) const {
   struct Column {
     double shift;
-    double stored;
-    double sum;
     double squares;
+    std::array<double, N> stored;
+    std::array<double, N> sums;
   };
-  std::vector<Column> columns(cols.size());
-  for (Index v = 0; v < job.vectors.count; ++v) {
-    const double* vector = job.vectors.high + v * job.vectors.stride;
-    for (Index j = 0; j < cols.size(); ++j) {
-      columns[j] = {job.shift != nullptr ? job.shift[cols.begin + j] : 0, 0, 0, 0};
+  const auto add = [job](Column& column, Index i, double value) {
+    if (job.readable != nullptr && job.readable[i] == 0) return;
+    const double cell = value - column.shift;
+    column.squares += cell * job.vectors.high[i] * cell;
+    for (int v = 0; v < N; ++v) {
+      const double factor = job.vectors.high[v * job.vectors.stride + i];
+      column.stored[v] += factor;
+      column.sums[v] += cell * factor;
     }
-    each_entry(rows, cols, [&](Index i, Index j, double value) {
-      if (job.readable != nullptr && job.readable[i] == 0) return;
-      Column& column = columns[j];
-      const double cell = value - column.shift;
-      const double weighted = cell * vector[i];
-      column = {column.shift, column.stored + vector[i], column.sum + weighted,
-                column.squares + weighted * cell};
-    });
+  };
+  std::vector<Column> columns;
+  columns.reserve(cols.size());
+  for (Index j = cols.begin; j < cols.end; ++j) {
+    Column column{job.shift != nullptr ? job.shift[j] : 0};
+    if (!given_by_rows_) {
+      each_entry(rows, {j, j + 1}, [&](Index i, Index, double value) { add(column, i, value); });
+    }
+    columns.push_back(column);
+  }
+  if (given_by_rows_) {
+    each_entry(rows, cols, [&](Index i, Index j, double value) { add(columns[j], i, value); });
+  }
+  for (int v = 0; v < N; ++v) {
     // Added in the same order as each column's share, so one with no gaps leaves exactly zero.
+    const double* vector = job.vectors.high + v * job.vectors.stride;
     const double total = std::accumulate(vector, vector + rows.size(), 0.0);
     for (Index j = 0; j < cols.size(); ++j) {
-      const auto [shift, stored, sum, squares] = columns[j];
-      const double gaps = total - stored;
-      job.out.high[v * job.out.stride + j] += sum - shift * gaps;
+      const Column& column = columns[j];
+      const double gaps = column.shift * (total - column.stored[v]);
+      job.out.high[v * job.out.stride + j] += column.sums[v] - gaps;
       if (job.squares && v == 0) {
-        job.out.high[2 * job.out.stride + j] += squares + shift * gaps * shift;
+        job.out.high[2 * job.out.stride + j] += column.squares + gaps * column.shift;
       }
     }
   }
 }
 
 void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
-  if (job.squares || job.readable != nullptr || job.distant) {
-    return correlate_exactly(rows, cols, job);
-  }
+  if (job.squares) return correlate_exactly<2>(rows, cols, job);
   for (Index v = 0; v < job.vectors.count; ++v) {
     const double* vector = job.vectors.high + v * job.vectors.stride;
     double* sums = job.out.high + v * job.out.stride;
+    if (job.readable != nullptr || job.distant) {
+      correlate_exactly<1>(rows, cols,
+                           {job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.readable});
+      continue;
+    }
     if (given_by_rows_) {
       add_lines(given_, rows, cols, vector, sums);
     } else {

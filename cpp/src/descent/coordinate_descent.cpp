@@ -124,6 +124,8 @@ class Walk {
     const double span = earlier_.correlation.empty() ? 0 : latest_.alpha - earlier_.alpha;
     const double ahead = span < 0 ? (alphas_[end - 1] - latest_.alpha) / span : 0;
     const Array& earlier = span < 0 ? earlier_.correlation : latest_.correlation;
+    const double bar_now = kMargin * then.l1(kUnitTerm);
+    const double bar_last = kMargin * last.l1(kUnitTerm);
     std::vector<std::pair<double, Index>> candidates;
     for (Index j = 0; j < p; ++j) {
       const Term& term = terms_[j];
@@ -131,7 +133,7 @@ class Walk {
       const double forecast =
           latest_.correlation[j] + ahead * (latest_.correlation[j] - earlier[j]);
       const bool near =
-          pressure > kMargin * then.l1(term) || next.pressure(forecast) > kMargin * last.l1(term);
+          std::max(pressure - bar_now * term.l1, next.pressure(forecast) - bar_last * term.l1) > 0;
       if (near && chosen[j] == 0 && term.length > 0) {
         candidates.emplace_back((next.l1(term) - pressure) / term.length, j);
       }
@@ -150,9 +152,9 @@ class Walk {
       const double error = next.error(terms_[j], next.pull(terms_[j], 0, now.correlation[j]));
       choice.waiting_error = std::max(choice.waiting_error, std::min(error, 1.0));
     }
-    for (Index j = 0; j < p; ++j) {
-      if (chosen[j] != 0) choice.columns.push_back(j);
-    }
+    choice.columns.resize(in_use + room + 1);
+    for (Index j = 0, count = 0; j < p; count += chosen[j++]) choice.columns[count] = j;
+    choice.columns.pop_back();
     return choice;
   }
 
@@ -239,7 +241,7 @@ class Walk {
         const Optimality judge = problem_.optimality.at(alphas_[k]);
         for (Index j = 0; j < std::ssize(terms_); ++j) {
           const Term& term = terms_[j];
-          if (problem_.position[j] >= 0 || std::abs(correlation[j]) <= judge.l1(term)) continue;
+          if (std::abs(correlation[j]) <= judge.l1(term) || problem_.position[j] >= 0) continue;
           const double error = judge.error(term, judge.pull(term, 0, correlation[j]));
           point.accuracy = std::max(point.accuracy, error);
         }

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "descent/view.hpp"
+#include "descent/subproblem.hpp"
 
 namespace gramfit::detail {
 
@@ -13,12 +13,16 @@ class GramSet : public WorkingSet {
  public:
   [[nodiscard]] const Array& origin() const override { return origin_; }
 
-  void move(Index position, double change, Array& state) const override {
+  void move(Index position, double change, Array& state) const final {
     kernels_.add_scaled(state.data(), -change, rows_[position], std::ssize(state));
   }
 
-  [[nodiscard]] double correlation(Index position, const Array& state) const override {
+  [[nodiscard]] double correlation(Index position, const Array& state) const final {
     return state[cells_[position]];
+  }
+
+  double sweep(Subproblem& problem, Positions active) const override {
+    return problem.sweep(*this, active);
   }
 
   [[nodiscard]] double along(Positions positions, const Array& direction, const Array& /*image*/,

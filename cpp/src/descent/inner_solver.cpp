@@ -45,7 +45,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     team_.poll();
     ++iterations;
     credit_ += sweep_cost;
-    const double before = std::exchange(error, problem_.sweep(active_));
+    const double before = std::exchange(error, problem_.set->sweep(problem_, active_));
     if (extrapolation) {
       if (error > tol) extrapolation->leap();
     } else if (sweeps > 2 && error > kSlow * before) {

@@ -20,6 +20,8 @@ struct Term {
   double l2;
 };
 
+inline constexpr Term kUnitTerm{1, 1, 1, 1};
+
 std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty);
 
 /// Judges points for |r|^2 / 2 + sum(l1 |b|) + sum(l2 b^2) / 2. A `correlation` is x'r.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "data/sparse.hpp"
+#include "descent/subproblem.hpp"
 #include "moments/gram.hpp"
 #include "support/text.hpp"
 
@@ -108,6 +109,10 @@ class DenseSet final : public ResidualSet {
 
   [[nodiscard]] double correlation(Index position, const Array& state) const override {
     return kernels_.dot(lines_[position], state.data(), length_);
+  }
+
+  double sweep(Subproblem& problem, Positions active) const override {
+    return problem.sweep(*this, active);
   }
 
   void products(Positions positions, Index first, const MutableLines& out) const override {
@@ -227,6 +232,10 @@ class SparseSet final : public ResidualSet {
     for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
     for (; at < end; ++at) sum += term(at);
     return sum + state[length_] * (profile_.weight * mean);
+  }
+
+  double sweep(Subproblem& problem, Positions active) const override {
+    return problem.sweep(*this, active);
   }
 
   void products(Positions positions, Index first, const MutableLines& out) const override {

@@ -1,6 +1,5 @@
 #include "descent/subproblem.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace gramfit::detail {
@@ -23,21 +22,6 @@ void Subproblem::refresh() {
     if (coef[a] != 0) set->move(a, coef[a], state);
   }
   optimality.calibrate(terms, coef);
-}
-
-double Subproblem::sweep(WorkingSet::Positions active) {
-  const Optimality judge = optimality;
-  double worst = 0;
-  for (const Index a : active) {
-    const Term& term = terms[a];
-    const double before = coef[a];
-    const double inverse = 1 / judge.curvature(term);
-    const double correlation = set->correlation(a, state);
-    coef[a] = judge.shrink(correlation + term.squares * before, judge.l1(term)) * inverse;
-    if (coef[a] != before) set->move(a, coef[a] - before, state);
-    worst = std::max(worst, judge.error(term, judge.pull(term, before, correlation)));
-  }
-  return worst;
 }
 
 }  // namespace gramfit::detail

@@ -1,6 +1,7 @@
 // The objective restricted to a working set, and a sweep of coordinate descent over it.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "descent/optimality.hpp"
@@ -24,7 +25,23 @@ struct Subproblem {
   }
 
   /// Coordinate descent: minimises over each coordinate in turn. Gives the greatest error met.
-  double sweep(WorkingSet::Positions active);
+  template <class Set>
+  double sweep(const Set& own, WorkingSet::Positions active) {
+    const Optimality judge = optimality;
+    double worst = 0;
+    for (const Index a : active) {
+      const Term term = terms[a];
+      const double before = coef[a];
+      const double inverse = 1 / judge.curvature(term);
+      const double correlation = own.correlation(a, state);
+      const double after =
+          judge.shrink(correlation + term.squares * before, judge.l1(term)) * inverse;
+      coef[a] = after;
+      if (after != before) own.move(a, after - before, state);
+      worst = std::max(worst, judge.error(term, judge.pull(term, before, correlation)));
+    }
+    return worst;
+  }
 
   std::unique_ptr<WorkingSet> set;
   Optimality optimality;

@@ -6,7 +6,6 @@
 namespace gramfit::detail {
 namespace {
 
-constexpr Term kUnitTerm{1, 1, 1, 1};
 constexpr int kMostRefinements = 3;
 
 }  // namespace

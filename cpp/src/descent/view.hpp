@@ -11,6 +11,7 @@
 
 namespace gramfit::detail {
 
+struct Subproblem;
 struct Sums;
 
 struct Dependence {
@@ -64,6 +65,8 @@ class WorkingSet {
   /// Updates a state for a change in one coefficient.
   virtual void move(Index position, double change, Array& state) const = 0;
   [[nodiscard]] virtual double correlation(Index position, const Array& state) const = 0;
+  /// Calls `problem.sweep` with the set's own type, so that those two are inlined there.
+  virtual double sweep(Subproblem& problem, Positions active) const = 0;
   /// The correlation of X direction in a state, given the `image` that moving along the direction
   /// leaves in a vector of zeros.
   [[nodiscard]] virtual double along(Positions positions, const Array& direction,
