@@ -10,22 +10,45 @@ namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 15;
 
-/// out[line] += line . vector. Both arrays start at the first of their range.
-void dot_lines(const Compressed& matrix, Range lines, Range within, const double* vector,
-               double* out) {
+/// Two values in one register, and one cache line.
+using Twin [[gnu::vector_size(16)]] = double;
+
+/// Calls `take(line, line . vector)`. Both count from the first of their range.
+template <class T, class Take>
+void dot_lines(const Compressed& matrix, Range lines, Range within, const T* vector,
+               const Take& take) {
   const auto* indices = matrix.indices;
   const double* values = matrix.values;
   const auto term = [&](Index at) { return values[at] * vector[indices[at] - within.begin]; };
   for (Index line = lines.begin; line < lines.end; ++line) {
     const auto [begin, end] = matrix.entries(line, within);
     Index at = begin;
-    double sum = 0;
+    T sum{};
     for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
     // Which of up to three entries remain cannot be predicted, so all three are computed.
     static constexpr std::array kTaken{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
     const double* taken = &kTaken[3 - (end - at)];
     for (Index k = 0; k < 3 && end > begin; ++k) sum += taken[k] * term(std::min(at + k, end - 1));
-    out[line - lines.begin] += sum;
+    take(line - lines.begin, sum);
+  }
+}
+
+/// out[v][line] += line . vectors[v]
+void dot_lines(const Compressed& matrix, Range lines, Range within, const Lines& vectors,
+               const MutableLines& out) {
+  for (Index v = 0; v < vectors.count; v += 2) {
+    const double* first = vectors.high + v * vectors.stride;
+    double* sums = out.high + v * out.stride;
+    if (v + 1 == vectors.count) {
+      return dot_lines(matrix, lines, within, first,
+                       [&](Index line, double sum) { sums[line] += sum; });
+    }
+    std::vector<Twin> woven(within.size());
+    for (Index i = 0; i < within.size(); ++i) woven[i] = Twin{first[i], first[vectors.stride + i]};
+    dot_lines(matrix, lines, within, woven.data(), [&](Index line, Twin sum) {
+      sums[line] += sum[0];
+      sums[out.stride + line] += sum[1];
+    });
   }
 }
 
@@ -115,7 +138,7 @@ void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const L
         sums[i] += (value - by_cell[cols.begin + j]) * factors[j];
       });
     } else if (given_by_rows_) {
-      dot_lines(given_, rows, cols, factors, sums);
+      dot_lines(given_, rows, cols, {factors, 0, 1}, {sums, 0, 1});
     } else {
       add_lines(given_, cols, rows, factors, sums);
     }
@@ -175,19 +198,17 @@ void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& 
 
 void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
   if (job.squares) return correlate_exactly<2>(rows, cols, job);
+  const bool exactly = job.readable != nullptr || job.distant;
+  if (!exactly && !given_by_rows_) dot_lines(given_, cols, rows, job.vectors, job.out);
   for (Index v = 0; v < job.vectors.count; ++v) {
     const double* vector = job.vectors.high + v * job.vectors.stride;
     double* sums = job.out.high + v * job.out.stride;
-    if (job.readable != nullptr || job.distant) {
+    if (exactly) {
       correlate_exactly<1>(rows, cols,
                            {job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.readable});
       continue;
     }
-    if (given_by_rows_) {
-      add_lines(given_, rows, cols, vector, sums);
-    } else {
-      dot_lines(given_, cols, rows, vector, sums);
-    }
+    if (given_by_rows_) add_lines(given_, rows, cols, vector, sums);
     if (job.shift == nullptr) continue;
     const double total = std::reduce(vector, vector + rows.size());
     kernels().add_scaled(sums, -total, job.shift + cols.begin, cols.size());
@@ -195,7 +216,7 @@ void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) con
 }
 
 Index SparseMatrix::cols_per_task() const {
-  return ceil_div(cols(), cells_ / std::max(kCellsPerTask, 4 * rows()) + 1);
+  return ceil_div(cols(), cells_ / std::max(kCellsPerTask, 12 * rows()) + 1);
 }
 
 }  // namespace gramfit::detail

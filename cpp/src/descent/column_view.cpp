@@ -115,9 +115,9 @@ std::unique_ptr<WorkingSet> ColumnView::working_set(Index target) const {
 const Sums& ColumnView::finest_sums() const { throw Blurred(); }
 
 /// Dense data spends its time reading all columns, which serves four steps as fast as one. Sparse
-/// data spends it in sweeps, which one thread must do alone.
+/// data reads for two, and spends as much in sweeps, which one thread must do alone.
 CoordinateView::Pace ColumnView::pace() const {
-  return data_.x().sparse() != nullptr ? Pace{1, 2} : Pace{4, 1};
+  return data_.x().sparse() != nullptr ? Pace{2, 2} : Pace{4, 1};
 }
 
 }  // namespace gramfit::detail

@@ -37,8 +37,9 @@ class ResidualSet : public WorkingSet {
   }
 
   [[nodiscard]] std::vector<Array> correlations(std::span<const Array> states) const override {
-    // The kernel takes one vector or four, at much the same cost.
-    const Index count = states.size() > 1 ? ceil_div(std::ssize(states), 4) * 4 : 1;
+    // The dense kernel takes one vector or four, at much the same cost.
+    const bool by_fours = states.size() > 1 && data_.x().sparse() == nullptr;
+    const Index count = by_fours ? ceil_div(std::ssize(states), 4) * 4 : std::ssize(states);
     const Index stride = line_stride(length_);
     const Index pitch = line_stride(data_.features());
     Array vectors(count * stride);

@@ -143,7 +143,7 @@ void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shi
 
 double accumulation_memory(const Dataset& data, Precision precision, Team& team) {
   const Index shared = data.features() + 1;
-  const int workers = team.workers(data.rows() / 2048);
+  const int workers = team.workers(data.rows() / 256);
   const double sums = static_cast<double>(shared) * static_cast<double>(shared + data.targets());
   return gram_memory(shared + data.targets(), shared, precision, workers) + sums;
 }

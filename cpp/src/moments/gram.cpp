@@ -115,12 +115,15 @@ void absorb(Gram& total, Partial& sums, Index lines) {
 /// Tasks are long enough to outweigh a thread's start and the merge of their sums, and short enough
 /// that plain sums stay accurate. Their number is a power of two, to share out evenly.
 Index steps_per_task(const LineSource& source, Precision precision) {
+  constexpr Index kLeastWork = 12'000'000;
   const Index panel = panel_length(source.lines);
   const Index work_per_step =
       source.lines * (source.shared + 64) * (precision == Precision::extended ? 3 : 1);
-  const Index least = std::clamp<Index>(12'000'000 / work_per_step, 8 * panel, 128 * panel);
-  const auto tasks = std::bit_floor<std::uint64_t>(std::max<Index>(source.steps.size() / least, 1));
-  return padded(ceil_div(source.steps.size(), static_cast<Index>(tasks)));
+  const Index least = std::clamp<Index>(kLeastWork / work_per_step, 8 * panel, 128 * panel);
+  const Index steps = source.steps.size();
+  const Index fewest = steps >= 512 && steps > 2 * kLeastWork / work_per_step ? 2 : 1;
+  const auto tasks = std::bit_floor<std::uint64_t>(std::max<Index>(steps / least, fewest));
+  return padded(ceil_div(steps, static_cast<Index>(tasks)));
 }
 
 }  // namespace
