@@ -236,3 +236,13 @@ def test_cv_draws_the_errors_and_the_choice(rng, model):
     half = np.atleast_2d(model.mse_stderr_)[0, 0]
     band = limits_at(drawn(ax, PolyCollection)[0], alphas[0, 0])
     assert_allclose(band, [means[0, 0] - half, means[0, 0] + half])
+
+
+def test_cv_skips_a_weightless_fold_and_keeps_the_ratios_of_the_fit(rng):
+    model = gf.ElasticNetCV(l1_ratio=[0.5, 1], alphas=[0.1], cv=3)
+    model.fit(*regression(rng, 60, 4), np.arange(60) >= 20).set_params(l1_ratio=0.3)
+    means = model.mse_path_[:, 0, 1:].mean(axis=1)
+    curves = gf.plot.cv(model).lines[:2]
+    assert [curve.get_label() for curve in curves] == ["l1_ratio 0.5", "l1_ratio 1"]
+    assert_allclose([curve.get_ydata()[0] for curve in curves], means)
+    assert_allclose(model.summary().cv_mse, means.min())

@@ -261,8 +261,8 @@ class ElasticNet(FixedPenaltyModel):
     def __init__(
         self,
         alpha: float = 1.0,
-        *,
         l1_ratio: float = 0.5,
+        *,
         fit_intercept: bool = True,
         solver: str = "auto",
         standardize: bool = False,

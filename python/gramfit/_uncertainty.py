@@ -350,7 +350,7 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
 def _validated_error(model: Any) -> float:
     if not hasattr(model, "mse_path_"):
         return math.nan
-    means = model.mse_path_.mean(axis=-1)
+    means = np.nanmean(model.mse_path_, axis=-1)  # a fold of no weight has no error
     chosen = np.broadcast_to(model.alphas_ == model.alpha_, means.shape)
     if means.ndim == 2:
         chosen = chosen & (np.reshape(model.l1_ratio, (-1, 1)) == model.l1_ratio_)

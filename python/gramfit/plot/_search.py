@@ -97,10 +97,10 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
 def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated error against alpha, with its standard error and the choice."""
     errors = np.asarray(_fitted(model, "mse_path_", "a fitted RidgeCV, LassoCV or ElasticNetCV"))
-    fitted: Any = model
+    fitted: Any = model._as_fitted()
     errors = errors.reshape(-1, *errors.shape[-2:])
     alphas = np.broadcast_to(fitted.alphas_, errors.shape[:2])
-    means, folds = errors.mean(axis=2), errors.shape[2]
+    means, folds = np.nanmean(errors, axis=2), errors.shape[2]
     names = [f"{'leave-one-out' if folds == 1 else f'{folds}-fold'} error ± its standard error"]
     if len(errors) > 1:
         names = [f"l1_ratio {_figure(ratio)}" for ratio in fitted.l1_ratio]
