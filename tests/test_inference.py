@@ -447,3 +447,10 @@ def test_display_and_conversion():
     assert summary.to_frame("polars")["term"].to_list() == list(frame.index)
     assert str(pickle.loads(pickle.dumps(summary))) == str(summary)
     assert str(pickle.loads(pickle.dumps(model)).summary(level=0.9)) == str(summary)
+
+
+@pytest.mark.parametrize("unit", [1e-110, 1e110])
+def test_robust_errors_whose_squares_are_out_of_range(unit):
+    X, y = columns(A) / unit, Y * unit
+    errors = fit(X, y).summary(X, y, cov="HC3").stderr
+    assert_allclose(errors, [1.5312745 * unit, 0.5878959 * unit**2], rtol=1e-6)

@@ -21,6 +21,10 @@ def test_one_column(solver):
     assert (model.rank_, model.n_rows_, model.n_features_in_) == (1, 6, 1)
 
 
+def test_the_elastic_net_takes_both_strengths_by_position():
+    assert gf.ElasticNet(1, 1).fit(columns(A), Y).coef_[0] == exactly(34 / 35)
+
+
 def test_fit_line():
     assert gf.fit_line(A, Y) == exactly((46 / 35, -3 / 5, 529 / 700))
     with pytest.raises(ValueError, match="slope is undefined"):
@@ -184,3 +188,16 @@ def test_iterating_finds_what_a_weak_ridge_alone_decides(rng, solver, shape):
     found = gf.Ridge(1e-6, solver=solver).fit(X, y).coef_
     assert found[0] == pytest.approx(3 * found[1], rel=1e-4)
     assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("solver", ["cg", "gd"])
+def test_a_ridge_below_rounding_gives_the_least_norm(solver):
+    model = gf.Ridge(1e-20, solver=solver).fit(columns(A, 2 * A), Y)
+    assert_allclose(model.coef_, [46 / 175, 92 / 175], rtol=1e-6)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("estimator", [gf.Ridge, gf.Lasso, gf.ElasticNet])
+def test_the_greatest_alpha_leaves_only_the_unpenalised_column(estimator, standardize):
+    model = estimator(1e308, standardize=standardize, penalty_factor=[0, 1]).fit(columns(A, B), Y)
+    assert_allclose(model.coef_, [46 / 35, 0], atol=1e-14)

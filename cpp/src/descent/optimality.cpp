@@ -12,6 +12,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// A direction that no step has met may hide at most this many times the tolerance.
 constexpr double kMostHidden = 100;
 
+double bounded(double alpha, double weight) {
+  return std::min(alpha, kStrongestPenalty / std::max(weight, 1.0));
+}
+
 Penalty unit(const Penalty& penalty) { return {penalty.kind, 1, penalty.l1_ratio}; }
 
 }  // namespace
@@ -32,7 +36,7 @@ Optimality::Optimality(const Statistics& statistics, Index target, std::span<con
       target_length_(target < 0 ? 0
                                 : std::sqrt(statistics.squares[statistics.features() + target])),
       positive_(penalty.positive),
-      alpha_(penalty.alpha),
+      alpha_(bounded(penalty.alpha, weight_)),
       l1_(lasso_strength(unit(penalty), weight_)),
       l2_(ridge_alpha(unit(penalty), weight_)),
       least_share_(kInfinity),
@@ -51,7 +55,7 @@ Optimality::Optimality(const Statistics& statistics, Index target, std::span<con
 
 Optimality Optimality::at(double alpha) const {
   Optimality other = *this;
-  other.alpha_ = alpha;
+  other.alpha_ = bounded(alpha, weight_);
   return other;
 }
 

@@ -120,19 +120,26 @@ LineBuffer add_by_group(Scores& scores, Index lines, std::span<const Index> grou
   return totals;
 }
 
-/// Each term's variance, given the scores' cross-products. False if it cancelled.
-bool find_variances(const Regression& model, const Symmetric& meat, std::vector<double>& variances,
-                    Team& team) {
+/// Each term's standard error, given the scores' cross-products. False if it cancelled.
+bool find_errors(const Regression& model, const Symmetric& meat, std::vector<double>& errors,
+                 Team& team) {
   std::atomic<bool> accurate = true;
-  team.split(std::ssize(variances), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
+  team.split(std::ssize(errors), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
     for (Index j = terms.begin; j < terms.end; ++j) {
-      const ExtendedVector loadings = model.loadings(j);
-      variances[j] = std::max(dot(loadings, meat * loadings).high, 0.0);
+      // In units of the greatest loading, since the error's square may be out of range.
+      ExtendedVector loadings = model.loadings(j);
+      double greatest = 0;
+      for (Index i = 0; i < meat.size; ++i)
+        greatest = std::max(greatest, std::abs(loadings.high[i]));
+      const double unit = greatest > 0 ? std::exp2(std::logb(greatest)) : 1;
+      for (Index i = 0; i < meat.size; ++i) loadings.set(i, loadings[i] * (1 / unit));
+      const double variance = std::max(dot(loadings, meat * loadings).high, 0.0);
+      errors[j] = std::sqrt(variance) * unit;
       double uncancelled = 0;
       for (Index i = 0; i < meat.size; ++i) {
         uncancelled += loadings.high[i] * meat(i, i).high * loadings.high[i];
       }
-      if (variances[j] < kLeastShare * uncancelled) accurate = false;
+      if (variance < kLeastShare * uncancelled) accurate = false;
     }
   });
   return accurate;
@@ -189,13 +196,13 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   std::vector<double> errors(summary.coef.size());
   Precision precision = Precision::plain;
   Symmetric meat = gram(source, precision, team).shared;
-  if (!find_variances(model, meat, errors, team)) {
+  if (!find_errors(model, meat, errors, team)) {
     precision = Precision::extended;
     meat = gram(source, precision, team).shared;
-    find_variances(model, meat, errors, team);
+    find_errors(model, meat, errors, team);
   }
   for (Index j = 0; j < std::ssize(errors); ++j) {
-    errors[j] = std::sqrt(errors[j] * correction);
+    errors[j] *= std::sqrt(correction);
     if (summary.obstacles[j] == Obstacle::none && scores.has_lone_rows() &&
         scores.rests_on_one_row(model.loadings(j))) {
       summary.obstacles[j] = Obstacle::single_row;

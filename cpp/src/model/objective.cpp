@@ -1,5 +1,7 @@
 #include "model/objective.hpp"
 
+#include <algorithm>
+
 namespace gramfit::detail {
 namespace {
 
@@ -36,10 +38,10 @@ ColumnPenalties ColumnPenalties::shares(const Penalty& penalty, std::span<const 
 ColumnPenalties::ColumnPenalties(const Penalty& penalty, double weight,
                                  std::span<const double> variances)
     : ColumnPenalties(shares(penalty, variances)) {
-  const double absolute = lasso_strength(penalty, weight);
-  const double quadratic = ridge_alpha(penalty, weight);
-  for (double& value : l1) value *= absolute;
-  for (double& value : l2) value *= quadratic;
+  const double absolute = std::min(lasso_strength(penalty, weight), kStrongestPenalty);
+  const double quadratic = std::min(ridge_alpha(penalty, weight), kStrongestPenalty);
+  for (double& value : l1) value = std::min(value * absolute, kStrongestPenalty);
+  for (double& value : l2) value = std::min(value * quadratic, kStrongestPenalty);
 }
 
 void check_options(const Options& options, Index features) {

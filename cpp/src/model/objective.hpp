@@ -12,6 +12,9 @@
 
 namespace gramfit::detail {
 
+/// This empties a model of any data that can be squared. A stronger penalty could overflow.
+constexpr double kStrongestPenalty = 1e300;
+
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 /// Whether a column's centred squares are no more than a last-digit wobble about its mean.

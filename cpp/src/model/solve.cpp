@@ -90,6 +90,21 @@ Index columns_in_use(const Solution& model) {
   return std::ssize(model.coef) - std::ranges::count(model.coef, 0.0);
 }
 
+/// Whether a ridge, the same for every column, is too weak to show above rounding. Its solution is
+/// then that of least norm, which descent finds only by giving collinear columns equal steps.
+bool is_faint_ridge(const Penalty& penalty, const Statistics& statistics) {
+  if (!is_penalised(penalty) || !is_smooth(penalty)) return false;
+  if (penalty.standardize || !penalty.factors.empty()) return false;
+  std::vector<double> squares;
+  for (Index j = 0; j < statistics.features(); ++j) {
+    if (!statistics.absent[j]) squares.push_back(statistics.squares[j]);
+  }
+  if (squares.empty()) return false;
+  const auto typical = squares.begin() + std::ssize(squares) / 2;
+  std::ranges::nth_element(squares, typical);
+  return ridge_alpha(penalty, statistics.weight) < 1e-9 * *typical;
+}
+
 /// Gradient descent or conjugate gradients.
 Fit descend_together(const View& view, Solver solver, const Options& options, Team& team) {
   const std::optional<double> rate = options.descent.learning_rate;
@@ -99,12 +114,14 @@ Fit descend_together(const View& view, Solver solver, const Options& options, Te
   }
   Fit fit{.rows = view.statistics().rows, .solver = solver};
   if (dependence) fit.collinear = dependence->collinear;
+  const std::vector<Index> alike = !rate && is_faint_ridge(options.penalty, view.statistics())
+                                       ? find_dependence(view, options, team).collinear
+                                       : fit.collinear;
   for (Index t = 0; t < view.statistics().targets(); ++t) {
     Solution& model = fit.targets.emplace_back(
-        solver == Solver::conjugate_gradient
-            ? conjugate_gradient(view, t, options, fit.collinear, team)
-        : rate ? textbook_descent(view, t, options, *rate, team)
-               : accelerated_descent(view, t, options, fit.collinear, team));
+        solver == Solver::conjugate_gradient ? conjugate_gradient(view, t, options, alike, team)
+        : rate                               ? textbook_descent(view, t, options, *rate, team)
+                                             : accelerated_descent(view, t, options, alike, team));
     model.rank = dependence ? dependence->rank : columns_in_use(model);
   }
   return fit;
