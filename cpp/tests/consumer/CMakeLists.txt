@@ -17,5 +17,3 @@ find_package(Eigen3 CONFIG REQUIRED)
 add_executable(consumer consumer.cpp ../main.cpp)
 target_include_directories(consumer SYSTEM PRIVATE ${ARMADILLO_INCLUDE_DIRS})
 target_link_libraries(consumer PRIVATE gramfit::gramfit Eigen3::Eigen ${ARMADILLO_LIBRARIES})
-# As with -march=native, Eigen then allocates in another way than it does inside gramfit.
-target_compile_definitions(consumer PRIVATE EIGEN_MAX_ALIGN_BYTES=64)

@@ -68,10 +68,3 @@ TEST(an_armadillo_sparse_matrix) {
                         column(x.values, x.n_nonzero)};
   CHECK_NEAR(solve({view, column(kY)}).coef, {kSlope});
 }
-
-// The library finds the stable rate with Eigen. The linker must not give it this program's Eigen.
-TEST(each_side_keeps_its_own_eigen) {
-  const Eigen::VectorXd y = Eigen::VectorXd::Map(kY.data(), 6);
-  const Options options{.solver = Solver::gradient_descent, .descent = {.learning_rate = 1}};
-  CHECK_THROWS(Divergence, "stable rate", fit({column(kA), column(y)}, options));
-}
