@@ -30,8 +30,7 @@ from .exceptions import CollinearityWarning, ConvergenceWarning, not_fitted, war
 
 if TYPE_CHECKING:
     import os
-
-    from typing_extensions import Self
+    from typing import Self
 
 NOTHING_TO_SCORE = "no row has a positive weight and no missing value; give at least one"
 #: The parameters that also govern predictions, so that a change takes effect at once.

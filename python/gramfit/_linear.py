@@ -15,7 +15,7 @@ from ._validation import Dataset
 from .exceptions import BadValueError
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
 
 class FixedPenaltyModel(LinearModel):

@@ -96,7 +96,9 @@ class Walk {
       fall = std::max(fall, judge.pressure(latest_.correlation[j]) / judge.l1(terms_[j]));
     }
     if (2 * std::ssize(terms_) < view_.statistics().rows) return;
-    for (fall = std::min(fall, 1 / kEpsilon); fall > kLeastFall; fall /= kLeadStep) {
+    fall = std::min(fall, 1 / kEpsilon);
+    while (fall > kLeastFall) {
+      fall /= kLeadStep;
       alphas_.insert(alphas_.begin(), alphas_.front() * kLeadStep);
       ++lead_in_;
     }
