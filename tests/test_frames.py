@@ -530,3 +530,9 @@ def test_too_many_levels_are_refused():
     for call in (gf.Ridge().fit, gf.Ridge().partial_fit):
         with pytest.raises(ValueError, match="'zip' has 10001 levels, and the limit is 10000"):
             call(X, np.ones(len(X)))
+
+
+def test_too_few_penalty_factors_point_to_the_levels():
+    frame = pd.DataFrame({"a": [1, 2, 3, 4], "g": list("uvuv")})
+    with pytest.raises(ValueError, match=r"2 values for 3 coefficients.*each level"):
+        gf.Ridge(penalty_factor=[1, 1]).fit(frame, [1, 3, 2, 5])

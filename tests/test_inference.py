@@ -390,6 +390,8 @@ def test_other_refusals():
         model.predict_interval(pd.DataFrame({"a": [1, np.nan]}))
     with pytest.raises(ValueError, match="kind"):
         model.predict_interval([[1]], kind="mean")
+    with pytest.raises(ValueError, match="options by name"):
+        model.summary(columns(A), Y, "HC3")
     with pytest.raises(ValueError, match="above 0"):
         model.predict_interval([[1]], sample_weight=0)
     with pytest.raises(gf.NotFittedError):

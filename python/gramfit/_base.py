@@ -51,7 +51,7 @@ class LinearModel(Inference, Estimator):
     rss_, tss_ : float
         The training data's weighted residual and total sums of squares.
     rank_ : int
-        Least squares: the rank of the centred X. Penalised models: the columns in use.
+        Least squares: the rank of X, centred for an intercept. Otherwise: the columns in use.
     n_rows_, n_dropped_ : int
         The rows of positive weight, and the rows that ``missing="drop"`` left out.
     n_features_in_ : int

@@ -60,7 +60,8 @@ def summarise(
     has_data = X is not None and y is not None
     if is_penalised(model) and (has_data or cov != "classical"):
         raise _penalty_error(model, "standard errors", "Call summary() with no data, or refit")
-    if not has_data and (cov != "classical" or any(a is not None for a in (X, y, weights))):
+    wants_data = cov != "classical" or any(a is not None for a in (X, y, weights))
+    if (wants_data and not has_data) or (isinstance(weights, str) and weights in _COVARIANCES):
         example = "HC3" if cov == "classical" else cov
         raise ValueError(
             "pass both the X and the y that the model was fitted on, and options by name: "

@@ -15,7 +15,8 @@ void check_penalty(const Penalty& penalty, Index features) {
   require(!penalty.positive || penalty.kind == Penalty::Kind::elastic_net,
           "positive applies to the lasso and the elastic net only");
   require(penalty.factors.empty() || std::ssize(penalty.factors) == features, "penalty_factor has ",
-          penalty.factors.size(), " values, but X has ", features, " columns; give one for each");
+          penalty.factors.size(), " values for ", features,
+          " coefficients; give one for each numeric column, and for each level of a category");
   for (Index j = 0; j < std::ssize(penalty.factors); ++j) {
     require(at_least_zero(penalty.factors[j]), "penalty_factor is ", penalty.factors[j],
             " for column ", j, "; it must be a finite number, zero or more");
