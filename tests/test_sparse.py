@@ -121,3 +121,15 @@ def test_a_matrix_with_no_entries():
         for p in (2, 5000):
             model.fit(sparse.csr_array((4, p)), [1, 2, 3, 6])
             assert (model.intercept_, np.count_nonzero(model.coef_)) == (3, 0)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-4, 1e-5])
+def test_nearly_equal_columns_of_large_data_are_told_apart(rng, gap):
+    n, p = 20_000, 2000
+    cells = rng.normal(size=4 * n), (rng.integers(n, size=4 * n), rng.integers(p, size=4 * n))
+    pair = rng.normal(size=(n, 1)) + [0, gap] * rng.normal(size=(n, 1))
+    X = sparse.hstack([sparse.coo_array(cells), pair]).tocsr()
+    coef = rng.normal(size=p + 2)
+    model = gf.LinearRegression().fit(X, X @ coef)
+    assert (model.solver_, model.rank_) == ("cg", p + 2)
+    assert_allclose(model.coef_, coef, atol=1e-4)

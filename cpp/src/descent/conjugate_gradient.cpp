@@ -115,10 +115,12 @@ Dependence find_dependence(const View& view, const Options& options, Team& team)
   const auto recovered = [&](Index j) {
     return std::abs(progress.coef[j] + planted[j]) * terms[j].length < kMissed;
   };
-  const Descent limits{kMissed / 1000, options.descent.max_iter};
+  // Nearly dependent columns pull only faintly, so the search goes on almost to rounding.
+  const Descent limits{1e-13, options.descent.max_iter};
   iterate(view, terms, {}, limits, progress, team,
           [&] { return std::ranges::all_of(found.collinear, recovered); });
-  if (progress.accuracy > limits.tol) return {present, {}};
+  found.caution = std::min(100 * progress.optimality.flattest(), 1.0);
+  if (progress.accuracy > kMissed / 1000) return {present, {}, found.caution};
   std::erase_if(found.collinear, recovered);
   found.rank = present - (found.collinear.empty() ? 0 : 1);
   return found;

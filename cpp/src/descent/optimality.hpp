@@ -92,6 +92,7 @@ class Optimality {
   void observe_curvature(double share) {
     if (share > 0) flattest_ = std::min(flattest_, share);
   }
+  [[nodiscard]] double flattest() const { return flattest_; }
   /// Counts a further length, such as that of the target's mean, as subject to rounding.
   void widen(double length) { target_length_ += length; }
   /// Allows for more rounding, when solving again has not helped.

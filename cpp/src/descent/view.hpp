@@ -18,6 +18,9 @@ struct Dependence {
   Index rank;
   /// Every column that takes part in a dependence, in order.
   std::vector<Index> collinear;
+  /// Below 1 if columns are so nearly dependent that descent must tighten its tolerance by this
+  /// factor, or it would stop before it met them.
+  double caution = 1;
 };
 
 class View {

@@ -106,14 +106,17 @@ bool is_faint_ridge(const Penalty& penalty, const Statistics& statistics) {
 }
 
 /// Gradient descent or conjugate gradients.
-Fit descend_together(const View& view, Solver solver, const Options& options, Team& team) {
+Fit descend_together(const View& view, Solver solver, Options options, Team& team) {
   const std::optional<double> rate = options.descent.learning_rate;
   std::optional<Dependence> dependence;
   if (is_least_squares(options.penalty)) {
     dependence = rate ? view.dependence() : find_dependence(view, options, team);
   }
   Fit fit{.rows = view.statistics().rows, .solver = solver};
-  if (dependence) fit.collinear = dependence->collinear;
+  if (dependence) {
+    fit.collinear = dependence->collinear;
+    options.descent.tol *= dependence->caution;
+  }
   const std::vector<Index> alike = !rate && is_faint_ridge(options.penalty, view.statistics())
                                        ? find_dependence(view, options, team).collinear
                                        : fit.collinear;
