@@ -133,3 +133,21 @@ def test_nearly_equal_columns_of_large_data_are_told_apart(rng, gap):
     model = gf.LinearRegression().fit(X, X @ coef)
     assert (model.solver_, model.rank_) == ("cg", p + 2)
     assert_allclose(model.coef_, coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("gap", [1e-6, 1e-7])
+def test_large_least_squares_parts_columns_that_nearly_agree(rng, gap):
+    X, y = problem(rng, 4000, 1200, 0.01)
+    X[:, 1] = X[:, 0] * (1 + gap * rng.normal(size=4000))
+    model = gf.LinearRegression().fit(sparse.csr_array(X), y)
+    assert model.rank_ == 1200
+    assert_allclose(model.coef_, lstsq(X, y)[1], rtol=1e-5, atol=1e-7)
+
+
+def test_a_dominant_column_does_not_swamp_the_rest(rng):
+    X, y = problem(rng, 4000, 1200, 0.01)
+    X[:, 0] *= 1e6
+    model = gf.LinearRegression().fit(sparse.csr_array(X), y + X[:, 0])
+    assert model.solver_ == "cg"
+    errors = (model.coef_ - lstsq(X, y)[1] - np.eye(1200)[0]) * np.linalg.norm(X, axis=0)
+    assert np.abs(errors).max() < 1e-6 * np.sqrt(model.rss_)

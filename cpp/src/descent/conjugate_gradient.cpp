@@ -28,8 +28,8 @@ void keep_to_rows(std::span<const Term> terms, const Optimality& judge, Index ro
 
 /// Starts from zero, where `progress.correlation` is the right-hand side. Ends early if `enough`.
 void iterate(const View& view, std::span<const Term> terms, std::span<const Index> collinear,
-             const Descent& descent, Progress& progress, Team& team,
-             const std::function<bool()>& enough = nullptr) {
+             Index max_iter, const std::function<double()>& tolerance, Progress& progress,
+             Team& team, const std::function<bool()>& enough = nullptr) {
   const Index p = std::ssize(terms);
   Optimality& judge = progress.optimality;
   Array scales = judge.step_scales(terms, collinear);
@@ -54,10 +54,11 @@ void iterate(const View& view, std::span<const Term> terms, std::span<const Inde
     for (Index j = 0; j < p; ++j) scaled[j] = scales[j] * pulls[j];
     const double descent_rate = dot(pulls, scaled);
     if (!(descent_rate > rate_to_judge) || progress.iterations % 16 == 0 ||
-        progress.iterations >= descent.max_iter) {
-      if (progress.finished(terms, descent)) return;
-      rate_to_judge =
-          descent_rate * std::max(std::pow(2 * descent.tol / progress.accuracy, 2), 1e-6);
+        progress.iterations >= max_iter) {
+      progress.measure(terms);
+      const double tol = tolerance();
+      if (progress.accuracy <= tol || progress.iterations >= max_iter) return;
+      rate_to_judge = descent_rate * std::max(std::pow(2 * tol / progress.accuracy, 2), 1e-6);
     }
     if (enough && enough()) return;
     const double memory = before > 0 ? descent_rate / before : 0;
@@ -69,10 +70,7 @@ void iterate(const View& view, std::span<const Term> terms, std::span<const Inde
     for (Index j = 0; j < p; ++j) scaled[j] = direction[j] * direction[j];
     const double curvature = dot(scaled, ridge) - dot(direction, image);
     const double diagonal = dot(scaled, curvatures);
-    if (!(curvature > 0)) {
-      progress.finished(terms, descent);
-      return;
-    }
+    if (!(curvature > 0)) return progress.measure(terms);
     judge.observe_curvature(curvature / diagonal);
     kernels().add_scaled(progress.coef.data(), descent_rate / curvature, direction.data(), p);
     kernels().add_scaled(progress.correlation.data(), descent_rate / curvature, image.data(), p);
@@ -85,7 +83,16 @@ Solution conjugate_gradient(const View& view, Index target, const Options& optio
                             std::span<const Index> collinear, Team& team) {
   const std::vector<Term> terms = terms_of(view.statistics(), options.penalty);
   Progress progress({view.statistics(), target, terms, options.penalty}, view.cross(target));
-  iterate(view, terms, collinear, options.descent, progress, team);
+  // Errors are relative to the largest term. If that dwarfs the residuals, the others need more.
+  const Array cross = progress.correlation;
+  const double total = view.statistics().squares[std::ssize(terms) + target];
+  const auto tolerance = [&] {
+    const double left =
+        total - kernels().dot(progress.coef.data(), cross.data(), std::ssize(cross));
+    const double share = std::sqrt(std::max(left, 0.0)) / progress.optimality.size();
+    return options.descent.tol * (share < 1 ? std::max(share, 1e-6) : 1);
+  };
+  iterate(view, terms, collinear, options.descent.max_iter, tolerance, progress, team);
   return progress.solution(view, target, terms, options.descent);
 }
 
@@ -116,12 +123,16 @@ Dependence find_dependence(const View& view, const Options& options, Team& team)
     return std::abs(progress.coef[j] + planted[j]) * terms[j].length < kMissed;
   };
   // Nearly dependent columns pull only faintly, so the search goes on almost to rounding.
-  const Descent limits{1e-13, options.descent.max_iter};
-  iterate(view, terms, {}, limits, progress, team,
-          [&] { return std::ranges::all_of(found.collinear, recovered); });
+  iterate(
+      view, terms, {}, options.descent.max_iter, [] { return 1e-13; }, progress, team,
+      [&] { return std::ranges::all_of(found.collinear, recovered); });
   found.caution = std::min(100 * progress.optimality.flattest(), 1.0);
   if (progress.accuracy > kMissed / 1000) return {present, {}, found.caution};
   std::erase_if(found.collinear, recovered);
+  if (!found.collinear.empty()) {
+    kernels().add_scaled(planted.data(), 1, progress.coef.data(), p);
+    found.doubtful = view.residual_squares(View::kNoTarget, planted) > 1e-17;
+  }
   found.rank = present - (found.collinear.empty() ? 0 : 1);
   return found;
 }

@@ -105,7 +105,7 @@ Solution textbook_descent(const View& view, Index target, const Options& options
   run.history.push_back(run.cost() + mean_residual * mean_residual / 2);
   for (bool stable = false;; ++now.iterations) {
     team.poll();
-    now.finished(run.terms, options.descent);
+    now.measure(run.terms);
     const double excess = std::abs(mean_residual) - 8 * kEpsilon * std::abs(intercept);
     if (excess > 0) now.accuracy = std::max(now.accuracy, excess / target_size);
     if (now.accuracy <= options.descent.tol || now.iterations >= options.descent.max_iter) break;

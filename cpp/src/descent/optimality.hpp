@@ -92,6 +92,8 @@ class Optimality {
   void observe_curvature(double share) {
     if (share > 0) flattest_ = std::min(flattest_, share);
   }
+  /// The length of the largest column times its coefficient.
+  [[nodiscard]] double size() const { return size_; }
   [[nodiscard]] double flattest() const { return flattest_; }
   /// Counts a further length, such as that of the target's mean, as subject to rounding.
   void widen(double length) { target_length_ += length; }

@@ -14,9 +14,13 @@ struct Progress {
   Progress(const Optimality& optimality, Array cross)
       : optimality(optimality), coef(cross.size()), correlation(std::move(cross)) {}
 
+  void measure(std::span<const Term> terms) {
+    accuracy = optimality.error(terms, coef, correlation);
+  }
+
   /// Also brings `accuracy` up to date.
   bool finished(std::span<const Term> terms, const Descent& descent) {
-    accuracy = optimality.error(terms, coef, correlation);
+    measure(terms);
     return accuracy <= descent.tol || iterations >= descent.max_iter;
   }
 

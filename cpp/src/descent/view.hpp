@@ -21,6 +21,8 @@ struct Dependence {
   /// Below 1 if columns are so nearly dependent that descent must tighten its tolerance by this
   /// factor, or it would stop before it met them.
   double caution = 1;
+  /// Set if those columns are only nearly dependent, more nearly than iterating can resolve.
+  bool doubtful = false;
 };
 
 class View {

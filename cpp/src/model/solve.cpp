@@ -105,8 +105,10 @@ bool is_faint_ridge(const Penalty& penalty, const Statistics& statistics) {
   return ridge_alpha(penalty, statistics.weight) < 1e-9 * *typical;
 }
 
-/// Gradient descent or conjugate gradients.
-Fit descend_together(const View& view, Solver solver, Options options, Team& team) {
+/// Gradient descent or conjugate gradients. If `provisional`, throws `Blurred` where a direct solve
+/// could tell columns apart that these cannot.
+Fit descend_together(const View& view, Solver solver, Options options, Team& team,
+                     bool provisional = false) {
   const std::optional<double> rate = options.descent.learning_rate;
   std::optional<Dependence> dependence;
   if (is_least_squares(options.penalty)) {
@@ -114,6 +116,7 @@ Fit descend_together(const View& view, Solver solver, Options options, Team& tea
   }
   Fit fit{.rows = view.statistics().rows, .solver = solver};
   if (dependence) {
+    if (provisional && dependence->doubtful) throw Blurred();
     fit.collinear = dependence->collinear;
     options.descent.tol *= dependence->caution;
   }
@@ -202,8 +205,13 @@ std::optional<Fit> try_iterating(const Dataset& data, Options options, Team& tea
   const Index asked = options.descent.max_iter;
   const bool limited = costs.fits && steps < static_cast<double>(asked);
   if (limited) options.descent.max_iter = static_cast<Index>(steps);
-  Fit fit = descend_together(ColumnView(data, options.fit_intercept, team),
-                             Solver::conjugate_gradient, options, team);
+  Fit fit;
+  try {
+    fit = descend_together(ColumnView(data, options.fit_intercept, team),
+                           Solver::conjugate_gradient, options, team, costs.fits);
+  } catch (const Blurred&) {
+    return std::nullopt;
+  }
   const auto unfinished = [](const Solution& model) { return model.stop == Stop::max_iter; };
   if (limited && std::ranges::any_of(fit.targets, unfinished)) return std::nullopt;
   return fit;
