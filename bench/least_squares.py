@@ -8,9 +8,9 @@ import numpy as np
 
 from harness import Case, main
 
-# Of the machine in docs/speed.md, as bench/limits.cpp measures them. Used for remarks only.
-BYTES_PER_SECOND = 33e9
-FLOPS = 215e9
+# Of the machine in docs/speed.md, the best that bench/limits.cpp has measured. Used for remarks only.
+BYTES_PER_SECOND = 85e9
+FLOPS = 288e9
 
 
 def regression(n, p, order="C", dtype="f8", weighted=False, fault=None):

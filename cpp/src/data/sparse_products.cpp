@@ -1,6 +1,7 @@
 // Reading and multiplying a sparse matrix in the arrangement that it came in.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 
 #include "data/sparse.hpp"
@@ -9,6 +10,18 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 15;
+
+/// Calls `body(at, share)` on the last few entries of a line, which steps of four leave over. How
+/// many there are cannot be predicted, so there are always three calls, some with a share of zero.
+template <class Body>
+inline void each_leftover(Range entries, const Body& body) {
+  static constexpr std::array kShares{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
+  if (entries.size() == 0) return;
+  const Index count = entries.size() & 3;
+  for (Index k = 0; k < 3; ++k) {
+    body(std::min(entries.end - count + k, entries.end - 1), kShares[3 - count + k]);
+  }
+}
 
 /// Two values in one register, and one cache line.
 using Twin [[gnu::vector_size(16)]] = double;
@@ -21,14 +34,12 @@ void dot_lines(const Compressed& matrix, Range lines, Range within, const T* vec
   const double* values = matrix.values;
   const auto term = [&](Index at) { return values[at] * vector[indices[at] - within.begin]; };
   for (Index line = lines.begin; line < lines.end; ++line) {
-    const auto [begin, end] = matrix.entries(line, within);
-    Index at = begin;
+    const Range entries = matrix.entries(line, within);
     T sum{};
-    for (; at + 4 <= end; at += 4) sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
-    // Which of up to three entries remain cannot be predicted, so all three are computed.
-    static constexpr std::array kTaken{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
-    const double* taken = &kTaken[3 - (end - at)];
-    for (Index k = 0; k < 3 && end > begin; ++k) sum += taken[k] * term(std::min(at + k, end - 1));
+    for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
+      sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
+    }
+    each_leftover(entries, [&](Index at, double share) { sum += share * term(at); });
     take(line - lines.begin, sum);
   }
 }
@@ -59,8 +70,14 @@ void add_lines(const Compressed& matrix, Range lines, Range within, const double
   const double* values = matrix.values;
   for (Index line = lines.begin; line < lines.end; ++line) {
     const double factor = factors[line - lines.begin];
-    const auto [begin, end] = matrix.entries(line, within);
-    for (Index at = begin; at < end; ++at) out[indices[at] - within.begin] += values[at] * factor;
+    const auto add = [&](Index at, double share) {
+      out[indices[at] - within.begin] += share * values[at] * factor;
+    };
+    const Range entries = matrix.entries(line, within);
+    for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
+      for (Index k = 0; k < 4; ++k) add(at + k, 1);
+    }
+    each_leftover(entries, add);
   }
 }
 
@@ -215,8 +232,11 @@ void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) con
   }
 }
 
+/// Each task also goes over every row, and their number is a power of two, to share out evenly.
 Index SparseMatrix::cols_per_task() const {
-  return ceil_div(cols(), cells_ / std::max(kCellsPerTask, 12 * rows()) + 1);
+  const Index least = cells_ > 2 * kCellsPerTask ? 2 : 1;
+  const Index tasks = std::max(cells_ / (kCellsPerTask + 10 * rows()), least);
+  return ceil_div(cols(), static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(tasks))));
 }
 
 }  // namespace gramfit::detail
