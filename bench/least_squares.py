@@ -8,7 +8,7 @@ import numpy as np
 
 from harness import Case, main
 
-# Of the machine in docs/speed.md, the best that bench/limits.cpp has measured. Used for remarks only.
+# The best that bench/limits.cpp has measured on the machine in docs/speed.md. For remarks only.
 BYTES_PER_SECOND = 85e9
 FLOPS = 288e9
 
