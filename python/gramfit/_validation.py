@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from ._core import _Block, _Matrix, _Sparse
     from ._frames import Column
 
-__all__ = ["Dataset", "Predictors", "Schema", "read_dataset", "read_predictors", "read_weights"]
-
 ALL_DROPPED = (
     "every row has a missing value, so missing='drop' leaves none. "
     "Leave out the columns that are mostly empty"
@@ -188,21 +186,6 @@ def _check_shape(shape: tuple[int, ...], known: Schema | None, owner: str) -> No
         )
 
 
-def read_predictors(
-    X: Any, fitted: Schema | None = None, owner: str = "", *, masked_as_nan: bool = False
-) -> Predictors:
-    """Read X, and match its columns to those that `owner` was `fitted` on, if given."""
-    if type(X) is np.ndarray and fitted and not fitted.categories:  # kept short, for one row
-        X = as_numbers(X, "X")
-        _check_shape(X.shape, fitted, owner)
-        return Predictors(X, len(X), fitted)
-    x = _read(X, fitted, owner, masked_as_nan)
-    if fitted is None:
-        fitted = _with_levels(x, None).encoded(all_levels=False)
-        fitted.check(x.n_rows)
-    return x.encode(fitted)
-
-
 def drops(missing: Any) -> bool:
     """Tell whether rows with gaps are to be left out."""
     if not isinstance(missing, str) or missing not in ("raise", "drop"):
@@ -215,7 +198,11 @@ def read_new_rows(
 ) -> tuple[Predictors, Array | None]:
     """Read rows to predict. If some are to be left out, also return a mask of the others."""
     if not drops(missing):
-        return read_predictors(X, fitted, owner), None
+        if type(X) is np.ndarray and not fitted.categories:  # kept short, for one row
+            X = as_numbers(X, "X")
+            _check_shape(X.shape, fitted, owner)
+            return Predictors(X, len(X), fitted), None
+        return _read(X, fitted, owner, masked_as_nan=False).encode(fitted), None
     x = _read(X, fitted, owner, masked_as_nan=True)
     complete = x.complete_rows(threads)
     return x.encode(fitted, complete, complete), None if complete.all() else complete

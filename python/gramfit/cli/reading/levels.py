@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from ..._arrays import Floats
 from ..._layout import listed
+from ..._schema import MOST_LEVELS
 from .names import tidy
 from .notation import TRUTHS, Gaps, is_numeral
-
-MOST_LEVELS = 10_000
 
 _PLAIN_NUMBER = r"-?\d{1,15}(\.\d+)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
