@@ -15,6 +15,7 @@ namespace py = pybind11;
 using py::literals::operator""_a;
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 
 /// An aligned array of one or two dimensions and a native type that the core reads, an
 /// `ArrowColumn`, or the tuple (codes, levels, first level) of some indicator columns.
@@ -29,7 +30,8 @@ struct HeldData {
   py::tuple owners;
 };
 
-inline std::span<const double> to_span(const Doubles& values) {
+template <class T, int Flags>
+std::span<const T> to_span(const py::array_t<T, Flags>& values) {
   return {values.data(), static_cast<std::size_t>(values.size())};
 }
 

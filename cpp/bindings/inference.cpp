@@ -4,7 +4,6 @@
 namespace gramfit::bindings {
 namespace {
 
-using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 using Marks = py::array_t<bool, py::array::c_style | py::array::forcecast>;
 
 /// An array that takes over a vector's memory.
@@ -62,7 +61,7 @@ void bind_model(py::module_& module) {
       .def("summaries_from",
            [](const Inference& self, const HeldData& held, Covariance covariance,
               const Indices& groups, int threads) {
-             const std::span<const Index> codes(groups.data(), groups.size());
+             const auto codes = to_span(groups);
              return released(threads, [&](const auto& how) {
                return self.summaries(held.data, covariance, codes, how);
              });
@@ -100,7 +99,7 @@ void bind_model(py::module_& module) {
   module.def(
       "take", [](const py::object& x, const Indices& rows, Index first, Index count, int threads) {
         const MatrixView view = to_matrix(x);
-        const std::span<const Index> chosen(rows.data(), rows.size());
+        const auto chosen = to_span(rows);
         return adopt(released(
             threads, [&](const auto& how) { return take(view, chosen, first, count, how); }));
       });

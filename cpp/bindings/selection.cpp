@@ -6,13 +6,8 @@
 namespace gramfit::bindings {
 namespace {
 
-using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 /// The test rows, and the training rows or None for all others.
 using HeldSplits = std::vector<std::pair<Indices, std::optional<Indices>>>;
-
-std::span<const Index> rows_of(const Indices& rows) {
-  return {rows.data(), static_cast<std::size_t>(rows.size())};
-}
 
 Search make_search(Grid grid, std::vector<double> l1_ratios, Index folds, bool one_standard_error) {
   return {std::move(grid),
@@ -69,8 +64,8 @@ void bind_selection(py::module_& module) {
   module.def("cross_validate", [](const HeldData& held, const Options& options, Search search,
                                   const HeldSplits& splits, int threads) {
     for (const auto& [test, train] : splits) {
-      Split& split = search.splits.emplace_back(Split{rows_of(test)});
-      if (train) split.train = rows_of(*train);
+      Split& split = search.splits.emplace_back(Split{to_span(test)});
+      if (train) split.train = to_span(*train);
     }
     return released(threads, [&](const Execution& how) {
       return cross_validate(held.data, options, search, how);

@@ -40,9 +40,6 @@ void iterate(const View& view, std::span<const Term> terms, std::span<const Inde
     ridge[j] = judge.l2(terms[j]);
     curvatures[j] = judge.curvature(terms[j]);
   }
-  const auto dot = [p](const Array& a, const Array& b) {
-    return kernels().dot(a.data(), b.data(), p);
-  };
   Array pulls(p);
   Array scaled(p);
   Array direction(p);
@@ -63,7 +60,7 @@ void iterate(const View& view, std::span<const Term> terms, std::span<const Inde
     if (enough && enough()) return;
     const double memory = before > 0 ? descent_rate / before : 0;
     before = descent_rate;
-    kernels().add_scaled(scaled.data(), memory, direction.data(), p);
+    add_scaled(scaled, memory, direction);
     direction.swap(scaled);
 
     const Array image = view.correlation(View::kNoTarget, direction);
@@ -72,8 +69,8 @@ void iterate(const View& view, std::span<const Term> terms, std::span<const Inde
     const double diagonal = dot(scaled, curvatures);
     if (!(curvature > 0)) return progress.measure(terms);
     judge.observe_curvature(curvature / diagonal);
-    kernels().add_scaled(progress.coef.data(), descent_rate / curvature, direction.data(), p);
-    kernels().add_scaled(progress.correlation.data(), descent_rate / curvature, image.data(), p);
+    add_scaled(progress.coef, descent_rate / curvature, direction);
+    add_scaled(progress.correlation, descent_rate / curvature, image);
   }
 }
 
@@ -87,8 +84,7 @@ Solution conjugate_gradient(const View& view, Index target, const Options& optio
   const Array cross = progress.correlation;
   const double total = view.statistics().squares[std::ssize(terms) + target];
   const auto tolerance = [&] {
-    const double left =
-        total - kernels().dot(progress.coef.data(), cross.data(), std::ssize(cross));
+    const double left = total - dot(progress.coef, cross);
     const double share = std::sqrt(std::max(left, 0.0)) / progress.optimality.size();
     return options.descent.tol * (share < 1 ? std::max(share, 1e-6) : 1);
   };
@@ -130,7 +126,7 @@ Dependence find_dependence(const View& view, const Options& options, Team& team)
   if (progress.accuracy > kMissed / 1000) return {present, {}, found.caution};
   std::erase_if(found.collinear, recovered);
   if (!found.collinear.empty()) {
-    kernels().add_scaled(planted.data(), 1, progress.coef.data(), p);
+    add_scaled(planted, 1, progress.coef);
     found.doubtful = view.residual_squares(View::kNoTarget, planted) > 1e-17;
   }
   found.rank = present - (found.collinear.empty() ? 0 : 1);

@@ -89,13 +89,13 @@ class Walk {
   /// Where columns rival rows in number, a start from zero at a small alpha would put nearly all of
   /// them to use, and be slow to shed them. This adds rough steps that lead down to the first.
   void add_lead_in() {
+    if (2 * std::ssize(terms_) < view_.statistics().rows) return;
     const Optimality judge = problem_.optimality.at(alphas_.front());
     double fall = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
       if (judge.l1(terms_[j]) == 0 || terms_[j].length == 0) continue;
       fall = std::max(fall, judge.pressure(latest_.correlation[j]) / judge.l1(terms_[j]));
     }
-    if (2 * std::ssize(terms_) < view_.statistics().rows) return;
     fall = std::min(fall, 1 / kEpsilon);
     while (fall > kLeastFall) {
       fall /= kLeadStep;

@@ -13,14 +13,6 @@ constexpr Index kMemory = 4;
 /// A difference that newer ones explain to within this share of its square is left out.
 constexpr double kRedundant = 1e-10;
 
-double dot(const Array& a, const Array& b) {
-  return kernels().dot(a.data(), b.data(), std::ssize(a));
-}
-
-void add_scaled(Array& out, double factor, const Array& a) {
-  kernels().add_scaled(out.data(), factor, a.data(), std::ssize(out));
-}
-
 }  // namespace
 
 Extrapolation::Extrapolation(Subproblem& problem, WorkingSet::Positions active)

@@ -74,7 +74,7 @@ Array PassView::correlation(Index target, const Array& coef) const {
   pass([&](const Dataset& chunk) {
     const ResidualSums own = residual_sums(chunk, statistics_, target, coef, true, team_);
     if (!std::isfinite(own.squares)) chunk.refuse_bad_cells(team_);
-    kernels().add_scaled(sum.data(), 1, own.correlation.data(), std::ssize(sum));
+    add_scaled(sum, 1, own.correlation);
   });
   return sum;
 }

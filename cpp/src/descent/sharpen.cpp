@@ -17,7 +17,7 @@ class ActiveSet {
  public:
   ActiveSet(const Sums& sums, Index target, std::span<const Term> terms, const Optimality& judge,
             const Array& coef)
-      : sums_(sums), target_(target), terms_(terms), judge_(judge), coef_(coef), pulls_(coef) {
+      : sums_(sums), target_(target), terms_(terms), judge_(judge), coef_(coef) {
     for (const double each : coef) signs_.push_back(each == 0 ? 0 : std::copysign(1.0, each));
   }
 

@@ -39,7 +39,7 @@ class ChosenColumns final : public GramSet {
       double* row = &products_[2 * size * a];
       const double rest = profile.weight * profile.centre.low[columns[a]];
       for (Index b = 0; b < size; ++b) {
-        row[b] = sums(std::max(a, b), std::min(a, b)).high - rest * profile.centre.low[columns[b]];
+        row[b] = sums(a, b).high - rest * profile.centre.low[columns[b]];
       }
       row[size + a] = -1;
       rows_.push_back(row);

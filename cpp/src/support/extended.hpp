@@ -98,6 +98,15 @@ inline Extended dot(const ExtendedVector& a, const ExtendedVector& b) {
   return dot(a.from(0), b.from(0), a.size());
 }
 
+inline double dot(const Array& a, const Array& b) {
+  return kernels().dot(a.data(), b.data(), std::ssize(a));
+}
+
+/// out += factor * a
+inline void add_scaled(Array& out, double factor, const Array& a) {
+  kernels().add_scaled(out.data(), factor, a.data(), std::ssize(out));
+}
+
 /// Stores the lower triangle, row by row.
 struct Symmetric {
   Index size = 0;
