@@ -1,5 +1,6 @@
 // The core's exceptions as Python's.
 #include <array>
+#include <new>
 
 #include "convert.hpp"
 
@@ -26,6 +27,9 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
     py::set_error(py::type::handle_of(raised), raised);
   } catch (const TooLarge& error) {
     py::set_error(PyExc_MemoryError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(PyExc_MemoryError,
+                    "there is not enough memory. Free some, or use less data at a time.");
   }
 }
 

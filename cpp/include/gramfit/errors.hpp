@@ -1,4 +1,4 @@
-// Every exception that the library throws, besides std::bad_alloc and std::system_error.
+// Every exception that the library throws, besides std::bad_alloc.
 #pragma once
 
 #include <cstdint>

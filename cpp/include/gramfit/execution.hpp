@@ -8,7 +8,8 @@
 namespace gramfit {
 
 struct Execution {
-  /// At most this many threads; 0 means `available_threads()`. Results do not depend on it.
+  /// At most this many threads; 0 means `available_threads()`. Results do not depend on it,
+  /// and a call makes do with fewer if the system cannot start them.
   int threads = 0;
   /// Polled about 20 times a second on the calling thread. True makes the call throw `Interrupted`.
   std::function<bool()> interrupted = nullptr;

@@ -1,6 +1,6 @@
 #include "support/team.hpp"
 
-#include <system_error>
+#include <cstdlib>
 #include <utility>
 
 #include "gramfit/errors.hpp"
@@ -24,9 +24,24 @@ bool spin_until(const Condition& condition) {
   return true;
 }
 
+/// In a library loaded at run time, a thread's first exception allocates the state that tracks
+/// exceptions, and the process aborts if that fails. So it must not wait until memory has run out.
+void prepare_for_exceptions() {
+  [[maybe_unused]] const volatile int count = std::uncaught_exceptions();
+}
+
+/// Asks `malloc`, because even the `new` that returns null throws inside.
+bool has_spare_memory() {
+  void* volatile probe = std::malloc(std::size_t{64} << 10);  // NOLINT(*-no-malloc)
+  const bool granted = probe != nullptr;
+  std::free(probe);  // NOLINT(*-no-malloc)
+  return granted;
+}
+
 }  // namespace
 
 Team::Team(const Execution& execution) : execution_(execution), limit_(execution.threads) {
+  prepare_for_exceptions();
   if (limit_ < 0) {
     throw InvalidInput(text("threads is ", limit_, "; give a positive number, or 0 for all cores"));
   }
@@ -93,6 +108,8 @@ void Team::wait_until(const std::function<bool()>& condition) {
 }
 
 void Team::serve(int worker) {
+  if (!has_spare_memory()) return;  // the others take its share of the tasks
+  prepare_for_exceptions();
   for (Index seen = 0;;) {
     const auto called = [&] { return generation_ != seen; };
     spin_until(called);
