@@ -59,6 +59,7 @@ Element element_of(ArrowArrayStream& stream) {
   const std::string_view format = schema->format;
   if (format == "g") return Element::f64;
   if (format == "f") return Element::f32;
+  if (format == "L") return Element::u64;
   require(format == "l" || format == "i");
   return format == "l" ? Element::i64 : Element::i32;
 }
@@ -74,7 +75,7 @@ ArrowArrayStream& stream_in(const py::capsule& capsule) {
 
 ArrowColumn::ArrowColumn(const py::capsule& stream) : element_(element_of(stream_in(stream))) {
   ArrowArrayStream& source = stream_in(stream);
-  const Index size = element_ == Element::f64 || element_ == Element::i64 ? 8 : 4;
+  const Index size = element_ == Element::f32 || element_ == Element::i32 ? 4 : 8;
   for (Index rows = 0;;) {
     const auto array = receiver<ArrowArray>();
     require(source.get_next(&source, array.get()) == 0);

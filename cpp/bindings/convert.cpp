@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <string>
+#include <string_view>
 
 #include "arrow.hpp"
 
@@ -14,8 +15,19 @@ Element element_of(const py::dtype& type) {
   const auto size = type.itemsize();
   if (kind == 'f' && (size == 8 || size == 4)) return size == 8 ? Element::f64 : Element::f32;
   if (kind == 'i' && (size == 8 || size == 4)) return size == 8 ? Element::i64 : Element::i32;
-  if ((kind == 'u' || kind == 'b') && size == 1) return Element::u8;
+  if (kind == 'u' && (size == 8 || size == 1)) return size == 8 ? Element::u64 : Element::u8;
+  if (kind == 'b') return Element::boolean;
   throw py::type_error("the core cannot read arrays of type " + std::string(py::str(type)));
+}
+
+/// The array keeps its mask alive.
+Gaps gaps_of(const py::array& array) {
+  if (std::string_view(Py_TYPE(array.ptr())->tp_name) != "MaskedArray") return {};
+  const py::object held = array.attr("_mask");
+  if (!py::isinstance<py::array>(held)) return {};
+  const auto mask = py::reinterpret_borrow<py::array>(held);
+  return {static_cast<const std::uint8_t*>(mask.data()), mask.strides(0),
+          mask.ndim() == 1 ? 0 : mask.strides(1)};
 }
 
 SparseView to_sparse(const py::tuple& parts) {
@@ -59,7 +71,10 @@ DenseView to_dense(py::handle block) {
           array.shape(0),
           flat ? 1 : array.shape(1),
           array.strides(0) / size,
-          flat ? 0 : array.strides(1) / size};
+          flat ? 0 : array.strides(1) / size,
+          0,
+          {},
+          element == Element::i64 || element == Element::u64 ? gaps_of(array) : Gaps{}};
 }
 
 MatrixView to_matrix(py::handle matrix) {

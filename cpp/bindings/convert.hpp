@@ -5,9 +5,12 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <gramfit/gramfit.hpp>
 #include <span>
 #include <vector>
+
+#include "gil.hpp"
 
 namespace gramfit::bindings {
 
@@ -17,8 +20,9 @@ using py::literals::operator""_a;
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 
-/// An aligned array of one or two dimensions and a native type that the core reads, an
-/// `ArrowColumn`, or the tuple (codes, levels, first level) of some indicator columns.
+/// An aligned array of one or two dimensions and a native type that the core reads, which if
+/// it is of 64-bit integers may be masked; an `ArrowColumn`; or the tuple (codes, levels, first
+/// level) of some indicator columns.
 DenseView to_dense(py::handle block);
 
 /// A dense block, a list of them, or the tuple (format, rows, cols, outer, inner, values).
@@ -27,7 +31,7 @@ MatrixView to_matrix(py::handle matrix);
 /// `Data`, with the arrays that it points into kept alive.
 struct HeldData {
   Data data;
-  py::tuple owners;
+  Owned owners;
 };
 
 template <class T, int Flags>
@@ -37,7 +41,9 @@ std::span<const T> to_span(const py::array_t<T, Flags>& values) {
 
 template <class T>
 py::array_t<T> to_array(const std::vector<T>& values) {
-  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
+  py::array_t<T> array(std::ssize(values));
+  std::ranges::copy(values, array.mutable_data());  // numpy's own copy would give up the GIL
+  return array;
 }
 
 /// A getter that gives a vector member as an array.
@@ -49,7 +55,7 @@ auto as_array(std::vector<T> Owner::* member) {
 /// Answers Python's signals, such as Ctrl-C.
 inline Execution interruptible(int threads) {
   return {threads, [] {
-            const py::gil_scoped_acquire held;
+            const GilRetaken held;
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
             return false;
           }};
@@ -59,12 +65,13 @@ inline Execution interruptible(int threads) {
 template <class Work>
 auto released(int threads, const Work& work) {
   const Execution execution = interruptible(threads);
-  const py::gil_scoped_release free;
+  const GilReleased free;
   return work(execution);
 }
 
 void bind_errors(py::module_& module);
 void bind_data(py::module_& module);
+void bind_lists(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_selection(py::module_& module);
 void bind_inference(py::module_& module);

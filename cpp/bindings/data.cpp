@@ -52,7 +52,7 @@ void bind_data(py::module_& module) {
       .def(py::init([](const py::object& x, const py::object& y, const py::object& weights,
                        bool skip_zero_weight) {
         return HeldData{{to_matrix(x), to_dense(y), to_weights(weights), skip_zero_weight},
-                        py::make_tuple(x, y, weights)};
+                        Owned(py::make_tuple(x, y, weights).release().ptr())};
       }));
 
   py::class_<Moments>(module, "Moments")
@@ -87,7 +87,7 @@ void bind_data(py::module_& module) {
       .def("__call__",
            [](const Reader& self, const HeldData& held) {
              if (!self.open) throw py::value_error("the reader is closed");
-             const py::gil_scoped_release free;
+             const GilReleased free;
              return self.open->read(held.data);
            })
       .def("close", &Reader::close);

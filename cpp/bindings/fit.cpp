@@ -38,31 +38,54 @@ Options make_options(const std::optional<Penalty>& penalty, bool fit_intercept,
 
 Fit fit_chunks(const py::function& open_chunks, const Options& options, int threads) {
   const ChunkSource source = [&](const std::function<void(const Data&)>& visit) {
-    const py::gil_scoped_acquire held;
-    for (const py::handle chunk : open_chunks()) {
-      const Data& data = chunk.cast<const HeldData&>().data;
-      const py::gil_scoped_release free;
+    const GilRetaken held;
+    const Owned chunks =
+        run_python(PyObject_GetIter, run_python(PyObject_CallNoArgs, open_chunks.ptr()).get());
+    while (const Owned chunk = run_python(PyIter_Next, chunks.get())) {
+      const Data& data = py::handle(chunk.get()).cast<const HeldData&>().data;
+      const GilReleased free;
       visit(data);
     }
   };
   return released(threads, [&](const Execution& how) { return fit_passes(source, options, how); });
 }
 
-py::array predictions(const py::object& x, const Doubles& coef, const py::object& intercept,
-                      int threads) {
+/// A number for each target, given as an array or as one for all.
+class PerTarget {
+ public:
+  PerTarget(const py::object& given, Index targets) {
+    if (!PyFloat_Check(given.ptr())) {
+      const auto array = py::cast<Doubles>(given);
+      many_.assign(array.data(), array.data() + array.size());
+    } else if (targets > 1) {
+      many_.assign(targets, PyFloat_AsDouble(given.ptr()));
+    } else {
+      one_ = PyFloat_AsDouble(given.ptr());
+    }
+  }
+
+  [[nodiscard]] std::span<const double> values() const {
+    return one_ ? std::span(&*one_, 1) : many_;
+  }
+
+ private:
+  /// Spares the usual case an allocation, which a prediction for one row would feel.
+  std::optional<double> one_;
+  std::vector<double> many_;
+};
+
+/// The predictions, or the residuals if `y` is given.
+py::array evaluate(const py::object& x, const std::optional<DenseView>& y, const Doubles& coef,
+                   const py::object& intercept, const py::object& correction, int threads) {
   const MatrixView view = to_matrix(x);
   const Index targets = coef.ndim() == 1 ? 1 : coef.shape(0);
-  std::vector<double> intercepts;
-  if (PyFloat_Check(intercept.ptr())) {
-    intercepts.assign(targets, PyFloat_AsDouble(intercept.ptr()));
-  } else {
-    const auto values = py::cast<Doubles>(intercept);
-    intercepts.assign(values.data(), values.data() + values.size());
-  }
+  const PerTarget intercepts(intercept, targets);
+  const PerTarget corrections(correction, targets);
+  const Predictor model(to_span(coef), intercepts.values(), corrections.values());
   auto out = coef.ndim() == 1 ? Doubles(view.rows()) : Doubles({view.rows(), targets});
   const std::span<double> cells(out.mutable_data(), out.size());
-  const auto work = [&, weights = to_span(coef)](const Execution& execution) {
-    predict(view, weights, intercepts, cells, execution);
+  const auto work = [&](const Execution& execution) {
+    y ? residuals(view, *y, model, cells, execution) : predict(view, model, cells, execution);
   };
   // Giving up the GIL costs more than a small prediction takes.
   view.rows() * coef.size() < 10'000 ? work({threads}) : released(threads, work);
@@ -78,6 +101,7 @@ void bind_fit(py::module_& module) {
   py::class_<Solution>(module, "Solution")
       .def_property_readonly("coef", as_array(&Solution::coef))
       .def_readonly("intercept", &Solution::intercept)
+      .def_readonly("correction", &Solution::correction)
       .def_readonly("rss", &Solution::rss)
       .def_readonly("tss", &Solution::tss)
       .def_readonly("r2", &Solution::r2)
@@ -111,7 +135,18 @@ void bind_fit(py::module_& module) {
     const Line line = released(0, [&](const Execution& how) { return fit_line(xs, ys, how); });
     return py::make_tuple(line.slope, line.intercept, line.r2);
   });
-  module.def("predict", &predictions);
+  module.def(
+      "predict",
+      [](const py::object& x, const Doubles& coef, const py::object& intercept, int threads,
+         const py::object& correction) {
+        return evaluate(x, std::nullopt, coef, intercept, correction, threads);
+      },
+      "x"_a, "coef"_a, "intercept"_a, "threads"_a, "correction"_a = 0.0);
+  module.def("residuals",
+             [](const py::object& x, const py::object& y, const Doubles& coef,
+                const py::object& intercept, int threads, const py::object& correction) {
+               return evaluate(x, to_dense(y), coef, intercept, correction, threads);
+             });
 }
 
 }  // namespace gramfit::bindings

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace gramfit::bindings;
   bind_errors(module);
   bind_data(module);
+  bind_lists(module);
   bind_fit(module);
   bind_selection(module);
   bind_inference(module);

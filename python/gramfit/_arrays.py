@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from . import _core
+from ._integers import SMALL, as_floats, exact_column, is_exact, is_large, side_by_side, with_gaps
 from .exceptions import bad_cell
 
 if TYPE_CHECKING:
@@ -18,56 +22,136 @@ if TYPE_CHECKING:
 Array: TypeAlias = "NDArray[Any]"
 Floats: TypeAlias = "NDArray[np.float64]"
 
-READABLE = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1", "?")))
+READABLE = frozenset(map(np.dtype, ("f8", "f4", "i8", "u8", "i4", "u1", "?")))
+_PLAIN = {float, np.float64, int, bool, type(None)}
 
 
 def as_numbers(values: Any, argument: str, *, masked_as_nan: bool = False) -> Array:
-    """Return a numeric array, which is a copy only if the core cannot read the original."""
+    """Return a numeric array, which is a copy only if the core cannot read the original.
+
+    Large integers keep their type, and a mask for their gaps, which the core reads as NaN.
+    """
     if type(values) is np.ndarray and values.dtype in READABLE and values.flags.aligned:
         return values
+    read = as_numbers_or_columns(values, argument, masked_as_nan=masked_as_nan)
+    return side_by_side(read, argument) if isinstance(read, list) else read
+
+
+def as_numbers_or_columns(
+    values: Any, argument: str, *, masked_as_nan: bool = False
+) -> Array | list[Array]:
+    """As `as_numbers`, but return the columns apart if they need different types."""
+    if type(values) is np.ndarray and values.dtype in READABLE and values.flags.aligned:
+        return values
+    listed = isinstance(values, list | tuple)
+    if listed and _core.is_plain(values, SMALL):
+        return _readable(_regular(values, argument), argument)
     if is_sparse(values):
         raise TypeError(f"{argument} is a sparse matrix; pass {argument}.toarray()")
     if table := find_table(values, argument):
         return table.numbers(argument)
-    masked = sys.modules.get("numpy.ma")
-    if masked and masked.is_masked(values):
-        if not masked_as_nan:
-            raise bad_cell(argument, "a masked value", np.argwhere(values.mask)[0].tolist())
-        return np.where(values.mask, np.nan, as_numbers(values.data, argument))
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{argument} is ragged; give every row the same length") from error
-    if array.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: split {argument} into .real and .imag")
+    values, mask = without_masks(values, argument)
+    if mask is not None and not masked_as_nan:
+        raise bad_cell(argument, "a masked value", np.argwhere(mask)[0].tolist())
+    array = _regular(values, argument)
     if array.dtype.kind == "O" and array.ndim == 0:
         raise TypeError(f"{argument} is a {type(values).__name__}; give an array or a data frame")
-    if array.dtype.kind in "OUST":
-        return _from_objects(np.asarray(values, dtype=object), argument)
+    rounded = listed and array.dtype.kind == "f" and is_large(array) and not _all_floats(values)
+    if rounded or array.dtype.kind in "OUST":
+        cells = np.asarray(values, dtype=object)
+        return _from_objects(cells if mask is None else with_none(cells, mask), argument)
+    array = _readable(array, argument)
+    return array if mask is None else with_gaps(array, mask)
+
+
+def _regular(values: Any, argument: str, dtype: type | None = None) -> Array:
+    try:
+        return np.asarray(values, dtype)
+    except ValueError as error:
+        raise ValueError(f"{argument} is ragged; give every row the same length") from error
+
+
+def _readable(array: Array, argument: str) -> Array:
+    if array.dtype in READABLE:
+        return array if array.flags.aligned else array.copy("A")
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: split {argument} into .real and .imag")
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{argument} holds {array.dtype} values; convert them to numbers")
-    if array.dtype in READABLE:
-        return np.require(array, requirements="A")
-    return array.astype(np.float32 if array.dtype.str[1:] == "f4" else np.float64)
+    native = array.dtype.newbyteorder("=")
+    return array.astype(native if native in READABLE else np.float64)
 
 
-def _from_objects(cells: Array, argument: str) -> Floats:
-    if set(map(type, cells.flat)) <= {float, np.float64, int, bool, type(None)}:
+def _all_floats(rows: Sequence[Any]) -> bool:
+    return all(isinstance(row, np.ndarray | np.generic) and row.dtype.kind == "f" for row in rows)
+
+
+def without_masks(values: Any, argument: str) -> tuple[Any, Array | None]:
+    """Part cells from their mask, if any is masked. numpy drops the masks within a list."""
+    if (masked := sys.modules.get("numpy.ma")) is None:
+        return values, None
+    if isinstance(values, masked.MaskedArray):
+        return values.data, masked.getmaskarray(values) if masked.is_masked(values) else None
+    if not isinstance(values, list | tuple):
+        return values, None
+    if not any(
+        issubclass(kind, (list, tuple, masked.MaskedArray)) for kind in set(map(type, values))
+    ):
+        return values, None
+    parts = [without_masks(item, argument) for item in values]
+    if all(mask is None for _, mask in parts):
+        return values, None
+    # The constant `masked` holds a float, which would turn the integers beside it into floats.
+    cells = [False if mask is not None and mask.ndim == 0 else item for item, mask in parts]
+    masks = [np.zeros(np.shape(item), bool) if mask is None else mask for item, mask in parts]
+    return cells, _regular(masks, argument)
+
+
+def with_none(cells: Array, absent: Array) -> Array:
+    """Return a copy that holds Python objects, and None where cells are absent."""
+    objects = np.array(cells, object)
+    objects[absent] = None
+    return objects
+
+
+def as_objects(values: Any, argument: str) -> Array:
+    """Return an array of Python objects, with None for those that are masked."""
+    values, mask = without_masks(values, argument)
+    cells = _regular(values, argument, object)
+    return cells if mask is None else with_none(cells, mask)
+
+
+def _from_objects(cells: Array, argument: str) -> Array | list[Array]:
+    if not set(map(type, cells.flat)) <= _PLAIN:
+        cells = cells.copy()
+        for place, cell in np.ndenumerate(cells):
+            cells[place] = _number(cell, argument, place)
+    with contextlib.suppress(OverflowError):  # which is refused below, by its place
+        floats = cells.astype(float)
+        if not is_large(floats):
+            return floats
+    if cells.ndim == 1:
+        return exact_column(cells.tolist(), argument, None)
+    if cells.ndim != 2:  # its shape is refused later
         return cells.astype(float)
-    pandas = sys.modules.get("pandas")
-    numbers = np.empty(cells.shape)
-    for place, cell in np.ndenumerate(cells):
-        if isinstance(cell, str | bytes):
-            raise bad_cell(argument, f"the text {cell!r:.40}", place)
-        if isinstance(cell, complex):
-            raise bad_cell(argument, f"the complex number {cell}", place)
-        try:
-            numbers[place] = (
-                np.nan if cell is None or (pandas and cell is pandas.NA) else float(cell)
-            )
-        except TypeError as error:
-            raise TypeError(f"{argument}{list(place)}: {error}") from None
-    return numbers
+    columns = [exact_column(column, argument, j) for j, column in enumerate(cells.T.tolist())]
+    return columns if any(c.dtype.kind != "f" for c in columns) else np.stack(columns, axis=1)
+
+
+def _number(cell: Any, argument: str, place: tuple[int, ...]) -> Any:
+    """Return a cell as a number, or None if it is missing."""
+    if isinstance(cell, str | bytes):
+        raise bad_cell(argument, f"the text {cell!r:.40}", place)
+    if isinstance(cell, complex):
+        raise bad_cell(argument, f"the complex number {cell}", place)
+    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
+        return None
+    if cell is getattr(sys.modules.get("numpy.ma"), "masked", None):
+        return None
+    try:
+        return cell if is_exact(cell) else float(cell)
+    except TypeError as error:
+        raise TypeError(f"{argument}{list(place)}: {error}") from None
 
 
 def find_table(values: Any, argument: str) -> Table | None:
@@ -135,8 +219,10 @@ def as_scipy(matrix: _Sparse) -> Any:
 
 
 def as_column(values: Any, argument: str, *, masked_as_nan: bool = False) -> Array:
-    """Return a flat numeric array."""
+    """Return a flat numeric array, with NaN for any gaps."""
     array = as_numbers(values, argument, masked_as_nan=masked_as_nan)
+    if type(array) is not np.ndarray:
+        array = as_floats(array)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     if array.ndim != 1:
@@ -156,8 +242,12 @@ def as_matrix(values: Any, name: str = "x0") -> Any:
         if hasattr(table.native, "to_frame"):
             return table.native.to_frame(name)
         return sys.modules["pyarrow"].table({name: table.native})
-    flat = np.isscalar(values[0]) if isinstance(values, list | tuple) and values else False
-    return np.reshape(values, (-1, 1)) if flat or getattr(values, "ndim", 2) == 1 else values
+    if isinstance(
+        values, list | tuple
+    ):  # left as a list, in which numpy would lose masks and digits
+        flat = bool(values) and np.asarray(values[0], object).ndim == 0
+        return [[value] for value in values] if flat else values
+    return np.reshape(values, (-1, 1)) if getattr(values, "ndim", 2) == 1 else values
 
 
 def as_targets(values: Any, argument: str, *, masked_as_nan: bool = False) -> Array:

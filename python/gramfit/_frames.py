@@ -20,6 +20,8 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array, as_numbers, is_dask
+from ._arrays import with_none as with_none
+from ._integers import exact_column, side_by_side, with_gaps
 from ._schema import Kind, is_number
 from .exceptions import bad_cell
 
@@ -47,6 +49,12 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return self.argument if self.name is None else f"column {self.name!r} of {self.argument}"
+
+    def exact(self, cells: Sequence[Any]) -> Array:
+        """Return the column that is here, given as Python numbers."""
+        return exact_column(
+            cells, self.argument, None if self.name is None else self.column, self.name
+        )
 
 
 class Pieces(_core.ArrowColumn):
@@ -88,7 +96,7 @@ class Table:
         return None
 
     def columns(self, positions: Sequence[int], argument: str) -> list[Column]:
-        """Read some columns. Numbers that are missing become NaN."""
+        """Read some columns. Missing numbers become NaN, or are masked among large integers."""
         series = [self.native] if self.flat else self._series(positions)
         return [
             self._read(one, self._place(argument, j))
@@ -109,7 +117,7 @@ class Table:
             arrays.append(column[:])
         if self.flat:
             return arrays[0]
-        return np.stack(arrays).T if arrays else np.empty((self.n_rows, 0))
+        return side_by_side(arrays, argument, self.names) if arrays else np.empty((self.n_rows, 0))
 
     def _series(self, positions: Sequence[int]) -> list[Any]:
         raise NotImplementedError
@@ -169,8 +177,13 @@ class _Pandas(Table):
             return Coded(codes, labels.tolist(), "text")
         if dtype.kind in "fiub":  # nullable or sparse
             stored = np.dtype(getattr(dtype, "numpy_dtype", float))
+            if isinstance(dtype, pandas.SparseDtype) and dtype.kind in "iu":
+                stored = dtype.subtype
             if dtype.kind != "f" and not series.hasnans:
                 return as_numbers(series.to_numpy(stored), str(place))
+            if dtype.kind in "iu":
+                filled = as_numbers(series.fillna(0).to_numpy(stored), str(place))
+                return with_gaps(filled, series.isna().to_numpy(bool))
             return as_numbers(series.to_numpy(_floats(stored), na_value=np.nan), str(place))
         if dtype.kind in "mM" or isinstance(dtype, pandas.PeriodDtype):
             raise _dates(place)
@@ -193,8 +206,18 @@ class _Polars(Table):
             return pieces
         if dtype.is_float():
             return as_numbers(series.to_numpy(), str(place))
+        if dtype in (polars.Int64, polars.UInt64):
+            if not series.null_count():
+                return as_numbers(series.to_numpy(), str(place))
+            filled = as_numbers(series.fill_null(0).to_numpy(), str(place))
+            return with_gaps(filled, series.is_null().to_numpy())
+        if str(dtype) in ("Int128", "UInt128") or (dtype.is_decimal() and dtype.scale == 0):
+            narrowed = series.cast(polars.Int64, strict=False)
+            if narrowed.null_count() == series.null_count():
+                return self._read(narrowed, place)
+            return place.exact(series.to_list())
         if dtype.is_numeric() or dtype in (polars.Boolean, polars.Null):
-            readable = dtype in (polars.Int64, polars.Int32, polars.UInt8, polars.Boolean)
+            readable = dtype in (polars.Int32, polars.UInt8, polars.Boolean)
             if series.null_count() or not readable:
                 series = series.cast(polars.Float64)
             return as_numbers(series.to_numpy(), str(place))
@@ -237,11 +260,19 @@ def _read_arrow(array: Any, place: Place) -> Column:
     types, dtype = arrow.types, array.type
     if isinstance(array, arrow.ChunkedArray) and array.num_chunks == 1:
         array = array.chunk(0)
+    if types.is_decimal(dtype) and dtype.scale == 0:
+        try:
+            return _read_arrow(array.cast(arrow.int64()), place)
+        except (arrow.ArrowInvalid, arrow.ArrowNotImplementedError):  # too long for that
+            return place.exact(array.to_pylist())
     if types.is_decimal(dtype):
         # Arrow's direct cast is not correctly rounded.
         return _read_arrow(array.cast(arrow.string()).cast(arrow.float64()), place)
     if types.is_null(dtype) or (types.is_boolean(dtype) and array.null_count):
         return _read_arrow(array.cast(arrow.float64()), place)
+    if types.is_integer(dtype) and dtype.bit_width == 64 and array.null_count:
+        filled = as_numbers(array.fill_null(0).to_numpy(zero_copy_only=False), str(place))
+        return with_gaps(filled, array.is_null().to_numpy(zero_copy_only=False))
     if types.is_floating(dtype) or types.is_integer(dtype) or types.is_boolean(dtype):
         if pieces := _in_pieces(array, getattr(array, "num_chunks", 1), array.null_count):
             return pieces
@@ -259,13 +290,6 @@ def _read_arrow(array: Any, place: Place) -> Column:
     return Coded(codes, values, "text") if text else _coded(codes, values, dtype.ordered)
 
 
-def with_none(cells: Array, absent: Array) -> Array:
-    """Return a copy that holds Python objects, and None where cells are absent."""
-    objects = np.array(cells, object)
-    objects[absent] = None
-    return objects
-
-
 def _read_objects(cells: Array, place: Place) -> Column:
     """Read Python objects, which must be all text or all numbers, apart from the missing ones."""
     values = cells.tolist()
@@ -275,7 +299,7 @@ def _read_objects(cells: Array, place: Place) -> Column:
     if odd := [kind for kind in kinds if not issubclass(kind, (str, *_NUMBERS))]:
         raise _unreadable(place, odd[0].__name__)
     if not any(issubclass(kind, str) for kind in kinds):
-        return cells.astype(float)
+        return place.exact(values)
     is_text = np.array([isinstance(value, str) for value in values])
     is_other = ~is_text & np.array([value is not None and value == value for value in values])
     if is_other.any():
@@ -316,7 +340,10 @@ def as_categories(column: Column, known: Sequence[str], place: Place) -> Coded:
     """Take a column's distinct numbers for categories, if it has none of its own."""
     if isinstance(column, Coded):
         return column
-    values, codes = np.unique(column[:], return_inverse=True)
+    cells = column[:]
+    values, codes = np.unique(np.asarray(cells), return_inverse=True)
+    if type(cells) is not np.ndarray:
+        codes[np.ma.getmaskarray(cells)] = -1
     if values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():
         raise ValueError(
             f"{place} holds numbers too large to tell apart as floats; give it a categorical type"
@@ -331,7 +358,8 @@ def numbers_only(column: Coded, place: Place, advice: str) -> Array:
     present = column.codes >= 0
     if column.kind == "number" or not present.any():
         values = column.labels if column.kind == "number" else []
-        return np.array([*map(float, values), np.nan])[column.codes]
+        levels = [int(v) if v.lstrip("-").isdecimal() else float(v) for v in values]
+        return place.exact(np.array([*levels, None], object)[column.codes].tolist())
     # The cell to show is the one that kept a reader from taking the column for numbers.
     is_word = np.array([not is_number(label) for label in column.labels] + [False])
     words = is_word[column.codes]

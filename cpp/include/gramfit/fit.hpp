@@ -102,6 +102,10 @@ struct Solution {
   double dual_gap = 0;
   /// Gradient descent's cost on that scale, at the start and after each step.
   std::vector<double> cost_history;
+
+  /// What to add to `intercept` to make up for its rounding and that of `coef`. It shows only in
+  /// predictions from large integers, such as nanosecond clocks.
+  double correction = 0;
 };
 
 struct Fit {
@@ -136,8 +140,29 @@ struct Line {
 /// The best-fit line by the summation formulas. Throws `InvalidInput` if all x are equal.
 Line fit_line(const DenseView& x, const DenseView& y, const Execution& execution = {});
 
-/// Writes `x coef' + intercept` to `out`. `coef` holds one row of `x.cols()` values for each value
-/// of `intercept`, and `out` one row of that many predictions for each row of `x`.
+/// The models of one or more targets, as predictions need them.
+struct Predictor {
+  explicit Predictor(std::span<const double> coef, std::span<const double> intercept,
+                     std::span<const double> correction = {})
+      : coef(coef), intercept(intercept), correction(correction) {}
+
+  /// One row of a value for each column of X, for each value of `intercept`.
+  std::span<const double> coef;
+  std::span<const double> intercept;
+  /// Empty, or each target's `Solution::correction`.
+  std::span<const double> correction;
+};
+
+/// Writes `x coef' + intercept` to `out`, which holds a row of one value for each target, for each
+/// row of `x`. Large integers are multiplied in double-double, so only the result is rounded.
+void predict(const MatrixView& x, const Predictor& model, std::span<double> out,
+             const Execution& execution = {});
+
+/// As `predict`, but writes y less the predictions, which are not rounded first.
+void residuals(const MatrixView& x, const DenseView& y, const Predictor& model,
+               std::span<double> out, const Execution& execution = {});
+
+/// As `predict`, with no corrections.
 void predict(const MatrixView& x, std::span<const double> coef, std::span<const double> intercept,
              std::span<double> out, const Execution& execution = {});
 

@@ -26,7 +26,8 @@ struct MomentsRecord {
   Index rows = 0;
   /// The sum of the logarithms of the positive weights, which a likelihood needs.
   double log_weight = 0;
-  /// For each feature, the machine epsilon of the type that it was read from.
+  /// For each feature, the machine epsilon of the type that it was read from: 0 for 64-bit
+  /// integers, which are exact.
   std::vector<double> epsilon;
   std::vector<double> high;
   std::vector<double> low;

@@ -12,8 +12,9 @@ namespace gramfit {
 
 using Index = std::int64_t;
 
-/// How a cell is stored. Every kind is widened to double as it is read.
-enum class Element : std::uint8_t { f64, f32, i64, i32, u8, indicator };
+/// How a cell is stored. Every kind is widened to double as it is read, and 64-bit integers are
+/// centred first, so they lose nothing. A `boolean` is numpy's: a byte that is 1 unless it is zero.
+enum class Element : std::uint8_t { f64, f32, i64, i32, u8, indicator, u64, boolean };
 
 template <class T>
 constexpr Element element_of() {
@@ -23,9 +24,11 @@ constexpr Element element_of() {
     return Element::f32;
   } else if constexpr (std::is_same_v<T, std::uint8_t> || std::is_same_v<T, bool>) {
     return Element::u8;
+  } else if constexpr (std::is_unsigned_v<T> && sizeof(T) == 8) {
+    return Element::u64;
   } else {
     static_assert(std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) >= 4,
-                  "cells must be double, float, bool, uint8_t, int32_t or int64_t");
+                  "cells must be double, float, bool, uint8_t, int32_t, int64_t or uint64_t");
     return sizeof(T) == 8 ? Element::i64 : Element::i32;
   }
 }
@@ -34,6 +37,14 @@ constexpr Element element_of() {
 struct Piece {
   const void* data;
   Index end;
+};
+
+/// Marks missing integers, which have no NaN of their own. Cell (i, j) reads as NaN unless
+/// `marks[i * row_stride + j * col_stride]` is zero.
+struct Gaps {
+  const std::uint8_t* marks = nullptr;
+  Index row_stride = 1;
+  Index col_stride = 0;
 };
 
 /// A dense matrix: cell (i, j) is `data[i * row_stride + j * col_stride]`.
@@ -48,6 +59,8 @@ struct DenseView {
   std::int32_t first_level = 0;
   /// If not empty, the view is one column, and its cells are here.
   std::span<const Piece> pieces = {};
+  /// For integers only.
+  Gaps gaps = {};
 };
 
 template <class T>
@@ -90,7 +103,8 @@ inline DenseView indicators(const std::int32_t* codes, Index rows, Index levels,
   return {codes, Element::indicator, rows, levels, 1, 0, first_level};
 }
 
-/// A sparse matrix. Entries may come in any order, and duplicates add up.
+/// A sparse matrix. Entries may come in any order, and duplicates add up, except that a
+/// `boolean` never exceeds 1. An integer that no double equals throws `BadValue`.
 struct SparseView {
   enum class Format : std::uint8_t { csr, csc, coo };
 

@@ -41,6 +41,18 @@ class Dataset {
   /// Packs the weights of these rows as one padded line.
   void read_weights(Range rows, double* out) const;
 
+  /// As the same methods of `Matrix`, over all the columns of [X y].
+  [[nodiscard]] bool has_integers_beyond(int bits, Range rows) const {
+    return x_->has_integers_beyond(bits, rows) || y_->has_integers_beyond(bits, rows);
+  }
+  template <class Add>
+  void each_remainder(Range rows, const Add& add) const {
+    x_->each_remainder(rows, {0, features()}, add);
+    y_->each_remainder(rows, {0, targets()}, [&](Index i, Index t, double remainder) {
+      add(i, features() + t, remainder);
+    });
+  }
+
   /// Typical values of each column of [X y], taken from a few rows of positive weight.
   struct Sample {
     std::vector<double> medians;

@@ -1,6 +1,7 @@
 #include "data/dense.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -15,8 +16,13 @@ constexpr Index kCellsPerTask = Index{1} << 17;
 constexpr Index kLongRun = 1024;
 
 Index size_of(Element element) {
-  if (element == Element::f64 || element == Element::i64) return 8;
-  return element == Element::u8 ? 1 : 4;
+  if (element == Element::f64 || is_long_integer(element)) return 8;
+  return element == Element::u8 || element == Element::boolean ? 1 : 4;
+}
+
+Gaps advance(Gaps gaps, Index rows, Index cols) {
+  if (gaps.marks != nullptr) gaps.marks += rows * gaps.row_stride + cols * gaps.col_stride;
+  return gaps;
 }
 
 DenseView slice(DenseView view, Range rows, Range cols) {
@@ -24,6 +30,7 @@ DenseView slice(DenseView view, Range rows, Range cols) {
   view.data = static_cast<const char*>(view.data) + offset * size_of(view.element);
   view.rows = rows.size();
   view.cols = cols.size();
+  view.gaps = advance(view.gaps, rows.begin, cols.begin);
   if (view.element == Element::indicator) view.first_level += static_cast<std::int32_t>(cols.begin);
   return view;
 }
@@ -33,6 +40,7 @@ DenseView slice(DenseView view, Range rows, Range cols) {
 DenseView slice_pieces(DenseView view, Range rows, Array* joined) {
   const Index size = size_of(view.element);
   const std::span<const Piece> pieces = std::exchange(view.pieces, {});
+  view.gaps = advance(view.gaps, rows.begin, 0);
   auto at = std::ranges::upper_bound(pieces, rows.begin, {}, &Piece::end);
   const Index start = at == pieces.begin() ? 0 : std::prev(at)->end;
   view.data = static_cast<const char*>(at->data) + (rows.begin - start) * size;
@@ -69,9 +77,45 @@ MutableLines advance(MutableLines lines, Index count) {
   return {lines.high + count, lines.stride, lines.count};
 }
 
+/// Writes NaN to `out[i * row_stride + j * col_stride]` for each cell (i, j) that is missing.
+void mark_gaps(const DenseView& view, double* out, Index row_stride, Index col_stride) {
+  if (view.gaps.marks == nullptr) return;
+  for (Index j = 0; j < view.cols; ++j) {
+    for (Index i = 0; i < view.rows; ++i) {
+      if (*advance(view.gaps, i, j).marks == 0) continue;
+      out[i * row_stride + j * col_stride] = std::numeric_limits<double>::quiet_NaN();
+    }
+  }
+}
+
+/// Whether a view of 64-bit integers holds one outside [-2^bits, 2^bits).
+bool exceeds(const DenseView& view, int bits) {
+  const bool by_rows = view.cols > 1 && view.col_stride == 1;
+  Source runs = by_rows ? rows_of(view) : columns_of(view);
+  if (runs.line_stride == runs.length * runs.step_stride)
+    runs.length *= std::exchange(runs.lines, 1);
+  // Raising signed cells puts that range at zero, so that their bits can be gathered untested.
+  const int sign = view.element == Element::i64 ? 1 : 0;
+  const std::uint64_t raise = static_cast<std::uint64_t>(sign) << bits;
+  std::uint64_t gathered = 0;
+  for (Index line = 0; line < runs.lines; ++line) {
+    const auto* cells = static_cast<const std::uint64_t*>(runs.data) + line * runs.line_stride;
+    for (Index k = 0; k < runs.length; ++k) gathered |= cells[k * runs.step_stride] + raise;
+  }
+  return (gathered >> (bits + sign)) != 0;
+}
+
+template <class T>
+void read_remainders(const DenseView& column, double* out) {
+  const auto* cells = static_cast<const T*>(column.data);
+  for (Index i = 0; i < column.rows; ++i) out[i] = remainder_of(cells[i * column.row_stride]);
+}
+
 void pack_columns(const DenseView& view, const double* shift, double* out, Index stride) {
-  if (view.element != Element::indicator)
-    return kernels().pack(columns_of(view), shift, out, stride);
+  if (view.element != Element::indicator) {
+    kernels().pack(columns_of(view), shift, out, stride);
+    return mark_gaps(view, out, 1, stride);
+  }
   for (Index j = 0; j < view.cols; ++j) {
     double* line = out + j * stride;
     std::fill(line, line + view.rows, shift != nullptr ? -shift[j] : 0.0);
@@ -125,12 +169,16 @@ void each_packed(const DenseView& view, const double* shift, const Body& body) {
 }  // namespace
 
 double epsilon_of(Element element) {
+  if (is_long_integer(element)) return kExact;
   return element == Element::f32 ? std::numeric_limits<float>::epsilon()
                                  : std::numeric_limits<double>::epsilon();
 }
 
 DenseMatrix::DenseMatrix(MatrixView view)
-    : Matrix(view.rows(), view.cols()), view_(std::move(view)) {}
+    : Matrix(view.rows(), view.cols()),
+      view_(std::move(view)),
+      has_long_integers_(
+          std::ranges::any_of(view_.blocks(), is_long_integer, &DenseView::element)) {}
 
 template <class Body>
 void DenseMatrix::each_part(Range rows, Range cols, const Body& body, bool join) const {
@@ -169,7 +217,40 @@ void DenseMatrix::read_rows(Range rows, Range cols, double* out, Index stride) c
   if (view_.blocks().size() > 1 || block.element == Element::indicator || !block.pieces.empty()) {
     return Matrix::read_rows(rows, cols, out, stride);
   }
-  kernels().pack(rows_of(slice(block, rows, cols)), nullptr, out, stride);
+  const DenseView part = slice(block, rows, cols);
+  kernels().pack(rows_of(part), nullptr, out, stride);
+  mark_gaps(part, out, stride, 1);
+}
+
+bool DenseMatrix::has_integers_beyond(int bits, Range rows) const {
+  constexpr Index kHeight = 4096;  // bounds the copy of a column that is in pieces
+  bool found = false;
+  for (Index first = rows.begin; has_long_integers_ && !found && first < rows.end;
+       first += kHeight) {
+    each_part({first, std::min(first + kHeight, rows.end)}, {0, cols()},
+              [&](const DenseView& part, Index /*first*/) {
+                found = found || (is_long_integer(part.element) && exceeds(part, bits));
+              });
+  }
+  return found;
+}
+
+void DenseMatrix::each_rounded_line(Range rows, Range cols, const RoundedLine& take) const {
+  if (!has_long_integers_) return;
+  each_part(rows, cols, [&](const DenseView& part, Index first) {
+    if (!is_long_integer(part.element) || !exceeds(part, kDoubleBits)) return;
+    std::array<double, 256> remainders{};
+    for (Index b = 0; b * std::ssize(remainders) < part.rows; ++b) {
+      const Range some = piece(b, std::ssize(remainders), part.rows);
+      for (Index j = 0; j < part.cols; ++j) {
+        const DenseView column = slice(part, some, {j, j + 1});
+        if (!exceeds(column, kDoubleBits)) continue;
+        part.element == Element::i64 ? read_remainders<std::int64_t>(column, remainders.data())
+                                     : read_remainders<std::uint64_t>(column, remainders.data());
+        take(some, first + j - cols.begin, remainders.data());
+      }
+    }
+  });
 }
 
 void DenseMatrix::locate(Range rows, Range cols, Index bytes,

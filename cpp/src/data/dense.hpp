@@ -16,6 +16,7 @@ class DenseMatrix final : public Matrix {
   void read_columns(Range rows, Range cols, const double* shift, double* out,
                     Index stride) const override;
   void read_rows(Range rows, Range cols, double* out, Index stride) const override;
+  [[nodiscard]] bool has_integers_beyond(int bits, Range rows) const override;
   void locate(Range rows, Range cols, Index bytes,
               std::vector<const char*>& stretches) const override;
 
@@ -26,6 +27,9 @@ class DenseMatrix final : public Matrix {
   void correlate(Range rows, Range cols, const Correlation& job) const override;
   [[nodiscard]] Index cols_per_task() const override;
 
+ protected:
+  void each_rounded_line(Range rows, Range cols, const RoundedLine& take) const override;
+
  private:
   /// Calls `body(part, first_column)` on each block's share of these cells. Unless `join`, a
   /// column that is in pieces gives only the first of them.
@@ -33,6 +37,7 @@ class DenseMatrix final : public Matrix {
   void each_part(Range rows, Range cols, const Body& body, bool join = true) const;
 
   MatrixView view_;
+  bool has_long_integers_;
 };
 
 double epsilon_of(Element element);

@@ -25,6 +25,10 @@ MatrixView::MatrixView(std::vector<DenseView> blocks) : blocks_(std::move(blocks
     if (block.data == nullptr && block.rows > 0 && block.cols > 0) {
       throw InvalidInput(text("a view of ", block.rows, " x ", block.cols, " has a null pointer"));
     }
+    const bool floats = block.element == Element::f64 || block.element == Element::f32;
+    if (block.gaps.marks != nullptr && (floats || block.element == Element::indicator)) {
+      throw InvalidInput("gaps are for integers; mark a missing float with NaN");
+    }
     if (block.rows != rows_) {
       throw InvalidInput(text("X column ", cols_, " has ", block.rows, " rows, but column 0 has ",
                               rows_, "; give every column the same rows"));

@@ -1,9 +1,11 @@
 // The caller's predictors, whatever their storage, as the few operations that the solvers need.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
+#include "data/integers.hpp"
 #include "gramfit/views.hpp"
 #include "kernels/kernels.hpp"
 #include "support/range.hpp"
@@ -27,7 +29,7 @@ class Matrix {
   [[nodiscard]] Index cols() const { return cols_; }
   /// The number of stored cells.
   [[nodiscard]] virtual Index cells() const = 0;
-  /// The machine epsilon of each column's type.
+  /// The machine epsilon of each column's type, or `kExact`.
   [[nodiscard]] virtual std::vector<double> epsilon() const = 0;
   [[nodiscard]] virtual const SparseMatrix* sparse() const { return nullptr; }
   [[nodiscard]] virtual const MatrixView* dense() const { return nullptr; }
@@ -37,6 +39,20 @@ class Matrix {
                             Index stride) const = 0;
   /// Packs one padded line for each row.
   virtual void read_rows(Range rows, Range cols, double* out, Index stride) const;
+
+  /// Whether these rows hold a 64-bit integer whose magnitude needs more than so many bits.
+  [[nodiscard]] virtual bool has_integers_beyond(int /*bits*/, Range /*rows*/) const {
+    return false;
+  }
+  /// Cells that are read without a shift are rounded to double. This calls `add(i, j, remainder)`
+  /// with what each has lost, if anything.
+  template <class Add>
+  void each_remainder(Range rows, Range cols, const Add& add) const {
+    each_rounded_line(rows, cols, [&](Range some, Index j, const double* remainders) {
+      for (Index i = some.begin; i < some.end; ++i) add(i, j, remainders[i - some.begin]);
+    });
+  }
+
   /// Appends stretches of `bytes` each that cover these cells, where that can be done cheaply.
   virtual void locate(Range /*rows*/, Range /*cols*/, Index /*bytes*/,
                       std::vector<const char*>& /*stretches*/) const {}
@@ -66,6 +82,12 @@ class Matrix {
   virtual void correlate(Range rows, Range cols, const Correlation& job) const = 0;
   /// How many columns make a task for `correlate`.
   [[nodiscard]] virtual Index cols_per_task() const = 0;
+
+ protected:
+  using RoundedLine = std::function<void(Range, Index, const double*)>;
+  /// Gives the remainders of each stretch of a column that has any.
+  virtual void each_rounded_line(Range /*rows*/, Range /*cols*/,
+                                 const RoundedLine& /*take*/) const {}
 
  private:
   Index rows_;

@@ -20,16 +20,21 @@ class ShiftedSums {
     const Matrix::Correlation job{shift_.data(), vectors, {sums_.data(), cols, 3}, true, readable};
     correlate_columns(matrix, job, team);
     bool poor_guess = false;
-    for (Index j = 0; j < cols; ++j) poor_guess |= sums_[2 * cols + j] > 1000 * scatter(j);
+    for (Index j = 0; j < cols; ++j) poor_guess |= squares(j) > 1000 * scatter(j);
     if (!poor_guess) return;
     for (Index j = 0; j < cols; ++j) shift_[j] = mean(j).high;
     correlate_columns(matrix, job, team);
   }
 
   [[nodiscard]] double sum(Index j) const { return sums_[j]; }
-  [[nodiscard]] Extended mean(Index j) const { return Extended::sum(shift_[j], sum(j) / weight_); }
-  [[nodiscard]] double scatter(Index j) const {
-    return std::max(sums_[2 * shift_.size() + j] - sum(j) * (sum(j) / weight_), 0.0);
+  [[nodiscard]] Extended mean(Index j) const {
+    const double offset = sum(j) / weight_;
+    return Extended::sum(shift_[j], is_missed_constant(j) ? std::round(offset) : offset);
+  }
+  [[nodiscard]] double scatter(Index j) const { return is_missed_constant(j) ? 0 : centred(j); }
+  /// Whether a column is one integer throughout, which its shift could not equal.
+  [[nodiscard]] bool is_missed_constant(Index j) const {
+    return is_coarse(shift_[j]) && centred(j) < 1e-13 * squares(j);
   }
   /// About `centre`, given the sum of the second vector.
   [[nodiscard]] double cross(Index j, Extended centre, double total) const {
@@ -37,6 +42,11 @@ class ShiftedSums {
   }
 
  private:
+  [[nodiscard]] double squares(Index j) const { return sums_[2 * shift_.size() + j]; }
+  [[nodiscard]] double centred(Index j) const {
+    return std::max(squares(j) - sum(j) * (sum(j) / weight_), 0.0);
+  }
+
   std::vector<double> shift_;
   Array sums_;
   double weight_;
@@ -45,7 +55,7 @@ class ShiftedSums {
 }  // namespace
 
 Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
-    : Statistics(data.features(), data.targets()),
+    : Statistics(data.x().epsilon(), data.targets()),
       weights(padded(data.rows())),
       first_cross(data.features()) {
   const Index n = data.rows();
@@ -71,7 +81,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
       data.refuse_bad_cells(team);
       data.refuse_magnitude(column, true);
     }
-    if (scatter < kSmallestSquare &&
+    if (scatter < kSmallestSquare && !sums.is_missed_constant(j) &&
         (scatter > 0 || sums.sum(j) != 0 || sample.spreads[column] != 0)) {
       data.refuse_magnitude(column, false);
     }
@@ -103,6 +113,9 @@ void Profile::correlate(const Dataset& data, const Lines& vectors, const Mutable
                         Team& team) const {
   const double* mask = readable.empty() ? nullptr : readable.data();
   correlate_columns(data.x(), {centre.high.data(), vectors, out, false, mask, distant}, team);
+  for (Index v = 0; v < vectors.count; ++v) {
+    finish_centring({vectors.high + v * vectors.stride, weights.size()}, out.high + v * out.stride);
+  }
 }
 
 }  // namespace gramfit::detail

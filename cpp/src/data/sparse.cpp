@@ -6,6 +6,7 @@
 
 #include "data/dense.hpp"
 #include "gramfit/errors.hpp"
+#include "support/extended.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -57,6 +58,23 @@ const double* doubles(const DenseView& view, Index count, Array& copy) {
   return copy.data();
 }
 
+/// Entries are held as doubles, and there is no shift to take from them first.
+[[noreturn]] void refuse_rounding(Index row, Index column) {
+  throw BadValue(
+      text("X contains an integer too long for a sparse matrix to hold exactly at row ", row,
+           ", column ", column, ". Pass X as dense, or subtract a round number from that column"),
+      BadValue::Argument::x, row, column);
+}
+
+/// The first of so many values that no double equals, or -1.
+Index first_rounded(const DenseView& values, Index count) {
+  Index first = -1;
+  DenseMatrix(values).each_remainder({0, count}, {0, 1}, [&](Index at, Index /*j*/, double lost) {
+    if (lost != 0 && first < 0) first = at;
+  });
+  return first;
+}
+
 /// A counting sort. `each(emit)` must call `emit(line, index, value)` for every entry, twice over.
 template <class Each>
 Compressed gather(Index lines, Index length, const Each& each) {
@@ -90,12 +108,18 @@ bool in_order(const Compressed& matrix) {
   return count == 0;
 }
 
-void add_up_duplicates(Compressed& matrix) {
+void add_up_duplicates(Compressed& matrix, Element element, bool by_rows) {
   Index kept = 0;
   for (Index line = 0, at = 0; line < matrix.lines(); ++line) {
     for (; at < matrix.starts[line + 1]; ++at) {
       if (kept > matrix.starts[line] && matrix.indices[kept - 1] == matrix.indices[at]) {
-        matrix.own_values[kept - 1] += matrix.values[at];
+        const Extended sum = Extended::sum(matrix.values[kept - 1], matrix.values[at]);
+        if (is_long_integer(element) && sum.low != 0) {
+          by_rows ? refuse_rounding(line, matrix.indices[at])
+                  : refuse_rounding(matrix.indices[at], line);
+        }
+        matrix.own_values[kept - 1] =
+            element == Element::boolean ? std::min(sum.high, 1.0) : sum.high;
       } else {
         matrix.own_indices[kept] = matrix.indices[at];
         matrix.own_values[kept++] = matrix.values[at];
@@ -116,6 +140,8 @@ Compressed from_coordinates(const SparseView& view) {
   const Position* rows = positions(view.outer, count, view.rows, row_copy);
   const Position* cols = positions(view.inner, count, view.cols, col_copy);
   const double* values = doubles(view.values, count, value_copy);
+  if (const Index at = first_rounded(view.values, count); at >= 0)
+    refuse_rounding(rows[at], cols[at]);
   return gather(view.cols, view.rows, [&](const auto& emit) {
     for (Index at = 0; at < count; ++at) emit(cols[at], rows[at], values[at]);
   });
@@ -133,6 +159,11 @@ Compressed from_lines(const SparseView& view, Index lines, Index length) {
   }
   result.indices = positions(view.inner, result.starts.back(), length, result.own_indices);
   result.values = doubles(view.values, result.starts.back(), result.own_values);
+  if (const Index at = first_rounded(view.values, result.starts.back()); at >= 0) {
+    const Index line = std::ranges::upper_bound(result.starts, at) - result.starts.begin() - 1;
+    view.format == SparseView::Format::csr ? refuse_rounding(line, result.indices[at])
+                                           : refuse_rounding(result.indices[at], line);
+  }
   return result;
 }
 
@@ -167,8 +198,8 @@ SparseMatrix::SparseMatrix(const SparseView& view)
   }
   if (!in_order(given_)) {
     given_ = given_.transposed({0, given_.length});
-    add_up_duplicates(given_);
     given_by_rows_ = !given_by_rows_;
+    add_up_duplicates(given_, element_, given_by_rows_);
   }
   cells_ = given_.starts.back();
 }

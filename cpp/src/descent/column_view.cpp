@@ -74,8 +74,9 @@ ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index t
     });
     Residuals residuals(data, whole, target, coef);
     ResidualSums sums{residuals.from_predictions({0, n}, values), Array(wanted)};
-    if (correlate)
-      correlate_columns(x, residuals.correlation(values, sums.correlation.data()), team);
+    if (!correlate) return sums;
+    correlate_columns(x, residuals.correlation(values, sums.correlation.data()), team);
+    whole.finish_centring(std::span(values).first(n), sums.correlation.data());
     return sums;
   }
   // Each block of rows is still in cache for the second product.
@@ -87,7 +88,10 @@ ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index t
       values.assign(padded(rows.size()), 0);
       x.multiply(rows, {0, p}, centre, factors, {values.data(), 0, 1});
       sums[wanted] += residuals.from_predictions(rows, values);
-      if (correlate) x.correlate(rows, {0, p}, residuals.correlation(values, sums));
+      if (correlate) {
+        x.correlate(rows, {0, p}, residuals.correlation(values, sums));
+        whole.finish_centring(std::span(values).first(rows.size()), sums);
+      }
       team.poll();
     }
   });

@@ -201,7 +201,7 @@ class Walk {
       point.values.push_back(coef[a]);
       intercept -= centre[columns[a]] * coef[a];
     }
-    point.intercept = intercept.high;
+    point.intercept = intercept;
   }
 
   /// Finishes a point in double-double, if its terms cancel too far for double.

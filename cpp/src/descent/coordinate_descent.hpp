@@ -16,7 +16,7 @@ struct Point {
 
   std::vector<Index> columns;
   std::vector<double> values;
-  double intercept = 0;
+  Extended intercept;
   Index iterations = 0;
   double accuracy = 0;
 };

@@ -138,6 +138,7 @@ Solution textbook_descent(const View& view, Index target, const Options& options
   }
   Solution result = run.solution(options.descent);
   result.intercept = intercept;
+  result.correction = 0;
   result.rss += weight * mean_residual * mean_residual;
   result.dual_gap += mean_residual * mean_residual / 2;
   return result;

@@ -41,7 +41,7 @@ MomentsView::MomentsView(const Sums& sums, bool fit_intercept, Team& team, bool 
     : sums_(sums, fit_intercept),
       team_(team),
       provisional_(provisional),
-      statistics_(sums.features(), sums.targets()),
+      statistics_(sums.epsilon, sums.targets()),
       stride_(line_stride(sums.features())),
       products_(sums.features() * stride_) {
   const Index p = sums.features();

@@ -42,7 +42,7 @@ Optimality::Optimality(const Statistics& statistics, Index target, std::span<con
       least_share_(kInfinity),
       least_relative_share_(kInfinity),
       least_ridge_share_(kInfinity),
-      rounding_(kEpsilon) {
+      rounding_(statistics.stretch * kEpsilon) {
   for (const Term& term : terms) {
     if (term.length == 0) continue;
     if (term.l2 > 0) least_ridge_share_ = std::min(least_ridge_share_, term.l2 / term.squares);
@@ -71,7 +71,9 @@ void Optimality::calibrate(std::span<const Term> terms, const Array& coef) {
   noise_ = rounding_ * reach;
 }
 
-void Optimality::allow_more_noise() { rounding_ = std::min(2 * rounding_, 4096 * kEpsilon); }
+void Optimality::allow_more_noise() {
+  rounding_ = std::clamp(4096 * kEpsilon, rounding_, 2 * rounding_);
+}
 
 double Optimality::yardstick(const Term& term, double excess) const {
   if (const double strength = alpha_ * l1_; strength > 0 && least_share_ < kInfinity) {

@@ -26,7 +26,7 @@ class PassView final : public View {
   Team& team_;
   /// Counting those of weight zero.
   Index all_rows_ = 0;
-  Statistics statistics_{0, 0};
+  Statistics statistics_;
 };
 
 }  // namespace gramfit::detail

@@ -79,6 +79,16 @@ Symmetric Dual::row_products(Precision precision) const {
     panel.has_low =
         kernels().transform(lines, padded(cols.size()), {.per_step = &shift[cols.begin]},
                             {&scale_[cols.begin], 0, 1}, false);
+    data_.x().each_remainder({0, n}, cols, [&](Index i, Index j, double remainder) {
+      const Index at = i * lines.stride + j;
+      const Extended scaled = Extended::product(remainder, scale_[cols.begin + j]);
+      if (lines.low == nullptr) {
+        lines.high[at] += scaled.high;
+      } else {
+        add_to(lines.high[at], lines.low[at], scaled);
+        panel.has_low = true;
+      }
+    });
   };
   const auto locate = [&](Range cols, Index bytes, std::vector<const char*>& stretches) {
     data_.x().locate({0, n}, cols, bytes, stretches);
@@ -111,13 +121,15 @@ void Dual::remove_mean(ExtendedVector& weighted) const {
 
 ExtendedVector Dual::weigh(const Matrix& matrix, Index column) const {
   const Index n = data_.rows();
-  Array cells(padded(n));
-  matrix.read_columns({0, n}, {column, column + 1}, nullptr, cells.data(), 0);
+  ExtendedVector cells(padded(n));
+  matrix.read_columns({0, n}, {column, column + 1}, nullptr, cells.high.data(), 0);
+  matrix.each_remainder({0, n}, {column, column + 1},
+                        [&](Index i, Index /*j*/, double remainder) { cells.low[i] = remainder; });
   const double centre =
       profile_.centre.high[column + (&matrix == &data_.y() ? data_.features() : 0)];
   ExtendedVector weighted(n);
   for (Index i = 0; i < n; ++i) {
-    if (profile_.weights[i] > 0) weighted.set(i, roots_[i] * Extended::sum(cells[i], -centre));
+    if (profile_.weights[i] > 0) weighted.set(i, roots_[i] * (cells[i] - centre));
   }
   remove_mean(weighted);
   return weighted;
@@ -142,6 +154,9 @@ ExtendedVector Dual::combine_rows(ExtendedVector amounts) const {
         for (Index i = 0; i < n; ++i) line[i] = profile_.weights[i] > 0 ? line[i] : 0;
         coef.set(cols.begin + j, dot({line, nullptr}, weighted.from(0), n));
       }
+      data_.x().each_remainder({0, n}, cols, [&](Index i, Index j, double remainder) {
+        coef.set(cols.begin + j, coef[cols.begin + j] + weighted[i] * remainder);
+      });
     });
   }
   for (Index j = 0; j < p; ++j) {
@@ -153,15 +168,17 @@ ExtendedVector Dual::combine_rows(ExtendedVector amounts) const {
 std::optional<Fit> Dual::solve() {
   const Index n = data_.rows();
   const Index p = data_.features();
-  const std::vector<double> epsilon = data_.x().epsilon();
+  const double epsilon = std::max(std::ranges::min(profile_.epsilon), kEpsilon);
   double offsets = 0;
-  for (Index j = 0; j < p; ++j) offsets += std::pow(profile_.centre.high[j] * scale_[j], 2);
+  for (Index j = 0; j < p; ++j) {
+    if (profile_.epsilon[j] != kExact) offsets += std::pow(profile_.centre.high[j] * scale_[j], 2);
+  }
   const auto system_of = [&](const Symmetric& products) {
     System system{products, std::vector<double>(n, alpha_), {}, {}};
     for (Index i = 0; i < n; ++i) {
       const double squares = std::max(products(i, i).high, 0.0);
       system.absent.push_back(profile_.weights[i] == 0 || squares + alpha_ == 0);
-      system.rounding.push_back(rounding_error(std::ranges::min(epsilon)) *
+      system.rounding.push_back(rounding_error(epsilon) *
                                 std::sqrt(squares + profile_.weights[i] * offsets));
     }
     return system;

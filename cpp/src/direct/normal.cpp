@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/statistics.hpp"
 #include "model/objective.hpp"
 
 namespace gramfit::detail {
@@ -24,7 +25,8 @@ std::vector<double> ModelSums::variances() const {
   std::vector<double> each(centred_.features());
   for (Index j = 0; j < std::ssize(each); ++j) {
     const double squares = centred_.xx(j, j).high;
-    const bool constant = is_constant(squares, centred_.mean.high[j], centred_.weight.high);
+    const bool constant =
+        is_constant(squares, centred_.mean.high[j], centred_.weight.high, centred_.epsilon[j]);
     each[j] = constant ? 0 : squares / centred_.weight.high;
   }
   return each;
@@ -34,7 +36,7 @@ std::vector<bool> ModelSums::absent() const {
   const Sums& sums = **this;
   std::vector<bool> each(sums.features());
   for (Index j = 0; j < sums.features(); ++j) {
-    each[j] = is_constant(sums.xx(j, j).high, sums.mean.high[j], sums.weight.high);
+    each[j] = is_constant(sums.xx(j, j).high, sums.mean.high[j], sums.weight.high, sums.epsilon[j]);
   }
   return each;
 }
@@ -52,9 +54,7 @@ System ModelSums::system(const Penalty& penalty) const {
 
 Solution ModelSums::solution(Index target, const ExtendedVector& coef) const {
   const Sums& sums = **this;
-  Solution solution;
-  solution.coef = coef.rounded();
-  solution.intercept = (sums.target_mean(target) - dot(coef, sums.mean)).high;
+  Solution solution = solution_about(sums.mean, target, coef);
   solution.rss = std::max(sums.residual_squares(target, coef).high, 0.0);
   solution.tss = sums.yy.high[target];
   return solution;

@@ -23,7 +23,7 @@ class InfluencePass {
         residual_(model.residual(0)),
         rss_(model.rss[0]),
         freedom_(static_cast<double>(model.sums->rows - model.dimension())),
-        epsilon_(std::ranges::max(model.sums->epsilon)) {}
+        leeway_(model.leeway(model.sums->epsilon)) {}
 
   /// False if some observation has a cell that is not finite.
   [[nodiscard]] bool write(Range rows) const {
@@ -52,7 +52,7 @@ class InfluencePass {
         continue;
       }
       out_.leverage[row] = leverage;
-      if (freedom_ > 0 && model_.determines(block, lines, i, variances[i], epsilon_)) {
+      if (freedom_ > 0 && model_.determines(block, lines, i, variances[i], leeway_)) {
         out_.studentised[row] = error / std::sqrt(rss_ / freedom_ * (1 + leverage));
       }
     }
@@ -78,7 +78,7 @@ class InfluencePass {
   Combinations residual_;
   double rss_;
   double freedom_;
-  double epsilon_;
+  Regression::Leeway leeway_;
 };
 
 }  // namespace

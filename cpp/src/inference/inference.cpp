@@ -34,7 +34,8 @@ void require_same_sums(const Sums& fitted, const Sums& given) {
   };
   std::vector<double> lengths;
   for (Index j = 0; j < fitted.mean.size(); ++j) {
-    const double floor = 1e-8 * std::abs(fitted.mean.high[j]) * std::sqrt(weight);
+    const bool exact = j < p && fitted.epsilon[j] == kExact && given.epsilon[j] == kExact;
+    const double floor = 1e-8 * (exact ? 1 : std::abs(fitted.mean.high[j])) * std::sqrt(weight);
     const double length = lengths.emplace_back(std::sqrt(squares(fitted, j)) + floor);
     const double shift = std::abs((given.mean[j] - fitted.mean[j]).high) * std::sqrt(weight);
     require_same(shift <= kTolerance * length && std::abs(squares(given, j) - squares(fitted, j)) <=
@@ -113,8 +114,7 @@ Forecast Inference::forecast(const MatrixView& x, const Execution& execution) co
   detail::Combinations means;
   for (Index t = 0; t < k; ++t) means.add(model.coefs[t], std::sqrt(sums.yy.high[t]), sums);
   const bool exact = model.basis.delicate() || means.delicate();
-  const double epsilon =
-      std::max(std::ranges::max(matrix->epsilon()), std::ranges::max(sums.epsilon));
+  const Regression::Leeway leeway = model.leeway(matrix->epsilon());
 
   Forecast result{std::vector<double>(x.rows() * k), std::vector<double>(x.rows())};
   std::atomic<bool> suspect = false;
@@ -127,7 +127,7 @@ Forecast Inference::forecast(const MatrixView& x, const Execution& execution) co
     detail::add_squares({lines[0], lines.stride(), model.dimension()}, rows.size(), variances);
     model.dependences.apply(block, lines.lines());
     for (Index i = 0; i < rows.size() && model.rank() < x.cols(); ++i) {
-      if (!model.determines(block, lines, i, variances[i], epsilon)) variances[i] = detail::kNaN;
+      if (!model.determines(block, lines, i, variances[i], leeway)) variances[i] = detail::kNaN;
     }
     means.apply(block, lines.lines());
     if (!std::isfinite(detail::kernels().dot(lines[0], lines[0], rows.size()))) suspect = true;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "model/objective.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -37,12 +38,10 @@ void Regression::find_basis(const Factor& factor, const std::vector<bool>& absen
       basis.add(std::move(combination), 1, *sums);
     } else if (!absent[j]) {
       double spread = 0;
-      double size = 0;
       for (Index k = 0; k <= j; ++k) {
         spread += std::abs(combination.high[k]) * std::sqrt(sums->xx(k, k).high) / root_weight;
-        size += std::abs(combination.high[k] * sums->mean.high[k]);
       }
-      slack_.push_back({size + 8 * spread, 8 * length / root_weight + 1e-13 * spread});
+      slack_.push_back({spread, 8 * length / root_weight + 1e-13 * spread});
       dependences.add(std::move(combination), spread * root_weight, *sums);
     }
   }
@@ -79,20 +78,40 @@ void Regression::require_columns(Index count) const {
   throw InvalidInput(text("X has ", count, " columns, but the model has ", sums->features()));
 }
 
-bool Regression::obeys(Index dependence, double value, double variance, double epsilon) const {
-  const Slack& slack = slack_[dependence];
+Regression::Leeway Regression::leeway(std::span<const double> epsilon) const {
+  const double coarsest =
+      std::max({std::ranges::max(epsilon), std::ranges::max(sums->epsilon), kEpsilon});
+  // An exact column's mean, however large, puts no error in its cells.
+  const auto size = [&](Index j) {
+    const bool exact = epsilon[j] == kExact && sums->epsilon[j] == kExact;
+    return exact ? 1 : std::abs(sums->mean.high[j]);
+  };
+  Leeway result;
+  for (Index d = 0; d < dependences.size(); ++d) {
+    double terms = 8 * slack_[d].spread;  // as in an outlying row
+    for (Index j = 0; j < dependences[d].size(); ++j)
+      terms += std::abs(dependences[d].high[j]) * size(j);
+    result.of_dependences.push_back(4 * coarsest * terms);
+  }
+  for (const Index j : constants_) result.of_constants.push_back(4 * coarsest * size(j));
+  return result;
+}
+
+bool Regression::obeys(Index dependence, double value, double variance, double leeway) const {
   const double distance = std::sqrt(variance * sums->weight.high);
-  return std::abs(value) <= 4 * epsilon * slack.terms + slack.drift * (1 + distance);
+  return std::abs(value) <= leeway + slack_[dependence].drift * (1 + distance);
 }
 
 bool Regression::determines(const RowBlock& block, const LineBuffer& values, Index i,
-                            double variance, double epsilon) const {
+                            double variance, const Leeway& leeway) const {
   for (Index d = 0; d < dependences.size(); ++d) {
-    if (!obeys(d, values[d][i], variance, epsilon)) return false;
+    if (!obeys(d, values[d][i], variance, leeway.of_dependences[d])) return false;
   }
-  return std::ranges::none_of(constants_, [&](Index j) {
-    return std::abs(block.high[j][i]) > 4 * epsilon * std::abs(sums->mean.high[j]);
-  });
+  for (Index c = 0; c < std::ssize(constants_); ++c) {
+    const Index j = constants_[c];
+    if (std::abs(block.high[j][i] - sums->mean.low[j]) > leeway.of_constants[c]) return false;
+  }
+  return true;
 }
 
 ExtendedVector Regression::loadings(Index term) const {

@@ -40,10 +40,17 @@ struct Regression {
   /// A term's coefficient is this combination of the coefficients in coordinates. Terms are
   /// numbered as in a `Summary`.
   [[nodiscard]] ExtendedVector loadings(Index term) const;
+  /// How far rounding alone can take a row from the pattern of the fitted rows.
+  struct Leeway {
+    std::vector<double> of_dependences;
+    std::vector<double> of_constants;
+  };
+  /// For rows whose columns have these epsilons.
+  [[nodiscard]] Leeway leeway(std::span<const double> epsilon) const;
   /// Whether the data determines the prediction for row `i`, given its variance and the block's
   /// values of the `dependences`: it must keep to those, and to the fitted rows' constants.
   [[nodiscard]] bool determines(const RowBlock& block, const LineBuffer& values, Index i,
-                                double variance, double epsilon) const;
+                                double variance, const Leeway& leeway) const;
   /// Sets the standard errors and t values, given each term's standard error if it has one.
   void set_errors(Summary& summary, const std::vector<double>& errors) const;
 
@@ -61,8 +68,8 @@ struct Regression {
 
  private:
   struct Slack {
-    /// How large a dependence's terms are in an outlying row.
-    double terms;
+    /// The sum of the standard deviations of a dependence's terms.
+    double spread;
     /// How far its value may stray from zero, for each standard deviation from the means.
     double drift;
   };
@@ -70,7 +77,7 @@ struct Regression {
   void find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team);
   void describe_terms(const Factor& factor, const std::vector<bool>& absent);
   /// Whether a row obeys a dependence, given its value of that combination and its variance.
-  [[nodiscard]] bool obeys(Index dependence, double value, double variance, double epsilon) const;
+  [[nodiscard]] bool obeys(Index dependence, double value, double variance, double leeway) const;
 
   std::vector<Slack> slack_;
   std::vector<Index> constants_;

@@ -23,6 +23,7 @@ RowBlock::RowBlock(const Matrix& x, Range rows, const Sums& sums, bool exact)
   x.read_columns(rows, {0, x.cols()}, exact ? nullptr : sums.mean.high.data(), high[0],
                  high.stride());
   centre(sums, exact, false);
+  if (exact) x.each_remainder(rows, {0, x.cols()}, [this](auto... cell) { restore(cell...); });
 }
 
 RowBlock::RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact)
@@ -34,6 +35,11 @@ RowBlock::RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact
   data.y().read_columns(rows, {0, data.targets()}, exact ? nullptr : mean + p, high[p],
                         high.stride());
   centre(sums, exact, data.weights() != nullptr);
+  if (exact) data.each_remainder(rows, [this](auto... cell) { restore(cell...); });
+}
+
+void RowBlock::restore(Index row, Index column, double remainder) {
+  if (weights[row] > 0) add_to(high[column][row], low[column][row], remainder);
 }
 
 void RowBlock::centre(const Sums& sums, bool exact, bool weighted) {

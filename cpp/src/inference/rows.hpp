@@ -53,6 +53,7 @@ struct RowBlock {
  private:
   RowBlock(Index columns, Range rows, bool exact);
   void centre(const Sums& sums, bool exact, bool weighted);
+  void restore(Index row, Index column, double remainder);
 };
 
 /// Combinations of the first few columns of [X y], about their means.

@@ -93,7 +93,8 @@ inline constexpr Index kBidiagonalSteps = 64;
 struct Kernels {
   const char* name;
 
-  /// Widens, shifts and pads the source's lines into `out`. `shift` is per line, or null.
+  /// Widens, shifts and pads the source's lines into `out`. `shift` is per line, or null. A 64-bit
+  /// integer is rounded only after the shift.
   void (*pack)(const Source& source, const double* shift, double* out, Index stride);
   /// Replaces weights by their square roots, which are double-double where `low` is set.
   WeightTally (*take_roots)(double* weights, double* low, Index length);

@@ -1,6 +1,8 @@
 // Preparing lines for a product: widening, shifting and weighting them.
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/simd.hpp"
 
 namespace gramfit::detail {
@@ -10,6 +12,50 @@ namespace {
 /// shares in it, this many cells ahead.
 constexpr Index kThin = 16;
 constexpr Index kCellsAhead = 1024;
+
+/// A byte that is true unless it is zero.
+enum class Flag : std::uint8_t {};
+
+template <class T>
+constexpr bool kIsLong = std::is_integral_v<T> && sizeof(T) == 8;
+
+/// Takes an offset from the sum of a 64-bit integer's halves, keeping what that sum rounds away.
+template <class Number>
+GRAMFIT_INLINE Number shift_halves(Number upper, Number lower, Number offset) {
+  const Number rounded = upper + lower;
+  return (rounded - offset) + (lower - (rounded - upper));
+}
+
+template <class T>
+GRAMFIT_INLINE double shifted(T cell, double offset) {
+  if constexpr (std::is_same_v<T, Flag>) {
+    return (cell != Flag{} ? 1 : 0) - offset;
+  } else if constexpr (kIsLong<T>) {
+    return shift_halves(static_cast<double>(cell >> 32) * 0x1p32,
+                        static_cast<double>(cell & 0xFFFF'FFFF), offset);
+  } else {
+    return static_cast<double>(cell) - offset;
+  }
+}
+
+template <class T>
+GRAMFIT_INLINE Vec load_shifted(const T* from, Vec offset) {
+  if constexpr (std::is_same_v<T, Flag>) {
+    return keep(load(reinterpret_cast<const std::uint8_t*>(from)) != 0, splat(1)) - offset;
+  } else if constexpr (kIsLong<T>) {
+    // Each half becomes the mantissa of a power of two, since few CPUs convert these in vectors.
+    // A signed upper half is first raised by 2^31, so that it is not negative.
+    constexpr std::int64_t kHalf = 0xFFFF'FFFF;
+    constexpr std::int64_t kRaise = std::is_signed_v<T> ? 0x8000'0000 : 0;
+    Bits cells;
+    std::memcpy(&cells, from, sizeof cells);
+    const Vec upper = from_bits((((cells >> 32) & kHalf) ^ kRaise) | bits_of(splat(0x1p84)));
+    const Vec lower = from_bits((cells & kHalf) | bits_of(splat(0x1p52)));
+    return shift_halves<Vec>(upper - (0x1p84 + 0x1p32 * kRaise), lower - 0x1p52, offset);
+  } else {
+    return load(from) - offset;
+  }
+}
 
 /// Packs adjacent lines by transposing squares of cells, and returns the number of steps done.
 template <class T>
@@ -31,7 +77,7 @@ Index pack_transposed(const Source& source, const double* shift, double* out, In
       }
       Vec square[kLanes];
       GRAMFIT_UNROLL
-      for (int i = 0; i < kLanes; ++i) square[i] = load(from + (k + i) * pitch) - offset;
+      for (int i = 0; i < kLanes; ++i) square[i] = load_shifted(from + (k + i) * pitch, offset);
       transpose(square);
       GRAMFIT_UNROLL
       for (int i = 0; i < kLanes; ++i) {
@@ -58,10 +104,10 @@ void pack_cells(const Source source, const double* shift, double* out, Index str
     if (pitch == 1) {
       for (; k + kLanes <= length; k += kLanes) {
         if (source.lines <= kThin) fetch(from + k, kCellsAhead);
-        store(to + k, load(from + k) - offset);
+        store(to + k, load_shifted(from + k, splat(offset)));
       }
     }
-    for (; k < length; ++k) to[k] = static_cast<double>(from[k * pitch]) - offset;
+    for (; k < length; ++k) to[k] = shifted(from[k * pitch], offset);
     for (; k < padded; ++k) to[k] = 0;
   }
 }
@@ -74,6 +120,10 @@ inline void pack(const Source& source, const double* shift, double* out, Index s
       return pack_cells<float>(source, shift, out, stride);
     case Element::i64:
       return pack_cells<std::int64_t>(source, shift, out, stride);
+    case Element::u64:
+      return pack_cells<std::uint64_t>(source, shift, out, stride);
+    case Element::boolean:
+      return pack_cells<Flag>(source, shift, out, stride);
     case Element::u8:
       return pack_cells<std::uint8_t>(source, shift, out, stride);
     case Element::i32:

@@ -11,17 +11,23 @@ namespace detail {
 namespace {
 
 /// The products of the lines [1, y - shift, fitted - shift, y - fitted] of one column.
-Gram products(const Dataset& data, Index column, const std::vector<double>& shift, Team& team) {
+Gram products(const Dataset& data, Index column, const ExtendedVector& shift, Team& team) {
   const auto fill = [&](Range rows, Panel& panel) {
     const Index length = padded(rows.size());
     const auto line = [&](Index i) { return panel.slice(i, 1).high; };
     const Range own{column, column + 1};
     data.read_weights(rows, line(0));
-    data.y().read_columns(rows, own, shift.data(), line(1), 0);
-    data.x().read_columns(rows, own, shift.data(), line(2), 0);
+    data.y().read_columns(rows, own, shift.high.data(), line(1), 0);
+    data.x().read_columns(rows, own, shift.high.data(), line(2), 0);
     data.y().read_columns(rows, own, nullptr, line(3), 0);
     data.x().read_columns(rows, own, nullptr, line(4), 0);
     kernels().add_scaled(line(3), -1, line(4), length);
+    data.y().each_remainder(rows, own, [&](Index i, Index, double lost) { line(3)[i] += lost; });
+    data.x().each_remainder(rows, own, [&](Index i, Index, double lost) { line(3)[i] -= lost; });
+    for (Index i = 0; shift.low[column] != 0 && i < rows.size(); ++i) {
+      line(1)[i] -= shift.low[column];
+      line(2)[i] -= shift.low[column];
+    }
     if (data.weights() == nullptr) {
       panel.tally.positive += rows.size();
     } else {
@@ -33,7 +39,7 @@ Gram products(const Dataset& data, Index column, const std::vector<double>& shif
   return gram({5, 4, {0, data.rows()}, fill, nullptr}, Precision::plain, team);
 }
 
-SumsOfSquares of_column(const Dataset& data, Index column, std::vector<double>& shift, Team& team) {
+SumsOfSquares of_column(const Dataset& data, Index column, ExtendedVector& shift, Team& team) {
   for (bool guessed = true;; guessed = false) {
     const Gram pass = products(data, column, shift, team);
     const Symmetric& sums = pass.shared;
@@ -46,7 +52,8 @@ SumsOfSquares of_column(const Dataset& data, Index column, std::vector<double>& 
     const double tss = (sums(1, 1) - offset * sums(1, 0)).high;
     const double ess = (sums(2, 2) - offset * (sums(2, 0) * 2.0 - sums(1, 0))).high;
     if (guessed && sums(1, 1).high > 32 * tss) {
-      shift[column] += offset.high;
+      const Extended mean = shift[column] + offset.high;
+      shift.set(column, {mean.high, is_coarse(mean.high) ? std::round(mean.low) : 0});
       continue;
     }
     if (tss < kSmallestSquare && (tss > 0 || offset.high != 0)) {
@@ -71,7 +78,7 @@ std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& 
   detail::Team team(execution);
   const detail::Dataset data({fitted, y, weights});
   const std::vector<double> medians = data.sample({0, y.rows}).medians;
-  std::vector<double> shift(medians.begin() + y.cols, medians.end());
+  detail::ExtendedVector shift{std::span(medians).subspan(y.cols)};
   std::vector<SumsOfSquares> result;
   result.reserve(y.cols);
   for (Index t = 0; t < y.cols; ++t) result.push_back(detail::of_column(data, t, shift, team));

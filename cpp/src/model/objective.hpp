@@ -1,11 +1,13 @@
 // What every solver agrees on: the penalty of each column, and what counts as constant.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <span>
 #include <vector>
 
+#include "data/integers.hpp"
 #include "gramfit/errors.hpp"
 #include "gramfit/fit.hpp"
 #include "support/text.hpp"
@@ -18,8 +20,11 @@ constexpr double kStrongestPenalty = 1e300;
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 /// Whether a column's centred squares are no more than a last-digit wobble about its mean.
-inline bool is_constant(double squares, double mean, double weight) {
-  return squares <= weight * (kEpsilon * mean) * (kEpsilon * mean);
+/// Exact integers step by one however large they are, so only the sums' own error is allowed them.
+inline bool is_constant(double squares, double mean, double weight, double epsilon) {
+  const double digit = kEpsilon * std::abs(mean);
+  const double wobble = epsilon == kExact ? std::min(digit, 1e-10) : digit;
+  return squares <= weight * wobble * wobble;
 }
 
 /// The relative error taken to be rounding in cells of a given machine epsilon. Doubles get room

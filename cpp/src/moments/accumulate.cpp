@@ -39,6 +39,13 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
   const bool has_low = kernels().transform(cells, length, {.per_line = extended ? shift : nullptr},
                                            scale, data.skips_zero_weight());
   panel.has_low = extended && (has_low || weighted);
+  if (!extended) return;
+  data.each_remainder(rows, [&](Index i, Index j, double remainder) {
+    const Index at = j * cells.stride + i;
+    add_to(cells.high[at], cells.low[at],
+           weighted ? Extended(roots.high[i], roots.low[i]) * remainder : remainder);
+    panel.has_low |= cells.low[at] != 0;
+  });
 }
 
 auto locator(const Dataset& data) {
@@ -94,6 +101,19 @@ struct Shifted {
       if (squares(j) > ratio * centred) return true;
     }
     return false;
+  }
+
+  /// The columns that are one integer throughout, which their shift could not equal.
+  [[nodiscard]] std::vector<Index> missed_constants() const {
+    std::vector<Index> columns;
+    for (Index j = 0; j < totals.size(); ++j) {
+      if (!is_coarse(sums.mean.high[j])) continue;
+      const Index p = sums.features();
+      const Extended all = j < p ? sums.xx(j, j) : sums.yy[j - p];
+      const Extended centred = all - totals[j] * (totals[j] / sums.weight);
+      if (centred.high < 1e-26 * all.high) columns.push_back(j);
+    }
+    return columns;
   }
 
   void centre() {
@@ -161,9 +181,17 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
     Shifted pass(data, rows, shift, precision, team);
     check_magnitudes(data, pass, sample.spreads, team);
     if (pass.sums.rows == 0) return std::move(pass.sums);
-    const bool again = guessed && pass.cancels(precision == Precision::plain ? 32 : 16);
+    const bool plain = precision == Precision::plain;
+    const bool cancels = pass.cancels(plain ? 32 : 16);
+    if (cancels && plain && !guessed && std::ranges::any_of(shift, is_coarse)) {
+      return accumulate(data, rows, Precision::extended, team);  // no double is a better shift
+    }
+    const std::vector<Index> constants = cancels ? pass.missed_constants() : std::vector<Index>();
     pass.centre();
-    if (!again) return std::move(pass.sums);
+    if (!cancels || !guessed) {
+      for (const Index j : constants) pass.sums.make_constant(j);
+      return std::move(pass.sums);
+    }
     // The sample misled, as very uneven weights can make it. The means are now known.
     for (Index j = 0; j < std::ssize(shift); ++j) {
       const double mean = pass.sums.mean.high[j];

@@ -117,6 +117,9 @@ class LevelSums {
       for (Index i = 0; i < panel.size(); ++i) {
         shift(&high[i * stride], &low[i * stride]);
       }
+      rest_.each_remainder(panel, [&](Index i, Index j, double remainder) {
+        add_to(high[i * stride + j], low[i * stride + j], remainder);
+      });
       for (Index i = 0; i < panel.size(); ++i) {
         if (weights[i] == 0) continue;
         const Index level = own_.level(first + i);

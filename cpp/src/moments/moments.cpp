@@ -59,7 +59,7 @@ Sums restore(const MomentsRecord& record) {
     require(std::abs(record.low[i]) <= 1e-15 * std::abs(record.high[i]), "a low part is too large");
   }
   require(std::isfinite(record.log_weight), "a value is not finite");
-  require(std::ranges::all_of(record.epsilon, [](double e) { return e > 0 && e < 1; }),
+  require(std::ranges::all_of(record.epsilon, [](double e) { return e >= 0 && e < 1; }),
           "an epsilon is not between 0 and 1");
   require(record.rows >= 0 && record.high[0] >= 0 && (record.rows > 0) == (record.high[0] > 0),
           "the row count and the total weight disagree");

@@ -32,15 +32,19 @@ class RowSums {
   void add(Range rows, Team& team) {
     const Index k = data_.targets();
     Array weights(height_);
-    Array targets(k * height_);
+    ExtendedVector targets(k * height_);
     for (Index first = rows.begin; first < rows.end; first += height_) {
       const Range block{first, std::min(first + height_, rows.end)};
       const Compressed x = data_.x().sparse()->some_rows(block);
       data_.read_weights(block, weights.data());
-      data_.y().read_columns(block, {0, k}, nullptr, targets.data(), height_);
+      data_.y().read_columns(block, {0, k}, nullptr, targets.high.data(), height_);
+      std::ranges::fill(targets.low, 0.0);
+      data_.y().each_remainder(block, {0, k}, [&](Index i, Index t, double remainder) {
+        targets.low[t * height_ + i] = remainder;
+      });
       for (Index i = 0; i < block.size(); ++i) {
         if (weights[i] == 0 && data_.skips_zero_weight()) continue;
-        list_entries(x, i, &targets[i]);
+        list_entries(x, i, targets.from(i));
         const double weight = weights[i] < 0 ? std::nan("") : weights[i];
         kernels().add_sparse_outer(cells_.data(), weight, entries_.data(), std::ssize(entries_));
         if (entries_.size() > 256 || i % 512 == 0) team.poll();
@@ -69,7 +73,7 @@ class RowSums {
   }
 
  private:
-  void list_entries(const Compressed& x, Index row, const double* targets) {
+  void list_entries(const Compressed& x, Index row, ExtendedCells targets) {
     const auto put = [&](Index column, double value) {
       const Extended cell = Extended::sum(value, -shift_[column]);
       entries_.push_back({column + 1, {cell.high, cell.low}});
@@ -84,7 +88,12 @@ class RowSums {
       put(j, x.values[at]);
     }
     for (; next != shifted_.end(); ++next) put(*next, 0);
-    for (Index t = 0; t < data_.targets(); ++t) put(data_.features() + t, targets[t * height_]);
+    for (Index t = 0; t < data_.targets(); ++t) {
+      put(data_.features() + t, targets.high[t * height_]);
+      if (const double remainder = targets.low[t * height_]; remainder != 0) {
+        detail::add_to(entries_.back().value.high, entries_.back().value.low, remainder);
+      }
+    }
   }
 
   const Dataset& data_;

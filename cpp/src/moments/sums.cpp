@@ -1,6 +1,7 @@
 #include "moments/sums.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace gramfit::detail {
@@ -19,6 +20,16 @@ void Sums::add_outer(Extended factor, const ExtendedVector& left, const Extended
     xy[t].add(scaled, right);
     yy.set(t, yy[t] + scaled * right[features() + t]);
   }
+}
+
+void Sums::make_constant(Index column) {
+  mean.low[column] = std::round(mean.low[column]);
+  if (const Index target = column - features(); target >= 0) {
+    xy[target] = ExtendedVector(features());
+    return yy.set(target, 0.0);
+  }
+  for (Index j = 0; j < features(); ++j) xx.set(std::max(j, column), std::min(j, column), 0.0);
+  for (ExtendedVector& cross : xy) cross.set(column, 0.0);
 }
 
 void Sums::merge(const Sums& other) {

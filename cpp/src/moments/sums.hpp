@@ -18,6 +18,9 @@ struct Sums {
   /// Adds `factor * left * right'` to the cross-products. Both run over the columns of [X y].
   void add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right);
 
+  /// Clears the rounding error from a column of [X y] that is one integer throughout.
+  void make_constant(Index column);
+
   /// Adds other rows. Exact to about 32 digits, however far apart the means lie.
   void merge(const Sums& other);
 
@@ -43,7 +46,7 @@ struct Sums {
   Symmetric xx;
   std::vector<ExtendedVector> xy;
   ExtendedVector yy;
-  /// For each feature, the machine epsilon of the type that it was read from.
+  /// For each feature, the machine epsilon of the type that it was read from, or `kExact`.
   std::vector<double> epsilon;
 };
 

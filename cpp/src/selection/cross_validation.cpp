@@ -25,7 +25,11 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 bool is_ridge(const Options& options) { return options.penalty.kind == Penalty::Kind::ridge; }
 
 Point as_point(const Solution& model) {
-  Point point{{}, model.coef, model.intercept, model.iterations, model.accuracy};
+  Point point{{},
+              model.coef,
+              Extended::sum(model.intercept, model.correction),
+              model.iterations,
+              model.accuracy};
   for (Index j = 0; j < std::ssize(model.coef); ++j) point.columns.push_back(j);
   return point;
 }
@@ -43,13 +47,17 @@ class TestRows {
   TestRows(const Dataset& data, const RowSet& rows)
       : data_(data),
         span_(rows.empty() ? Range{0, 0} : Range{rows.front().begin, rows.back().end}),
-        weights_(weights_on(data, rows)) {}
+        weights_(weights_on(data, rows)) {
+    if (data.has_integers_beyond(kLargeBits, span_)) origin_ = data.sample(span_).medians;
+  }
 
   std::vector<double> operator()(Index target, std::span<const Point> points) const {
     const Index n = span_.size();
     const Index p = data_.features();
+    const double* origin = origin_.empty() ? nullptr : origin_.data();
     Array y(padded(n));
-    data_.y().read_columns(span_, {target, target + 1}, nullptr, y.data(), 0);
+    data_.y().read_columns(span_, {target, target + 1}, origin != nullptr ? origin + p : nullptr,
+                           y.data(), 0);
     std::vector<double> errors;
     // The kernel reads the rows once for four models.
     for (Index b = 0; 4 * b < std::ssize(points); ++b) {
@@ -60,14 +68,18 @@ class TestRows {
         coefs.insert(coefs.end(), coef.begin(), coef.end());
       }
       Array fitted(some.size() * n);
-      data_.x().multiply(span_, {0, p}, nullptr, {coefs.data(), p, some.size()},
+      data_.x().multiply(span_, {0, p}, origin, {coefs.data(), p, some.size()},
                          {fitted.data(), n, some.size()});
       for (Index k = 0; k < some.size(); ++k) {
+        Extended intercept = points[some.begin + k].intercept;
+        if (origin != nullptr) {
+          intercept += dot({origin, nullptr}, {&coefs[k * p], nullptr}, p) - origin[p + target];
+        }
         double squares = 0;
         double total = 0;
         for (Index i = 0; i < n; ++i) {
           const double weight = weights_[span_.begin + i];
-          const double residual = y[i] - points[some.begin + k].intercept - fitted[k * n + i];
+          const double residual = y[i] - intercept.high - fitted[k * n + i];
           squares += weight > 0 ? weight * residual * residual : 0;
           total += weight;
         }
@@ -81,6 +93,8 @@ class TestRows {
   const Dataset& data_;
   Range span_;
   Array weights_;
+  /// Empty, or what to take from each column of [X y] before large integers are rounded.
+  std::vector<double> origin_;
 };
 
 /// The table of errors, filled in fold by fold, and the choice that follows from it.

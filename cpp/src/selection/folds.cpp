@@ -124,7 +124,9 @@ std::vector<FoldSums::Shared> sums_of(const Dataset& data, std::span<const RowSe
       for (const Range run : *sets[s]) sums[s].merge(accumulate(data, run, precision, team));
       team.poll();
     }
-  } else if (data.x().sparse() != nullptr) {
+  } else if (data.x().sparse() != nullptr ||
+             data.has_integers_beyond(kDoubleBits, {0, data.rows()})) {
+    // Dealing copies the cells as dense doubles, which suits neither.
     for (Index s = 0; s < std::ssize(sets); ++s) {
       const Array weights = weights_on(data, *sets[s]);
       const Dataset part(data, column(weights.data(), data.rows()));

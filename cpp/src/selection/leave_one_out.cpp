@@ -173,6 +173,9 @@ std::vector<ErrorSums> by_columns(const Dataset& data, const ModelSums& sums,
       for (Index j = 0; j < p; ++j) x[i][j] = counts ? (x[i][j] - mean.high[j]) - mean.low[j] : 0;
       for (Index t = 0; t < targets; ++t) y[t][i] = counts ? y[t][i] - mean.low[p + t] : 0;
     }
+    data.x().each_remainder(rows, {0, p}, [&](Index i, Index j, double remainder) {
+      if (block.weights[i] > 0) x[i][j] += remainder;
+    });
     block.coordinates.clear();
     kernels().multiply({basis.lines(), x.lines(), padded(p), block.coordinates.out()});
     return y;

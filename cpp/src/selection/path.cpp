@@ -29,7 +29,7 @@ Path trace(const CoordinateView& view, const Options& options, const Grid& grid,
     for (const Point& point : points) {
       double* row = &path.coefs[path.intercepts.size() * p];
       for (Index i = 0; i < std::ssize(point.columns); ++i) row[point.columns[i]] = point.values[i];
-      path.intercepts.push_back(point.intercept);
+      path.intercepts.push_back(point.intercept.high);
     }
   }
   return path;

@@ -57,6 +57,13 @@ struct Extended {
   }
 };
 
+/// Adds to a value that is held in two places.
+inline void add_to(double& high, double& low, Extended amount) {
+  const Extended total = Extended(high, low) + amount;
+  high = total.high;
+  low = total.low;
+}
+
 /// Where a run of double-double values starts.
 using ExtendedCells = Pair<const double*>;
 

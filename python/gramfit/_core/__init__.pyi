@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Array: TypeAlias = NDArray[Any]
+# One for each target, or one for all.
+_Each: TypeAlias = float | _Floats
 # Codes, the number of levels, and the code of the first.
 _Indicators: TypeAlias = tuple[NDArray[np.int32], int, int]
 # Format, rows, columns, and the outer, inner and value arrays.
@@ -90,6 +92,7 @@ class Options:
 class Solution:
     coef: _Floats
     intercept: float
+    correction: float
     rss: float
     tss: float
     r2: float
@@ -155,7 +158,13 @@ def fit_passes(
     open_chunks: Callable[[], Iterable[Data]], options: Options, threads: int, /
 ) -> Fit: ...
 def fit_line(x: _Array, y: _Array, /) -> tuple[float, float, float]: ...
-def predict(x: _Matrix, coef: _Floats, intercept: float | _Floats, threads: int, /) -> _Floats: ...
+def predict(
+    x: _Matrix, coef: _Floats, intercept: _Each, threads: int, correction: _Each = 0.0, /
+) -> _Floats: ...
+def residuals(
+    x: _Matrix, y: _Array, coef: _Floats, intercept: _Each, threads: int, correction: _Each, /
+) -> _Floats: ...
+def is_plain(values: object, largest: int, /) -> bool: ...
 def validate(options: Options, features: int, /) -> None: ...
 def complete_rows(x: _Matrix, threads: int, /) -> NDArray[np.uint8]: ...
 def sums_of_squares(
