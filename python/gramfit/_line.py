@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from . import _core
-from ._arrays import as_column, require_same_index
+from ._arrays import as_column
+from ._validation import paired
 
 
 class Line(NamedTuple):
@@ -24,5 +25,5 @@ def fit_line(x: Any, y: Any) -> Line:
     >>> fit_line([1, 2, 3], [3, 5, 7])
     Line(slope=2.0, intercept=1.0, r2=1.0)
     """
-    require_same_index(x=x, y=y)
+    x, y = paired(x=x, y=y)
     return Line(*_core.fit_line(as_column(x, "x"), as_column(y, "y")))

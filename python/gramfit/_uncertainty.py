@@ -12,11 +12,11 @@ import numpy as np
 from scipy import special
 
 from . import _core, _parameters
-from ._arrays import Array, Floats, find_table, require_same_index
+from ._arrays import Array, Floats, find_table
 from ._core import inference
 from ._layout import column_name, counted, listed, numbered
 from ._summary import Summaries, Summary
-from ._validation import Dataset, for_rows, read_dataset, read_new_rows, read_weights
+from ._validation import Dataset, for_rows, paired, read_dataset, read_new_rows, read_weights
 from .exceptions import BadValueError, CollinearityWarning, warn
 
 if TYPE_CHECKING:
@@ -88,8 +88,8 @@ def interval(
     if is_penalised(model):
         raise _penalty_error(model, "intervals", "Refit")
     threads = _parameters.threads(model.n_jobs)
+    X, sample_weight = paired(X=X, sample_weight=sample_weight)
     x, complete = read_new_rows(X, model._schema, type(model).__name__, model.missing, threads)
-    require_same_index(X=X, sample_weight=sample_weight)
     noise = _noise(kind, sample_weight, x.n_rows, complete)
     if _residual_freedom(model, 0) == 0:
         warn(f"the intervals are NaN. {_NO_FREEDOM}", RuntimeWarning)
@@ -197,10 +197,10 @@ def _inference(model: LinearModel) -> inference.Inference:
 
 
 def _describe_the_fit(model: LinearModel, results: list[inference.Summary]) -> bool:
-    return all(
+    return len(results) == np.size(model.tss_) and all(
         result.n_rows == model.n_rows_ and math.isclose(result.tss, tss, rel_tol=1e-5)
-        for result, tss in zip(results, np.atleast_1d(model.tss_), strict=False)
-    ) and len(results) == np.size(model.tss_)
+        for result, tss in zip(results, np.atleast_1d(model.tss_), strict=True)
+    )
 
 
 def _classical(model: LinearModel) -> list[inference.Summary]:
@@ -211,8 +211,8 @@ def _from_data(
     model: LinearModel, X: Any, y: Any, weights: Any, cov: str, groups: Any
 ) -> list[inference.Summary]:
     threads = _parameters.threads(model.n_jobs)
+    X, y, weights, groups = paired(X=X, y=y, sample_weight=weights, groups=groups)
     data = read_dataset(X, y, weights, model.missing, threads, model._schema, type(model).__name__)
-    require_same_index(X=X, y=y, groups=groups)
     codes = np.empty(0, np.intp) if groups is None else _group_codes(groups, data)
     try:
         if model._moments is not None:

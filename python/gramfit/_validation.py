@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -186,6 +186,16 @@ def _check_shape(shape: tuple[int, ...], known: Schema | None, owner: str) -> No
         )
 
 
+def paired(**arguments: Any) -> Iterable[Any]:
+    """Return the arguments in memory, or refuse them if position may not pair their rows."""
+    if any(map(is_dask, arguments.values())):
+        from ._blocks import gather
+
+        return gather(arguments).values()
+    require_same_index(**arguments)
+    return arguments.values()
+
+
 def drops(missing: Any) -> bool:
     """Tell whether rows with gaps are to be left out."""
     if not isinstance(missing, str) or missing not in ("raise", "drop"):
@@ -260,13 +270,13 @@ def read_dataset(
     for argument, given in (("y", y), ("sample_weight", sample_weight)):
         if isinstance(given, str):
             raise TypeError(f"{argument} is a name; give the values, such as frame[{given!r:.40}]")
+    plain = type(X) is np.ndarray and type(y) is np.ndarray and sample_weight is None
+    if not plain:
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     x = _read(X, fitted, owner, drop, chunk)
     schema = x.schema
-    if type(y) is not np.ndarray or sample_weight is not None:
-        y, sample_weight = (v.compute() if is_dask(v) else v for v in (y, sample_weight))
-        require_same_index(X=X, y=y, sample_weight=sample_weight)
-        if (table := find_table(y, "y")) and all(table.names):
-            schema = schema.with_targets(table.names)
+    if not plain and (table := find_table(y, "y")) and all(table.names):
+        schema = schema.with_targets(table.names)
     y = as_targets(y, "y", masked_as_nan=drop)
     if len(y) != x.n_rows:
         raise ValueError(f"X has {x.n_rows} rows, but y has {len(y)}; give one target for each row")

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core, _parameters
-from ._arrays import as_targets, require_same_index
-from ._validation import read_weights
+from ._arrays import as_targets
+from ._validation import paired, read_weights
 from .exceptions import BadValueError
 
 __all__ = ["adjusted_r2_score", "mean_squared_error", "r2_score", "sums_of_squares"]
@@ -29,7 +29,7 @@ class SumsOfSquares(NamedTuple):
 
 
 def _sums(y: Any, fitted: Any, sample_weight: Any) -> list[_core.SumsOfSquares]:
-    require_same_index(y=y, fitted=fitted, sample_weight=sample_weight)
+    y, fitted, sample_weight = paired(y=y, fitted=fitted, sample_weight=sample_weight)
     observed = as_targets(y, "y")
     weights = read_weights(sample_weight, len(observed))
     try:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _parameters
 from .._arrays import as_matrix
-from .._validation import Dataset, read_dataset
+from .._validation import Dataset, paired, read_dataset
 from ..exceptions import BadValueError
 from . import columns, curves, outliers, shape, spread, transforms
 from .fit import Fit, set_aside
@@ -55,6 +55,7 @@ def check(
     [('outlier', [12])]
     """
     threads = _parameters.threads(n_jobs)
+    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     data = read_dataset(as_matrix(X), y, sample_weight, missing, threads)
     schema = data.x.schema
     if data.y.ndim == 2 and data.y.shape[1] != 1:

@@ -10,7 +10,7 @@ from .. import _parameters
 from .._arrays import Array, Floats, as_matrix
 from .._base import LinearModel
 from .._core import inference
-from .._validation import Dataset, read_dataset
+from .._validation import Dataset, paired, read_dataset
 from ..exceptions import bad_cell
 
 
@@ -37,6 +37,7 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
             "LinearRegression().fit(X, y)"
         )
     model._require_fit()
+    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     if model.n_features_in_ == 1:
         X = as_matrix(X, (model._schema.names or ["x0"])[0])
     threads, schema = _parameters.threads(model.n_jobs), model._schema

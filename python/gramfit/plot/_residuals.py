@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -133,7 +134,7 @@ def _quantiles(ax: Axes, errors: Floats, name: str) -> None:
 def _mark(ax: Axes, x: Floats, y: Floats, rows: list[int]) -> None:
     ax.scatter(x[:_MOST_MARKS], y[:_MOST_MARKS], 70, "none", edgecolors=FAULT, linewidths=1.2)
     middle = np.mean(ax.get_xlim())
-    for row, across, up in zip(rows[:_MOST_NUMBERS], x, y, strict=False):
+    for row, across, up in itertools.islice(zip(rows, x, y, strict=True), _MOST_NUMBERS):
         side = 1 if across < middle else -1
         ax.annotate(
             f"row {row}",
