@@ -1,5 +1,6 @@
 """What the commands do with a well-formed file."""
 
+import errno
 import io
 import json
 import os
@@ -212,6 +213,14 @@ def test_a_row_with_a_gap_keeps_its_place(model):
     assert [row == '""' for row in rows] == [False, True, True, False]
 
 
+@pytest.mark.parametrize("title", ["", "Title\n"])
+def test_a_blank_line_in_a_single_column_is_a_row(data, title):
+    fitted(data, "--features", "a", "--save", "model.json")
+    name = saved(title + "a\n\n7\n\n \n7\n\n")
+    rows = succeeds("predict", "model.json", name, "--missing", "drop").splitlines()[1:]
+    assert [row == '""' for row in rows] == [True, False, True, True, False, True]
+
+
 def test_an_unseen_level_is_named():
     fitted(saved(table("pqpqpq")), "--save", "model.json")
     message = refusal("predict", "model.json", saved("a,b\np,1\nr,1\n"))
@@ -288,15 +297,16 @@ def test_help_loads_no_reader():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_being_stopped_leaves_nothing_behind(model, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_being_stopped_leaves_nothing_behind(model, name):
+    number = getattr(signal, name)
     Path("scratch").mkdir()
     with subprocess.Popen(
         [*COMMAND, "predict", model, "-", "--output", "out.csv"],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": "scratch"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         process.stdin.write(b"a,b\n" + b"1,2\n" * 1_000_000)  # returns once it is being read
         process.stdin.flush()
@@ -304,6 +314,31 @@ def test_being_stopped_leaves_nothing_behind(model, number):
         assert process.communicate() == (None, b"")
     assert process.returncode == 128 + number
     assert sorted(map(str, Path().rglob("*"))) == ["data.csv", "model.json", "scratch"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a process")
+@pytest.mark.parametrize("megabytes", [450, 700, 1000])
+def test_running_out_of_memory_is_one_line(megabytes):
+    import resource
+
+    name = saved("a,b,y\n" + "1.5,2,3\n2.5,1,4\n3,7,1\n4,4,2\n" * 100_000)
+    done = subprocess.run(
+        [*COMMAND, "fit", name, "--target", "y"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2),
+    )
+    assert "Traceback" not in done.stderr
+    assert "400,000 rows" in done.stdout or (done.returncode and done.stderr)
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", full)
+    monkeypatch.setattr("tempfile.TemporaryDirectory", full)
+    assert "Set TMPDIR" in refusal("fit", saved("Title\n" + table()), "--target", "y")
 
 
 def test_a_terminal_gets_a_progress_bar(data, monkeypatch):

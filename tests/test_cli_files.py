@@ -2,8 +2,6 @@
 
 import bz2
 import csv
-import datetime
-import decimal
 import gzip
 import io
 import sys
@@ -23,6 +21,7 @@ from commands import (
     in_empty_folder,  # noqa: F401
     refusal,
     saved,
+    succeeds,
     table,
     terms,
 )
@@ -45,6 +44,11 @@ def with_third(cell):
 
 def labelled(last):
     return lines("{}", [",a,b,y", *each("item,{}", ROWS), last])
+
+
+def with_row_names(separator):
+    rows = ['"a","b","y"', *(f'"{i}",{row}' for i, row in enumerate(ROWS, 1))]
+    return lines("{}", rows).replace(",", separator)
 
 
 SAME = {
@@ -73,6 +77,18 @@ SAME = {
     "remark beside the table": lines("{},,").replace("9,,", "9,,check this"),
     "remark over two lines": lines("{},").replace("3,\n", '3,"see\n1, 2, and 3, too"\n'),
     "row labels": labelled(""),
+    "empty rows of other widths": lines("{}\n,\n,,,,"),
+    "quotes padded by spaces": lines('   "{}"  ').replace(",", '" ,  "'),
+    "quotes padded by tabs": lines('\t"{}"\t').replace(",", '",\t"'),
+    "single spaces": table(separator=" "),
+    "runs of spaces": "".join(
+        "{:>3}{:>6}  {} \n".format(*row.split(",")) for row in [HEADER, *ROWS]
+    ),
+    "R's row names": with_row_names(" "),
+    "R's row names, with tabs": with_row_names("\t"),
+    "R's row names, with commas": with_row_names(","),
+    "R's row names, without quotes": with_row_names("\t").replace('"', ""),
+    "R's printed table": with_row_names("   ").replace('"', ""),
     "typographic minus": CLEAN.replace("-", "−"),
     "dollars": table(each("${}.00"), [f"{'-' * (b < 0)}${abs(b)}" for b in B], each(" $ {} ", Y)),
     "euros": table(each("{},00\u00a0€"), separator=";"),
@@ -111,6 +127,9 @@ REFUSED = [
     (with_third("?"), "line 4, column 'a': '?' marks a missing value"),
     (with_third("n/a"), "line 4, column 'a': 'n/a' marks a missing value"),
     (with_third("three"), "line 4, column 'a': 'three' is not a number"),
+    (with_third("1_2"), "line 4, column 'a': '1_2' is not a number"),
+    (with_third("+-5"), "line 4, column 'a': '+-5' is not a number"),
+    (with_third("+−5"), "line 4, column 'a': '+−5' is not a number"),
     (with_third("1e999"), "line 4, column 'a': '1e999' is infinite"),
     (with_third("$3"), "line 4, column 'a': '$3' is not a number"),
     (table([*each("${}")[:5], "€6"]), "line 7, column 'a': '€6' is not a number"),
@@ -123,6 +142,12 @@ REFUSED = [
     (table([*each("{},5")[:5], "6.5"], separator=";"), "line 7, column 'a': '6.5' is unlike"),
     (table(each("{},5")), "line 2: 4 cells, but the header has 3"),
     (CLEAN + "7,1\n", "line 8: 2 cells"),
+    ("x,y,note\n1,2,\n2,4,\n3,6,\n1,000,2000,\n", "line 5: 4 cells, but the header has 3"),
+    ("x,y\n1,2,\n2,4,\n3,6,\n1,000,2000\n", "line 2: 3 cells, but the header has 2"),
+    ("x,y\n" + "1,2,\n" * 300 + "1,000,2000\n", "line 302: 3 cells, but the header has 2"),
+    ('"x" "y"\n"1" 1 2\n"2" 2 4\n3 6\n', "line 4: 2 cells, but most rows have 3"),
+    ("x\ty\n1.5\t2\t3\n2.5\t4\t1\n", "line 2: 3 cells, but the header has 2"),
+    ('a,y,"note\n1,2,p\n2,4,12"\n3,6,q\n4,8,r\n', "line 1: a stray quote"),
     (CLEAN + '"7,1,2\n8,1,2\n', "line 8: a quote is not closed"),
     (lines("{},x").replace("3,x", '3,"').replace("4,x", '4,"'), "line 3: a stray quote"),
     (CLEAN + CLEAN, "line 8, column 'a': the header is repeated"),
@@ -136,7 +161,7 @@ REFUSED = [
     (table(["red", "Red", "blue"] * 2), "line 3, column 'a': 'Red' looks like 'red'"),
     (table([""] * 6), "column 'a': the column starts empty"),
     (table(header="aay"), "columns 1 and 2 of data.csv share the name 'a'"),
-    (table(separator=" "), "pass --separator"),
+    (table(separator=":"), "pass --separator"),
     (lines("{}", ROWS), "has no header"),
     (HEADER, "no rows below the header"),
     ("", "is empty"),
@@ -173,6 +198,94 @@ def test_own_gap_markers():
     assert "a[NA]" in fitted(saved(table(["NA", "EU"] * 3)), "--na", "")["coefficients"]
 
 
+@pytest.mark.parametrize("marker", ["1e30", "1E+30", "inf", "-9.99e2", "+999"])
+@pytest.mark.parametrize("n_above", [1, 100_000])
+def test_a_marker_that_reads_as_a_number_holds_at_any_depth(marker, n_above):
+    name = saved("x,y\n" + "1,2\n2,4\n3,6\n" * n_above + f"{marker},5\n")
+    document = fitted(name, "--na", marker, "--missing", "drop")
+    assert (document["coefficients"]["x"], document["n_dropped"]) == (pytest.approx(2), 1)
+
+
+def test_infinity_as_a_marker_excuses_no_other_word():
+    arguments = ("--target", "y", "--na", "inf", "--missing", "drop")
+    assert "'three' is not a number" in refusal("fit", saved(with_third("three")), *arguments)
+
+
+def test_a_marker_with_a_decimal_comma():
+    name = saved(table(["0,5", "1,5", "-99,9", "3,5", "4,5", "5,5"], separator=";"))
+    assert fitted(name, "--na", "-99,9", "--missing", "drop")["n_dropped"] == 1
+
+
+def test_a_long_extra_marker_is_a_cell_too():
+    name = saved("x,y\n" + "1,2\n2,4\n3,6\n" * 100_000 + "1,200,NA\n")
+    assert "line 300002: 3 cells" in refusal("fit", name, "--target", "y", "--missing", "drop")
+
+
+@pytest.mark.parametrize(
+    ("opening", "below", "n_rows"),
+    [('"big', None, 200_000), ('"big, red', None, 1000), ('"big', ",2,pipe\n", 1000)],
+)
+def test_two_stray_quotes_in_an_excluded_column(opening, below, n_rows):
+    rows = [f"{i % 17},{i % 5},pipe\n" for i in range(n_rows)]
+    first = n_rows * 3 // 4
+    rows[first], rows[n_rows * 19 // 20] = f"1,2,{opening}\n", '1,2,12"\n'
+    rows[first + 1] = below or rows[first + 1]
+    name = saved("x,y,note\n" + "".join(rows))
+    expected = f"line {first + 2}: a stray quote"
+    assert expected in refusal("fit", name, "--target", "y", "--exclude", "note")
+    fitted(saved("x,y\n1,2\n2,5\n3,6\n", "few.csv"), "--save", "model.json")
+    assert expected in refusal("predict", "model.json", name, "--output", "out.csv")
+
+
+def test_an_honest_line_break_reads_where_every_feature_is_a_category():
+    fitted(saved("g,y\n" + "p,1\nq,3\n" * 3), "--save", "model.json")
+    honest = saved('g,note\np,"Hello,\nwell, fine"\nq,\n')
+    assert succeeds("predict", "model.json", honest).split() == ["prediction", "1", "3"]
+    stray = saved('g,note\np,"big\nq,12"\n')
+    assert "line 2: a stray quote" in refusal("predict", "model.json", stray)
+
+
+def test_padded_quotes_make_no_levels_of_their_own():
+    levels = ["p", "q, z", "r"]
+    rows = (f'{i},{" " * (1 + i % 2)}"{levels[i % 3]}",{i + i % 3}\n' for i in range(60))
+    expected = {"x": 1, "g[q, z]": 1, "g[r]": 2}
+    assert fitted(saved("x,g,y\n" + "".join(rows)))["coefficients"] == pytest.approx(expected)
+
+
+def test_single_spaces_with_a_comma_in_quotes():
+    name = saved('x y note\n1 2 "a"\n2 4 "b, c"\n3 6 "d"\n')
+    assert fitted(name, "--features", "x")["coefficients"] == pytest.approx({"x": 2})
+
+
+def test_two_single_spaces_enclose_a_gap():
+    name = saved(table([*A[:5], ""], separator=" "))
+    assert fitted(name, "--missing", "drop")["n_dropped"] == 1
+
+
+def test_text_that_is_not_utf8_is_found_in_any_column():
+    content = b"x,y,note\n" + b"1,2,p\n2,5,q\n" * 200_000 + b"3,6,caf\xe9\n"
+    assert "pass --encoding" in refusal("fit", saved(content), "--target", "y", "--exclude", "note")
+
+
+def test_gaps_as_a_level_beside_gaps_that_are_missing():
+    alleys = ["NA", "paved", "", "gravel", "n/a", "paved", "gravel", "NA"]
+    x = [1, 2, 3, 5, 8, 13, 21, "NA"]
+    y = [
+        2 * v + {"paved": 7, "gravel": 4}.get(g, 0)
+        for v, g in zip([*x[:7], 9], alleys, strict=True)
+    ]
+    name = saved(table(alleys, x, y))
+    assert "--gap-as-level" in refusal("fit", name, "--target", "y")
+    options = ("--gap-as-level", "a", "--missing", "drop")
+    document = fitted(name, *options, "--save", "model.json")
+    assert document["coefficients"] == pytest.approx({"a[gravel]": 4, "a[paved]": 7, "b": 2})
+    assert (document["n_rows"], document["n_dropped"]) == (7, 1)
+    predictions = succeeds("predict", "model.json", name, *options).split()[1:-1]
+    assert list(map(float, predictions)) == pytest.approx(y[:7])
+    assert "holds numbers" in refusal("fit", name, "--target", "y", "--gap-as-level", "b")
+    assert "no level for gaps" in refusal("predict", "model.json", name, "--gap-as-level", "b")
+
+
 @pytest.mark.parametrize("y", [[2**k for k in range(20)], [2, 4, 6, 8, 10, 30]])
 def test_growth_and_outliers_are_no_totals(y):
     content = lines("{0[0]},{0[1]}", [("a", "y"), *enumerate(y)])
@@ -205,8 +318,7 @@ def test_several_files_are_matched_by_name():
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Makes a small file take the ways of a large one."""
-    monkeypatch.setattr("gramfit.cli.reading.text._FIRST_PIECE", 300)
-    monkeypatch.setattr("gramfit.cli.reading.text._PIECE", 400_000)
+    monkeypatch.setattr("gramfit.cli.reading.text._BLOCK", 300)
     monkeypatch.setattr("gramfit.cli.reading.database._CELLS_IN_BATCH", 100_000)
     monkeypatch.setattr("gramfit.cli.fitting.MOST_CELLS_IN_MEMORY", 1000)
 
@@ -247,9 +359,10 @@ def test_every_row_is_read_once_wherever_an_oddity_lies(
     cells = [[str(a).translate(marks), side, str(y).translate(marks)] for a, side, y in rows]
     if oddity == "thousands":
         cells[place][0] = f"{rows[place][0]:,.2f}".translate(marks)
-    elif oddity is not None and not (oddity == ["  "] and quoting == csv.QUOTE_ALL):
+    elif oddity is not None:
         cells.insert(place, oddity)
     content = written(cells, notation[0], lineterminator=line_end, quoting=quoting)
+    content = content.replace('"  "', "  ")  # a line of spaces, not a cell of them
     document = fitted(saved(content), "--missing", missing)
     assert (document["n_rows"], document["n_dropped"]) == (len(rows), 0)
     assert list(document["coefficients"]) == ["a", "side[north]", "side[south]"]
@@ -291,42 +404,5 @@ def test_a_total_below_a_long_table(long_rows, small_pieces):
     assert "looks like a total" in refusal("fit", saved(content), "--target", "y")
 
 
-def parquet(**columns):
-    import pyarrow.parquet
-
-    pyarrow.parquet.write_table(pyarrow.table(columns), "data.parquet", row_group_size=4)
-    return "data.parquet"
-
-
 def test_a_target_is_no_position():
     assert "has no header" in refusal("fit", saved(lines("{}", ROWS)), "--target", 3)
-
-
-def test_parquet_keeps_numbers_that_are_categories():
-    import pyarrow
-
-    name = parquet(a=pyarrow.array([2, 2, 9, 9, 10, 10]).dictionary_encode(), y=Y)
-    assert fitted(name)["coefficients"] == pytest.approx({"a[9]": 1.5, "a[10]": 4.5})
-
-
-def test_parquet(monkeypatch):
-    name = parquet(a=list(map(decimal.Decimal, A)), b=np.int8(B), y=np.float32(Y))
-    assert terms(fitted(name)) == pytest.approx(EXACT, rel=1e-12)
-    with open(name) as file:
-        monkeypatch.setattr(sys, "stdin", file)
-        assert terms(fitted("-")) == pytest.approx(EXACT, rel=1e-12)
-
-
-@pytest.mark.parametrize(
-    ("a", "cause"),
-    [
-        ([*A[:5], None], "row 6, column 'a': the value is missing"),
-        ([*A[:5], np.inf], "row 6, column 'a': 'inf' is infinite"),
-        ([*"12121", "?"], "both numbers and text"),
-        ([datetime.date(2020, 1, day) for day in A], "dates or times"),
-        ([datetime.timedelta(day) for day in A], "dates or times"),
-        ([[1]] * 6, "column 'a' of data.parquet holds BIGINT[]"),
-    ],
-)
-def test_parquet_names_the_cause(a, cause):
-    assert cause in refusal("fit", parquet(a=a, y=Y), "--target", "y")

@@ -17,7 +17,7 @@ __all__ = ["run"]
 def run(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit status: 1 for bad data, and 2 for bad usage."""
     # Being told to stop then clears away drafts and temporary files, as Ctrl-C does.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    previous = {number: signal.signal(number, _stop) for number in _stopping_signals()}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)  # they are part of the result
@@ -38,8 +38,19 @@ def run(arguments: Sequence[str]) -> int:
         say("error", error)
         return 1
     except MemoryError as error:
-        say("error", f"out of memory. {error}")
+        say("error", f"out of memory. {error}".strip())
         return 1
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     return status or 0
+
+
+def _stopping_signals() -> list[int]:
+    """Return those that the system has, unless the caller ignores them, as nohup does."""
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGQUIT"))
+    return [number for number in known if number and signal.getsignal(number) != signal.SIG_IGN]
+
+
+def _stop(number: int, frame: object) -> None:
+    sys.exit(128 + number)

@@ -29,6 +29,10 @@ Exclude = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave out 
 Categorical = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help="Take these for categories, even if numeric.")
 ]
+GapAsLevel = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMNS", help="In these categories, a missing value is the level NA."),
+]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of the rows' weights.")]
 Missing = Annotated[
     Literal["raise", "drop"], Option(help="Stop at a row with a missing value, or leave it out.")
@@ -53,6 +57,7 @@ def fit(
     features: Features = None,
     exclude: Exclude = None,
     categorical: Categorical = None,
+    gap_as_level: GapAsLevel = None,
     weights: Weights = None,
     model: Annotated[
         Literal["ols", "ridge", "lasso", "elasticnet"], Option(help="The penalty, if any.")
@@ -73,6 +78,14 @@ def fit(
     save: Annotated[
         Path | None, Option(metavar="MODEL.json", help="Save the model, for predict.")
     ] = None,
+    moments: Annotated[
+        bool | None,
+        Option(
+            "--moments/--no-moments",
+            help="Whether --save keeps the cross-products, which intervals need. By default it "
+            "does, unless they would reveal a row or be large.",
+        ),
+    ] = None,
     json: Json = False,
     missing: Missing = "raise",
     na: Markers = None,
@@ -85,11 +98,16 @@ def fit(
     from . import fitting
     from .reading.request import Regression
 
+    if moments is not None and save is None:
+        raise BadParameter("it needs --save", param_hint="--moments")
     estimator = fitting.estimator(model, alpha, l1_ratio, standardize, solver)
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
-    request = Regression(target, features or (), exclude or (), categorical or (), weights)
+    columns = (features or (), exclude or (), categorical or (), gap_as_level or ())
+    request = Regression(target, *columns, weights)
     rules = _rules(missing, na, separator, decimal, encoding)
-    fitting.run(estimator, model, files, request, rules, save, json)
+    fitting.run(
+        estimator, model, files, request, rules, save, "auto" if moments is None else moments, json
+    )
 
 
 @app.command()
@@ -106,6 +124,7 @@ def predict(
     level: Annotated[
         float | None, Option(metavar="X", help="Of the interval; by default 0.95.")
     ] = None,
+    gap_as_level: GapAsLevel = None,
     missing: Annotated[
         Literal["raise", "drop"],
         Option(help="Stop at a row with a missing value, or leave its prediction empty."),
@@ -123,7 +142,7 @@ def predict(
         raise BadParameter("it needs --interval", param_hint="--level")
     limits = interval and predicting.Interval(interval, 0.95 if level is None else level)
     rules = _rules(missing, na, separator, decimal, encoding)
-    predicting.run(model, file, rules, threads, limits, output)
+    predicting.run(model, file, gap_as_level or (), rules, threads, limits, output)
 
 
 @app.command()
@@ -133,6 +152,7 @@ def check(
     features: Features = None,
     exclude: Exclude = None,
     categorical: Categorical = None,
+    gap_as_level: GapAsLevel = None,
     weights: Weights = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw the residuals, as PNG, SVG or PDF.")
@@ -149,7 +169,7 @@ def check(
     from . import checking
     from .reading.request import Regression
 
-    columns = (features or (), exclude or (), categorical or ())
+    columns = (features or (), exclude or (), categorical or (), gap_as_level or ())
     request = Regression(target, *columns, weights, wants_lines=True)
     rules = _rules(missing, na, separator, decimal, encoding)
     checking.run(file, request, rules, threads, plot, json)

@@ -39,7 +39,7 @@ def run(
     with reading([file], request, rules, threads) as (table, batches):
         for batch in batches:
             held.append(batch)
-            if table.n_rows * len(batch) > MOST_CELLS:
+            if table.n_rows * len(batch.values) > MOST_CELLS:
                 raise ValueError(
                     f"check holds its data in memory, and takes at most {MOST_CELLS:,} cells. "
                     "Give it a sample of the rows, or fewer --features"

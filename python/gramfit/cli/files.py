@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._core import available_threads
-from .reading.columns import Batch, Rules
+from .reading.batch import Batch
+from .reading.columns import Rules
 from .reading.request import Request
 from .reading.table import Table, Watcher
 from .terminal import progress_bar, say
@@ -38,6 +39,8 @@ def require_writable(output: Path, inputs: Sequence[str | Path]) -> None:
     if not output.parent.is_dir():
         raise ValueError(f"there is no folder {output.parent} to write {output.name} in")
     if output.exists():
+        if not os.access(output, os.W_OK):
+            raise ValueError(f"{output} is read-only. Choose another name")
         _require_apart(output.stat(), str(output), inputs)
 
 

@@ -5,7 +5,7 @@ import importlib
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import gramfit as gf
 
@@ -13,7 +13,8 @@ from .._base import LinearModel
 from .._cv import CrossValidatedModel
 from .._layout import counted
 from .files import reading, require_writable
-from .reading.columns import Batch, Rules
+from .reading.batch import Batch
+from .reading.columns import Rules
 from .reading.request import Regression
 from .reading.table import Table
 from .terminal import say, show, show_json
@@ -53,6 +54,7 @@ def run(
     request: Regression,
     rules: Rules,
     save: Path | None,
+    moments: bool | Literal["auto"],
     as_json: bool,
 ) -> None:
     """Fit, save and print."""
@@ -69,7 +71,7 @@ def run(
             stream = itertools.chain(_emptying(held), [more], batches)
             model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
     if save:
-        model.save(save)
+        model.save(save)  # MOMENTS
     if isinstance(model, CrossValidatedModel) and model.alpha_ == model.alphas_.min():
         scaling = "--standardize, " * (not model.get_params()["standardize"])
         say(
@@ -89,7 +91,7 @@ def _first(batches: Iterator[Batch]) -> list[Batch]:
     held, cells = [], 0
     while cells < MOST_CELLS_IN_MEMORY and (batch := next(batches, None)) is not None:
         held.append(batch)
-        cells += len(batch) * len(batch[0])
+        cells += len(batch.values) * batch.n_rows
     return held
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class Interval(NamedTuple):
 def run(
     saved: Path,
     file: str,
+    gap_as_level: Sequence[str],
     rules: Rules,
     threads: int | None,
     interval: Interval | None,
@@ -47,7 +49,7 @@ def run(
     model = load(saved).set_params(missing="drop", n_jobs=threads)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")
-    request = Prediction(model.feature_names_in_.tolist(), model.categories_)
+    request = Prediction(model.feature_names_in_.tolist(), model.categories_, gap_as_level)
     header, n_empty = _header(model, interval), 0
     bar = bool(output) or not sys.stdout.isatty()
     with (

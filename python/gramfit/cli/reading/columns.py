@@ -6,18 +6,17 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from decimal import Decimal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array, Floats
+from ..._arrays import Array
+from .batch import Batch, as_integers, has_long_numbers, joined, joined_integers
 from .levels import Levels
 from .names import loosely
 from .notation import CURRENCIES, Gaps, is_ambiguous, is_debit, is_numeral
-
-#: An array for each column: its numbers, or its levels' codes. NaN is a missing value.
-Batch: TypeAlias = list[Floats]
 
 
 @dataclass
@@ -33,12 +32,20 @@ class Column:
 
     def settle(self, kind: Literal["number", "category"]) -> None:
         """Take the kind that a file suggests, unless there is one."""
-        if self.kind is None:
-            self.kind, self.inferred = kind, True
+        if self.kind is not None:
+            return
+        if kind == "number" and self.levels.gap_is_level:
+            raise ValueError(
+                f"column {self.name!r} holds numbers, and --gap-as-level is for categories. Name "
+                "it in --categorical too, or pass --missing drop"
+            )
+        self.kind, self.inferred = kind, True
 
-    def to_arrow(self, values: Floats) -> pa.Array:
-        """Return a batch's values as the estimators take them."""
-        return self.levels.decode(values) if self.kind == "category" else pa.array(values)
+    def to_arrow(self, batches: Sequence[Batch], index: int) -> pa.Array:
+        """Return the column at an index of some batches, as the estimators take it."""
+        if self.kind == "category":
+            return self.levels.decode(joined(batches, index))
+        return joined_integers(batches, index) or pa.array(joined(batches, index))
 
 
 class Rules(NamedTuple):
@@ -67,7 +74,8 @@ class BadCell(Exception):
             return "the column starts empty. Name it in --exclude, or pass --missing drop"
         if math.isnan(self._value):
             marker = f"{shown} marks a missing value" if text else "the value is missing"
-            level = ", or --na '' if it is a level" if text and column.kind == "category" else ""
+            level = ", or --gap-as-level if it means none" * column.levels.may_take_gaps
+            level *= column.kind == "category"
             return f"{marker}. Pass --missing drop to pass over such rows{level}"
         if column.kind == "category":
             return column.levels.objection(text)
@@ -91,23 +99,51 @@ class BadCell(Exception):
 
 
 def to_batch(
-    cells: pa.RecordBatch, columns: Sequence[Column], rules: Rules, text_gaps: Collection[str]
+    cells: pa.RecordBatch,
+    columns: Sequence[Column],
+    text_gaps: Collection[str],
+    number_gaps: Collection[Decimal],
 ) -> Batch:
-    """Convert a query's result, which is text for categories and doubles for the rest."""
-    batch, codes = [], rules.gaps.codes
-    for column, array in zip(columns, cells.columns, strict=False):
+    """Convert a query's result, which starts with text for categories and numbers for the rest.
+
+    If the ith column is floats that may be rounded integers, their text comes as `digits{i}`.
+    """
+    batch, names = Batch([], {}), set(cells.schema.names)
+    for i, column in enumerate(columns):
+        array = cells.column(i)
         if column.kind == "category":
-            batch.append(column.levels.encode(column.name, array, text_gaps))
-        else:
-            values = array.to_numpy(zero_copy_only=False)
-            batch.append(np.where(np.isin(values, codes), np.nan, values) if codes else values)
+            batch.values.append(column.levels.encode(column.name, array, text_gaps))
+            continue
+        values = array.to_numpy(zero_copy_only=False)
+        values = values if values.dtype.kind == "f" else values.astype(float)
+        exact = array if pa.types.is_integer(array.type) else None
+        if f"digits{i}" in names:
+            exact = cells[f"digits{i}"]
+        if number_gaps:
+            values = np.where(_is_marker(values, exact, number_gaps), np.nan, values)
+        if exact is not None and has_long_numbers(values):
+            present = pa.array(np.arange(len(values)), mask=np.isnan(values))
+            if integers := as_integers([exact.take(present)]):
+                batch.integers[i] = integers
+        batch.values.append(values)
     return batch
+
+
+def _is_marker(values: Array, exact: pa.Array | None, markers: Collection[Decimal]) -> Array:
+    """Compare in the column's own precision: as floats of its size, or as exact integers."""
+    with np.errstate(over="ignore"):
+        rounded = np.array([float(marker) for marker in markers]).astype(values.dtype)
+    found: Array = np.isin(values, rounded[np.isfinite(rounded)])
+    rows = np.flatnonzero(found)
+    if exact is not None and len(rows) and (integers := as_integers([exact.take(rows)])):
+        found[rows] = [value in markers for value in integers.to_pylist()]
+    return found
 
 
 def vet(batch: Batch, columns: Sequence[Column], rules: Rules, spared: Array | None = None) -> None:
     """Raise BadCell for the first cell that may not pass, outside the `spared` rows."""
     faults = []
-    for index, (column, values) in enumerate(zip(columns, batch, strict=True)):
+    for index, (column, values) in enumerate(zip(columns, batch.values, strict=True)):
         bad = np.isinf(values) if rules.drop_missing else ~np.isfinite(values)
         if column.role == "weights":
             bad |= values < 0
@@ -117,4 +153,4 @@ def vet(batch: Batch, columns: Sequence[Column], rules: Rules, spared: Array | N
             faults.append((int(bad.argmax()), index))
     if faults:
         row, index = min(faults)
-        raise BadCell(row, index, columns[index], batch[index][row])
+        raise BadCell(row, index, columns[index], batch.values[index][row])

@@ -1,6 +1,7 @@
 """DuckDB, set up to stream local files and to do nothing else."""
 
 import glob
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -63,9 +64,12 @@ def literals(texts: Iterable[str]) -> str:
 
 def file_literal(path: Path) -> str:
     """Return a constant that DuckDB cannot take for a URL or a pattern."""
-    return literal(glob.escape(str(path.resolve())))
+    return literal(glob.escape(str(path.absolute())))
 
 
 def reason(failure: Exception) -> str:
-    """Return the gist of one of DuckDB's long messages."""
-    return str(failure).partition("\n")[0].split("Error: ")[-1][:200]
+    """Return the gist of one of DuckDB's long messages; or raise, if the file is not at fault."""
+    gist = str(failure).partition("\n")[0]
+    if re.search("Out of Memory|bad_alloc", gist):
+        raise MemoryError("Allow the command more, or read fewer columns") from None
+    return gist.split("Error: ")[-1][:200]

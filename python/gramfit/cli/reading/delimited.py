@@ -1,20 +1,6 @@
-"""A CSV file, with any separator.
+"""A CSV file, with any separator: one query gives every row, and the same checks apply to each."""
 
-There are two ways to read one. In place is the faster, but it stops at the first irregular row. The
-other way takes over there: it gives DuckDB a piece of decoded text at a time, and so knows every
-row's line. It also serves pipes, gzip and other encodings.
-
-DuckDB is always strict. Its lenient modes lose rows after an unclosed quote without a word.
-"""
-
-import contextlib
-import io
-import itertools
-import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
 
 import duckdb
 import numpy as np
@@ -22,245 +8,158 @@ import pyarrow as pa
 
 from ..._arrays import Array
 from ..._layout import counted
-from .columns import BadCell, Batch, Column, Rules, to_batch, vet
-from .database import FAILURES, file_literal, literal, literals, reason, streamed
-from .layout import find_layout, sniff_separator
+from .batch import Batch, has_long_numbers
+from .columns import BadCell, Column, Rules, to_batch, vet
+from .dialect import Record
 from .names import Header
-from .notation import is_numeral
+from .quotes import holds_rows, stray_quote
 from .request import Request
+from .scan import Scan
 from .source import Source
 from .style import Style
-from .text import LONGEST_ROW, Piece, pieces
 
-_Result = TypeVar("_Result")
-
-
-class _Irregular(Exception):
-    """The quick query has met a row that needs a closer look."""
+_FEWEST_SAMPLED_ROWS = 50
 
 
 class DelimitedFile:
     """Opening one finds its header. If the request asks for them, `lines` has each row's line."""
 
     def __init__(
-        self,
-        source: Source,
-        rules: Rules,
-        database: duckdb.DuckDBPyConnection,
-        scratch: Path,
-        request: Request,
+        self, source: Source, rules: Rules, database: duckdb.DuckDBPyConnection, request: Request
     ) -> None:
-        self._source, self._rules, self._database, self._scratch = source, rules, database, scratch
-        self._request = request
-        name, compressed = source.name, source.start.startswith(b"\x1f\x8b")
-        self._pieces = pieces(io.BufferedReader(source, 1 << 20), compressed, rules.encoding, name)
-        head = next(self._pieces, Piece("", 1))
-        given = rules.separator
-        separators = [given] if given else sniff_separator(head, database, scratch)
-        layout = find_layout(head, separators, request.landmarks, name)
-        self._head = head.from_line(layout.first_data_line)
-        self._width = len(layout.names)
-        # A single column has no separator, and any comma in it is part of a value.
-        self._separator = layout.separator if given or self._width > 1 else "\t"
-        plain = not compressed and not rules.encoding and layout.header_line == 1
-        self._path = source.path if plain and source.bytes_read != source.size else None
+        self._name, self._rules, self._request = source.name, rules, request
+        self._scan = Scan(source, database, request.landmarks, rules.separator, rules.encoding)
+        layout = self._scan.layout
+        self._separator = layout.dialect.separator
         self._style = Style(rules, self._separator)
-        self._columns: Sequence[Column] = ()
-        self._positions: Sequence[int] = ()
+        #: The columns to read, by their positions.
+        self._columns: dict[int, Column] = {}
+        #: The positions of the columns that hold only plain numbers, so far.
+        self._plain: set[int] = set()
 
-        self.header = Header(layout.names, name, layout.margins)
+        self.header = Header(layout.names, self._name, layout.margins)
         self.notes: list[str] = []
         if layout.has_preamble:
-            self.notes.append(f"the table in {name} starts at line {layout.header_line}")
+            self.notes.append(f"the table in {self._name} starts at line {layout.header.line}")
+        if layout.has_row_names:
+            self.notes.append(
+                f"the header of {self._name} is one cell short, so its first column is taken for "
+                "row names and left out"
+            )
         self.progress: float | None = None
-        self.lines: list[Array] = []
+        self.lines: Array | None = None
 
     def batches(self, columns: Sequence[Column], positions: Sequence[int]) -> Iterator[Batch]:
         """Yield the columns at these positions."""
-        self._columns, self._positions = columns, positions
-        self._study(self._head, range(len(columns)))
-        done = 0
-        if self._path and all(c.kind for c in columns) and not self._request.wants_lines:
-            expected = (self._source.size or 0) * self._head.text.count("\n")
-            with contextlib.suppress(_Irregular):
-                for batch in self._quickly(self._path, has_header=True):
-                    done += len(batch[0])
-                    self.progress = min(done * len(self._head.text) / max(expected, 1), 1)
-                    yield batch
-                return
-        yield from self._in_pieces(done)
-
-    def _in_pieces(self, done: int) -> Iterator[Batch]:
-        """Yield the rows that follow the first `done`."""
-        n_empty = 0
-        every = itertools.chain([self._head], self._pieces)
-        with contextlib.closing(_meanwhile(self._convert, every)) as converted:
-            for piece, (batch, empty) in converted:
-                self._refuse_swallowed_rows(piece, len(empty))
-                n_empty += int(empty.sum())
-                new = np.arange(len(empty)) >= done
-                done = max(done - len(empty), 0)
-                kept = new if self._request.keeps_empty_rows else new & ~empty
-                if size := self._source.size:
-                    self.progress = max(self.progress or 0, self._source.bytes_read / size)
-                if self._request.wants_lines:
-                    self.lines.append(self._lines(piece, len(kept))[kept])
-                if kept.any():
-                    yield batch if kept.all() else [values[kept] for values in batch]
-        if n_empty and not self._request.keeps_empty_rows:
-            self.notes.append(f"passed over {counted(n_empty, 'empty row')} in {self._source.name}")
-
-    def _study(self, piece: Piece, chosen: Sequence[int]) -> None:
-        positions = [self._positions[i] for i in chosen]
-        sample = self._query(piece, [f"c{j}" for j in positions])
-        self._style.study(sample, [self._columns[i] for i in chosen], positions)
-
-    def _convert(self, piece: Piece) -> tuple[Batch, Array]:
-        """Return a piece's rows, and which of them are empty."""
-        if unsettled := [i for i, column in enumerate(self._columns) if column.kind is None]:
-            self._study(piece, unsettled)
-        with contextlib.suppress(_Irregular), self._on_disk(piece.text) as path:
-            if parts := list(self._quickly(path, has_header=False)):
-                batch = [np.concatenate(each) for each in zip(*parts, strict=True)]
-                return batch, np.zeros(len(batch[0]), bool)
-        return self._carefully(piece)
-
-    def _quickly(self, path: Path, has_header: bool) -> Iterator[Batch]:
-        """Yield batches while they are regular. DuckDB converts plain numbers as it parses."""
-        columns, rules, style = self._columns, self._rules, self._style
-        pairs = list(zip(columns, self._positions, strict=True))
-        plain = {j for column, j in pairs if style.is_plain(column, j)}
-        values = ", ".join(f"c{j}" if j in plain else style.sql(column, j) for column, j in pairs)
-        options = (
-            f"header = {has_header}, decimal_separator = '{style.mark or '.'}', "
-            f"nullstr = {literals(sorted(style.markers))}"
-        )
-        if texts := [f"c{j}" for j in self._positions if j not in plain]:
-            options += f", force_not_null = {literals(texts)}"  # a level may be spelt like a gap
-        try:
-            query = self._database.sql(f"SELECT {values} FROM {self._scan(path, plain, options)}")
-            for cells in streamed(query, len(columns)):
-                batch = to_batch(cells, columns, rules, rules.gaps.in_text)
-                vet(batch, columns, rules)
-                if rules.drop_missing and _all_missing(batch).any():
-                    raise _Irregular  # perhaps an empty row, which does not count as dropped
-                yield batch
-        except (BadCell, *FAILURES):
-            raise _Irregular from None
-
-    def _carefully(self, piece: Piece) -> tuple[Batch, Array]:
-        """Do as `_convert` does, or say what is wrong and on which line."""
-        columns, positions = self._columns, self._positions
-        every = ", ".join(f"c{j}" for j in range(self._width))
-        is_empty = f"CASE WHEN trim(c0) <> '' THEN false ELSE trim(concat({every})) = '' END"
-        table = self._query(piece, [*map(self._style.sql, columns, positions), is_empty])
-        cells = pa.record_batch([c.combine_chunks() for c in table.columns], table.column_names)
-        empty = cells.column(len(columns)).to_numpy(zero_copy_only=False)
-        batch = to_batch(cells, columns, self._rules, self._rules.gaps.in_text)
-        try:
-            vet(batch, columns, self._rules, spared=empty)
-        except BadCell as bad:
-            line, texts = next(itertools.islice(self._rows(piece), bad.row, None))
-            text = "".join(texts[positions[bad.index] :][:1])
-            raise bad.refusal(f"{self._source.name}, line {line}", text) from None
-        return batch, empty
-
-    def _query(self, piece: Piece, values: Sequence[str]) -> pa.Table:
-        with self._on_disk(piece.without_padding(self._separator)) as path:
-            sql = f"SELECT {', '.join(values)} FROM {self._scan(path, set(), 'header = false')}"
+        self._columns = dict(zip(positions, columns, strict=True))
+        self._study()
+        gaps = self._rules.gaps
+        done, empty_rows = 0, []
+        for cells in self._scan.select(self._values, self._accept):
+            self._refuse_hidden_rows(cells, done)
+            is_empty = cells["is_empty"].to_numpy(zero_copy_only=False)
+            batch = to_batch(cells, columns, gaps.in_text, gaps.numbers(self._style.mark))
             try:
-                return self._database.sql(sql).to_arrow_table()
-            except duckdb.InvalidInputException as failure:
-                raise self._malformed(piece, failure) from None
+                vet(batch, columns, self._rules, spared=is_empty if is_empty.any() else None)
+            except BadCell as bad:
+                line, text = self._record(done + bad.row)
+                cell = "".join(self._scan.layout.dialect.split(text)[positions[bad.index] :][:1])
+                raise bad.refusal(f"{self._name}, line {line}", cell) from None
+            if is_empty.any() and not self._request.keeps_empty_rows:
+                empty_rows.append(done + np.flatnonzero(is_empty))
+                batch = batch.take(~is_empty)
+            done += len(cells)
+            self.progress = self._scan.fraction(done)
+            if batch.n_rows:
+                yield batch
+        if n_empty := sum(map(len, empty_rows)):
+            self.notes.append(f"passed over {counted(n_empty, 'empty row')} in {self._name}")
+        if self._request.wants_lines:
+            lines = np.fromiter((record.line for record in self._scan.records()), int)
+            self.lines = np.delete(lines, np.concatenate(empty_rows)) if empty_rows else lines
 
-    @contextlib.contextmanager
-    def _on_disk(self, text: str) -> Iterator[Path]:
-        path = self._scratch / "piece.csv"
-        try:
-            path.write_bytes(text.encode())
-            yield path
-        finally:
-            path.unlink(missing_ok=True)
+    def _study(self) -> None:
+        """Learn each column's kind and notation from the first rows, or from its first values."""
+        scan, style = self._scan, self._style
+        scan.prepare()
+        style.has_false_numerals = scan.survey.has_false_numerals
 
-    def _scan(self, path: Path, doubles: set[int], options: str) -> str:
-        # Columns go by position, which keeps users' names out of the SQL.
-        types = (f"c{j}: '{'DOUBLE' if j in doubles else 'VARCHAR'}'" for j in range(self._width))
-        return (
-            f"read_csv({file_literal(path)}, columns = {{{', '.join(types)}}}, {options}, "
-            f"""delim = {literal(self._separator)}, quote = '"', escape = '"', """
-            "auto_detect = false, strict_mode = true, compression = 'none', hive_partitioning = "
-            f"false, max_line_size = {LONGEST_ROW}, buffer_size = {4 * LONGEST_ROW})"
-        )
+        def texts(positions: Sequence[int]) -> Callable[[], list[str]]:
+            return lambda: [f"c{j}" for j in positions]
 
-    def _rows(self, piece: Piece) -> Iterator[tuple[int, list[str]]]:
-        """Yield the lines and cells of the rows that DuckDB returns for a piece."""
-        tidied = piece._replace(text=piece.without_padding(self._separator))
-        return (row for row in tidied.records(self._separator) if row[1] or self._width == 1)
+        limit = max(scan.n_sampled, _FEWEST_SAMPLED_ROWS)
+        if sample := list(scan.select(texts(list(self._columns)), limit=limit)):
+            style.study(pa.concat_batches(sample), self._columns)
+        if unsettled := self._unsettled():
+            for cells in scan.select(texts(list(unsettled))):
+                style.study(cells, unsettled)
+                if not (unsettled := self._unsettled()):
+                    break
+        for column in self._unsettled().values():
+            if column.levels.gap_is_level:
+                column.settle("category")
+        self._plain = {j for j, column in self._columns.items() if style.is_plain(column, j)}
 
-    def _refuse_swallowed_rows(self, piece: Piece, n_rows: int) -> None:
-        """Two stray quotes, such as ditto marks, make valid CSV of one cell with rows inside it."""
-        if '"' not in piece.text or piece.text.count("\n") == n_rows:
-            return
-        lines = piece.text.split("\n")
-        numeric = [
-            j for c, j in zip(self._columns, self._positions, strict=True) if c.kind == "number"
+    def _unsettled(self) -> dict[int, Column]:
+        return {j: column for j, column in self._columns.items() if column.kind is None}
+
+    def _text_positions(self) -> list[int]:
+        return [j for j in range(self._scan.width) if j not in self._plain]
+
+    def _values(self) -> list[str]:
+        """Return what `to_batch` takes, and then what the checks of whole rows need."""
+        style, plain = self._style, self._plain
+        values = [
+            style.plain_sql(j) if j in plain else style.sql(column, j)
+            for j, column in self._columns.items()
         ]
-        for line, cells in self._rows(piece):
-            if any("\n" in cell for cell in cells):
-                start = line - piece.first_line
-                two = [text.split(self._separator) for text in lines[start : start + 2]]
-                whole = all(len(row) == self._width for row in two)
-                if whole and numeric and all(is_numeral(row[j]) for row in two for j in numeric):
-                    raise ValueError(
-                        f"{self._source.name}, line {line}: a stray quote takes in the rows below "
-                        "it. Remove the quote"
-                    )
+        for i, j in enumerate(self._columns):
+            if j in style.long_numbers:
+                values.append(f"{style.digits_sql(j)} AS digits{i}")
+        texts = ", ".join(f"c{j}" for j in self._text_positions())
+        is_empty = f"CASE WHEN trim(c0) <> '' THEN false ELSE trim(concat({texts})) = '' END"
+        values.append(f"{'false' if plain else is_empty} AS is_empty")
+        if texts and self._scan.survey.has_opaque_cells:
+            values.append(f"if(contains(concat({texts}), chr(10)), [{texts}], NULL) AS broken")
+        return values
 
-    def _lines(self, piece: Piece, n_rows: int) -> Array:
-        if piece.text.count("\n") == n_rows:
-            return piece.first_line + np.arange(n_rows)
-        return np.array([line for line, _ in self._rows(piece)], int)
+    def _accept(self, cells: pa.RecordBatch) -> bool:
+        """Tell whether the query suits these rows. If not, change it."""
+        scan, style = self._scan, self._style
+        if scan.parallel and len(_rows_with_line_breaks(cells)):
+            scan.parallel = False
+            return False
+        numbers = {
+            j: cells.column(i)
+            for i, (j, column) in enumerate(self._columns.items())
+            if column.kind == "number"
+        }
+        # Each change serves every column, so that a file is read at most a few times.
+        if any(numbers[j].null_count for j in self._plain):
+            self._plain = set()
+            return False
+        if any(
+            has_long_numbers(numbers[j].to_numpy()) for j in numbers.keys() - style.long_numbers
+        ):
+            style.long_numbers = set(numbers)
+            return False
+        return True
 
-    def _malformed(self, piece: Piece, failure: Exception) -> ValueError:
-        name = self._source.name
-        # DuckDB counts a row as one line, whatever line breaks its cells hold.
-        number = re.search(r"on Line: (\d+)", str(failure))
-        rows = itertools.islice(
-            piece.records(self._separator), int(number[1]) - 1 if number else 0, None
-        )
-        line, cells = next(rows, (piece.first_line, []))
-        if number is None:
-            return ValueError(f"{name} cannot be read as CSV after line {line}: {reason(failure)}")
-        if "Expected Number of Columns" in str(failure):
-            advice = "Name every column, and put quotes around a cell that holds the separator"
-            if len(cells) < self._width:
-                advice = f"Complete or remove the line, which starts {cells[0]!r:.40}"
-            problem = f"{counted(len(cells), 'cell')}, but the header has {self._width}. {advice}"
-        else:
-            problem = (
-                "a quote is not closed, or the row is too long. Write a quote inside quotes as "
-                f'"", and keep rows under {LONGEST_ROW:,} bytes'
-            )
-        return ValueError(f"{name}, line {line}: {problem}")
+    def _refuse_hidden_rows(self, cells: pa.RecordBatch, done: int) -> None:
+        if not len(rows := _rows_with_line_breaks(cells)):
+            return
+        suits = {j: self._style.could_hold(column) for j, column in self._columns.items()}
+        positions = self._text_positions()
+        for row, texts in zip(rows, cells["broken"].drop_null().to_pylist(), strict=True):
+            for j, text in zip(positions, texts, strict=True):
+                if "\n" in text and holds_rows(text, j, self._scan.width, self._separator, suits):
+                    raise stray_quote(self._name, self._record(done + row).line)
 
-
-def _meanwhile(
-    convert: Callable[[Piece], _Result], every: Iterable[Piece]
-) -> Generator[tuple[Piece, _Result], None, None]:
-    """Convert each piece while the next is read, but never while the caller has a result."""
-    with ThreadPoolExecutor(1) as worker:
-        pending = None
-        for piece in every:
-            if pending:
-                yield pending[0], pending[1].result()
-            pending = piece, worker.submit(convert, piece)
-        if pending:
-            yield pending[0], pending[1].result()
+    def _record(self, row: int) -> Record:
+        return next(self._scan.records(row))
 
 
-def _all_missing(batch: Batch) -> Array:
-    missing = np.isnan(batch[0])
-    for values in batch[1:]:
-        if missing.any():
-            missing &= np.isnan(values)
-    return missing
+def _rows_with_line_breaks(cells: pa.RecordBatch) -> Array:
+    if "broken" not in cells.schema.names or cells["broken"].null_count == len(cells):
+        return np.empty(0, int)
+    return np.flatnonzero(cells["broken"].is_valid().to_numpy(zero_copy_only=False))

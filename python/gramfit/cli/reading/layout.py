@@ -1,83 +1,118 @@
 """Where a text file's table starts: at the row that names the columns asked for."""
 
-import contextlib
+import io
 import itertools
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
-
-from .database import file_literal
+from .dialect import Dialect, Record
 from .names import loosely
 from .notation import is_numeral
-from .text import Piece
+from .quotes import stray_quote
 
-#: The header is looked for in so many rows.
+#: The header is looked for in so many rows, and so many below it show the table's width.
 MOST_ROWS_OF_PREAMBLE = 100
-
-#: How many of the wanted names a row has, and whether it is about as wide as the table.
-_Merit = tuple[int, bool]
 
 
 class Layout(NamedTuple):
-    """A header, and how it was found."""
+    """A table's place in its file."""
 
-    separator: str
+    dialect: Dialect
+    header: Record
+    #: One for each cell of a row.
     names: list[str]
-    header_line: int
-    first_data_line: int
     #: Whether there is anything but empty rows above the header.
     has_preamble: bool
     #: The columns that have neither a name nor, in the first rows, a value.
     margins: Collection[int] = ()
+    #: How many cells every row has beyond the header's last. They must be empty.
+    surplus: int = 0
+    #: Whether the header is one cell short, as R writes it above row names.
+    has_row_names: bool = False
+
+    @property
+    def first_data_line(self) -> int:
+        """The line that follows the header."""
+        return self.header.line + self.header.text.count("\n")
 
 
-def sniff_separator(head: Piece, database: duckdb.DuckDBPyConnection, scratch: Path) -> list[str]:
-    """Return the likely separators, with DuckDB's choice first. A title can mislead it."""
-    path = scratch / "head.csv"
-    path.write_bytes("\n".join(head.text[:200_000].split("\n")[:MOST_ROWS_OF_PREAMBLE]).encode())
-    options = "all_varchar = true, ignore_errors = true, null_padding = true, comment = ''"
-    chosen = []
-    with contextlib.suppress(duckdb.InvalidInputException):
-        query = f"SELECT Delimiter FROM sniff_csv({file_literal(path)}, {options})"
-        chosen = [row[0] for row in database.sql(query).fetchall()]
-    return list(dict.fromkeys([*chosen, *",;\t|"]))
+class _Row(NamedTuple):
+    record: Record
+    cells: list[str]
+
+    @property
+    def n_filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
 
 
-def find_layout(head: Piece, separators: Sequence[str], wanted: Sequence[str], name: str) -> Layout:
+class _Merit(NamedTuple):
+    """How well a dialect suits a file, the weightiest part first."""
+
+    n_names_found: int
+    #: Whether the header is about as wide as the table.
+    is_wide: bool
+    #: Spaces also pad other separators, so they are the last resort.
+    is_not_spaced: bool
+    rows_fit: bool
+
+
+def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: str) -> Layout:
     """Return the first full row that has the most `wanted` names, or else the first full row."""
     keys = set(map(loosely, wanted))
-    best: tuple[_Merit, Layout] | None = None
-    for separator in separators:
-        candidate = _best_row(head, separator, keys)
-        if candidate and (best is None or candidate[0] > best[0]):
-            best = candidate
-        if best and best[0] == (len(keys), True):
+    found = []
+    for dialect in _dialects(separator):
+        records = dialect.records(io.StringIO(dialect.without_padding(head)), 1)
+        first = itertools.islice(records, 2 * MOST_ROWS_OF_PREAMBLE)
+        rows = [_Row(record, dialect.split(record.text)) for record in first]
+        if (best := _find_header(rows[: MOST_ROWS_OF_PREAMBLE + 1], keys)) is None:
+            continue
+        place, n_found, is_wide = best
+        body = [row for row in rows[place + 1 :] if row.n_filled]
+        header = rows[place]
+        has_preamble = any(row.n_filled for row in rows[:place])
+        layout = _fit_to_rows(Layout(dialect, header.record, header.cells, has_preamble), body)
+        n_fitting = sum(len(row.cells) == len(layout.names) for row in body)
+        merit = _Merit(n_found, is_wide, dialect.separator != " ", n_fitting == len(body))
+        if separator or merit.is_not_spaced or 2 * n_fitting >= len(body):
+            found.append((merit, layout))
+        if merit == (len(keys), True, True, True):
             break
-    if best is None:
-        raise ValueError(f"{name} is empty")
-    (found, _), layout = best
-    if not found and _is_data(layout.names):
-        raise ValueError(f"{name} has no header. Add a first line that names the columns")
-    return _with_margins(layout, head)
+    if not found:
+        raise ValueError(f"{file} is empty")
+    merit, layout = max(found, key=lambda each: each[0])
+    if not merit.n_names_found and _is_data(layout.names):
+        raise ValueError(f"{file} has no header. Add a first line that names the columns")
+    if _header_holds_rows(layout):
+        raise stray_quote(file, layout.header.line)
+    if len(layout.names) == 1 and not separator:  # any comma is part of a value
+        return layout._replace(dialect=Dialect("\t"))
+    return layout
 
 
-def _best_row(head: Piece, separator: str, keys: set[str]) -> tuple[_Merit, Layout] | None:
-    rows = list(itertools.islice(head.records(separator), MOST_ROWS_OF_PREAMBLE + 1))
-    widths = [sum(1 for cell in cells if cell.strip()) for _, cells in rows]
-    ends = [line for line, _ in rows[1:]] + [head.first_line + head.text.count("\n")]
-    widest, best, best_width = max(widths, default=0), None, 0
-    for i, (line, cells) in enumerate(rows[:MOST_ROWS_OF_PREAMBLE]):
+def _dialects(separator: str | None) -> list[Dialect]:
+    """Return the dialects to try, the likeliest first."""
+    single, aligned = Dialect(" "), Dialect(" ", aligned=True)
+    if separator is None:
+        return [*map(Dialect, ",;\t|"), aligned, single]
+    return [single, aligned] if separator == " " else [Dialect(separator)]
+
+
+def _find_header(rows: Sequence[_Row], keys: set[str]) -> tuple[int, int, bool] | None:
+    """Return the header's place, how many of the keys it has, and whether it is wide."""
+    widths = [row.n_filled for row in rows]
+    widest, best_width = max(widths, default=0), 0
+    best: tuple[int, int, bool] | None = None
+    for i, (_, cells) in enumerate(rows[:MOST_ROWS_OF_PREAMBLE]):
         merit = (len(keys.intersection(map(loosely, cells))), 2 * widths[i] > widest > 1)
-        if merit[0] and _is_data(cells) and any(_is_data(above) for _, above in rows[:i]):
+        if merit[0] and _is_data(cells) and any(_is_data(above.cells) for above in rows[:i]):
             continue  # --target 3, in a file that has no header
         # A line such as "Target:, price" yields to a wider line of names below it.
         wider = merit[0] and widths[i] > best_width and not any(map(is_numeral, cells))
-        if widths[i] and (best is None or merit > best[0] or (merit == best[0] and wider)):
-            best = merit, Layout(separator, cells, line, ends[i], any(widths[:i]))
-            best_width = widths[i]
-            if merit[0] == len(keys) and best_width == widest:
+        if widths[i] and (best is None or merit > best[1:] or (merit == best[1:] and wider)):
+            best, best_width = (i, *merit), widths[i]
+            if merit[0] == len(keys) and widths[i] == widest:
                 break
     return best
 
@@ -86,13 +121,42 @@ def _is_data(cells: Sequence[str]) -> bool:
     return 2 * sum(map(is_numeral, cells)) > len(cells)
 
 
-def _with_margins(layout: Layout, head: Piece) -> Layout:
-    """Account for the empty columns that a spreadsheet saves beside its table."""
-    names = layout.names
-    records = head.from_line(layout.first_data_line).records(layout.separator)
-    rows = [c for _, c in itertools.islice(records, MOST_ROWS_OF_PREAMBLE) if "".join(c).strip()]
-    while not names[-1].strip() and not (rows and len(rows[0]) >= len(names)):
+def _fit_to_rows(layout: Layout, body: Sequence[_Row]) -> Layout:
+    """Account for row names, and for the empty columns that a spreadsheet saves beside a table."""
+    names = list(layout.names)
+    counts = Counter(len(row.cells) for row in body)
+    width = max([len(names), *counts], key=counts.__getitem__) if body else 0
+    usual = [row for row in body if len(row.cells) == width]
+    while len(names) > width and not names[-1].strip():
         names.pop()
+    if width > len(names):
+        if not any("".join(row.cells[len(names) :]).strip() for row in usual):
+            layout = layout._replace(surplus=width - len(names))
+            names += [""] * layout.surplus
+        elif width == len(names) + 1 and _start_with_row_names(usual, layout):
+            layout = layout._replace(has_row_names=True)
+            names.insert(0, "")
     unnamed = (j for j, name in enumerate(names) if not name.strip())
-    margins = {j for j in unnamed if not any("".join(row[j : j + 1]).strip() for row in rows)}
-    return layout._replace(margins=margins)
+    margins = {j for j in unnamed if not any("".join(r.cells[j : j + 1]).strip() for r in body)}
+    return layout._replace(names=names, margins=margins | ({0} if layout.has_row_names else set()))
+
+
+def _start_with_row_names(rows: Sequence[_Row], layout: Layout) -> bool:
+    """Tell whether the first cells are R's row names: all different, and words or counts."""
+    firsts = [row.cells[0].strip() for row in rows]
+    if len(set(firsts)) < len(firsts):
+        return False
+    records = [layout.header, *(row.record for row in rows)]
+    if all(record.text.lstrip().startswith('"') for record in records):
+        return True
+    # Between commas, one cell too many is more likely a number that has a comma in it.
+    words_or_counts = all(re.fullmatch(r"\d+", text) or not is_numeral(text) for text in firsts)
+    return layout.dialect.separator != "," and words_or_counts
+
+
+def _header_holds_rows(layout: Layout) -> bool:
+    first, *rest = (line.split(layout.dialect.separator) for line in layout.header.text.split("\n"))
+    width = len(layout.dialect.split(layout.header.text))
+    return len(first) >= width and any(
+        len(cells) >= width and any(map(is_numeral, cells)) for cells in rest
+    )

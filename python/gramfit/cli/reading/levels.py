@@ -14,6 +14,9 @@ from ..._schema import MOST_LEVELS
 from .names import tidy
 from .notation import TRUTHS, Gaps, is_numeral
 
+#: The level of every gap, in a column where a gap means "none".
+GAP_LEVEL = "NA"
+
 _PLAIN_NUMBER = r"-?\d{1,15}(\.\d+)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
@@ -32,10 +35,18 @@ class Levels:
         Whether the user has said that the column holds categories.
     known : sequence of str, optional
         A fitted model's levels, which are then the only ones.
+    gap_is_level : bool
+        Whether a gap is the level `GAP_LEVEL`, and not a missing value.
     """
 
-    def __init__(self, trusted: bool = False, known: Sequence[str] = ()) -> None:
-        self._trusted, self._closed = trusted, bool(known)
+    def __init__(
+        self, trusted: bool = False, known: Sequence[str] = (), gap_is_level: bool = False
+    ) -> None:
+        self.trusted, self.gap_is_level, self._closed = trusted, gap_is_level, bool(known)
+        #: The order that a file's types give. Other levels follow, sorted.
+        self.declared: list[str] = []
+        #: Whether a file's types say that the values are text, even if they look like numbers.
+        self.is_text = False
         self._labels = list(known)
         self._codes: dict[str, float] = {tidy(label): j for j, label in enumerate(known)}
         self._codes |= {label: j for j, label in enumerate(known)}
@@ -47,19 +58,36 @@ class Levels:
         coded = cells.fill_null("").dictionary_encode()
         before = len(self._labels)
         codes = np.array([self._code(name, text, gaps) for text in coded.dictionary.to_pylist()])
-        if len(self._labels) > before and not self._trusted:
+        if len(self._labels) > before and not self.trusted:
             self._refuse_disguises(name)
         return np.asarray(codes[coded.indices.to_numpy()], float)
 
+    @property
+    def may_take_gaps(self) -> bool:
+        """Whether gaps could be a level, if the user asked for that."""
+        return not self._closed or GAP_LEVEL in self._codes
+
+    def admits(self, text: str) -> bool:
+        """Tell whether text could be a level."""
+        return not self._closed or tidy(text) in self._codes
+
     def decode(self, codes: Floats) -> pa.Array:
-        """Return codes as categories, ordered by value if they are numbers and else as text."""
-        numeric = all(re.fullmatch(_PLAIN_NUMBER, label) for label in self._labels)
-        labels = sorted(sorted(self._labels), key=float if numeric else str)
+        """Return codes as categories: in a declared order, by value if numbers, or else as text."""
+        values = [label for label in self._labels if label != GAP_LEVEL]
+        numeric = all(re.fullmatch(_PLAIN_NUMBER, label) for label in values)
+        labels = sorted(self._labels)
+        if numeric and not self.is_text:
+            labels.sort(key=lambda label: math.inf if label == GAP_LEVEL else float(label))
+        places = {self._codes.get(_label(text)): i for i, text in enumerate(self.declared)}
+        labels.sort(key=lambda label: places.get(self._codes[label], len(self.declared)))
         rank = {label: j for j, label in enumerate(labels)}
         ranks = np.array([*(rank[label] for label in self._labels), 0], np.int32)
         absent = np.isnan(codes)
         indices = pa.array(ranks[np.where(absent, -1, codes).astype(np.intp)], mask=absent)
-        return pa.DictionaryArray.from_arrays(indices, pa.array(labels, pa.string()), ordered=True)
+        texts = pa.array(labels, pa.string())
+        if self.is_text and self._numerals and not self.trusted:
+            return texts.take(indices)  # the estimator has rules for numbers held as text
+        return pa.DictionaryArray.from_arrays(indices, texts, ordered=True)
 
     def objection(self, text: str) -> str:
         """Say why a cell was refused."""
@@ -77,19 +105,16 @@ class Levels:
     def _code(self, name: str, text: str, gaps: Collection[str]) -> float:
         if text in self._codes and text:
             return self._codes[text]
-        if not text.strip():
-            return math.nan
-        # A gap makes many programs write a whole column's 4 as 4.0.
-        label = re.sub(r"^(-?\d+)[.,]0$", r"\1", tidy(text))
+        label = _label(text)
         for spelling in (tidy(text), label):
-            if spelling in self._codes:
+            if spelling in self._codes and spelling:
                 return self._codes[spelling]
-        if label.lower() in gaps:
-            return math.nan
+        if not label or label.lower() in gaps:
+            return self._code(name, GAP_LEVEL, ()) if self.gap_is_level else math.nan
         if self._closed:
             return self._as_parsed(label)
         twin = self._lookalikes.setdefault(_skeleton(label), label)
-        if twin != label and not self._trusted:
+        if twin != label and not self.trusted:
             return math.inf
         if len(self._labels) == MOST_LEVELS:
             self._refuse_disguises(name)
@@ -129,6 +154,11 @@ class Levels:
         raise ValueError(
             f"column {name!r} holds {what}. {remedy}, or name it in --exclude or --categorical"
         )
+
+
+def _label(text: str) -> str:
+    # A gap makes many programs write a whole column's 4 as 4.0.
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", tidy(text))
 
 
 def _skeleton(text: str) -> str:

@@ -22,9 +22,17 @@ def loosely(name: str) -> str:
 class Header:
     """A file's column names. A column without a name has an empty one."""
 
-    def __init__(self, names: Sequence[str], file: str, margins: Collection[int] = ()) -> None:
-        #: The positions that hold nothing at all.
+    def __init__(
+        self,
+        names: Sequence[str],
+        file: str,
+        margins: Collection[int] = (),
+        index: Collection[int] = (),
+    ) -> None:
+        #: The positions that hold no data.
         self.margins = margins
+        #: The positions of a frame's stored row labels, which are read only if asked for.
+        self.index = index
         self.names = [tidy(name) for name in names]
         self._file = file
         self._alike = defaultdict(list)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from .database import INFINITY, NAN, literal, literals
@@ -32,10 +33,17 @@ class Gaps(NamedTuple):
         given = frozenset(("", *(marker.strip().lower() for marker in markers)))
         return cls(given, given) if markers else cls()
 
+    def numbers(self, mark: str | None) -> set[Decimal]:
+        """Return the markers that are numbers, such as -999, which match in any notation."""
+        texts = (text.replace(mark or ".", ".") for text in self.in_numbers)
+        pattern = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?"
+        return {Decimal(text) for text in texts if re.fullmatch(pattern, text)}
+
     @property
-    def codes(self) -> list[float]:
-        """The markers that are numbers, such as -999."""
-        return [float(text) for text in self.in_numbers if re.fullmatch(r"-?\d+(\.\d+)?", text)]
+    def has_infinity(self) -> bool:
+        """Whether DuckDB would read some marker as infinite."""
+        pattern = r"[-+]?(inf(inity)?|[\d.,]+e\+?\d{3,})"
+        return any(re.fullmatch(pattern, text) for text in self.in_numbers)
 
 
 def _whole_part(spacers: str) -> str:
@@ -110,41 +118,63 @@ def decimal_mark(numerals: Iterable[str], likely: str | None) -> str | None:
     return mark if clear[mark] >= min(max(doubtful[_OTHER_MARK[mark]], 1), 3) else None
 
 
-def number_sql(
-    cell: str, gaps: Gaps, mark: str | None, doubt_points: bool = False, currency: str | None = None
-) -> str:
-    """Return SQL for a text cell's value: NaN if it is missing, and infinity if it is no number.
+class Notation(NamedTuple):
+    """How a column writes its numbers."""
 
-    While the decimal `mark` is unknown, a point is taken for it, but 1,234 is not read; nor is
-    1.234, if `doubt_points`.
-    """
-    point = mark or "."
-    spacers = _SPACERS + (_OTHER_MARK[mark] if mark else "")
-    tidied = f"replace(trim({cell}), '−', '-')"
-    if currency:
-        tidied = rf"regexp_replace({tidied}, {literal(_currency_pattern(currency))}, '\1\2\3')"
-    grouped = literal(rf"[-+]?{_whole_part(spacers)}([{point}]\d*)?")
-    bare = f"regexp_replace({tidied}, {literal(f'[{spacers}]')}, '', 'g')"
+    #: While the decimal mark is unknown, a point is taken for it, but 1,234 is not read.
+    mark: str | None
+    #: Whether 1.234 is then not read either.
+    doubts_points: bool = False
+    currency: str | None = None
+    #: Whether a cell may be 1_2 or +-5, which DuckDB would take for a number.
+    has_false_numerals: bool = True
 
-    def cast(text: str) -> str:
-        pointed = text if point == "." else f"replace(replace({text}, '.', '!'), ',', '.')"
-        return f"TRY_CAST({pointed} AS DOUBLE)"
+    def value_sql(self, cell: str, gaps: Gaps) -> str:
+        """Return SQL for a text cell's value: NaN if missing, and infinity if it is no number."""
+        is_gap = is_gap_sql(cell, gaps)
+        plain = self.cast_sql(cell, self.has_false_numerals)
+        ornate = self.cast_sql(self._without_ornament(cell), guarded=True)
+        value = f"coalesce({plain}, if({is_gap}, {NAN}, {ornate}), {INFINITY})"
+        if self.mark is None and self.doubts_points:
+            ambiguous = f"regexp_full_match({self._trimmed(cell)}, {literal(_AMBIGUOUS)})"
+            value = f"if({ambiguous}, if({is_gap}, {NAN}, {INFINITY}), {value})"
+        return f"if({is_gap}, {NAN}, {value})" if gaps.has_infinity else value
 
-    value = (
-        f"coalesce({cast(cell)}, CASE WHEN {_is_gap(cell, gaps)} THEN {NAN} ELSE "
-        f"{cast(f'if(regexp_full_match({tidied}, {grouped}), {bare}, {tidied})')} END, {INFINITY})"
-    )
-    if mark is None and doubt_points:
-        return f"if(regexp_full_match({tidied}, {literal(_AMBIGUOUS)}), {INFINITY}, {value})"
-    return value
+    def digits_sql(self, cell: str) -> str:
+        """Return SQL for a text cell as bare digits, if it is an integer."""
+        decoration = literal(rf"^\+|[{self.mark or '.'}]0*$")
+        bare = f"regexp_replace({self._without_ornament(cell)}, {decoration}, '', 'g')"
+        return f"if(regexp_full_match({cell}, '-?[0-9]+'), {cell}, {bare})"
+
+    def _trimmed(self, cell: str) -> str:
+        text = f"replace(trim({cell}), '−', '-')"
+        if self.currency is None:
+            return text
+        return rf"regexp_replace({text}, {literal(_currency_pattern(self.currency))}, '\1\2\3')"
+
+    def _without_ornament(self, cell: str) -> str:
+        text = self._trimmed(cell)
+        spacers = _SPACERS + (_OTHER_MARK[self.mark] if self.mark else "")
+        grouped = literal(rf"[-+]?{_whole_part(spacers)}([{self.mark or '.'}]\d*)?")
+        bare = f"regexp_replace({text}, {literal(f'[{spacers}]')}, '', 'g')"
+        return f"if(regexp_full_match({text}, {grouped}), {bare}, {text})"
+
+    def cast_sql(self, text: str, guarded: bool) -> str:
+        """Return SQL for a plain number, or null. Unless `guarded`, 1_2 and +-5 are numbers."""
+        pointed = f"replace(replace({text}, '.', '!'), ',', '.')" if self.mark == "," else text
+        value = f"TRY_CAST({pointed} AS DOUBLE)"
+        if guarded:
+            return f"if(contains({text}, '_') OR contains({text}, '+-'), NULL, {value})"
+        return value
 
 
 def truth_sql(cell: str, gaps: Gaps) -> str:
-    """Return SQL as `number_sql` does, for a column of true and false."""
+    """Return SQL as `Notation.value_sql` does, for a column of true and false."""
     word = f"lower(trim({cell}))"
     cases = " ".join(f"WHEN {word} IN ('{text}', '{n}') THEN {n}" for text, n in TRUTHS.items())
-    return f"CASE {cases} WHEN {_is_gap(cell, gaps)} THEN {NAN} ELSE {INFINITY} END"
+    return f"CASE {cases} WHEN {is_gap_sql(cell, gaps)} THEN {NAN} ELSE {INFINITY} END"
 
 
-def _is_gap(cell: str, gaps: Gaps) -> str:
+def is_gap_sql(cell: str, gaps: Gaps) -> str:
+    """Return SQL that tells whether a text cell marks a missing value."""
     return f"({cell} IS NULL OR lower(trim({cell})) IN {literals(sorted(gaps.in_numbers))})"

@@ -2,59 +2,77 @@
 
 import base64
 import contextlib
-import shutil
+import itertools
+import json
+import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from .columns import BadCell, Batch, Column, Rules, to_batch, vet
+from .batch import Batch
+from .columns import BadCell, Column, Rules, to_batch, vet
 from .database import FAILURES, file_literal, reason, streamed
 from .names import Header
-from .notation import Gaps, number_sql
+from .notation import Gaps, Notation, is_gap_sql
 from .source import Source
 
 _TEXT = ("varchar", "enum", "uuid")
 _NUMBERS = ("float", "double", "decimal", "boolean", "null")
+#: The types that a double would not stand in for: it hides float32's rounding, and adds its own.
+_KEPT = ("float", "bigint", "ubigint")
+#: What pandas and Dask call row labels that have no name.
+_UNNAMED_INDEX = r"__index_level_\d+__|__null_dask_index__"
 
 
 class ParquetFile:
     """Reads in place, or from a copy of a pipe, since the file's index is at its end."""
 
-    def __init__(
-        self, source: Source, rules: Rules, database: duckdb.DuckDBPyConnection, scratch: Path
-    ) -> None:
+    def __init__(self, source: Source, rules: Rules, database: duckdb.DuckDBPyConnection) -> None:
         self._name, self._rules, self._database = source.name, rules, database
-        if (path := source.path) is None:
-            with (path := scratch / "piped.parquet").open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-        self._scan = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+        self._path = source.path or source.copy(iter(lambda: source.stream.read(1 << 20), b""))
+        file = file_literal(self._path)
+        self._scan = f"read_parquet({file}, hive_partitioning = false)"
         try:
             table = database.sql(f"FROM {self._scan}")
             self._types = table.types
             self._length: int = table.count("*").fetchall()[0][0]
-            names = _own_names(database, path)
-            self._origins = dict(enumerate(_arrow_types(database, path)))
+            self._names = names = _own_names(database, file)
+            noted = dict(
+                database.sql(f"SELECT key, value FROM parquet_kv_metadata({file})").fetchall()
+            )
         except FAILURES as failure:
             raise self._damaged(failure) from None
-        # pandas stores a frame's unnamed row labels as a column.
+        self._fields = dict(enumerate(_arrow_fields(noted.get(b"ARROW:schema", b""))))
+        index, self._categoricals = _pandas_roles(noted.get(b"pandas", b""))
+        unnamed = {j for j, name in enumerate(names) if re.fullmatch(_UNNAMED_INDEX, name)}
         self.header = Header(
-            ["" if n.startswith("__index_level_") else n for n in names], self._name
+            ["" if j in unnamed else name for j, name in enumerate(names)],
+            self._name,
+            margins=unnamed,
+            index={j for j, name in enumerate(names) if name in index},
         )
         self.notes: list[str] = []
         self.progress: float | None = 0.0
 
     def batches(self, columns: Sequence[Column], positions: Sequence[int]) -> Iterator[Batch]:
         """Yield the columns at these positions."""
-        values = ", ".join(map(self._sql, columns, positions))
+        pairs = list(zip(columns, positions, strict=True))
+        values = [f"{self._sql(column, j)} AS value{j}" for column, j in pairs]
+        for i, (column, j) in enumerate(pairs):
+            if column.kind == "category":
+                self._describe_levels(column, j)
+            elif re.fullmatch(r"VARCHAR|DECIMAL\(\d+,0\)", str(self._types[j])):
+                digits = Notation(self._rules.decimal).digits_sql(f"#{j + 1}::VARCHAR")
+                values.append(f"{digits} AS digits{i}")
         # Parquet has a null of its own, so text marks a gap only if the user says so.
-        text_gaps = () if self._rules.gaps == Gaps() else self._rules.gaps.in_text
+        gaps = self._rules.gaps
+        text_gaps = () if gaps == Gaps() else gaps.in_text
         done = 0
         try:
-            query = self._database.sql(f"SELECT {values} FROM {self._scan}")
+            query = self._database.sql(f"SELECT {', '.join(values)} FROM {self._scan}")
             for cells in streamed(query, len(columns)):
-                batch = to_batch(cells, columns, self._rules, text_gaps)
+                batch = to_batch(cells, columns, text_gaps, gaps.numbers(self._rules.decimal))
                 vet(batch, columns, self._rules)
                 done += len(cells)
                 self.progress = done / self._length
@@ -72,17 +90,20 @@ class ParquetFile:
         cell, stored = f"#{position + 1}", self._types[position]
         is_text = stored.id in _TEXT
         is_number = stored.id in _NUMBERS or stored.id.endswith(("int", "integer"))
-        origin = self._origins.get(position, "")
+        origin = _origin(self._fields.get(position))
         if is_span := origin.startswith(("duration", "pandas.period")):
             is_number = False  # a count of some unit, which another file may not share
         if is_text or is_number:
-            column.settle("category" if is_text or origin.startswith("dictionary") else "number")
+            column.settle("category" if is_text or self._is_categorical(position) else "number")
         if column.kind == "category" and (is_text or is_number or not column.inferred):
             return f"{cell}::VARCHAR"
         if is_text:
-            return number_sql(f"{cell}::VARCHAR", self._rules.gaps, self._rules.decimal)
+            return Notation(self._rules.decimal).value_sql(f"{cell}::VARCHAR", self._rules.gaps)
         if is_number:
-            return f"{cell}::DOUBLE"
+            value = cell if stored.id in _KEPT else f"{cell}::DOUBLE"
+            if self._rules.gaps.has_infinity:
+                return f"if({is_gap_sql(f'{cell}::VARCHAR', self._rules.gaps)}, NULL, {value})"
+            return value
         is_time = is_span or stored.id.startswith(("date", "time", "interval"))
         what = "dates or times" if is_time else stored
         raise ValueError(
@@ -90,29 +111,64 @@ class ParquetFile:
             "name it in --exclude or --categorical"
         )
 
+    def _is_categorical(self, position: int) -> bool:
+        origin = _origin(self._fields.get(position))
+        return origin.startswith("dictionary") or self._names[position] in self._categoricals
+
+    def _describe_levels(self, column: Column, position: int) -> None:
+        """Order a column's levels as the frame that was written would."""
+        levels, field = column.levels, self._fields.get(position)
+        if self._types[position].id not in _TEXT:
+            return
+        levels.is_text |= column.inferred
+        levels.trusted |= self._is_categorical(position)
+        is_ordered = field is not None and getattr(field.type, "ordered", False)
+        if is_ordered or self._names[position] in self._categoricals:
+            levels.declared = list(dict.fromkeys([*levels.declared, *self._dictionary(position)]))
+
+    def _dictionary(self, position: int) -> Iterator[str]:
+        """Yield a column's levels in their stored order, which DuckDB does not tell."""
+        from pyarrow import parquet
+
+        names = [self._names[position]]
+        with parquet.ParquetFile(self._path, read_dictionary=names, buffer_size=1 << 16) as file:
+            for group in range(file.num_row_groups):
+                for first in itertools.islice(file.iter_batches(1, [group], names), 1):
+                    yield from first.column(0).dictionary.to_pylist()
+
     def _damaged(self, failure: Exception) -> ValueError:
         return ValueError(f"{self._name} cannot be read as Parquet: {reason(failure)}")
 
 
-def _arrow_types(database: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
+def _arrow_fields(noted: bytes) -> list[pa.Field]:
     """Return the types that the writer noted, if it did. Parquet's own show some as integers."""
-    query = (
-        f"SELECT value FROM parquet_kv_metadata({file_literal(path)}) WHERE key = 'ARROW:schema'"
-    )
-    for (noted,) in database.sql(query).fetchall():
-        with contextlib.suppress(ValueError, OSError, pa.ArrowException):
-            schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted)))
-            return [
-                (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-                or getattr(field.type, "extension_name", str(field.type))
-                for field in schema
-            ]
+    with contextlib.suppress(ValueError, OSError, pa.ArrowException):
+        return list(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted))))
     return []
 
 
-def _own_names(database: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
+def _origin(field: pa.Field | None) -> str:
+    """Return the name of a column's type before it was written."""
+    if field is None:
+        return ""
+    extension: str = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return extension or getattr(field.type, "extension_name", str(field.type))
+
+
+def _pandas_roles(noted: bytes) -> tuple[list[object], list[object]]:
+    """Return the columns that pandas noted as the index, and as categorical."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        frame = json.loads(noted)
+        kinds = {each["field_name"]: each["pandas_type"] for each in frame["columns"]}
+        return list(frame["index_columns"]), [
+            name for name in kinds if kinds[name] == "categorical"
+        ]
+    return [], []
+
+
+def _own_names(database: duckdb.DuckDBPyConnection, file: str) -> list[str]:
     """Return the names as stored: a query renames those that differ only in case."""
-    query = f"SELECT name, coalesce(num_children, 0) FROM parquet_schema({file_literal(path)})"
+    query = f"SELECT name, coalesce(num_children, 0) FROM parquet_schema({file})"
     names, nested = [], 0
     for name, children in database.sql(query).fetchall()[1:]:
         if nested:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .columns import Column
-from .levels import Levels
+from .levels import GAP_LEVEL, Levels
 from .names import Header
 
 
@@ -16,6 +16,7 @@ class Regression:
     features: Sequence[str]
     exclude: Sequence[str]
     categorical: Sequence[str]
+    gap_as_level: Sequence[str]
     weights: str | None
     wants_lines: bool = False
 
@@ -35,22 +36,26 @@ class Regression:
                 raise ValueError(f"{names[target]!r} is the target, so it cannot be the weights")
             others[weights] = Column(names[weights], "number", role="weights")
         chosen, excluded = header.find_all(self.features), set(header.find_all(self.exclude))
-        categorical = header.find_all(self.categorical)
+        categorical, with_gaps = map(header.find_all, (self.categorical, self.gap_as_level))
         if self.features and not chosen:
             raise ValueError("--features is empty. Name some columns, or leave the option out")
         for j in others.keys() & {*chosen, *categorical}:
             raise ValueError(
                 f"{names[j]!r} is the {others[j].role}; take it out of --features and --categorical"
             )
-        chosen = chosen or [j for j, name in enumerate(names) if name and j not in others]
+        passed_over = others.keys() | set(header.index).difference(categorical, with_gaps)
+        chosen = chosen or [j for j, name in enumerate(names) if name and j not in passed_over]
         if not (chosen := [j for j in chosen if j not in excluded]):
             raise ValueError(f"no column is left to predict {names[target]!r} from")
-        for j in set(categorical) - set(chosen):
-            raise ValueError(f"{names[j]!r} is in --categorical, but is not among the features")
+        for option, named in (("--categorical", categorical), ("--gap-as-level", with_gaps)):
+            for j in set(named) - set(chosen):
+                raise ValueError(f"{names[j]!r} is in {option}, but is not among the features")
         features = [
-            Column(names[j], "category", Levels(trusted=True))
-            if j in categorical
-            else Column(names[j])
+            Column(
+                names[j],
+                "category" if j in categorical else None,
+                Levels(trusted=j in categorical, gap_is_level=j in with_gaps),
+            )
             for j in chosen
         ]
         return [*features, *others.values()]
@@ -69,6 +74,7 @@ class Prediction:
 
     landmarks: Sequence[str]
     categories: Mapping[str, Sequence[str]]
+    gap_as_level: Sequence[str]
 
     wants_lines = False
     #: A row of bare separators holds its place in the output.
@@ -76,8 +82,15 @@ class Prediction:
 
     def columns(self, header: Header) -> list[Column]:
         """See `Regression.columns`."""
+        model = Header(self.landmarks, "the model")
+        with_gaps = [self.landmarks[j] for j in model.find_all(self.gap_as_level)]
+        for name in with_gaps:
+            if GAP_LEVEL not in self.categories.get(name, ()):
+                raise ValueError(
+                    f"the model has no level for gaps in {name!r}. Fit it with --gap-as-level"
+                )
         return [
-            Column(name, "category", Levels(known=self.categories[name]))
+            Column(name, "category", Levels(False, self.categories[name], name in with_gaps))
             if name in self.categories
             else Column(name, "number")
             for name in self.landmarks

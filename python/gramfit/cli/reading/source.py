@@ -1,14 +1,19 @@
 """An input, opened: a file, a pipe or standard input."""
 
-import io
+import contextlib
+import errno
 import os
 import re
 import stat
 import sys
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 _URL = r"[A-Za-z][A-Za-z0-9+.-]+://"
+#: Where Linux gives every open file a path, even one that has no name.
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 def require_local(argument: str) -> None:
@@ -23,8 +28,8 @@ def require_local(argument: str) -> None:
         )
 
 
-class Source(io.RawIOBase):
-    """Bytes whose start is known before they are read, even from a pipe.
+class Source(contextlib.ExitStack):
+    """An open input. Closing it removes its temporary copies.
 
     Attributes
     ----------
@@ -35,34 +40,38 @@ class Source(io.RawIOBase):
     """
 
     def __init__(self, argument: str) -> None:
+        super().__init__()
         piped = argument == "-"
         self.name = "standard input" if piped else argument
-        self._file = io.BufferedReader(
-            io.FileIO(sys.stdin.fileno() if piped else argument, closefd=not piped)
-        )
-        status = os.fstat(self._file.fileno())
-        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        self.path = Path(argument) if self.size and not piped and _is_plain(argument) else None
-        self.start = self._unread = self._file.read(8)
-        self.bytes_read = 0
+        file = sys.stdin.fileno() if piped else argument
+        self.stream = self.enter_context(open(file, "rb", closefd=not piped))  # noqa: SIM115
+        self.path = None if piped else _in_place(Path(argument).resolve())
+        self.start = self.stream.peek()[:8]
 
-    def readable(self) -> bool:
-        return True
+    def copy(self, content: Iterable[bytes]) -> Path:
+        """Write a private temporary file, and return its path."""
+        try:
+            file, path = self._temporary_file()
+            with open(file.fileno(), "wb", closefd=False) as buffered:
+                buffered.writelines(content)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise ValueError(
+                f"{tempfile.gettempdir()} has no room for a temporary copy of {self.name}. Set "
+                "TMPDIR to a larger folder"
+            ) from None
+        return path
 
-    def readinto(self, buffer: Any) -> int:
-        count = min(len(self._unread), len(buffer))
-        buffer[:count], self._unread = self._unread[:count], self._unread[count:]
-        count = count or self._file.readinto(buffer)
-        self.bytes_read += count
-        return count
-
-    def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
-        super().close()
+    def _temporary_file(self) -> tuple[IO[bytes], Path]:
+        if _OPEN_FILES.is_dir():  # a file without a name leaves nothing, however the process ends
+            file = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+            return file, _OPEN_FILES / str(file.fileno())
+        path = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="gramfit-")), "copy")
+        return self.enter_context(path.open("wb", buffering=0)), path
 
 
-def _is_plain(argument: str) -> bool:
-    """Tell whether DuckDB can spell a path: it takes any backslash for a folder's end."""
-    path = Path(argument).resolve()
-    return path.is_file() and not re.search(r"[\\\udc80-\udcff]", path.as_posix())
+def _in_place(path: Path) -> Path | None:
+    """Return a path that DuckDB can spell: it takes any backslash for a folder's end."""
+    spelt = path.is_file() and not re.search(r"[\\\udc80-\udcff]", path.as_posix())
+    return path if spelt else None

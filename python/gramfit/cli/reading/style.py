@@ -3,24 +3,27 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 
 import pyarrow as pa
 
 from .columns import Column, Rules
 from .notation import (
+    CURRENCIES,
     TRUTHS,
+    Notation,
     currency_of,
     decimal_mark,
     holds_numbers,
-    number_sql,
+    is_numeral,
     truth_sql,
     without_currency,
 )
 
 _SAMPLED_VALUES = 2000
-_MOST_MARKERS = 8
 _PLAIN = r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?"
+#: Sixteen digits before any fraction, or an exponent that makes as many.
+_LONG = r"^[-+−]?[1-9]([ ,']?\d){15}|e\+?0?(1[5-9]|[2-9]\d|\d{3})$"
 
 
 class Style:
@@ -28,25 +31,24 @@ class Style:
 
     def __init__(self, rules: Rules, separator: str) -> None:
         self.mark = rules.decimal
-        #: The spellings of a gap to expect. Each one slows the reading of every number a little.
-        self.markers = {""}
-        if rules.drop_missing:
-            self.markers.update(
-                text for text in ("NA", "?") if text.lower() in rules.gaps.in_numbers
-            )
-        self._rules, self._separator = rules, separator
+        self.has_false_numerals = True
+        #: The columns whose integers a double may round.
+        self.long_numbers: set[int] = set()
+        self._gaps = rules.gaps
         # Semicolons are the custom where 1.234 is above a thousand.
         self._doubts_points = separator == ";"
         self._truths: set[int] = set()
         self._currencies: dict[int, str] = {}
         self._ornate: set[int] = set()
 
-    def study(self, sample: pa.Table, columns: Sequence[Column], positions: Sequence[int]) -> None:
+    def study(self, sample: pa.RecordBatch, columns: Mapping[int, Column]) -> None:
         """Settle which of these columns are numbers, and in what notation."""
         most = max(_SAMPLED_VALUES // len(columns), 50)
         numerals = {}
-        for column, j, cells in zip(columns, positions, sample.columns, strict=True):
-            values = self._commonest(cells, most)
+        for j, column in columns.items():
+            values, has_gaps = self._commonest(sample[f"c{j}"], most)
+            if has_gaps:
+                self._ornate.add(j)
             if not values:
                 continue
             if currency := currency_of(values):
@@ -61,33 +63,62 @@ class Style:
         every = itertools.chain(*numerals.values())
         self.mark = self.mark or decimal_mark(every, "," if self._doubts_points else None)
         plain = re.compile(_PLAIN.replace("[.,]", f"[{self.mark or '.'}]"))
-        self._ornate.update(self._truths, self._currencies)
-        self._ornate.update(
-            j for j, each in numerals.items() if not all(map(plain.fullmatch, each))
-        )
+        for j, texts in numerals.items():
+            if re.search(_LONG, "\n".join(texts), re.MULTILINE):
+                self.long_numbers.add(j)
+            if not all(map(plain.fullmatch, texts)):
+                self._ornate.add(j)
+        self._ornate.update(self._truths, self._currencies, self.long_numbers)
 
     def is_plain(self, column: Column, position: int) -> bool:
-        """Tell whether DuckDB's own conversion is likely to serve, given `mark` and `markers`."""
+        """Tell whether `plain_sql` is likely to give a number, and then the one that `sql` would."""
         doubtful = self.mark is None and self._doubts_points
-        return column.kind == "number" and not doubtful and position not in self._ornate
+        misread = doubtful or self.has_false_numerals or self._gaps.has_infinity
+        return column.kind == "number" and not misread and position not in self._ornate
+
+    def plain_sql(self, position: int) -> str:
+        """Return the quickest SQL for a cell's number, which is null for anything unusual."""
+        return self._notation(position).cast_sql(f"c{position}", guarded=False)
 
     def sql(self, column: Column, position: int) -> str:
         """Return SQL that converts a cell which was read as text."""
-        cell, gaps = f"c{position}", self._rules.gaps
+        cell = f"c{position}"
         if column.kind == "category":
             return cell
         if position in self._truths:
-            return truth_sql(cell, gaps)
-        currency = self._currencies.get(position)
-        return number_sql(cell, gaps, self.mark, self._doubts_points, currency)
+            return truth_sql(cell, self._gaps)
+        return self._notation(position).value_sql(cell, self._gaps)
 
-    def _commonest(self, cells: pa.ChunkedArray, most: int) -> Counter[str]:
+    def digits_sql(self, position: int) -> str:
+        """Return SQL for a cell as bare digits, if it is an integer."""
+        return self._notation(position).digits_sql(f"c{position}")
+
+    def could_hold(self, column: Column) -> Callable[[str], bool]:
+        """Return a rough test of whether a text could be one of a column's cells."""
+
+        def test(text: str) -> bool:
+            if (word := text.strip().lower()) in self._gaps.in_numbers:
+                return True
+            if column.kind == "category":
+                return column.levels.admits(text)
+            return word in TRUTHS or is_numeral(re.sub(f"[{CURRENCIES}]", "", word))
+
+        return test
+
+    def _notation(self, position: int) -> Notation:
+        currency = self._currencies.get(position)
+        return Notation(self.mark, self._doubts_points, currency, self.has_false_numerals)
+
+    def _commonest(self, cells: pa.Array, most: int) -> tuple[Counter[str], bool]:
+        """Count the commonest values that are not gaps, and tell whether there are gaps."""
+        counts = Counter(cells.to_numpy(zero_copy_only=False).tolist())
         values: Counter[str] = Counter()
-        for text, count in Counter(filter(None, cells.to_numpy().tolist())).most_common():
-            if (word := text.strip().lower()) not in self._rules.gaps.in_numbers:
+        has_gaps = "" in counts
+        for text, count in counts.most_common():
+            if (word := (text or "").strip().lower()) in self._gaps.in_numbers:
+                has_gaps = True
+            else:
                 values[word] += count
-            elif len(self.markers) < _MOST_MARKERS and not set(text) & set(self._separator + '"\n'):
-                self.markers.add(text)
             if len(values) == most:
                 break
-        return values
+        return values, has_gaps

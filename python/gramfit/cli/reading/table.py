@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
@@ -16,7 +15,8 @@ import pyarrow as pa
 from ..._arrays import Array
 from ..._layout import listed
 from ..._schema import repeated
-from .columns import Batch, Column, Rules
+from .batch import Batch
+from .columns import Column, Rules
 from .database import connect
 from .delimited import DelimitedFile
 from .names import Header
@@ -59,18 +59,15 @@ class Table:
     def open(self) -> Iterator[Iterator[Batch]]:
         """Give the batches, and clear away any temporary file afterwards."""
         with (
-            tempfile.TemporaryDirectory(prefix="gramfit-") as scratch,
             connect(self._threads) as database,
-            contextlib.closing(self._batches(database, Path(scratch))) as batches,
+            contextlib.closing(self._batches(database)) as batches,
         ):
             yield batches
 
     def to_arrow(self, batches: Sequence[Batch]) -> pa.RecordBatch:
         """Join batches into a frame."""
-        parts = zip(*batches, strict=True)
-        arrays = (each[0] if len(each) == 1 else np.concatenate(each) for each in parts)
         return pa.record_batch(
-            [column.to_arrow(array) for column, array in zip(self.columns, arrays, strict=True)],
+            [column.to_arrow(batches, i) for i, column in enumerate(self.columns)],
             [column.name for column in self.columns],
         )
 
@@ -86,12 +83,10 @@ class Table:
         y = frame.select([target]) if named_target else frame.column(target)
         return frame.select(range(target)), y, frame.column(target + 1) if weighted else None
 
-    def _batches(
-        self, database: duckdb.DuckDBPyConnection, scratch: Path
-    ) -> Generator[Batch, None, None]:
+    def _batches(self, database: duckdb.DuckDBPyConnection) -> Generator[Batch, None, None]:
         for done, argument in enumerate(self._files):
             with Source(argument) as source:
-                file = self._reader(source, database, scratch)
+                file = self._reader(source, database)
                 batches = file.batches(*self._match(file.header, source.name))
                 if isinstance(file, DelimitedFile) and isinstance(self._request, Regression):
                     batches = refusing_totals(batches, self.columns, source.name)
@@ -102,14 +97,14 @@ class Table:
                     yield batch
                 for note in file.notes:
                     self._watcher.note(note)
-                if isinstance(file, DelimitedFile) and file.lines:
-                    self.lines = np.concatenate(file.lines)
+                if isinstance(file, DelimitedFile):
+                    self.lines = file.lines
         self._report_gaps()
 
     def _count(self, batch: Batch) -> None:
-        self.n_rows += len(batch[0])
+        self.n_rows += batch.n_rows
         if self._rules.drop_missing and isinstance(self._request, Regression):
-            for column, values in zip(self.columns, batch, strict=True):
+            for column, values in zip(self.columns, batch.values, strict=True):
                 self._n_gaps[column.name] += int(np.count_nonzero(np.isnan(values)))
 
     def _report_gaps(self) -> None:
@@ -125,7 +120,7 @@ class Table:
             self._watcher.note(f"values are missing: {counts}")
 
     def _reader(
-        self, source: Source, database: duckdb.DuckDBPyConnection, scratch: Path
+        self, source: Source, database: duckdb.DuckDBPyConnection
     ) -> DelimitedFile | ParquetFile:
         if re.match(_WORKBOOKS, source.start):
             raise ValueError(f"{source.name} is a workbook or a zip archive. Save the table as CSV")
@@ -133,8 +128,8 @@ class Table:
             raise ValueError(f"{source.name} is compressed, but not by gzip. Unpack it into a pipe")
         # Every Parquet file goes on with a binary header, which a column named PAR1 does not.
         if re.match(rb"PAR1[\0-\x08\x0e-\x1f]", source.start):
-            return ParquetFile(source, self._rules, database, scratch)
-        return DelimitedFile(source, self._rules, database, scratch, self._request)
+            return ParquetFile(source, self._rules, database)
+        return DelimitedFile(source, self._rules, database, self._request)
 
     def _match(self, header: Header, file: str) -> tuple[list[Column], list[int]]:
         self.columns = self.columns or self._request.columns(header)
@@ -147,7 +142,14 @@ class Table:
             ]
             raise ValueError(f"{file} has one column for {listed(names)}. Add the one it lacks")
         for position in self._request.unused(header, positions):
-            if name := header.names[position]:
+            name = header.names[position]
+            if position in header.index:
+                self._watcher.note(
+                    f"{name!r} is the stored index of {file}, so it is left out. To use it, name "
+                    "it in --features"
+                )
+                continue
+            if name:
                 raise ValueError(
                     f"{file} has a column {name!r}, which the first file lacks. Name it in "
                     "--exclude, or choose the columns with --features"

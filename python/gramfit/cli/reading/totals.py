@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..._arrays import Floats
-from .columns import Batch, Column
+from .batch import Batch
+from .columns import Column
 
 #: With fewer rows than this above it, a target can be their sum by chance.
 _CONVINCING = 10
@@ -20,15 +21,15 @@ def refusing_totals(
     """Pass on a file's batches, and raise if its last row is the sum of those above it."""
     target = [column.role for column in columns].index("target")
     n_rows, total, peak, last = 0, 0.0, 0.0, 0.0
-    batch: Batch = []
+    latest: list[Floats] = []
     for batch in batches:
-        y = batch[target]
+        latest, y = batch.values, batch.values[target]
         more, highest = _sum_and_peak(np.append(y[:-1], last))
         n_rows, total, peak, last = n_rows + len(y), total + more, max(peak, highest), y[-1]
         yield batch
-    if not _is_total(last, total, peak) or any(math.isnan(values[-1]) for values in batch):
+    if not _is_total(last, total, peak) or any(math.isnan(values[-1]) for values in latest):
         return
-    numbers = (v for column, v in zip(columns, batch, strict=True) if column.kind == "number")
+    numbers = (v for column, v in zip(columns, latest, strict=True) if column.kind == "number")
     if n_rows > _CONVINCING or sum(_is_total(v[-1], *_sum_and_peak(v[:-1])) for v in numbers) > 1:
         raise ValueError(
             f"the last row of {file} looks like a total: its {columns[target].name!r} is the sum "
