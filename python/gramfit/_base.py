@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import operator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from . import _core, _parameters, metrics
+from . import _core, _parameters, _state, metrics
 from ._arrays import Array, Floats, is_dask
 from ._inference import Inference
 from ._moments import Tally
@@ -174,23 +173,23 @@ class LinearModel(Inference, Estimator):
 
         With ``missing="drop"``, a row with a gap gets NaN. For Dask input the result is lazy.
         """
-        self._require_fit()
+        fit = self._fitted_state()
         if type(X) is not np.ndarray and is_dask(X):
             from . import _dask
 
-            return _dask.predict(self, X)  # type: ignore[no-any-return]
+            return _dask.predict(self._as_fitted(), X)  # type: ignore[no-any-return]
         threads = _parameters.threads(self.n_jobs)
-        x, complete = read_new_rows(X, self._schema, type(self).__name__, self.missing, threads)
-        return self._predict(x, complete, threads)
+        x, complete = read_new_rows(X, fit["_schema"], type(self).__name__, self.missing, threads)
+        return _predictions(fit, x, complete, threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² about the mean of y, averaged over the targets."""
-        self._require_fit()
+        model = self._as_fitted()
         if is_dask(X):
             from . import _dask
 
-            return _dask.score(self, X, y, sample_weight)
-        y, fitted, weights = self._scored_rows(X, y, sample_weight)
+            return _dask.score(model, X, y, sample_weight)
+        y, fitted, weights = model._scored_rows(X, y, sample_weight)
         if not len(y):
             raise ValueError(NOTHING_TO_SCORE)
         return metrics.r2_score(y, fitted, sample_weight=weights)
@@ -205,32 +204,39 @@ class LinearModel(Inference, Estimator):
 
         def __setattr__(self, name: str, value: Any) -> None:
             # Noting a parameter's old value as it changes costs a fit nothing.
-            state = self.__dict__
-            fitted = "n_features_in_" in state
-            if fitted and name in state and name in self._defaults().keys() - _USED_AFTER_FIT:
-                state["_superseded"] = {name: state[name]} | state.get("_superseded", {})
-            super().__setattr__(name, value)
+            with _state.writing:
+                state = self.__dict__
+                fitted = "n_features_in_" in state
+                if fitted and name in state and name in self._defaults().keys() - _USED_AFTER_FIT:
+                    state["_superseded"] = {name: state[name]} | state.get("_superseded", {})
+                super().__setattr__(name, value)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        """Return the attributes of one fit, which no later fit changes."""
+        state = self.__dict__
+        return state if "_schema" in state else self._finish_fit(state)
+
+    def _finish_fit(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Return the attributes of a model that has no coefficients yet."""
+        raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def _as_fitted(self) -> Self:
-        """Return the model with the parameters that it was fitted with."""
-        self._require_fit()
-        if "_superseded" not in self.__dict__:
-            return self
-        model = copy.copy(self)
-        model.__dict__.update(model.__dict__.pop("_superseded"))
+        """Return a copy that no later fit changes, with the parameters that it was fitted with."""
+        model = object.__new__(type(self))
+        state = model.__dict__
+        state.update(self._fitted_state())
+        state.update(state.pop("_superseded", ()))
         return model
-
-    def _predict(self, x: Predictors, chosen: Array | None, threads: int) -> Floats:
-        return for_rows(x, chosen, lambda m: _core.predict(m, self.coef_, self.intercept_, threads))
 
     def _scored_rows(self, X: Any, y: Any, weights: Any) -> tuple[Array, Floats, Array | None]:
         """Return y, the predictions and the weights, without the rows that are dropped."""
         threads = _parameters.threads(self.n_jobs)
         data = read_dataset(X, y, weights, self.missing, threads, self._schema, type(self).__name__)
         if data.weights is None or not data.n_dropped:
-            return data.y, self._predict(data.x, None, threads), data.weights
+            return data.y, _predictions(vars(self), data.x, None, threads), data.weights
         kept = data.weights != 0
-        return data.y[kept], self._predict(data.x, kept, threads)[kept], data.weights[kept]
+        fitted = _predictions(vars(self), data.x, kept, threads)
+        return data.y[kept], fitted[kept], data.weights[kept]
 
     def _check_parameters(self) -> None:
         """Refuse what can be refused before any data is read."""
@@ -273,15 +279,11 @@ class LinearModel(Inference, Estimator):
         self._adopt(fit, schema, rows.flat, rows.n_dropped, extras | {"_moments": moments})
         return self
 
-    def _require_fit(self) -> None:
-        if not hasattr(self, "_schema"):
-            raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
-
     def _adopt(
         self, fit: _core.Fit, schema: Schema, flat: bool, n_dropped: int, extras: dict[str, Any]
     ) -> None:
         """Replace the fitted state. Warnings come first, since a filter may raise them."""
-        factors = getattr(self, "penalty_factor", None)
+        factors = vars(self).get("penalty_factor")
         _parameters.require_factors_in_order(factors, schema)
         targets, solver = fit.targets, fit.solver
         _warn_about(fit, targets, schema, vars(self).get("max_iter", _parameters.DEFAULT_MAX_ITER))
@@ -299,11 +301,13 @@ class LinearModel(Inference, Estimator):
 
     def _replace_state(self, state: dict[str, Any]) -> None:
         """Set the fitted attributes, and remove those of any earlier fit."""
-        attributes = self.__dict__
-        stale = FITTED.intersection(attributes)
-        attributes.update(state)
-        for name in stale.difference(state):
-            del attributes[name]
+        with _state.writing:
+            before = self.__dict__
+            after = before | state
+            if "n_features_in_" in before:
+                for name in FITTED.intersection(before).difference(state):
+                    del after[name]
+            object.__setattr__(self, "__dict__", after)
 
 
 #: The attributes that come from the data.
@@ -311,6 +315,10 @@ FITTED = frozenset(
     {"_schema", "_moments", "_unsolved", "_superseded"}
     | {name for name in LinearModel.__annotations__ if name.endswith("_")}
 )
+
+
+def _predictions(fit: dict[str, Any], x: Predictors, chosen: Array | None, threads: int) -> Floats:
+    return for_rows(x, chosen, lambda m: _core.predict(m, fit["coef_"], fit["intercept_"], threads))
 
 
 def column_attributes(schema: Schema) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from . import _core, _parameters
+from . import _core, _parameters, _state
 from ._base import FITTED, LinearModel
 from ._moments import Moments, Tally, tally
 from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
@@ -35,6 +35,7 @@ class FixedPenaltyModel(LinearModel):
         """Add rows. The model then equals a `fit` on all the rows that it has seen.
 
         It is solved when a result is next asked for. A refused chunk leaves it as it was.
+        Several threads may call this at once.
 
         Examples
         --------
@@ -43,19 +44,24 @@ class FixedPenaltyModel(LinearModel):
         array([2.])
         """
         self._check_parameters()
-        owner = type(self).__name__
-        rows = tally(X, y, sample_weight, self.missing, self.n_jobs, self._seen(), owner)
-        if rows.n_rows:
-            self._check_columns(rows.schema)
-        state = {
-            "_unsolved": (rows, self.get_params()),
-            "n_features_in_": rows.schema.n_columns,
-            "n_rows_": rows.n_rows,
-            "n_dropped_": rows.n_dropped,
-        }
-        if rows.schema.names:
-            state["feature_names_in_"] = np.array(rows.schema.names, dtype=object)
-        self._replace_state(state)
+        before = self.__dict__
+        seen = self._seen(before)
+        part = tally(X, y, sample_weight, self.missing, self.n_jobs, seen, type(self).__name__)
+        with _state.writing:
+            if self.__dict__ is not before:  # another thread has been here meanwhile
+                seen = self._seen(self.__dict__)
+            rows = part if seen is None else seen.then(part)
+            if rows.n_rows:
+                self._check_columns(rows.schema)
+            state = {
+                "_unsolved": (rows, self.get_params()),
+                "n_features_in_": rows.schema.n_columns,
+                "n_rows_": rows.n_rows,
+                "n_dropped_": rows.n_dropped,
+            }
+            if rows.schema.names:
+                state["feature_names_in_"] = np.array(rows.schema.names, dtype=object)
+            self._replace_state(state)
         return self
 
     def fit_moments(self, moments: Moments) -> Self:
@@ -73,31 +79,43 @@ class FixedPenaltyModel(LinearModel):
         self._check_parameters()
         return self._fit_tally(moments._tally)
 
-    def _seen(self) -> Tally | None:
-        """Return the rows that the model has been given so far."""
-        if unsolved := self.__dict__.get("_unsolved"):
+    def _seen(self, state: dict[str, Any]) -> Tally | None:
+        """Return the rows that the model had been given when it had these attributes."""
+        if unsolved := state.get("_unsolved"):
             return unsolved[0]  # type: ignore[no-any-return]
-        if "_schema" not in self.__dict__:
+        if "_schema" not in state:
             return None
-        if self._moments is None:
+        if state["_moments"] is None:
             raise ValueError(
                 f"this {type(self).__name__} was fitted without forming the cross-products, so "
                 "rows cannot be added to it. Start a new model, and give the first rows to "
                 "partial_fit too"
             )
-        length = self.n_rows_ + self.n_dropped_
-        flat = self.coef_.ndim == 1
-        return Tally.of([self._moments], self._schema, flat, self.n_dropped_, length)
+        flat, dropped = state["coef_"].ndim == 1, state["n_dropped_"]
+        length = state["n_rows_"] + dropped
+        return Tally.of([state["_moments"]], state["_schema"], flat, dropped, length)
+
+    def _finish_fit(self, state: dict[str, Any]) -> dict[str, Any]:
+        if not (unsolved := state.get("_unsolved")):
+            return super()._finish_fit(state)
+        rows, parameters = unsolved
+        solved = vars(type(self)(**parameters)._fit_tally(rows))
+        results = {name: value for name, value in solved.items() if name in FITTED}
+        with _state.writing:
+            if "_superseded" in state:
+                results["_superseded"] = state["_superseded"]
+            if self.__dict__ is state:  # or else rows came meanwhile, which must not be lost
+                self._replace_state(results)
+            return {name: value for name, value in state.items() if name not in FITTED} | results
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if name in FITTED and (unsolved := self.__dict__.get("_unsolved")):
-                rows, parameters = unsolved
-                solved = vars(type(self)(**parameters)._fit_tally(rows))
-                if "_superseded" in self.__dict__:
-                    solved["_superseded"] = self.__dict__["_superseded"]
-                self._replace_state({k: v for k, v in solved.items() if k in FITTED})
+            state = self.__dict__
+            if name in FITTED and name not in state and "_unsolved" in state:
+                state = self._finish_fit(state)
+            if name in state:
+                return state[name]
             return object.__getattribute__(self, name)
 
     def _check_parameters(self) -> None:

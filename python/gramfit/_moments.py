@@ -103,15 +103,12 @@ def tally(
     after: Tally | None = None,
     owner: str = "",
 ) -> Tally:
-    """Read data, whether here or on Dask's workers, and add it to the rows it comes `after`."""
+    """Read data, here or on Dask's workers, with the columns of the rows it comes `after`."""
     if is_dask(X):
         from . import _dask
 
-        part = _dask.tally(X, y, weights, missing, n_jobs)
-    else:
-        threads = _parameters.threads(n_jobs)
-        part = Tally.read(X, y, weights, missing, threads, None, after, owner)
-    return part if after is None else after.then(part)
+        return _dask.tally(X, y, weights, missing, n_jobs)
+    return Tally.read(X, y, weights, missing, _parameters.threads(n_jobs), None, after, owner)
 
 
 def _measure(data: Dataset, deal: Deal | None, read: _core.Reader) -> list[_core.Moments]:

@@ -41,6 +41,7 @@ def fit(
         Which of several targets to draw.
     """
     seen = observe(model, X, y, None, target)
+    model = seen.model
     level = _uncertainty.read_level(level)
     one = column is None and model._schema.n_features == 1
     feature = 0 if one else None if column is None else _feature(model, column)

@@ -17,6 +17,8 @@ from ..exceptions import bad_cell
 class Observed(NamedTuple):
     """The rows that count as observations, for one target."""
 
+    #: As it was when it predicted, whatever another thread has fitted since.
+    model: LinearModel
     data: Dataset
     rows: Array
     y: Floats
@@ -36,7 +38,7 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
             f"model is a {type(model).__name__}; pass a fitted estimator, such as "
             "LinearRegression().fit(X, y)"
         )
-    model._require_fit()
+    model = model._as_fitted()
     X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     if model.n_features_in_ == 1:
         X = as_matrix(X, (model._schema.names or ["x0"])[0])
@@ -62,7 +64,7 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
         raise bad_cell("y", str(targets[bad[0], target]), bad[:1].tolist())
     fitted = model.predict(X).reshape(len(targets), -1)[rows, target]
     name = schema.targets[target] if schema.targets else f"y{target}" if len(coef) > 1 else "y"
-    return Observed(data, rows, values, fitted, target, name)
+    return Observed(model, data, rows, values, fitted, target, name)
 
 
 def choose_target(target: Any, count: int) -> int:

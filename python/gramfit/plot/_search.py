@@ -124,7 +124,7 @@ def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
 
 def _fitted(source: Any, attribute: str, wanted: str) -> Any:
     if isinstance(source, LinearModel):
-        source._require_fit()
+        source._fitted_state()
     if not hasattr(source, attribute):
         raise ValueError(f"this {type(source).__name__} has no {attribute}; pass {wanted}")
     return getattr(source, attribute)
