@@ -456,3 +456,17 @@ def test_robust_errors_whose_squares_are_out_of_range(unit):
     X, y = columns(A) / unit, Y * unit
     errors = fit(X, y).summary(X, y, cov="HC3").stderr
     assert_allclose(errors, [1.5312745 * unit, 0.5878959 * unit**2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("make", [gf.LinearRegression, gf.Ridge])
+def test_the_summary_says_that_whole_numbers_as_text_are_categories(rng, make):
+    power = rng.integers(60, 120, 300)
+    y = 40 - 0.2 * power + rng.normal(size=300)
+    X = pd.DataFrame({"hp": power.astype(str), "g": rng.choice(["u", "v"], 300)})
+    levels = len(set(power))
+    model = make().fit(X, y)
+    assert len(model.categories_["hp"]) == levels
+    (note,) = (note for note in model.summary().notes if "as text" in note)
+    assert "'hp' holds whole numbers as text, which were taken as categories" in note
+    assert f"({levels} levels)" in note
+    assert "as text" not in str(make().fit(X.astype("category"), y).summary())

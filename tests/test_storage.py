@@ -26,7 +26,7 @@ def path(tmp_path):
 
 
 def through_json(model, path):
-    model.save(path)
+    model.save(path, moments=True)
     return gf.load(path)
 
 
@@ -103,7 +103,7 @@ def test_splits_are_not_saved_but_their_results_are(path, splits):
     [("alpha_", 123.0), ("alphas_", 1), ("mse_path_", [1]), ("l1_ratio_", 2), ("other_", 1)],
 )
 def test_an_inconsistent_search_is_refused(path, name, value):
-    gf.LassoCV(alphas=4, cv=3).fit(TABLE, Y).save(path)
+    gf.LassoCV(alphas=4, cv=3).fit(TABLE, Y).save(path, moments=True)
     document = json.loads(path.read_text())
     document["attributes"][name] = value
     path.write_text(json.dumps(document))
@@ -157,16 +157,57 @@ def test_a_model_without_moments_predicts_but_takes_no_more_rows(rng, path):
         loaded.partial_fit(X, y)
 
 
-def test_a_file_of_version_1_opens():
-    """The file holds least squares of Y on TABLE. It must never be written again."""
-    model = gf.load(FIXTURES / "model-version-1.json")
+@pytest.mark.parametrize("name", ["version-1", "version-2", "version-2-omitted"])
+def test_a_file_of_each_version_opens(name):
+    """They hold least squares of Y on TABLE. Once released, they must never be written again."""
+    model = gf.load(FIXTURES / f"model-{name}.json")
     design = columns(A, [1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 1])
     intercept, coef, rss = exact_fit(design, Y)
     assert list(model.coef_names_) == ["a", 'g "é"[v]', 'g "é"[w]']
     assert_allclose(model.predict(TABLE), intercept + design @ coef, rtol=1e-14)
     assert model.summary().sigma == pytest.approx(np.sqrt(rss / 2), rel=1e-14)
-    both = exact_fit(np.vstack([design, design]), np.append(Y, B))
-    assert_allclose(model.partial_fit(TABLE, B).coef_, both[1], rtol=1e-14)
+    full = np.c_[np.ones(6), design]
+    variances = rss / 2 * np.diag(np.linalg.inv(full.T @ full))
+    assert_allclose(model.summary().stderr, np.sqrt(variances), rtol=1e-13)
+    if "omitted" not in name:
+        both = exact_fit(np.vstack([design, design]), np.append(Y, B))
+        assert_allclose(model.partial_fit(TABLE, B).coef_, both[1], rtol=1e-14)
+
+
+STORED = FIXTURES / "stored-0.1.0"
+PREDICTIONS = json.loads((STORED / "predictions.json").read_text())
+
+
+def unpickled(path):
+    return pickle.loads(path.read_bytes())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("suffix", "read"), [("json", gf.load), ("pickle", unpickled)])
+@pytest.mark.parametrize("name", PREDICTIONS)
+def test_what_the_first_release_stored_opens_whole(path, name, suffix, read):
+    rows = pd.read_csv(STORED / "rows.csv")
+    X = rows[["a", "b", "g"]] if name.endswith("frame") else rows[["a", "b"]].to_numpy()
+    model = read(STORED / f"{name}.{suffix}")
+    model.save(path)
+    for each in (model, gf.load(path)):
+        assert_allclose(each.predict(X[:3]), PREDICTIONS[name], rtol=1e-14)
+        assert each.summary().n_rows == 90
+        if isinstance(each, gf.LinearRegression):
+            assert_allclose(np.mean(each.predict_interval(X[:3]), axis=0), PREDICTIONS[name])
+        if hasattr(each, "partial_fit"):
+            assert each.partial_fit(X, each.predict(X)).n_rows_ == 180
+            each.save(path)
+
+
+def test_the_moments_and_the_path_of_the_first_release_open():
+    rows = pd.read_csv(STORED / "rows.csv")
+    X, y = rows[["a", "b", "g"]], rows.y
+    moments = unpickled(STORED / "moments.pickle") + gf.Moments.from_data(X, y)
+    _, coef, _ = exact_fit(columns(X.a, X.b, X.g == "q", X.g == "r"), y.to_numpy())
+    assert_allclose(gf.LinearRegression().fit_moments(moments).coef_, coef, rtol=1e-12)
+    expected = gf.fit_path(X[["a", "b"]].to_numpy(), y, alphas=5).coefs
+    assert_allclose(unpickled(STORED / "path.pickle").coefs, expected, atol=1e-6)
 
 
 def test_a_failed_save_leaves_the_file(path, monkeypatch):
@@ -179,7 +220,7 @@ def test_a_failed_save_leaves_the_file(path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match=r"No space.*model\.json"):
-        gf.Ridge().fit(TABLE, Y).save(path)
+        gf.Ridge().fit(TABLE, Y).save(path, moments=True)
     assert [(p.name, p.read_text()) for p in path.parent.iterdir()] == [("model.json", "before")]
 
 
@@ -188,7 +229,7 @@ def test_saving_keeps_links_and_permissions(path):
     path.touch(0o600)
     link = path.with_name("latest.json")
     link.symlink_to(path)
-    gf.Ridge(3).fit(TABLE, Y).save(link)
+    gf.Ridge(3).fit(TABLE, Y).save(link, moments=True)
     assert (link.is_symlink(), path.stat().st_mode & 0o777, gf.load(path).alpha) == (True, 0o600, 3)
 
 
@@ -208,7 +249,7 @@ def test_a_subclass_is_not_saved_as_its_parent(path):
         (b'{"coef": [1]}', "not a gramfit model"),
         (b'{"a":' * 100_000, "not a gramfit model"),
         (pickle.dumps({"a": "{"}), "not a gramfit model"),
-        (b'{"format": "gramfit-model", "version": 2}', "version 2, which is newer"),
+        (b'{"format": "gramfit-model", "version": 3}', "version 3, which is newer"),
     ],
     ids=range(6),
 )
@@ -233,9 +274,9 @@ def places(node, trail=()):
             yield from places(node[key], (*trail, key))
 
 
-def edited(place, *value):
-    """The fixture with one entry replaced, or without it."""
-    node = document = json.loads((FIXTURES / "model-version-1.json").read_text())
+def edited(place, *value, name="model-version-1.json"):
+    """A fixture with one entry replaced, or without it."""
+    node = document = json.loads((FIXTURES / name).read_text())
     for key in place[:-1]:
         node = node[key]
     if value:
@@ -245,10 +286,13 @@ def edited(place, *value):
     return json.dumps(document)
 
 
-def test_any_absent_or_mistyped_entry_is_refused(path):
-    for place in places(json.loads((FIXTURES / "model-version-1.json").read_text())):
+@pytest.mark.parametrize(
+    "name", ["model-version-1.json", "model-version-2.json", "model-version-2-omitted.json"]
+)
+def test_any_absent_or_mistyped_entry_is_refused(path, name):
+    for place in places(json.loads((FIXTURES / name).read_text())):
         for value in [(), ({"x": 1},), ([[], 1],)]:
-            path.write_text(edited(place, *value))
+            path.write_text(edited(place, *value, name=name))
             with pytest.raises(ValueError, match=r"inconsistent|not a gramfit model"):
                 gf.load(path)
 

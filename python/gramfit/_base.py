@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from . import _core, _parameters, _state, metrics
 from ._arrays import Array, Floats, is_dask
 from ._inference import Inference
 from ._moments import Tally
+from ._repeats import Repeats
 from ._schema import Schema
 from ._sklearn import Estimator
 from ._ties import settle_lasso
@@ -128,6 +129,8 @@ class LinearModel(Inference, Estimator):
             )
             errors.schema = data.x.schema
             fit, extras = self._solve(data, X, threads)
+        extras["_moments"] = moments = fit.moments
+        extras["_repeats"] = moments and Repeats.of(data)
         self._adopt(fit, data.x.schema, data.y.ndim == 1, data.n_dropped, extras)
         return self
 
@@ -165,7 +168,7 @@ class LinearModel(Inference, Estimator):
             with Explained() as errors:
                 errors.schema = schema = self._settled(found.schema, found.n_rows, found.n_dropped)
                 fit = _core.fit_passes(lambda: chunks.datasets(schema), self._options(), threads)
-        self._adopt(fit, schema, found.flat, found.n_dropped, {})
+        self._adopt(fit, schema, found.flat, found.n_dropped, {"_moments": None, "_repeats": None})
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -194,11 +197,19 @@ class LinearModel(Inference, Estimator):
             raise ValueError(NOTHING_TO_SCORE)
         return metrics.r2_score(y, fitted, sample_weight=weights)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step."""
+    def save(self, path: str | os.PathLike[str], moments: Literal["auto"] | bool = "auto") -> None:
+        """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step.
+
+        Parameters
+        ----------
+        moments : "auto", True or False, default "auto"
+            Whether to include the data's means and cross-products, which `predict_interval` and
+            `partial_fit` need. "auto" leaves them out, with a warning, where they could reveal a
+            row or are of more than 1,000 columns.
+        """
         from ._storage import save
 
-        save(self._as_fitted(), path)
+        save(self._as_fitted(), path, moments)
 
     if not TYPE_CHECKING:
 
@@ -276,7 +287,8 @@ class LinearModel(Inference, Estimator):
             folds = rows.encoded(schema)
             fit, extras = self._solve_folds(folds, _parameters.threads(self.n_jobs))
         moments = functools.reduce(operator.add, folds)
-        self._adopt(fit, schema, rows.flat, rows.n_dropped, extras | {"_moments": moments})
+        extras |= {"_moments": moments, "_repeats": rows.repeats}
+        self._adopt(fit, schema, rows.flat, rows.n_dropped, extras)
         return self
 
     def _adopt(
@@ -288,10 +300,12 @@ class LinearModel(Inference, Estimator):
         targets, solver = fit.targets, fit.solver
         _warn_about(fit, targets, schema, vars(self).get("max_iter", _parameters.DEFAULT_MAX_ITER))
         state = _target_attributes(targets[0], solver) if flat else _stacked(targets, solver)
-        state.update(n_rows_=fit.rows, n_dropped_=n_dropped, solver_=solver, _moments=fit.moments)
+        state["n_rows_"], state["n_dropped_"], state["solver_"] = fit.rows, n_dropped, solver
         if schema.categories and self.fit_intercept and self._is_lasso(extras):
             settle_lasso(state, schema, factors, vars(self)["standardize"])
-        self._replace_state(state | extras | column_attributes(schema))
+        state |= extras
+        state |= column_attributes(schema)
+        self._replace_state(state)
 
     def _is_lasso(self, chosen: dict[str, Any]) -> bool:
         """Tell whether the penalty is L1 alone, on coefficients of either sign."""
@@ -310,9 +324,10 @@ class LinearModel(Inference, Estimator):
             object.__setattr__(self, "__dict__", after)
 
 
-#: The attributes that come from the data.
+#: The attributes that come from the data. `_omitted` marks a model that was saved without its
+#: moments, and holds the figures that stand in for them.
 FITTED = frozenset(
-    {"_schema", "_moments", "_unsolved", "_superseded"}
+    {"_schema", "_moments", "_repeats", "_omitted", "_unsolved", "_superseded"}
     | {name for name in LinearModel.__annotations__ if name.endswith("_")}
 )
 

@@ -12,7 +12,7 @@ from ._base import FITTED, LinearModel
 from ._moments import Moments, Tally, tally
 from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
 from ._validation import Dataset
-from .exceptions import BadValueError
+from .exceptions import BadValueError, saved_without_moments
 
 if TYPE_CHECKING:
     from typing import Self
@@ -85,6 +85,8 @@ class FixedPenaltyModel(LinearModel):
             return unsolved[0]  # type: ignore[no-any-return]
         if "_schema" not in state:
             return None
+        if "_omitted" in state:
+            raise saved_without_moments(type(self).__name__, "partial_fit")
         if state["_moments"] is None:
             raise ValueError(
                 f"this {type(self).__name__} was fitted without forming the cross-products, so "
@@ -92,8 +94,8 @@ class FixedPenaltyModel(LinearModel):
                 "partial_fit too"
             )
         flat, dropped = state["coef_"].ndim == 1, state["n_dropped_"]
-        length = state["n_rows_"] + dropped
-        return Tally.of([state["_moments"]], state["_schema"], flat, dropped, length)
+        length, repeats = state["n_rows_"] + dropped, state.get("_repeats")
+        return Tally.of([state["_moments"]], state["_schema"], flat, dropped, length, repeats)
 
     def _finish_fit(self, state: dict[str, Any]) -> dict[str, Any]:
         if not (unsolved := state.get("_unsolved")):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _core, _parameters
 from ._arrays import Floats, is_dask
 from ._folds import Deal, no_rows
+from ._repeats import Repeats
 from ._schema import Schema
 from ._validation import Dataset, Explained, read_dataset
 
@@ -24,6 +26,8 @@ class Tally(NamedTuple):
     n_dropped: int
     #: All the rows read, whatever their weight.
     length: int
+    #: None where it is not known.
+    repeats: Repeats | None = None
 
     @classmethod
     def read(
@@ -49,16 +53,23 @@ class Tally(NamedTuple):
             finally:
                 if own is not reader:
                     own.close()
-        return cls.of(folds, data.x.schema, data.y.ndim == 1, data.n_dropped, data.x.n_rows)
+        flat, repeats = data.y.ndim == 1, Repeats.of(data)
+        return cls.of(folds, data.x.schema, flat, data.n_dropped, data.x.n_rows, repeats)
 
     @classmethod
     def of(
-        cls, folds: list[_core.Moments], schema: Schema, flat: bool, n_dropped: int, length: int
+        cls,
+        folds: list[_core.Moments],
+        schema: Schema,
+        flat: bool,
+        n_dropped: int,
+        length: int,
+        repeats: Repeats | None,
     ) -> Tally:
         """Take moments in any encoding, and give the baselines their indicators."""
         if runs := schema.baseline_runs():
             folds = [fold.with_baselines(runs) for fold in folds]
-        return cls(tuple(folds), schema.encoded(all_levels=True), flat, n_dropped, length)
+        return cls(tuple(folds), schema.encoded(all_levels=True), flat, n_dropped, length, repeats)
 
     @property
     def n_rows(self) -> int:
@@ -69,11 +80,17 @@ class Tally(NamedTuple):
         """Return the folds with another schema's features. A level without rows is all zero."""
         if schema[:3] == self.schema[:3] or not (schema.categories or self.schema.names):
             return list(self.folds)
-        places = {name: j for j, name in enumerate(schema.names or ())}
-        moved = [places[name] for name in self.schema.names or ()] or range(schema.n_columns)
+        moved = self._places_in(schema)
         ours = {(moved[j], level): i for i, (j, level) in enumerate(self.schema.features())}
         chosen = [ours.get(feature, -1) for feature in schema.features()]
         return [fold.select(chosen) for fold in self.folds]
+
+    def _places_in(self, schema: Schema) -> Sequence[int]:
+        """Return where another schema has each of these columns."""
+        if not (schema.names and self.schema.names):
+            return range(schema.n_columns)
+        places = {name: j for j, name in enumerate(schema.names)}
+        return [places[name] for name in self.schema.names]
 
     def then(self, later: Tally) -> Tally:
         """Return the tally of these rows followed by those."""
@@ -87,11 +104,15 @@ class Tally(NamedTuple):
             # Columns that hold nothing have no type to speak of, but their names must agree.
             self.schema._replace(categories={}).union(later.schema._replace(categories={}))
             kept = later if later.n_rows else self
-            return Tally(kept.folds, kept.schema, kept.flat, *totals)
+            return Tally(kept.folds, kept.schema, kept.flat, *totals, kept.repeats)
         schema = self.schema.union(later.schema)
         schema.refuse_identifiers_early(self.n_rows + later.n_rows)
         pairs = zip(self.encoded(schema), later.encoded(schema), strict=True)
-        return Tally(tuple(ours + theirs for ours, theirs in pairs), schema, self.flat, *totals)
+        folds = tuple(ours + theirs for ours, theirs in pairs)
+        repeats = None
+        if self.repeats and later.repeats:
+            repeats = self.repeats.merged(later.repeats, self._places_in(later.schema))
+        return Tally(folds, schema, self.flat, *totals, repeats)
 
 
 def tally(

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -14,11 +15,15 @@ import numpy as np
 from . import _core
 from ._base import LinearModel, column_attributes
 from ._cv import UnsavedSplits
+from ._disclosure import objection
 from ._files import replacing
+from ._repeats import Repeats
 from ._schema import Categories, Kind, Schema, is_number, repeated
+from ._summary import Figures
+from .exceptions import MomentsOmittedWarning, saved_without_moments, warn
 
 FORMAT = "gramfit-model"
-VERSION = 1
+VERSION = 2
 
 _NOT_FINITE = ("nan", "inf", "-inf")
 _PER_TARGET = ("intercept_", "r2_", "adjusted_r2_", "rss_", "tss_")
@@ -36,16 +41,29 @@ _OF_ESTIMATOR = {
     "RidgeCV": _CHOSEN,
     **dict.fromkeys(("LassoCV", "ElasticNetCV"), (*_CHOSEN, "l1_ratio_")),
 }
+_OBSTACLES = ("none", "collinear", "constant")
+#: In place of moments that the model had.
+_OMITTED = "omitted"
 
 T = TypeVar("T")
 
 
-def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
+def save(model: LinearModel, path: str | os.PathLike[str], moments: Any) -> None:
     """Write a fitted model."""
     name = type(model).__name__
     if name not in _OF_ESTIMATOR or type(model) is not _estimator(name):
         raise TypeError(f"{name} is not one of gramfit's own estimators; pickle it instead")
-    schema, moments = model._schema, model._moments
+    if not isinstance(moments, bool | np.bool_) and not (
+        type(moments) is str and moments == "auto"
+    ):
+        raise ValueError(f"moments is {moments!r:.40}; choose 'auto', True or False")
+    schema = model._schema
+    reason = None
+    if isinstance(moments, str):
+        reason = model._moments and objection(model._moments, schema, vars(model).get("_repeats"))
+        moments = model._moments is not None and not reason
+    elif moments and "_omitted" in vars(model):
+        raise saved_without_moments(name, "moments=True")
     attributes = sorted(set(filter(_is_result, vars(model))) - column_attributes(schema).keys())
     document = {
         "format": FORMAT,
@@ -57,20 +75,52 @@ def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
             "names": _plain(schema.names),
             "targets": _plain(schema.targets),
             "categories": [
-                {"column": j} | {key: _plain(value) for key, value in each._asdict().items()}
-                for j, each in schema.categories.items()
+                {"column": j} | _record(each._asdict()) for j, each in schema.categories.items()
             ],
         },
         "attributes": {key: _plain(vars(model)[key]) for key in attributes},
-        "moments": moments and {key: _plain(value) for key, value in moments.record().items()},
+        **_sums_or_figures(model, moments),
     }
     try:
         _restore(document)
     except ValueError as error:
         raise ValueError(f"this {name} cannot be saved: {error}") from None
+    if reason:  # before writing, since a filter may raise it
+        warning = MomentsOmittedWarning(
+            f"the cross-products were left out of the file: {reason}. After loading, predict and "
+            "summary work, but intervals and partial_fit need moments=True. Pass moments=False to "
+            "leave them out without this warning"
+        )
+        warning.reason = reason
+        warn(warning)
     lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
     with replacing(Path(path)) as file:
         file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+
+
+def _sums_or_figures(model: LinearModel, with_moments: bool) -> dict[str, Any]:
+    """Return the entries for the moments, or else for the summary that they would have given."""
+    entries: dict[str, Any] = dict.fromkeys(("moments", "repeats", "summary"))
+    if model._moments and with_moments:
+        entries["moments"] = _record(model._moments.record())
+        if repeats := vars(model).get("_repeats"):
+            values, heaviest = repeats.commonest()
+            entries["repeats"] = {"heaviest": heaviest, "values": _plain(list(values.items()))}
+    elif model._moments or "_omitted" in vars(model):
+        entries["moments"] = _OMITTED
+        if _has_errors(type(model).__name__):
+            from ._uncertainty import classical
+
+            entries["summary"] = [_record(each._asdict()) for each in classical(model)]
+    return entries
+
+
+def _has_errors(estimator: str) -> bool:
+    return estimator == "LinearRegression"
+
+
+def _record(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in fields.items()}
 
 
 def _is_result(name: str) -> bool:
@@ -137,9 +187,16 @@ def load(path: str | os.PathLike[str]) -> LinearModel:
             f"({VERSION}); upgrade gramfit"
         )
     try:
-        return _restore(document)
+        return _restore(_migrated(document))
     except (ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path} is inconsistent: {error}. Save the model again") from None
+
+
+def _migrated(document: dict[str, Any]) -> dict[str, Any]:
+    """Return a document of an earlier version as one of the present version."""
+    if _typed(document.get("version"), int, "version") == 1:
+        document = {"repeats": None, "summary": None} | document | {"version": 2}
+    return document
 
 
 def _estimator(name: str) -> type[LinearModel]:
@@ -195,8 +252,8 @@ def _numbers(values: Any, what: str, dtype: type = float) -> Any:
 
 
 def _restore(document: dict[str, Any]) -> LinearModel:
-    parts = ("format", "version", "estimator", "parameters", "columns", "attributes", "moments")
-    _fields(document, "the file", *parts)
+    parts = ("format", "version", "estimator", "parameters", "columns", "attributes")
+    _fields(document, "the file", *parts, "moments", "repeats", "summary")
     _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
     name = document["estimator"]
     _require(
@@ -211,14 +268,29 @@ def _restore(document: dict[str, Any]) -> LinearModel:
     state = _read_attributes(document["attributes"], schema, _OF_ESTIMATOR[name])
     n_targets = np.size(state["intercept_"])
     _require(not schema.targets or len(schema.targets) == n_targets, "targets and coef_ disagree")
-    moments = None if document["moments"] is None else _read_moments(document["moments"])
-    if moments is not None:
+    state |= column_attributes(schema) | {"_moments": None, "_repeats": None}
+    omitted = document["moments"] == _OMITTED
+    _require(
+        (document["summary"] is not None) == (omitted and _has_errors(name)),
+        "summary must be there if the moments of least squares were omitted, and only then",
+    )
+    if omitted:
+        n_terms = schema.n_features + model.fit_intercept
+        entries = [] if document["summary"] is None else document["summary"]
+        figures = [_read_figures(each, n_terms) for each in _typed(entries, list, "summary")]
+        rows = [state["n_rows_"]] * n_targets * _has_errors(name)
+        _require([each.n_rows for each in figures] == rows, "summary is of other targets or rows")
+        state["_omitted"] = figures
+    elif document["moments"] is not None:
+        state["_moments"] = moments = _read_moments(document["moments"])
         _require(
             (moments.features, moments.targets, moments.rows)
             == (schema.n_features, n_targets, state["n_rows_"]),
             "the moments are of other columns or rows than the coefficients",
         )
-    model._replace_state(state | column_attributes(schema) | {"_moments": moments})
+    if document["repeats"] is not None:
+        state["_repeats"] = _read_repeats(document["repeats"], schema, n_targets)
+    model._replace_state(state)
     return model
 
 
@@ -314,3 +386,30 @@ def _read_moments(record: Any) -> _core.Moments:
         read[name] = _numbers(fields[name], name)
         _require(np.ndim(read[name]) == (name in arrays), f"{name} has the wrong shape")
     return _core.Moments(read)
+
+
+def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
+    fields = _fields(record, "repeats", "heaviest", "values")
+    heaviest = _numbers(fields["heaviest"], "heaviest")
+    _require(np.ndim(heaviest) == 0 and 0 <= heaviest < math.inf, "heaviest is not a weight")
+    values = {}
+    for entry in _typed(fields["values"], list, "values"):
+        _require(len(_typed(entry, list, "a repeat")) == 2, "a repeat is not a pair")
+        column, cells = _count(entry[0], "a repeat's column"), _numbers(entry[1], "a repeat")
+        numeric = column < schema.n_columns + n_targets and column not in schema.categories
+        _require(numeric and np.ndim(cells) == 1, "a repeat is not of a numeric column")
+        values[column] = tuple(cells.tolist())
+    return Repeats(values, heaviest)
+
+
+def _read_figures(record: Any, n_terms: int) -> Figures:
+    read: dict[str, Any] = {}
+    for name, value in _fields(record, "summary", *Figures._fields).items():
+        if name == "obstacles":
+            read[name] = _texts(value, name)
+            _require(set(read[name]).issubset(_OBSTACLES), "an obstacle is unknown")
+        else:
+            read[name] = (_count if name.startswith(("n_", "df_")) else _numbers)(value, name)
+        shape = (n_terms,) if name in ("coef", "stderr", "t", "obstacles") else ()
+        _require(np.shape(read[name]) == shape, f"the summary's {name} has the wrong shape")
+    return Figures(**read)

@@ -7,13 +7,37 @@ import importlib.util
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arrays import Floats
 from ._layout import Document, Heading, Paragraph, Part, Table, counted, figure
 from ._parameters import choice
+
+
+class Figures(NamedTuple):
+    """What the core finds for one target of least squares. A `Summary` at any level follows."""
+
+    coef: Floats
+    stderr: Floats
+    t: Floats
+    #: For each term, why it has no standard error, or "none".
+    obstacles: tuple[str, ...]
+    n_rows: int
+    df_model: int
+    df_resid: int
+    df_test: int
+    rss: float
+    ess: float
+    tss: float
+    sigma: float
+    r2: float
+    adjusted_r2: float
+    f: float
+    log_likelihood: float
+    aic: float
+    bic: float
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -15,9 +16,10 @@ from . import _core, _parameters
 from ._arrays import Array, Floats, find_table
 from ._core import inference
 from ._layout import column_name, counted, listed, numbered
-from ._summary import Summaries, Summary
+from ._schema import _WHOLE_NUMBER
+from ._summary import Figures, Summaries, Summary
 from ._validation import Dataset, for_rows, paired, read_dataset, read_new_rows, read_weights
-from .exceptions import BadValueError, CollinearityWarning, warn
+from .exceptions import BadValueError, CollinearityWarning, saved_without_moments, warn
 
 if TYPE_CHECKING:
     from ._base import LinearModel
@@ -70,10 +72,10 @@ def summarise(
     if (cov == "cluster") != (groups is not None):
         raise ValueError("cov='cluster' and groups go together; pass both or neither")
 
-    if is_penalised(model) or (model._moments is None and not has_data):
+    if is_penalised(model) or not (has_data or model._moments or "_omitted" in vars(model)):
         each = [_from_attributes(model, t, level) for t in range(len(np.atleast_2d(model.coef_)))]
     else:
-        results = _from_data(model, X, y, weights, cov, groups) if has_data else _classical(model)
+        results = _from_data(model, X, y, weights, cov, groups) if has_data else classical(model)
         each = [_from_core(model, t, result, cov, level) for t, result in enumerate(results)]
     return each[0] if model.coef_.ndim == 1 else Summaries(each)
 
@@ -87,6 +89,8 @@ def interval(
     kind = _parameters.choice(kind, "kind", ("prediction", "confidence"))
     if is_penalised(model):
         raise _penalty_error(model, "intervals", "Refit")
+    if "_omitted" in vars(model):
+        raise saved_without_moments(type(model).__name__, "predict_interval")
     threads = _parameters.threads(model.n_jobs)
     X, sample_weight = paired(X=X, sample_weight=sample_weight)
     x, complete = read_new_rows(X, model._schema, type(model).__name__, model.missing, threads)
@@ -95,7 +99,7 @@ def interval(
         warn(f"the intervals are NaN. {_NO_FREEDOM}", RuntimeWarning)
         unknown = model.predict(X) * np.nan
         return unknown, unknown.copy()
-    results = _classical(model)
+    results = classical(model)
     if kind == "prediction" and sample_weight is None:
         _warn_of_unusual_weight(model)
 
@@ -125,7 +129,7 @@ def half_widths(model: LinearModel, x: Floats, target: int, level: float) -> dic
     moments = model._moments
     if is_penalised(model) or moments is None:
         return {}
-    result = _classical(model)[target]
+    result = classical(model)[target]
     variances = {"confidence": _inference(model).forecast(x, 1)[1]}
     if math.isclose(moments.weight, moments.rows):  # with weights, a new row's noise is unknown
         variances["prediction"] = variances["confidence"] + 1
@@ -196,20 +200,43 @@ def _inference(model: LinearModel) -> inference.Inference:
     return known[1]
 
 
-def _describe_the_fit(model: LinearModel, results: list[inference.Summary]) -> bool:
-    return len(results) == np.size(model.tss_) and all(
-        result.n_rows == model.n_rows_ and math.isclose(result.tss, tss, rel_tol=1e-5)
-        for result, tss in zip(results, np.atleast_1d(model.tss_), strict=True)
+def _describe_the_fit(model: LinearModel, results: list[Figures]) -> bool:
+    """Tell whether figures from some data are the model's, which has no moments to compare."""
+    if len(results) != np.size(model.tss_):
+        return False
+    saved = vars(model).get("_omitted")
+    return all(
+        result.n_rows == model.n_rows_
+        and math.isclose(result.tss, _of_target(model, "tss_", t), rel_tol=1e-5)
+        and (not saved or _agree(result, saved[t]))
+        for t, result in enumerate(results)
     )
 
 
-def _classical(model: LinearModel) -> list[inference.Summary]:
-    return _inference(model).summaries()
+def _agree(found: Figures, saved: Figures) -> bool:
+    """Leaves room for cells that have been through single precision."""
+    apart = np.abs(found.coef - saved.coef) > 0.01 * saved.stderr + 1e-5 * np.abs(saved.coef).max()
+    return abs(found.rss - saved.rss) <= 1e-5 * saved.tss and not apart.any()
+
+
+def _figures(results: list[inference.Summary]) -> list[Figures]:
+    return [
+        Figures(
+            **{name: getattr(result, name) for name in (*_FIGURES, "df_test")},
+            obstacles=tuple(obstacle.name for obstacle in result.obstacles),
+        )
+        for result in results
+    ]
+
+
+def classical(model: LinearModel) -> list[Figures]:
+    """Return a least-squares model's figures, from its moments or as they were saved."""
+    return vars(model).get("_omitted") or _figures(_inference(model).summaries())
 
 
 def _from_data(
     model: LinearModel, X: Any, y: Any, weights: Any, cov: str, groups: Any
-) -> list[inference.Summary]:
+) -> list[Figures]:
     threads = _parameters.threads(model.n_jobs)
     X, y, weights, groups = paired(X=X, y=y, sample_weight=weights, groups=groups)
     data = read_dataset(X, y, weights, model.missing, threads, model._schema, type(model).__name__)
@@ -220,12 +247,12 @@ def _from_data(
         else:
             moments = _core.Moments.from_data(data.core, threads)
             fitted = inference.Inference(moments, model.fit_intercept, threads)
-            if not _describe_the_fit(model, fitted.summaries()):
+            if not _describe_the_fit(model, _figures(fitted.summaries())):
                 raise ValueError(
                     "this is not the data that the model was fitted on. "
                     "Pass the same X, y and sample_weight as the fit had"
                 )
-        return fitted.summaries_from(data.core, _COVARIANCES[cov], codes, threads)
+        return _figures(fitted.summaries_from(data.core, _COVARIANCES[cov], codes, threads))
     except BadValueError as error:
         data.x.schema.name_in(error)
         raise
@@ -344,7 +371,7 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
         df_resid=freedom,
         ess=fit["tss"] - fit["rss"],
         cv_mse=_validated_error(model),
-        notes=[note],
+        notes=[note, *_numbers_as_categories(model)],
     )
 
 
@@ -373,9 +400,7 @@ def _penalty_title(model: LinearModel) -> str:
     return f"{type(model).__name__}({', '.join(settings)})"
 
 
-def _from_core(
-    model: LinearModel, target: int, result: inference.Summary, cov: str, level: float
-) -> Summary:
+def _from_core(model: LinearModel, target: int, result: Figures, cov: str, level: float) -> Summary:
     errors = {
         "classical": "",
         "cluster": f" with errors clustered in {result.df_test + 1:,} groups",
@@ -390,16 +415,31 @@ def _from_core(
         pvalue=2 * special.stdtr(result.df_test, -np.abs(result.t)),
         conf_int=np.column_stack([result.coef - half, result.coef + half]),
         f_pvalue=float(special.fdtrc(result.df_model, result.df_test, result.f)),
-        notes=list(_notes(model, target, result, common["names"], cov)),
+        notes=[
+            *_notes(model, target, result, common["names"], cov),
+            *_numbers_as_categories(model),
+        ],
     )
 
 
+def _numbers_as_categories(model: LinearModel) -> Iterator[str]:
+    """Text is how many people ask for categories, but it is also what a stray word leaves."""
+    names = model._schema.names or ()
+    for j, each in model._schema.categories.items():
+        if each.kind == "text" and all(re.fullmatch(_WHOLE_NUMBER, v) for v in each.levels):
+            yield (
+                f"Column {names[j]!r} holds whole numbers as text, which were taken as categories "
+                f"({counted(len(each.levels), 'level')}). For one slope, convert it to numbers."
+            )
+
+
 def _notes(
-    model: LinearModel, target: int, result: inference.Summary, names: list[str], cov: str
+    model: LinearModel, target: int, result: Figures, names: list[str], cov: str
 ) -> Iterator[str]:
-    obstacles = [obstacle.name for obstacle in result.obstacles]
     for obstacle, sentence in _OBSTACLES.items():
-        if terms := [repr(n) for n, own in zip(names, obstacles, strict=True) if own == obstacle]:
+        if terms := [
+            repr(n) for n, own in zip(names, result.obstacles, strict=True) if own == obstacle
+        ]:
             yield sentence.format(listed(terms))
     if result.df_resid == 0:
         yield _NO_FREEDOM

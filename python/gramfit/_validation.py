@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -273,6 +274,10 @@ def read_dataset(
     plain = type(X) is np.ndarray and type(y) is np.ndarray and sample_weight is None
     if not plain:
         X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+    elif not (drop or fitted) and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
+        X, y = as_numbers(X, "X"), as_numbers(y, "y")  # kept short, for small fits
+        predictors = Predictors(X, len(y), _unnamed(X.shape[1]))
+        return Dataset(_core.Data(X, y, None, False), predictors, y, None, 0)
     x = _read(X, fitted, owner, drop, chunk)
     schema = x.schema
     if not plain and (table := find_table(y, "y")) and all(table.names):
@@ -303,6 +308,11 @@ def read_dataset(
     predictors = x.encode(schema, counted, complete)
     core = _core.Data(predictors.matrix, y, weights, n_dropped > 0)
     return Dataset(core, predictors, y, weights, n_dropped)
+
+
+@functools.lru_cache(maxsize=16)
+def _unnamed(n_columns: int) -> Schema:
+    return Schema(n_columns, None)
 
 
 def _emptiest(x: _Unencoded, y: Array, threads: int) -> str:

@@ -68,6 +68,18 @@ class ConvergenceWarning(UserWarning):
     """An iterative solver reached `max_iter` before `tol`."""
 
 
+class MomentsOmittedWarning(UserWarning):
+    """`save` left the cross-products out of a file.
+
+    Attributes
+    ----------
+    reason : str
+        Why, such as "those of 3,000 columns would make a large file".
+    """
+
+    reason: str
+
+
 def bad_cell(
     argument: str,
     what: str,
@@ -89,6 +101,14 @@ def suggest_dropping(error: BaseException) -> None:
         error._reword("drop the row", "drop the row, as missing='drop' does")
 
 
+def saved_without_moments(owner: str, wanted: str) -> ValueError:
+    """Return the error for what a loaded model cannot do for want of its cross-products."""
+    return ValueError(
+        f"this {owner} was saved without the cross-products that {wanted} needs. Save the "
+        "original model with moments=True, or fit it again"
+    )
+
+
 @functools.cache
 def _also(theirs: type) -> type[NotFittedError]:
     return type("NotFittedError", (NotFittedError, theirs), {"__module__": __name__})
@@ -100,7 +120,7 @@ def not_fitted(message: str) -> NotFittedError:
     return (_also(theirs.NotFittedError) if theirs else NotFittedError)(message)
 
 
-def warn(message: str, category: type[Warning]) -> None:
+def warn(message: str | Warning, category: type[Warning] | None = None) -> None:
     """Warn at the first caller outside this package."""
     level = 1
     while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
