@@ -40,6 +40,11 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError as error:
         say("error", f"out of memory. {error}".strip())
         return 1
+    except RuntimeError as error:
+        if "thread" not in str(error):  # Python has no class for this
+            raise
+        say("error", "out of memory or threads. Allow the command more, or pass --threads 1")
+        return 1
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

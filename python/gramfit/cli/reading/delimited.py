@@ -34,8 +34,6 @@ class DelimitedFile:
         self._style = Style(rules, self._separator)
         #: The columns to read, by their positions.
         self._columns: dict[int, Column] = {}
-        #: The positions of the columns that hold only plain numbers, so far.
-        self._plain: set[int] = set()
 
         self.header = Header(layout.names, self._name, layout.margins)
         self.notes: list[str] = []
@@ -98,25 +96,24 @@ class DelimitedFile:
         for column in self._unsettled().values():
             if column.levels.gap_is_level:
                 column.settle("category")
-        self._plain = {j for j, column in self._columns.items() if style.is_plain(column, j)}
+        plain = (j for j, column in self._columns.items() if style.is_plain(column, j))
+        scan.casts = {j: style.plain_sql(j) for j in plain}
 
     def _unsettled(self) -> dict[int, Column]:
         return {j: column for j, column in self._columns.items() if column.kind is None}
 
     def _text_positions(self) -> list[int]:
-        return [j for j in range(self._scan.width) if j not in self._plain]
+        return [j for j in range(self._scan.width) if j not in self._scan.casts]
 
     def _values(self) -> list[str]:
         """Return what `to_batch` takes, and then what the checks of whole rows need."""
-        style, plain = self._style, self._plain
-        values = [
-            style.plain_sql(j) if j in plain else style.sql(column, j)
-            for j, column in self._columns.items()
-        ]
+        style, plain = self._style, self._scan.casts
+        values = [f"c{j}" if j in plain else style.sql(c, j) for j, c in self._columns.items()]
         for i, j in enumerate(self._columns):
             if j in style.long_numbers:
                 values.append(f"{style.digits_sql(j)} AS digits{i}")
         texts = ", ".join(f"c{j}" for j in self._text_positions())
+        # A row of plain numbers is not empty.
         is_empty = f"CASE WHEN trim(c0) <> '' THEN false ELSE trim(concat({texts})) = '' END"
         values.append(f"{'false' if plain else is_empty} AS is_empty")
         if texts and self._scan.survey.has_opaque_cells:
@@ -135,13 +132,13 @@ class DelimitedFile:
             if column.kind == "number"
         }
         # Each change serves every column, so that a file is read at most a few times.
-        if any(numbers[j].null_count for j in self._plain):
-            self._plain = set()
+        if any(numbers[j].null_count for j in scan.casts):
+            scan.casts = {}
             return False
         if any(
             has_long_numbers(numbers[j].to_numpy()) for j in numbers.keys() - style.long_numbers
         ):
-            style.long_numbers = set(numbers)
+            style.long_numbers, scan.casts = set(numbers), {}
             return False
         return True
 

@@ -23,8 +23,8 @@ from .source import Source
 from .survey import Survey, survey
 from .text import LONGEST_ROW, blocks, decoded, is_gzip
 
-#: In bytes: what each of DuckDB's threads takes at a time.
-_BUFFER = 4 * LONGEST_ROW
+#: In bytes: what DuckDB reads at a time.
+_BUFFER = 8 * LONGEST_ROW
 #: Beyond so many columns, a second thread gains nothing and reserves gigabytes.
 _MOST_COLUMNS_FOR_THREADS = 4096
 
@@ -34,6 +34,9 @@ class Scan:
 
     Attributes
     ----------
+    casts : dict
+        By position, SQL that takes the place of a column's text. DuckDB makes a bare cast as it
+        parses, which is fastest, but only in a query that computes nothing else.
     parallel : bool
         Whether threads may start in the middle of the file, which a cell's line break could fool.
     """
@@ -54,6 +57,7 @@ class Scan:
         self.width = len(layout.names)
         if self.width > _MOST_COLUMNS_FOR_THREADS:
             database.execute("SET threads = 1")
+        self.casts: dict[int, str] = {}
         self.parallel = True
 
         rows = head.split("\n", layout.first_data_line - 1)[-1]
@@ -68,11 +72,15 @@ class Scan:
         dialect = self.layout.dialect
         if self._path is None or dialect.aligned:
             self._copy(map(self._tidied, self._text) if dialect.aligned else self._text)
-        self.survey = survey(self._file, self._has_header, dialect.separator, self.width)
+        self._survey()
         if self.survey.is_untidy:
             with self._rows() as rows:
                 self._copy(map(self._tidied, blocks(rows, self._source.name)))
-            self.survey = survey(self._file, False, dialect.separator, self.width)
+            self._survey()
+
+    def _survey(self) -> None:
+        separator = self.layout.dialect.separator
+        self.survey = survey(self._file, self._has_header, separator, self.width)
 
     def _copy(self, text: Iterable[str]) -> None:
         self._path = self._source.copy(map(str.encode, text))
@@ -164,6 +172,9 @@ class Scan:
             "compression = 'none', hive_partitioning = false, "
             f"max_line_size = {LONGEST_ROW}, buffer_size = {_BUFFER})"
         )
+        if self.casts:
+            columns = (f"{self.casts.get(j, f'c{j}')} AS c{j}" for j in range(self.width))
+            table = f"(SELECT {', '.join(columns)} FROM {table})"
         if surplus := [f"c{j}" for j in range(self.width - self.layout.surplus, self.width)]:
             is_empty = f"trim(concat({', '.join(surplus)})) = ''"
             return f"{table} WHERE if({is_empty}, true, error('a row is too long'))"

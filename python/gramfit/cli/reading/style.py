@@ -71,7 +71,7 @@ class Style:
         self._ornate.update(self._truths, self._currencies, self.long_numbers)
 
     def is_plain(self, column: Column, position: int) -> bool:
-        """Tell whether `plain_sql` is likely to give a number, and then the one that `sql` would."""
+        """Tell whether `plain_sql` is likely to give a number, and the same as `sql` does."""
         doubtful = self.mark is None and self._doubts_points
         misread = doubtful or self.has_false_numerals or self._gaps.has_infinity
         return column.kind == "number" and not misread and position not in self._ornate

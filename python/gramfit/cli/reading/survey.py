@@ -11,7 +11,7 @@ from .text import LONGEST_ROW
 
 #: In bytes. Small enough to stay in cache over several searches.
 _BLOCK = 1 << 18
-_LINE_FEED, _RETURN = b"\n\r"
+_LINE_FEED, _RETURN, _SPACE = b"\n\r "
 
 
 @dataclass
@@ -32,35 +32,36 @@ def survey(path: Path, has_header: bool, separator: str, width: int) -> Survey:
     """Search a file whose rows have `width` cells."""
     found = Survey()
     paddings = [b'  "'] * (separator != " ") + [b'\t"', b'"\t'] * (separator not in " \t")
-    blanks, empty_row = f" \t{separator}".encode(), (separator * (width - 1)).encode()
+    bare_lines = re.compile(rb"\n([ \t%b]*+)(?=[\r\n]|\Z)" % re.escape(separator.encode()))
+    empty_row = (separator * (width - 1)).encode()
     with path.open("rb") as file:
         has_returns = has_header and file.readline().endswith(b"\r\n")
         while block := file.read(_BLOCK) + file.readline(LONGEST_ROW):
             cells = np.frombuffer(block, np.uint8)
-            ends = np.flatnonzero(cells == _LINE_FEED)
-            firsts = cells[np.append(0, ends[ends < len(cells) - 1] + 1)]
-            found.n_lines += int(np.count_nonzero((firsts != _LINE_FEED) & (firsts != _RETURN)))
+            ends = cells == _LINE_FEED
+            found.n_lines += int(np.count_nonzero(ends[:-1])) + 1
+            if _may_have_bare_lines(cells, ends, separator):
+                bare = bare_lines.findall(b"\n" + block.removesuffix(b"\n"))
+                found.n_lines -= bare.count(b"")
+                found.is_untidy |= not {b"", empty_row}.issuperset(bare)
+            found.is_untidy |= _has_other_ends(cells, ends) if has_returns else _RETURN in block
+            found.is_untidy |= any(_holds(block, padding) for padding in paddings)
             found.has_opaque_cells |= b'"' in block or not block.isascii()
             found.has_false_numerals |= _holds(block, b"+-") or _holds_digits_around(block, b"_")
-            found.is_untidy = (
-                found.is_untidy
-                or (not _ends_with_returns(cells, ends) if has_returns else _RETURN in block)
-                or any(_holds(block, padding) for padding in paddings)
-                or (
-                    any(blank in firsts.tobytes() for blank in blanks)
-                    and any(line != empty_row for line in _lines_of_only(blanks, block))
-                )
-            )
     return found
 
 
-def _ends_with_returns(cells: Array, ends: Array) -> bool:
-    """Tell whether the carriage returns are exactly those before the line feeds."""
-    return np.array_equal(np.flatnonzero(cells == _RETURN) + 1, ends)
+def _may_have_bare_lines(cells: Array, ends: Array, separator: str) -> bool:
+    """Tell whether some line starts with white space or a separator."""
+    is_bare = cells <= _SPACE
+    is_bare |= cells == separator.encode()[0]
+    return bool(is_bare[0] or (ends[:-1] & is_bare[1:]).any())
 
 
-def _lines_of_only(characters: bytes, block: bytes) -> list[bytes]:
-    return re.findall(rb"\n([%b]++)(?![^\r\n])" % re.escape(characters), b"\n" + block)
+def _has_other_ends(cells: Array, ends: Array) -> bool:
+    """Tell whether a carriage return and a line feed ever occur apart."""
+    returns = cells == _RETURN
+    return bool(ends[0] or returns[-1] or (returns[:-1] != ends[1:]).any())
 
 
 def _holds(block: bytes, part: bytes) -> bool:
