@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 from dask.tokenize import tokenize
 
 from ._arrays import is_dask, require_same_index
@@ -53,9 +54,12 @@ class History:
         #: The indexes of the partitions that `from_pandas` made, by the name of their tasks.
         self._sources: dict[str, list[Any]] = {}
         self._from_array = False
-        for layer in graph.layers.values() if graph is not None else ():
-            if layer.is_materialized():  # as a frame's tasks always are
-                self._read(layer)
+        if isinstance(graph, HighLevelGraph):
+            for layer in graph.layers.values():
+                if layer.is_materialized():  # as a frame's tasks always are
+                    self._read(layer)
+        elif graph is not None:
+            self._read(graph)
         nodes = values.expr.walk() if is_frame(values) else ()
         #: The calls of `from_pandas`, which are lost when a frame becomes an array.
         self._calls = {node._name: node for node in nodes if node._name in self._sources}
