@@ -206,6 +206,17 @@ def test_intervals(data, kind, limits):
     assert numbers(out) == pytest.approx([8.6, *limits], abs=1e-6)
 
 
+def test_moments_that_would_reveal_a_row_are_saved_only_on_request():
+    name = saved(table("ppqqqr"))
+    fit = ("fit", name, "--target", "y", "--save", "model.json")
+    intervals = ("predict", "model.json", name, "--interval", "confidence")
+    assert "intervals need --moments. Pass --no-moments" in gramfit(*fit).err
+    assert len(numbers(succeeds(*intervals[:3]))) == 6
+    assert "Fit it again with --moments" in refusal(*intervals)
+    assert gramfit(*fit, "--no-moments").err == gramfit(*fit, "--moments").err == ""
+    assert numbers(succeeds(*intervals)).shape == (6, 3)
+
+
 def test_a_row_with_a_gap_keeps_its_place(model):
     name = saved("a,b\n0,0\n1,\n,\n0,0\n")
     assert "line 3, column 'b'" in refusal("predict", model, name)
@@ -232,7 +243,7 @@ def test_models_pass_between_python_and_the_command():
     frame = pandas.read_csv(HOUSES).astype({"bedrooms": "category"})
     price = frame.pop("price")
     ours = gf.LinearRegression().fit(frame, price)
-    ours.save("python.json")
+    ours.save("python.json", moments=False)
     fitted(HOUSES, "--categorical", "bedrooms", "--save", "command.json", target="price")
     expected = pytest.approx(ours.predict(frame), rel=1e-10)
     assert numbers(succeeds("predict", "python.json", HOUSES)) == expected

@@ -17,6 +17,8 @@ from commands import (
     gramfit,
     in_empty_folder,  # noqa: F401
     refusal,
+    saved,
+    table,
     terms,
 )
 
@@ -126,3 +128,27 @@ def test_a_null_as_a_level():
     name = parquet(g=[None, None, "paved", "paved", "gravel", "gravel"], y=Y)
     expected = {"g[gravel]": 4.5, "g[paved]": 1.5}
     assert fitted(name, "--gap-as-level", "g")["coefficients"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("start", [1_700_000_000_000_000_000, 2**63 + 5])
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+@pytest.mark.parametrize("n_small", [0, 70_000])
+def test_nanosecond_clocks_are_exact(rng, form, start, n_small):
+    """Also in text, where they may begin far below the rows that are sampled."""
+    sent = [*range(n_small), *(start + int(n) for n in rng.integers(0, 10**13, 200))]
+    lag = rng.integers(0, 2000, len(sent)).tolist()
+    columns = {"sent": [*sent, None], "received": [*map(sum, zip(sent, lag, strict=True)), start]}
+    frame = pd.DataFrame(columns, dtype="UInt64").assign(y=[*lag, 0])
+    getattr(frame, f"to_{form}")("data", index=False)
+    document = fitted("data", "--missing", "drop")
+    assert document["coefficients"] == pytest.approx(
+        {"sent": -1, "received": 1}, rel=1e-3 if n_small else 1e-9
+    )
+    assert (document["r2"], document["n_dropped"]) == (pytest.approx(1), 1)
+
+
+def test_a_long_marker_matches_only_itself():
+    start = 1_700_000_000_000_000_000
+    name = saved(table([start + a for a in A]))
+    document = fitted(name, "--features", "a", "--na", start + 6, "--missing", "drop")
+    assert [document["coefficients"]["a"], document["n_dropped"]] == pytest.approx([4 / 5, 1])

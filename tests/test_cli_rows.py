@@ -15,7 +15,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from commands import gramfit, in_empty_folder, saved  # noqa: F401
+from commands import gramfit, in_empty_folder, refusal, saved  # noqa: F401
 
 #: Every threshold of the reader, made so small that a few thousand rows pass it.
 SMALL_THRESHOLDS = {
@@ -192,3 +192,16 @@ def test_beyond_the_real_thresholds(long_table, way, changes):
     for i, how in enumerate(reversed(changes)):
         table.alter(len(table.lines) - 9 - 400_000 * i, how)
     require_every_row(table, way)
+
+
+def test_a_row_that_duckdb_skips_before_it_fails_is_missed(monkeypatch):
+    """A second reading would otherwise go on from the wrong row, and end with the right count."""
+    from gramfit.cli.reading import scan
+
+    def skipping(batches):
+        yield next(batches)[1:]
+        raise OSError("Conversion Error")
+
+    monkeypatch.setattr(scan, "_held_back", skipping)
+    name = saved(Table(30, ["x", "g", "y"], ",").text())
+    assert "gave other rows" in refusal("fit", name, "--target", "y")

@@ -71,7 +71,7 @@ def run(
             stream = itertools.chain(_emptying(held), [more], batches)
             model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
     if save:
-        model.save(save)  # MOMENTS
+        model.save(save, moments=moments)
     if isinstance(model, CrossValidatedModel) and model.alpha_ == model.alphas_.min():
         scaling = "--standardize, " * (not model.get_params()["standardize"])
         say(

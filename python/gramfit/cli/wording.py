@@ -29,6 +29,11 @@ _TERMS = {
     "X has": "the table has",
     "to X": "as a column",
     "Value error, ": "",
+    "intervals and partial_fit need": "intervals need",
+    "Save the original model with moments=True, or fit it again": "Fit it again with --moments",
+    "moments=True": "--moments",
+    "moments=False": "--no-moments",
+    "give it a categorical type": "name it in --categorical",
 }
 #: A user's name or level, which stays as it is.
 _QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""

@@ -11,6 +11,8 @@ import pyarrow as pa
 # Each reader holds buffers of its own, so memory would otherwise grow with the machine.
 _MOST_THREADS = 4
 _CELLS_IN_BATCH = 1_000_000
+#: In bytes: room for DuckDB to read on while Python is busy.
+READ_AHEAD = 20_000_000
 
 NAN, INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
 
@@ -34,7 +36,7 @@ def connect(threads: int) -> duckdb.DuckDBPyConnection:
     )
     database.execute(
         "SET disable_parquet_prefetching = true; SET enable_progress_bar = false; "
-        "SET streaming_buffer_size = '20MB'"  # room to read on while Python is busy
+        f"SET streaming_buffer_size = '{READ_AHEAD}B'"
     )
     return database
 

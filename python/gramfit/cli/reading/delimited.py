@@ -96,18 +96,18 @@ class DelimitedFile:
         for column in self._unsettled().values():
             if column.levels.gap_is_level:
                 column.settle("category")
-        plain = (j for j, column in self._columns.items() if style.is_plain(column, j))
-        scan.casts = {j: style.plain_sql(j) for j in plain}
+        scan.decimal_mark = style.mark or "."
+        scan.doubles = {j for j, column in self._columns.items() if style.is_plain(column, j)}
 
     def _unsettled(self) -> dict[int, Column]:
         return {j: column for j, column in self._columns.items() if column.kind is None}
 
     def _text_positions(self) -> list[int]:
-        return [j for j in range(self._scan.width) if j not in self._scan.casts]
+        return [j for j in range(self._scan.width) if j not in self._scan.doubles]
 
     def _values(self) -> list[str]:
         """Return what `to_batch` takes, and then what the checks of whole rows need."""
-        style, plain = self._style, self._scan.casts
+        style, plain = self._style, self._scan.doubles
         values = [f"c{j}" if j in plain else style.sql(c, j) for j, c in self._columns.items()]
         for i, j in enumerate(self._columns):
             if j in style.long_numbers:
@@ -126,19 +126,11 @@ class DelimitedFile:
         if scan.parallel and len(_rows_with_line_breaks(cells)):
             scan.parallel = False
             return False
-        numbers = {
-            j: cells.column(i)
-            for i, (j, column) in enumerate(self._columns.items())
-            if column.kind == "number"
-        }
-        # Each change serves every column, so that a file is read at most a few times.
-        if any(numbers[j].null_count for j in scan.casts):
-            scan.casts = {}
-            return False
-        if any(
-            has_long_numbers(numbers[j].to_numpy()) for j in numbers.keys() - style.long_numbers
-        ):
-            style.long_numbers, scan.casts = set(numbers), {}
+        numeric = {j: i for i, (j, c) in enumerate(self._columns.items()) if c.kind == "number"}
+        others = (cells.column(i) for j, i in numeric.items() if j not in style.long_numbers)
+        if any(has_long_numbers(values.to_numpy()) for values in others):
+            # Every column at once, so that a file is read again only once.
+            style.long_numbers, scan.doubles = set(numeric), set()
             return False
         return True
 

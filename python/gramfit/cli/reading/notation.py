@@ -132,8 +132,8 @@ class Notation(NamedTuple):
     def value_sql(self, cell: str, gaps: Gaps) -> str:
         """Return SQL for a text cell's value: NaN if missing, and infinity if it is no number."""
         is_gap = is_gap_sql(cell, gaps)
-        plain = self.cast_sql(cell, self.has_false_numerals)
-        ornate = self.cast_sql(self._without_ornament(cell), guarded=True)
+        plain = self._cast(cell, self.has_false_numerals)
+        ornate = self._cast(self._without_ornament(cell), guarded=True)
         value = f"coalesce({plain}, if({is_gap}, {NAN}, {ornate}), {INFINITY})"
         if self.mark is None and self.doubts_points:
             ambiguous = f"regexp_full_match({self._trimmed(cell)}, {literal(_AMBIGUOUS)})"
@@ -159,7 +159,7 @@ class Notation(NamedTuple):
         bare = f"regexp_replace({text}, {literal(f'[{spacers}]')}, '', 'g')"
         return f"if(regexp_full_match({text}, {grouped}), {bare}, {text})"
 
-    def cast_sql(self, text: str, guarded: bool) -> str:
+    def _cast(self, text: str, guarded: bool) -> str:
         """Return SQL for a plain number, or null. Unless `guarded`, 1_2 and +-5 are numbers."""
         pointed = f"replace(replace({text}, '.', '!'), ',', '.')" if self.mark == "," else text
         value = f"TRY_CAST({pointed} AS DOUBLE)"

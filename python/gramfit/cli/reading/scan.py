@@ -1,10 +1,14 @@
 """A text file's rows, as DuckDB parses them, and the line on which each stands.
 
 DuckDB reads a plain file in place, and any other from a temporary copy. Even in its strict mode it
-can pass over rows without a word: those after a short row where its last thread starts, or on one
-thread, after a quote that is never closed. So its rows are counted against the file's.
+can pass over rows, in three ways that are guarded against here:
+
+- Its last thread drops its part without a word, if the first row there is faulty.
+- On one thread, it drops all that follows a quote which is never closed.
+- A thread skips a faulty row and goes on, and the error may come only after some later rows.
 """
 
+import collections
 import contextlib
 import itertools
 import re
@@ -13,10 +17,11 @@ from pathlib import Path
 from typing import TextIO
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from ..._layout import counted
-from .database import FAILURES, file_literal, literal, reason, streamed
+from .database import FAILURES, READ_AHEAD, file_literal, literal, reason, streamed
 from .dialect import Record
 from .layout import Layout, find_layout
 from .source import Source
@@ -34,9 +39,9 @@ class Scan:
 
     Attributes
     ----------
-    casts : dict
-        By position, SQL that takes the place of a column's text. DuckDB makes a bare cast as it
-        parses, which is fastest, but only in a query that computes nothing else.
+    doubles : set of int
+        The columns that DuckDB converts as it parses, which is fastest. If some cell is no plain
+        number, they become text like the others.
     parallel : bool
         Whether threads may start in the middle of the file, which a cell's line break could fool.
     """
@@ -57,7 +62,8 @@ class Scan:
         self.width = len(layout.names)
         if self.width > _MOST_COLUMNS_FOR_THREADS:
             database.execute("SET threads = 1")
-        self.casts: dict[int, str] = {}
+        self.doubles: set[int] = set()
+        self.decimal_mark = "."
         self.parallel = True
 
         rows = head.split("\n", layout.first_data_line - 1)[-1]
@@ -126,23 +132,27 @@ class Scan:
     ) -> Generator[pa.RecordBatch, None, None]:
         """Yield each row's `values` once, in order.
 
-        If `accept` turns a batch down, having changed what the query depends on, the query is made
-        anew and goes on from that row.
+        If DuckDB fails, or `accept` turns a batch down having changed what the query depends on,
+        the query is made anew and goes on from that row.
         """
-        done = 0
+        done = checksum = 0
         while True:
-            selected, seen = values(), 0
-            sql = f"SELECT {', '.join(selected)} FROM {self._table()}"
+            seen = seen_checksum = 0
             try:
-                query = self._database.sql(sql if limit is None else f"{sql} LIMIT {limit}")
-                for cells in streamed(query, len(selected)):
-                    seen += len(cells)
-                    if seen > done:
-                        cells = cells.slice(len(cells) - (seen - done))
-                        if not accept(cells):
+                for cells in self._query(values(), limit):
+                    if old := min(done - seen, len(cells)):
+                        seen, seen_checksum = seen + old, seen_checksum + _checksum(cells[:old])
+                        if seen == done and (seen_checksum - checksum) % 2**64:
+                            raise ValueError(
+                                f"{self._source.name} gave other rows when it was read again. If "
+                                "it is not being written to, pass --threads 1"
+                            )
+                    if len(new := cells[old:]):
+                        if not accept(new):
                             break
-                        done = seen
-                        yield cells
+                        done = seen = seen + len(new)
+                        checksum += _checksum(new)
+                        yield new
                 else:
                     if limit is not None or self._has_rows(seen):
                         return
@@ -150,17 +160,28 @@ class Scan:
             except FAILURES as failure:
                 self._fail(reason(failure))
 
+    def _query(self, values: Sequence[str], limit: int | None) -> Iterator[pa.RecordBatch]:
+        sql = f"SELECT {', '.join(values)} FROM {self._table()}"
+        query = self._database.sql(sql if limit is None else f"{sql} LIMIT {limit}")
+        batches = streamed(query, len(values))
+        # Only with doubles can a sound file fail, so only then must the rows before it be right.
+        return _held_back(batches) if self.doubles else batches
+
     def _has_rows(self, count: int) -> bool:
         return count == self.survey.n_lines or count == sum(1 for _ in self.records())
 
     def _fail(self, cause: str) -> None:
-        """Raise, unless a line break in a cell may be all that misled DuckDB's threads."""
-        if not (self.parallel and self.survey.has_opaque_cells):
+        """Give up some speed, if that may let DuckDB read on; or else raise."""
+        if self.doubles:
+            self.doubles = set()
+        elif self.parallel and self.survey.has_opaque_cells:
+            self.parallel = False
+        else:
             raise self._malformed(cause)
-        self.parallel = False
 
     def _table(self) -> str:
-        types = ", ".join(f"c{j}: 'VARCHAR'" for j in range(self.width))
+        kinds = ("DOUBLE" if j in self.doubles else "VARCHAR" for j in range(self.width))
+        types = ", ".join(f"c{j}: '{kind}'" for j, kind in enumerate(kinds))
         # DuckDB lets a row have extra cells if they are null, so no cell may be. But in a single
         # column, a blank line is a row only if it is null.
         null = literal("\n" if self.width > 1 else "")
@@ -169,12 +190,10 @@ class Scan:
             f"header = {self._has_header}, delim = {literal(self.layout.dialect.separator)}, "
             f"""quote = '"', escape = '"', nullstr = {null}, allow_quoted_nulls = false, """
             f"parallel = {self.parallel}, auto_detect = false, strict_mode = true, "
+            f"decimal_separator = '{self.decimal_mark}', "
             "compression = 'none', hive_partitioning = false, "
             f"max_line_size = {LONGEST_ROW}, buffer_size = {_BUFFER})"
         )
-        if self.casts:
-            columns = (f"{self.casts.get(j, f'c{j}')} AS c{j}" for j in range(self.width))
-            table = f"(SELECT {', '.join(columns)} FROM {table})"
         if surplus := [f"c{j}" for j in range(self.width - self.layout.surplus, self.width)]:
             is_empty = f"trim(concat({', '.join(surplus)})) = ''"
             return f"{table} WHERE if({is_empty}, true, error('a row is too long'))"
@@ -215,6 +234,25 @@ class Scan:
         if self.layout.has_row_names or (self.layout.surplus and not is_long):
             return f"{counted(len(cells), 'cell')}, but most rows have {self.width}. {advice}"
         return f"{counted(len(cells), 'cell')}, but the header has {n_named}. {advice}"
+
+
+def _held_back(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield each batch only once DuckDB has read so far past it as to report any error in it."""
+    held: collections.deque[pa.RecordBatch] = collections.deque()
+    n_bytes = 0
+    for batch in batches:
+        held.append(batch)
+        n_bytes += batch.nbytes
+        while n_bytes - held[0].nbytes > 1.5 * READ_AHEAD:
+            n_bytes -= held[0].nbytes
+            yield held.popleft()
+    while held:
+        yield held.popleft()
+
+
+def _checksum(cells: pa.RecordBatch) -> int:
+    numbers = (column.to_numpy() for column in cells.columns if column.type == pa.float64())
+    return sum(int(values.view(np.uint64).sum()) for values in numbers)
 
 
 def _header_is_plain(layout: Layout) -> bool:

@@ -71,14 +71,10 @@ class Style:
         self._ornate.update(self._truths, self._currencies, self.long_numbers)
 
     def is_plain(self, column: Column, position: int) -> bool:
-        """Tell whether `plain_sql` is likely to give a number, and the same as `sql` does."""
+        """Tell whether DuckDB's own conversion is likely to work, and to give what `sql` does."""
         doubtful = self.mark is None and self._doubts_points
         misread = doubtful or self.has_false_numerals or self._gaps.has_infinity
         return column.kind == "number" and not misread and position not in self._ornate
-
-    def plain_sql(self, position: int) -> str:
-        """Return the quickest SQL for a cell's number, which is null for anything unusual."""
-        return self._notation(position).cast_sql(f"c{position}", guarded=False)
 
     def sql(self, column: Column, position: int) -> str:
         """Return SQL that converts a cell which was read as text."""

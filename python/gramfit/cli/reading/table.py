@@ -17,7 +17,7 @@ from ..._layout import listed
 from ..._schema import repeated
 from .batch import Batch
 from .columns import Column, Rules
-from .database import connect
+from .database import connect, reason
 from .delimited import DelimitedFile
 from .names import Header
 from .parquet import ParquetFile
@@ -58,11 +58,14 @@ class Table:
     @contextlib.contextmanager
     def open(self) -> Iterator[Iterator[Batch]]:
         """Give the batches, and clear away any temporary file afterwards."""
-        with (
-            connect(self._threads) as database,
-            contextlib.closing(self._batches(database)) as batches,
-        ):
-            yield batches
+        try:
+            with (
+                connect(self._threads) as database,
+                contextlib.closing(self._batches(database)) as batches,
+            ):
+                yield batches
+        except duckdb.Error as failure:
+            raise ValueError(f"DuckDB failed: {reason(failure)}") from None
 
     def to_arrow(self, batches: Sequence[Batch]) -> pa.RecordBatch:
         """Join batches into a frame."""
