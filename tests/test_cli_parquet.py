@@ -132,19 +132,17 @@ def test_a_null_as_a_level():
 
 @pytest.mark.parametrize("start", [1_700_000_000_000_000_000, 2**63 + 5])
 @pytest.mark.parametrize("form", ["parquet", "csv"])
-@pytest.mark.parametrize("n_small", [0, 70_000])
+@pytest.mark.parametrize("n_small", [0, 150_000])
 def test_nanosecond_clocks_are_exact(rng, form, start, n_small):
     """Also in text, where they may begin far below the rows that are sampled."""
     sent = [*range(n_small), *(start + int(n) for n in rng.integers(0, 10**13, 200))]
     lag = rng.integers(0, 2000, len(sent)).tolist()
     columns = {"sent": [*sent, None], "received": [*map(sum, zip(sent, lag, strict=True)), start]}
-    frame = pd.DataFrame(columns, dtype="UInt64").assign(y=[*lag, 0])
+    frame = pd.DataFrame(columns, dtype="UInt64").assign(y=[None] * n_small + [*lag[n_small:], 0])
     getattr(frame, f"to_{form}")("data", index=False)
     document = fitted("data", "--missing", "drop")
-    assert document["coefficients"] == pytest.approx(
-        {"sent": -1, "received": 1}, rel=1e-3 if n_small else 1e-9
-    )
-    assert (document["r2"], document["n_dropped"]) == (pytest.approx(1), 1)
+    assert document["coefficients"] == pytest.approx({"sent": -1, "received": 1}, rel=1e-9)
+    assert (document["r2"], document["n_rows"]) == (pytest.approx(1), 200)
 
 
 def test_a_long_marker_matches_only_itself():
