@@ -76,3 +76,10 @@ def test_true_twice_is_true(rng, layout):
     assert_allclose(model.coef_, [1, 2], rtol=1e-12)
     assert_allclose(model.predict(X), y, atol=1e-12)
     assert_array_equal(X.data, before)
+
+
+def test_rows_with_categories_keep_their_masks():
+    frame = pd.DataFrame({"x": [1.0, 2, 3, 4, 5, 7], "g": list("ababab")})
+    model = gf.LinearRegression(missing="drop").fit(frame, 2 * frame.x)
+    rows = np.ma.masked_array(frame.to_numpy(), np.arange(12).reshape(6, 2) == 2)
+    assert_allclose(model.predict(list(rows)), [2, np.nan, 6, 8, 10, 14], rtol=1e-13)

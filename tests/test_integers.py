@@ -5,6 +5,7 @@ import pickle
 from decimal import Decimal
 from fractions import Fraction
 
+import dask.array
 import mpmath
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 import gramfit as gf
+from gramfit.plot._observed import observe
 from truth import exact_shortest
 
 NOW = 1_700_000_000_000_000_077
@@ -329,3 +331,106 @@ def test_a_step_of_one_breaks_a_pattern(rng):
     with pytest.warns(gf.CollinearityWarning, match="rows 1 and 2"):
         lower, _ = model.predict_interval(X[0] + np.array([[9, 9, 0], [0, 1, 0], [0, 0, 1]]))
     assert np.isfinite(lower[0])
+
+
+def _saved(model, path, moments):
+    model.save(path, moments=moments)
+    return gf.load(path)
+
+
+COPIES = {
+    "itself": lambda model, _: model,
+    "pickled": lambda model, _: pickle.loads(pickle.dumps(model)),
+    "saved": lambda model, path: _saved(model, path, "auto"),
+    "saved without moments": lambda model, path: _saved(model, path, False),
+}
+
+
+@pytest.mark.parametrize("copied", COPIES)
+def test_predictions_and_scores_keep_the_digits(rng, tmp_path, copied):
+    X, lag = clocks(rng)
+    y = np.c_[lag, NOW + lag] + rng.integers(0, 9, (200, 2))
+    model = COPIES[copied](gf.LinearRegression().fit(X, y), tmp_path / "model.json")
+    plain = np.c_[X[:, 0] - NOW, lag]
+    fits = [exact(plain, each) for each in (y[:, 0], y[:, 1] - NOW)]
+    # A coefficient's last digit is worth 0.001 over the span of these clocks.
+    assert_allclose(model.predict(X)[:, 0], fits[0][0] + plain @ fits[0][1], atol=2e-3, rtol=0)
+    unexplained = [fit[2] for fit in fits] / (200 * (y - y[0]).var(axis=0))
+    assert 1 - model.score(X, y) == pytest.approx(unexplained.mean(), rel=1e-5)
+
+
+@given(st.integers(0, 2**32), st.sampled_from(ORIGINS))
+def test_a_prediction_is_rounded_once(seed, origin):
+    rng = np.random.default_rng(seed)
+    X, _, near_X, near_y = narrow(rng, 300, 3, origin)
+    model = gf.LinearRegression().fit(X, near_y)
+    intercept, coef, _ = exact(near_X, near_y)
+    assert_allclose(model.predict(X), intercept + near_X @ coef, atol=1e-11, rtol=0)
+
+
+def test_a_lasso_with_categories_scores_a_clock(rng):
+    X, y, near_X, near_y = narrow(rng, 200, 1)
+    codes = rng.integers(0, 4, 200)
+    scores = []
+    for x, target in ((X, y + 20 * codes), (near_X, near_y + 20 * codes)):
+        frame = pd.DataFrame({"x": x[:, 0], "g": pd.Categorical(codes)})
+        scores.append(gf.Lasso(0.1).fit(frame, target).score(frame, target))
+    assert scores[0] == pytest.approx(scores[1], abs=1e-8)
+
+
+def test_scores_leave_out_gaps_and_agree_on_dask(rng):
+    X, lag = clocks(rng)
+    y = pd.Series(NOW + lag, dtype="Int64").mask(np.arange(200) == 9)
+    model = gf.LinearRegression(missing="drop").fit(X, y)
+    assert model.score(X, y, rng.random(200)) == pytest.approx(1, abs=1e-10)
+    blocks = dask.array.from_array(X, (70, 2)), dask.array.from_array(NOW + lag, 70)
+    assert gf.LinearRegression().fit(*blocks).score(*blocks) == pytest.approx(1, abs=1e-10)
+
+
+def test_rows_may_mix_clocks_with_floats(rng):
+    X, lag = clocks(rng)
+    z = rng.normal(size=200)
+    rows = [[*pair, each] for pair, each in zip(X.tolist(), z.tolist(), strict=True)]
+    for given_rows in (rows, np.array(rows, object)):
+        model = gf.LinearRegression().fit(given_rows, lag + 4 * z)
+        assert_allclose(model.coef_, [-1, 1, 4], rtol=1e-10)
+        assert_allclose(model.predict(given_rows), lag + 4 * z, atol=2e-3, rtol=0)
+
+
+def test_large_group_numbers_stay_apart_beside_a_gap(rng):
+    X, y, codes = rng.normal(size=(200, 1)), rng.normal(size=200), np.arange(200) % 25
+    y[0] = np.nan
+    model = gf.LinearRegression(missing="drop").fit(X, y)
+    groups = pl.Series([None, *(NOW + codes[1:]).tolist()])
+    far, near = (model.summary(X, y, cov="cluster", groups=g).stderr for g in (groups, codes))
+    assert_allclose(far, near, rtol=1e-12)
+
+
+def kinds(report):
+    return [(finding.kind, finding.columns, finding.rows) for finding in report.findings]
+
+
+def test_a_check_finds_an_outlier_among_lags(rng):
+    X, lag = clocks(rng)
+    y = lag + rng.normal(size=200)
+    y[7] += 30
+    assert kinds(gf.check(X, y)) == [("outlier", [], [7]), ("collinear", [0, 1], [])]
+
+
+@pytest.mark.parametrize("fault", ["nonlinear", "heteroscedastic", None])
+def test_a_check_sees_within_a_microsecond(rng, fault):
+    x, noise = rng.integers(0, 100, 400), rng.normal(size=400)
+    effect = {"nonlinear": (x - 30) ** 2 / 20, "heteroscedastic": x * noise, None: 0}[fault]
+    y = pd.Series(NOW + np.round(x + effect + 5 * noise).astype(int), dtype="Int64")
+    report = gf.check(NOW + x, y.mask(np.arange(400) == 3), missing="drop")
+    assert kinds(report) == ([(fault, [0], [])] if fault else [])
+    assert type(report.fitted) is np.ndarray
+
+
+def test_plotted_residuals_are_not_rounded(rng):
+    X, y, near_X, near_y = narrow(rng, 50, 1)
+    far, near = (
+        observe(gf.LinearRegression().fit(*rows), *rows, None, None).residuals()
+        for rows in ((X, y), (near_X, near_y))
+    )
+    assert_allclose(far, near, atol=1e-11, rtol=0)

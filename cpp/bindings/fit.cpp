@@ -135,16 +135,13 @@ void bind_fit(py::module_& module) {
     const Line line = released(0, [&](const Execution& how) { return fit_line(xs, ys, how); });
     return py::make_tuple(line.slope, line.intercept, line.r2);
   });
-  module.def(
-      "predict",
-      [](const py::object& x, const Doubles& coef, const py::object& intercept, int threads,
-         const py::object& correction) {
-        return evaluate(x, std::nullopt, coef, intercept, correction, threads);
-      },
-      "x"_a, "coef"_a, "intercept"_a, "threads"_a, "correction"_a = 0.0);
+  module.def("predict", [](const py::object& x, const Doubles& coef, const py::object& intercept,
+                           const py::object& correction, int threads) {
+    return evaluate(x, std::nullopt, coef, intercept, correction, threads);
+  });
   module.def("residuals",
              [](const py::object& x, const py::object& y, const Doubles& coef,
-                const py::object& intercept, int threads, const py::object& correction) {
+                const py::object& intercept, const py::object& correction, int threads) {
                return evaluate(x, to_dense(y), coef, intercept, correction, threads);
              });
 }

@@ -103,6 +103,14 @@ void bind_model(py::module_& module) {
         return adopt(released(
             threads, [&](const auto& how) { return take(view, chosen, first, count, how); }));
       });
+  module.def("take_from",
+             [](const py::object& x, const Indices& rows, const Doubles& origins, int threads) {
+               const MatrixView view = to_matrix(x);
+               const auto chosen = to_span(rows);
+               const auto shifts = to_span(origins);
+               return adopt(released(
+                   threads, [&](const auto& how) { return take_from(view, chosen, shifts, how); }));
+             });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -26,13 +26,16 @@ READABLE = frozenset(map(np.dtype, ("f8", "f4", "i8", "u8", "i4", "u1", "?")))
 _PLAIN = {float, np.float64, int, bool, type(None)}
 
 
+def is_readable(values: object) -> TypeGuard[Array]:
+    """Tell whether the core can read this as it is."""
+    return type(values) is np.ndarray and values.dtype in READABLE and values.flags.aligned
+
+
 def as_numbers(values: Any, argument: str, *, masked_as_nan: bool = False) -> Array:
     """Return a numeric array, which is a copy only if the core cannot read the original.
 
     Large integers keep their type, and a mask for their gaps, which the core reads as NaN.
     """
-    if type(values) is np.ndarray and values.dtype in READABLE and values.flags.aligned:
-        return values
     read = as_numbers_or_columns(values, argument, masked_as_nan=masked_as_nan)
     return side_by_side(read, argument) if isinstance(read, list) else read
 
@@ -41,7 +44,7 @@ def as_numbers_or_columns(
     values: Any, argument: str, *, masked_as_nan: bool = False
 ) -> Array | list[Array]:
     """As `as_numbers`, but return the columns apart if they need different types."""
-    if type(values) is np.ndarray and values.dtype in READABLE and values.flags.aligned:
+    if is_readable(values):
         return values
     listed = isinstance(values, list | tuple)
     if listed and _core.is_plain(values, SMALL):

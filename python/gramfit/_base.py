@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from . import _core, _parameters, _state, metrics
-from ._arrays import Array, Floats, is_dask
+from ._arrays import Floats, is_dask
 from ._inference import Inference
 from ._moments import Tally
+from ._predicting import Scored, predictions
 from ._repeats import Repeats
 from ._schema import Schema
 from ._sklearn import Estimator
@@ -19,9 +20,7 @@ from ._ties import settle_lasso
 from ._validation import (
     Dataset,
     Explained,
-    Predictors,
     drops,
-    for_rows,
     read_dataset,
     read_new_rows,
     settled,
@@ -97,6 +96,8 @@ class LinearModel(Inference, Estimator):
     cost_history_: Any
 
     _schema: Schema
+    #: What predictions from large integers add to `intercept_`, for its rounding and `coef_`'s.
+    _correction: Any
     _moments: _core.Moments | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -183,7 +184,7 @@ class LinearModel(Inference, Estimator):
             return _dask.predict(self._as_fitted(), X)  # type: ignore[no-any-return]
         threads = _parameters.threads(self.n_jobs)
         x, complete = read_new_rows(X, fit["_schema"], type(self).__name__, self.missing, threads)
-        return _predictions(fit, x, complete, threads)
+        return predictions(fit, x, complete, threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² about the mean of y, averaged over the targets."""
@@ -192,10 +193,10 @@ class LinearModel(Inference, Estimator):
             from . import _dask
 
             return _dask.score(model, X, y, sample_weight)
-        y, fitted, weights = model._scored_rows(X, y, sample_weight)
-        if not len(y):
+        rows = model._scored_rows(X, y, sample_weight)
+        if not len(rows.y):
             raise ValueError(NOTHING_TO_SCORE)
-        return metrics.r2_score(y, fitted, sample_weight=weights)
+        return 1 - metrics._unexplained(rows.squares())
 
     def save(self, path: str | os.PathLike[str], moments: Literal["auto"] | bool = "auto") -> None:
         """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step.
@@ -239,15 +240,10 @@ class LinearModel(Inference, Estimator):
         state.update(state.pop("_superseded", ()))
         return model
 
-    def _scored_rows(self, X: Any, y: Any, weights: Any) -> tuple[Array, Floats, Array | None]:
-        """Return y, the predictions and the weights, without the rows that are dropped."""
+    def _scored_rows(self, X: Any, y: Any, weights: Any) -> Scored:
         threads = _parameters.threads(self.n_jobs)
         data = read_dataset(X, y, weights, self.missing, threads, self._schema, type(self).__name__)
-        if data.weights is None or not data.n_dropped:
-            return data.y, _predictions(vars(self), data.x, None, threads), data.weights
-        kept = data.weights != 0
-        fitted = _predictions(vars(self), data.x, kept, threads)
-        return data.y[kept], fitted[kept], data.weights[kept]
+        return Scored.of(vars(self), data, threads)
 
     def _check_parameters(self) -> None:
         """Refuse what can be refused before any data is read."""
@@ -327,13 +323,9 @@ class LinearModel(Inference, Estimator):
 #: The attributes that come from the data. `_omitted` marks a model that was saved without its
 #: moments, and holds the figures that stand in for them.
 FITTED = frozenset(
-    {"_schema", "_moments", "_repeats", "_omitted", "_unsolved", "_superseded"}
+    {"_schema", "_correction", "_moments", "_repeats", "_omitted", "_unsolved", "_superseded"}
     | {name for name in LinearModel.__annotations__ if name.endswith("_")}
 )
-
-
-def _predictions(fit: dict[str, Any], x: Predictors, chosen: Array | None, threads: int) -> Floats:
-    return for_rows(x, chosen, lambda m: _core.predict(m, fit["coef_"], fit["intercept_"], threads))
 
 
 def column_attributes(schema: Schema) -> dict[str, Any]:
@@ -352,6 +344,7 @@ def _target_attributes(target: _core.Solution, solver: str) -> dict[str, Any]:
     state = {
         "coef_": target.coef,
         "intercept_": target.intercept,
+        "_correction": target.correction,
         "r2_": target.r2,
         "adjusted_r2_": target.adjusted_r2,
         "rss_": target.rss,

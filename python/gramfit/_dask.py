@@ -81,11 +81,11 @@ def score(model: LinearModel, X: Any, y: Any, weights: Any) -> float:
 
 
 def _scores(model: LinearModel, X: Any, y: Any, weights: Any) -> tuple[Any, Tally]:
-    y, fitted, weights = model._scored_rows(X, y, weights)
-    observed = Tally.read(np.zeros((len(y), 1)), y, weights, "raise", 1)
+    rows = model._scored_rows(X, y, weights)
+    observed = Tally.read(np.zeros((len(rows.y), 1)), rows.y, rows.weights, "raise", 1)
     if not observed.n_rows:
         return np.zeros(observed.folds[0].targets), observed
-    return np.atleast_1d(metrics.sums_of_squares(y, fitted, sample_weight=weights).rss), observed
+    return np.array([rss for rss, _ in rows.squares()]), observed
 
 
 def _add_scores(first: tuple[Any, Tally], second: tuple[Any, Tally]) -> tuple[Any, Tally]:

@@ -19,8 +19,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_numbers, is_dask
-from ._arrays import with_none as with_none
+from ._arrays import Array, as_numbers, is_dask, with_none
 from ._integers import exact_column, side_by_side, with_gaps
 from ._schema import Kind, is_number
 from .exceptions import bad_cell

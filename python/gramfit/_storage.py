@@ -79,6 +79,7 @@ def save(model: LinearModel, path: str | os.PathLike[str], moments: Any) -> None
             ],
         },
         "attributes": {key: _plain(vars(model)[key]) for key in attributes},
+        "correction": _plain(vars(model).get("_correction")),
         **_sums_or_figures(model, moments),
     }
     try:
@@ -195,7 +196,7 @@ def load(path: str | os.PathLike[str]) -> LinearModel:
 def _migrated(document: dict[str, Any]) -> dict[str, Any]:
     """Return a document of an earlier version as one of the present version."""
     if _typed(document.get("version"), int, "version") == 1:
-        document = {"repeats": None, "summary": None} | document | {"version": 2}
+        document = dict.fromkeys(("correction", "repeats", "summary")) | document | {"version": 2}
     return document
 
 
@@ -253,7 +254,7 @@ def _numbers(values: Any, what: str, dtype: type = float) -> Any:
 
 def _restore(document: dict[str, Any]) -> LinearModel:
     parts = ("format", "version", "estimator", "parameters", "columns", "attributes")
-    _fields(document, "the file", *parts, "moments", "repeats", "summary")
+    _fields(document, "the file", *parts, "correction", "moments", "repeats", "summary")
     _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
     name = document["estimator"]
     _require(
@@ -269,6 +270,12 @@ def _restore(document: dict[str, Any]) -> LinearModel:
     n_targets = np.size(state["intercept_"])
     _require(not schema.targets or len(schema.targets) == n_targets, "targets and coef_ disagree")
     state |= column_attributes(schema) | {"_moments": None, "_repeats": None}
+    if document["correction"] is not None:
+        state["_correction"] = correction = _numbers(document["correction"], "correction")
+        _require(
+            np.shape(correction) == np.shape(state["intercept_"]) and np.isfinite(correction).all(),
+            "correction is not a finite number for each intercept",
+        )
     omitted = document["moments"] == _OMITTED
     _require(
         (document["summary"] is not None) == (omitted and _has_errors(name)),

@@ -40,9 +40,9 @@ def settle_lasso(
     state: dict[str, Any], schema: Schema, penalty_factor: Any, standardize: bool
 ) -> None:
     """Apply `zero_median_levels` to a model's attributes, which count the columns in use."""
-    coef, state["intercept_"] = zero_median_levels(
-        state["coef_"], state["intercept_"], schema, penalty_factor, standardize
-    )
+    coef, shift = zero_median_levels(state["coef_"], 0.0, schema, penalty_factor, standardize)
+    before, state["intercept_"] = state["intercept_"], state["intercept_"] + shift
+    state["_correction"] += shift - (state["intercept_"] - before)  # what a large intercept loses
     rank, spare = np.count_nonzero(coef, axis=-1), state["n_rows_"] - 1
     adjusted = 1 - (1 - state["r2_"]) * spare / np.where(spare > rank, spare - rank, np.nan)
     state.update(coef_=coef, rank_=rank, adjusted_r2_=adjusted)

@@ -294,6 +294,8 @@ def _group_labels(groups: Any) -> Array:
             if isinstance(column, Coded):
                 codes = column.codes
                 return codes if codes.min(initial=0) >= 0 else np.where(codes < 0, np.nan, codes)
+            if np.ma.is_masked(column):  # large integers, which floats would merge
+                groups = column
     if np.ma.is_masked(groups):
         groups = groups.tolist()
     # As objects, a list's NaN stays NaN among text.

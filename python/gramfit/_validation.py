@@ -12,12 +12,14 @@ from . import _core
 from ._arrays import (
     Array,
     as_column,
-    as_numbers,
+    as_numbers_or_columns,
+    as_objects,
     as_scipy,
     as_sparse,
     as_targets,
     find_table,
     is_dask,
+    is_readable,
     is_sparse,
     require_same_index,
 )
@@ -143,18 +145,19 @@ def _read(
     """Read X, with the `known` columns if given. A frame may have others, unless a `chunk`."""
     table = None if type(X) is np.ndarray else find_table(X, "X")
     if table is None and known and known.categories and not is_sparse(X):
-        from ._frames import Cells, with_none
+        from ._frames import Cells
 
-        cells = with_none(X.data, X.mask) if np.ma.is_masked(X) else np.asarray(X, object)
+        cells = as_objects(X, "X")
         _check_shape(cells.shape, known, owner)
         table = Cells(cells, known.names or ())
     if table is None:
         if not (sparse := is_sparse(X)):
-            X = as_numbers(X, "X", masked_as_nan=masked_as_nan)
+            X = as_numbers_or_columns(X, "X", masked_as_nan=masked_as_nan)
         elif known and known.categories:
             raise ValueError(f"X is sparse, but {owner} was fitted on categories; pass a frame")
-        _check_shape(X.shape, known, owner)
-        n_rows, n_columns = X.shape
+        shape = (len(X[0]), len(X)) if isinstance(X, list) else X.shape
+        _check_shape(shape, known, owner)
+        n_rows, n_columns = shape
         return _Unencoded(as_sparse(X) if sparse else X, n_rows, known or Schema(n_columns, None))
 
     from ._encoding import read_columns
@@ -209,8 +212,7 @@ def read_new_rows(
 ) -> tuple[Predictors, Array | None]:
     """Read rows to predict. If some are to be left out, also return a mask of the others."""
     if not drops(missing):
-        if type(X) is np.ndarray and not fitted.categories:  # kept short, for one row
-            X = as_numbers(X, "X")
+        if is_readable(X) and not fitted.categories:  # kept short, for one row
             _check_shape(X.shape, fitted, owner)
             return Predictors(X, len(X), fitted), None
         return _read(X, fitted, owner, masked_as_nan=False).encode(fitted), None
@@ -219,24 +221,39 @@ def read_new_rows(
     return x.encode(fitted, complete, complete), None if complete.all() else complete
 
 
-def for_rows(x: Predictors, chosen: Array | None, work: Callable[[_Matrix], Array]) -> Array:
-    """Return `work`'s result for each `chosen` row, and NaN for the others. None is all."""
+def for_rows(
+    x: Predictors,
+    chosen: Array | None,
+    work: Callable[..., Array],
+    more: tuple[Any, ...] = (),
+    y: Array | None = None,
+) -> Array:
+    """Return `work(X, *more)` for each `chosen` row, and NaN for the others. None is all.
+
+    If `y` is given, its rows follow those of X as the second argument.
+    """
     rows = None
     try:
         if chosen is None:
-            return work(x.matrix)
+            return work(x.matrix, *more) if y is None else work(x.matrix, y, *more)
         positions = np.flatnonzero(chosen)
-        result = np.full((x.n_rows, *work(x.take(positions[:0]).matrix).shape[1:]), np.nan)
+        result = np.full((x.n_rows, *_on_rows(x, y, positions[:0], work, more).shape[1:]), np.nan)
         step = x.n_rows if isinstance(x.matrix, tuple) else _PIECE
         for start in range(0, len(positions), step):
             rows = positions[start : start + step]
-            result[rows] = work(x.take(rows).matrix)
+            result[rows] = _on_rows(x, y, rows, work, more)
     except BadValueError as error:
         if rows is not None and error.row is not None:
             error._move_to(int(rows[error.row]))
         x.schema.name_in(error)
         raise
     return result
+
+
+def _on_rows(
+    x: Predictors, y: Array | None, rows: Array, work: Callable[..., Array], more: tuple[Any, ...]
+) -> Array:
+    return work(x.take(rows).matrix, *(() if y is None else (y[rows],)), *more)
 
 
 def _with_levels(x: _Unencoded, counted: Array | None) -> Schema:
@@ -271,12 +288,11 @@ def read_dataset(
     for argument, given in (("y", y), ("sample_weight", sample_weight)):
         if isinstance(given, str):
             raise TypeError(f"{argument} is a name; give the values, such as frame[{given!r:.40}]")
-    plain = type(X) is np.ndarray and type(y) is np.ndarray and sample_weight is None
+    plain = is_readable(X) and is_readable(y) and sample_weight is None
     if not plain:
         X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     elif not (drop or fitted) and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
-        X, y = as_numbers(X, "X"), as_numbers(y, "y")  # kept short, for small fits
-        predictors = Predictors(X, len(y), _unnamed(X.shape[1]))
+        predictors = Predictors(X, len(y), _unnamed(X.shape[1]))  # kept short, for small fits
         return Dataset(_core.Data(X, y, None, False), predictors, y, None, 0)
     x = _read(X, fitted, owner, drop, chunk)
     schema = x.schema

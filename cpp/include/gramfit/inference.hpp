@@ -143,4 +143,8 @@ class Inference {
 std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index first, Index count,
                          const Execution& execution = {});
 
+/// As `take`, for every column, less its origin. 64-bit integers are rounded only after that.
+std::vector<double> take_from(const MatrixView& x, std::span<const Index> rows,
+                              std::span<const double> origins, const Execution& execution = {});
+
 }  // namespace gramfit

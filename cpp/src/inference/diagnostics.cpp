@@ -161,8 +161,10 @@ std::vector<double> Inference::coordinates(const MatrixView& x, const Execution&
   return result;
 }
 
-std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index first, Index count,
-                         const Execution& execution) {
+namespace {
+
+std::vector<double> copy_cells(const MatrixView& x, std::span<const Index> rows, Index first,
+                               Index count, const double* shift, const Execution& execution) {
   if (first < 0 || count < 0 || count > x.cols() - first ||
       std::ranges::any_of(rows, [&](Index row) { return row < 0 || row >= x.rows(); })) {
     throw InvalidInput(text("a cell to take lies outside X, which is ", x.rows(), " x ", x.cols()));
@@ -178,7 +180,7 @@ std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index
     for (Index i = own.begin, run = 1; i < own.end; i += run) {
       run = 1;
       while (run < kLongestRun && i + run < own.end && rows[i + run] == rows[i] + run) ++run;
-      matrix->read_columns({rows[i], rows[i] + run}, {first, first + count}, nullptr, lines[0],
+      matrix->read_columns({rows[i], rows[i] + run}, {first, first + count}, shift, lines[0],
                            lines.stride());
       for (Index j = 0; j < count; ++j) {
         for (Index k = 0; k < run; ++k) result[j * n + i + k] = lines[j][k];
@@ -186,6 +188,22 @@ std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index
     }
   });
   return result;
+}
+
+}  // namespace
+
+std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index first, Index count,
+                         const Execution& execution) {
+  return copy_cells(x, rows, first, count, nullptr, execution);
+}
+
+std::vector<double> take_from(const MatrixView& x, std::span<const Index> rows,
+                              std::span<const double> origins, const Execution& execution) {
+  if (std::ssize(origins) != x.cols()) {
+    throw InvalidInput(
+        text("origins has ", origins.size(), " values, but X has ", x.cols(), " columns"));
+  }
+  return copy_cells(x, rows, 0, x.cols(), origins.data(), execution);
 }
 
 }  // namespace gramfit

@@ -92,7 +92,8 @@ def _examine(data: Dataset, threads: int) -> Report:
         findings += outliers.find(whole, clean, sample, long_tailed=shape.has_long_tail(sample))
         findings += bends + uneven + tails + transforms.skewed_columns(sample, bends, notes)
         if culprits := [label for finding in bends + uneven for label in finding.columns]:
-            exhibit = culprits[0], sample.rows, sample.x[:, labels.index(culprits[0])].copy()
+            j = labels.index(culprits[0])
+            exhibit = culprits[0], sample.rows, sample.x[:, j] + whole.origins[j]
     overlap = _without_outliers(whole, clean, findings)
     findings += columns.collinear(overlap, schema, notes) + columns.unlike_scales(overlap, schema)
     return Report(
@@ -103,7 +104,7 @@ def _examine(data: Dataset, threads: int) -> Report:
         n_rows=whole.summary.n_rows,
         n_dropped=data.n_dropped,
         vif=whole.vif,
-        fitted=np.ravel(data.y) - whole.residuals,
+        fitted=np.ravel(np.asarray(data.y)) - whole.residuals,
         residuals=whole.residuals,
         studentised_residuals=whole.studentised,
         leverage=whole.leverage,

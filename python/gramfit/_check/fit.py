@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -10,7 +11,11 @@ from scipy import special
 from .. import _core
 from .._arrays import Array, Floats
 from .._core import inference
+from .._integers import SMALL
 from .._validation import Dataset
+
+if TYPE_CHECKING:
+    from .._core import _Matrix
 
 #: The chance that clean data has some row beyond the limit.
 _FALSE_ALARMS = 0.002
@@ -36,21 +41,39 @@ class Fit:
         self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
             data.core, left_out, threads
         )
+        self._epsilon = np.append(self.moments.record()["epsilon"], _epsilon_of(data.y))
+        #: What `cells` and `target` take from each column of [X y]: nothing, except from integers
+        #: so far from zero that floats would blur their differences.
+        self.origins = self._origins()
         self.rounding = self._rounding()
 
+    def _deviations(self) -> Floats:
+        return np.append(self.deviation, math.sqrt(self.summary.tss / self.moments.weight))
+
+    def _origins(self) -> Floats:
+        means, deviations = self.moments.means, self._deviations()
+        distant = (self._epsilon == 0) & (np.abs(means) > np.maximum(1e6 * deviations, SMALL))
+        # Far enough from the values that no transform about zero is tried on what is left.
+        margin = np.sign(means) * np.maximum(1e4 * deviations, 1e4)
+        return np.where(distant, means - margin, 0)
+
     def _rounding(self) -> float:
-        """Return a sigma that the rounding of the cells could account for."""
-        means, summary = self.moments.means, self.summary
-        terms = summary.coef[1:] * np.hypot(means[:-1], self.deviation)
-        target = math.hypot(means[-1], math.sqrt(summary.tss / self.moments.weight))
-        size = math.hypot(*terms, target) * math.sqrt(self.moments.weight / summary.n_rows)
-        epsilon = np.finfo("f4" if self.data.y.dtype == "f4" else "f8").eps
-        return 4 * size * float(max(epsilon, *self.moments.record()["epsilon"]))
+        """Return a sigma that the rounding of the cells, or of the sums, could account for."""
+        inexact = np.where(self._epsilon == 0, 0, self.moments.means)
+        terms = np.append(self.summary.coef[1:], 1) * np.hypot(inexact, self._deviations())
+        size = math.hypot(*terms) * math.sqrt(self.moments.weight / self.summary.n_rows)
+        return 4 * size * float(max(np.finfo(float).eps, *self._epsilon))
 
     def cells(self, rows: Array) -> Floats:
-        """Return some rows of X."""
-        p = len(self.vif)
-        return inference.take(self.data.x.matrix, rows, 0, p, self.threads).reshape(p, -1).T
+        """Return some rows of X, less the `origins`."""
+        return self._take(self.data.x.matrix, rows, self.origins[:-1])
+
+    def target(self, rows: Array) -> Floats:
+        """Return some rows of y, less its origin."""
+        return self._take(self.data.y, rows, self.origins[-1:])[:, 0]
+
+    def _take(self, matrix: _Matrix, rows: Array, origins: Floats) -> Floats:
+        return inference.take_from(matrix, rows, origins, self.threads).reshape(len(origins), -1).T
 
     def root_weights(self, rows: Array) -> Floats:
         """Return what evens out these rows' variances."""
@@ -73,6 +96,12 @@ class Fit:
         """Return the rows with at least this leverage, and far more than the average."""
         average = (self.summary.df_model + 1) / self.summary.n_rows
         return np.flatnonzero(self.leverage > max(least, min(3 * average, (1 + average) / 2)))
+
+
+def _epsilon_of(y: Array) -> float:
+    if y.dtype.kind in "iu" and y.itemsize == 8:
+        return 0
+    return float(np.finfo("f4" if y.dtype == "f4" else "f8").eps)
 
 
 def outlier_limit(n_rows: int, freedom: int) -> float:

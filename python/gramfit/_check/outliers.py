@@ -81,7 +81,9 @@ def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
 
 def _culprits(whole: Fit, x: Floats) -> list[int]:
     """Return, for each of some rows, the column that adds most to its leverage."""
-    z = (x - whole.moments.means[:-1]) / np.where(whole.deviation > 0, whole.deviation, np.inf)
+    z = (x - (whole.moments.means - whole.origins)[:-1]) / np.where(
+        whole.deviation > 0, whole.deviation, np.inf
+    )
     pulls = np.linalg.solve(whole.correlation + 1e-9 * np.eye(z.shape[1]), z.T).T
     return [int(j) for j in np.argmax(z * pulls, axis=1)]
 

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
 from .._arrays import Array, Floats
 from .._core import inference
+from .._integers import SMALL
 from .._validation import Dataset
 from .fit import Fit, outlier_limit
 from .report import target_name
+
+if TYPE_CHECKING:
+    from .._core import _Matrix
 
 #: Enough to show, beyond doubt, any pattern that is large enough to matter.
 _MOST_ROWS = 20_000
@@ -39,19 +44,22 @@ class Sample:
         self.kept, self.drawn = int(np.count_nonzero(~aside)), len(drawn)
 
         self.x = whole.cells(self.rows)
-        self.y = np.ravel(data.y[self.rows]).astype(float)
+        self.y = whole.target(self.rows)
         self.root_weights = whole.root_weights(self.rows)
         self.coef = clean.summary.coef[1:]
         self.deviation = clean.deviation
 
-        # The columns' own type says how finely they can be told apart.
-        coarse = max(whole.moments.record()["epsilon"]) > 1e-10
-        x = self.x[: self.kept].astype("f4" if coarse else "f8", copy=False)
         weights = None if data.weights is None else data.weights[self.rows[: self.kept]]
-        moments = _core.Moments.from_data(
-            _core.Data(x, self.y[: self.kept], weights, False), threads
-        )
-        cells = inference.Inference(moments, True, threads).coordinates(self.x, threads)
+        # The columns' own types say how finely they can be told apart.
+        epsilon = whole.moments.record()["epsilon"]
+        every: _Matrix = self.x
+        if np.any((epsilon == 0) & (np.abs(whole.moments.means[:-1]) > SMALL)):
+            kept, every = data.take(self.rows[: self.kept]), data.x.take(self.rows).matrix
+        else:
+            x = self.x[: self.kept].astype("f4" if max(epsilon) > 1e-10 else "f8", copy=False)
+            kept = _core.Data(x, self.y[: self.kept], weights, False)
+        moments = _core.Moments.from_data(kept, threads)
+        cells = inference.Inference(moments, True, threads).coordinates(every, threads)
         #: Orthonormal over the kept rows. These and the residuals are weighted.
         self._basis = cells.reshape(-1, len(self.rows)).T
         if weights is not None:

@@ -131,7 +131,8 @@ def find(sample: Sample, notes: list[str]) -> list[Finding]:
 
 def two_valued_target(data: Dataset) -> list[Finding]:
     """Report a target of two values, for which the other tests of residuals would only mislead."""
-    y = np.ravel(data.y) if data.weights is None else np.ravel(data.y)[data.weights > 0]
+    y = np.ravel(np.asarray(data.y))
+    y = y if data.weights is None else y[data.weights > 0]
     if len(np.unique(y[:100])) > 2:
         return []
     values, counts = np.unique(y, return_counts=True)

@@ -10,6 +10,8 @@ from .. import _parameters
 from .._arrays import Array, Floats, as_matrix
 from .._base import LinearModel
 from .._core import inference
+from .._integers import as_floats
+from .._predicting import residuals
 from .._validation import Dataset, paired, read_dataset
 from ..exceptions import bad_cell
 
@@ -25,6 +27,13 @@ class Observed(NamedTuple):
     fitted: Floats
     target: int
     name: str
+
+    def residuals(self) -> Floats:
+        """Return y less the predictions, which `y - fitted` would round if they are large."""
+        chosen = None if self.data.weights is None else self.data.weights != 0
+        each = residuals(vars(self.model), self.data, chosen, 0)
+        own: Floats = each.reshape(len(each), -1)[self.rows, self.target]
+        return own
 
     def column(self, feature: int) -> Floats:
         """Return the values that one coefficient multiplies."""
@@ -59,9 +68,9 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
         rows = np.flatnonzero(data.weights)
     if not len(rows):
         raise ValueError("there are no rows to draw")
-    values = targets[rows, target].astype(float)
+    values = as_floats(targets[rows, target])
     if len(bad := rows[~np.isfinite(values)]):
-        raise bad_cell("y", str(targets[bad[0], target]), bad[:1].tolist())
+        raise bad_cell("y", str(values[~np.isfinite(values)][0]), bad[:1].tolist())
     fitted = model.predict(X).reshape(len(targets), -1)[rows, target]
     name = schema.targets[target] if schema.targets else f"y{target}" if len(coef) > 1 else "y"
     return Observed(model, data, rows, values, fitted, target, name)

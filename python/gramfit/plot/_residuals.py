@@ -47,7 +47,7 @@ def residuals(
         Which of several targets to draw.
     """
     seen = observe(model, X, y, sample_weight, target)
-    errors, name = seen.y - seen.fitted, "residual"
+    errors, name = seen.residuals(), "residual"
     if sample_weight is not None and seen.data.weights is not None:
         errors, name = (
             errors * np.sqrt(seen.data.weights[seen.rows], dtype=float),
