@@ -101,7 +101,7 @@ def test_numbers_as_categories_are_in_order_of_value():
 
 @pytest.mark.parametrize(
     ("kind", "estimator"),
-    [("ridge", gf.RidgeCV(100)), ("lasso", gf.LassoCV()), ("elasticnet", gf.ElasticNetCV())],
+    [("ridge", gf.RidgeCV()), ("lasso", gf.LassoCV()), ("elasticnet", gf.ElasticNetCV())],
 )
 def test_alpha_is_cross_validated_as_in_python(data, kind, estimator):
     estimator.fit(np.column_stack([A, B]), Y)
@@ -110,9 +110,13 @@ def test_alpha_is_cross_validated_as_in_python(data, kind, estimator):
     assert terms(document)[1:] == pytest.approx(estimator.coef_)
 
 
-def test_an_alpha_at_the_end_of_the_search_is_pointed_out():
-    err = gramfit("fit", HOUSES, "--target", "price", "--model", "elasticnet").err
-    assert "least alpha tried" in err
+@pytest.mark.parametrize("kind", ["ridge", "lasso", "elasticnet"])
+def test_a_streamed_file_gets_the_alpha_of_one_in_memory(monkeypatch, kind):
+    options = (HOUSES, "--model", kind, "--folds", 4)
+    whole = fitted(*options, target="price")
+    assert whole["r2"] > 0.94
+    monkeypatch.setattr("gramfit.cli.fitting.MOST_CELLS_IN_MEMORY", 0)
+    assert fitted(*options, target="price")["alpha"] == pytest.approx(whole["alpha"], rel=1e-9)
 
 
 def test_hitters_matches_statsmodels(reference):
@@ -142,6 +146,7 @@ def test_hitters_matches_statsmodels(reference):
         ("fit data.csv --target y --features y", "'y' is the target"),
         ("fit data.csv --target y --weights b", "line 3, column 'b': the weight -1 is negative"),
         ("fit data.csv --target y --alpha 1", "need --model"),
+        ("fit data.csv --target y --folds 3", "--folds needs --model"),
         ("fit data.csv --target y --model lasso --alpha -1", "--alpha is -1"),
         ("fit data.csv --target y --model lasso --solver gd", "Pass --alpha"),
         ("fit data.csv --target y --solver newton", "--solver is 'newton'"),

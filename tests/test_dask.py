@@ -81,7 +81,7 @@ def test_cross_validation_has_the_local_folds(rng, make, missing):
     X, y = table(rng, 300)
     local = X.assign(y=y, w=rng.integers(0, 4, 300)).sort_values("g", ascending=False)
     local = (local if missing == "drop" else local.dropna()).reset_index(drop=True)
-    lazy, model = dd.from_pandas(local, npartitions=9), make(alphas=6, cv=4, missing=missing)
+    lazy, model = dd.from_pandas(local, npartitions=9), make(alphas=10, cv=4, missing=missing)
     whole = make(**{key: model.get_params()[key] for key in ("alphas", "cv", "missing")})
     whole.fit(local[list(X)], local.y, local.w)
     assert_same_search(model.fit(lazy[list(X)], lazy.y, lazy.w), whole)

@@ -307,8 +307,8 @@ def with_gaps(frame, rng, n=120):
 @pytest.mark.parametrize("make", [gf.RidgeCV, gf.LassoCV, gf.ElasticNetCV])
 def test_cross_validation_sees_indicators_and_complete_rows(frame, rng, make, cv):
     X, y, plain_x, plain_y = with_gaps(frame, rng)
-    model = make(alphas=8, cv=cv, missing="drop").fit(X, y)
-    plain = make(alphas=8, cv=cv).fit(plain_x, plain_y)
+    model = make(alphas=10, cv=cv, missing="drop").fit(X, y)
+    plain = make(alphas=10, cv=cv).fit(plain_x, plain_y)
     assert (list(model.coef_names_), model.n_dropped_) == (["g[u]", "g[v]", "g[w]", "a"], 12)
     for name in ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "coef_", "intercept_"):
         assert_allclose(getattr(model, name), getattr(plain, name), 1e-9, 1e-12, err_msg=name)

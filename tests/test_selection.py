@@ -8,6 +8,8 @@ from sklearn import linear_model, model_selection
 import gramfit as gf
 from truth import columns, dense, kkt_error, largest_alpha, lasso_problem, regression
 
+pytestmark = pytest.mark.filterwarnings("ignore:the (least|largest) of the alphas")
+
 TIGHT = {"tol": 1e-11, "max_iter": 10**6}
 
 
@@ -26,7 +28,7 @@ def test_the_diabetes_path_is_that_of_lars(reference):
     X, y = reference.xy("real/diabetes.csv", "y")
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     knots, _, coefs = linear_model.lars_path(X, y - y.mean(), method="lasso")
-    path = gf.fit_path(X, y)
+    path = gf.fit_path(X, y, eps=1e-3)
     assert_allclose(path.alphas, np.geomspace(knots[0], knots[0] / 1000, 100), rtol=1e-12)
     between = columns(*(np.interp(-path.alphas, -knots, line) for line in coefs))
     assert_allclose(path.coefs, between, atol=1e-8)
@@ -74,10 +76,10 @@ def test_the_choices_are_scikit_learns(reference, name, target, without):
     X, y = reference.xy(f"real/{name}.csv", target, without)
     for estimator, settings, tight in [
         ("LassoCV", {"alphas": 20, "eps": 0.003}, TIGHT),
-        ("ElasticNetCV", {"l1_ratio": [0.5, 0.9], "alphas": 10}, TIGHT),
+        ("ElasticNetCV", {"l1_ratio": [0.5, 0.9], "alphas": 10, "eps": 1e-3}, TIGHT),
         ("RidgeCV", {"alphas": np.geomspace(1e-5, 100, 30)}, {}),
     ]:
-        ours = getattr(gf, estimator)(**settings).fit(X, y)
+        ours = getattr(gf, estimator)(**settings, shuffle=False).fit(X, y)
         theirs = getattr(linear_model, estimator)(**settings, **tight).fit(X, y)
         assert ours.alpha_ == pytest.approx(theirs.alpha_, rel=1e-10)
         assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-6)
@@ -172,6 +174,9 @@ def test_dropping_rows_equals_leaving_them_out(rng, kind, cv, estimator):
         (gf.LassoCV(alphas=[1, -1]), "alphas holds -1"),
         (gf.LassoCV(alphas=0), "alphas asks for 0"),
         (gf.LassoCV(eps=0), "eps is 0"),
+        (gf.LassoCV(eps="small"), "must be 'auto' or a number"),
+        (gf.LassoCV(shuffle=1), "shuffle is 1"),
+        (gf.RidgeCV(1), "For that alpha, write 1.0"),
         (gf.LassoCV(rule="best"), "rule is 'best'"),
         (gf.ElasticNetCV(l1_ratio=[0.5, 2]), "l1_ratio is 2"),
         (gf.RidgeCV([0, 1]), "must be above zero"),

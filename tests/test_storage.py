@@ -87,7 +87,7 @@ def test_a_loaded_model_infers_and_takes_more_rows(path, copied):
     "splits", [KFold, lambda k: list(KFold(k).split(Y)), lambda k: KFold(k).split(Y)]
 )
 def test_splits_are_not_saved_but_their_results_are(path, splits):
-    model = gf.LassoCV(alphas=4, cv=splits(3)).fit(TABLE, Y)
+    model = gf.LassoCV(alphas=4, cv=splits(3), shuffle=False).fit(TABLE, Y)
     loaded = through_json(through_json(through_pickle(model, path), path), path)
     with pytest.raises(ValueError, match=r"cv was a (KFold|list|generator), which is not saved"):
         loaded.fit(TABLE, Y)
@@ -206,8 +206,18 @@ def test_the_moments_and_the_path_of_the_first_release_open():
     moments = unpickled(STORED / "moments.pickle") + gf.Moments.from_data(X, y)
     _, coef, _ = exact_fit(columns(X.a, X.b, X.g == "q", X.g == "r"), y.to_numpy())
     assert_allclose(gf.LinearRegression().fit_moments(moments).coef_, coef, rtol=1e-12)
-    expected = gf.fit_path(X[["a", "b"]].to_numpy(), y, alphas=5).coefs
+    expected = gf.fit_path(X[["a", "b"]].to_numpy(), y, alphas=5, eps=1e-3).coefs
     assert_allclose(unpickled(STORED / "path.pickle").coefs, expected, atol=1e-6)
+
+
+def test_a_search_of_the_first_release_keeps_its_folds_and_its_few_alphas(path):
+    document = json.loads((STORED / "ridge-cv-frame.json").read_text())
+    document["parameters"]["alphas"] = len(document["attributes"]["alphas_"][:9])
+    path.write_text(json.dumps(document))
+    for model in (gf.load(path), unpickled(STORED / "ridge-cv-frame.pickle")):
+        assert model.shuffle is False
+        assert_allclose(model.alphas, model.alphas_)
+        assert model.summary().cv_mse == model.mse_path_.mean(axis=1).min()
 
 
 def test_a_failed_save_leaves_the_file(path, monkeypatch):

@@ -145,21 +145,22 @@ def test_arrow_batches_with_their_own_dictionaries(rng):
     assert_same(gf.LinearRegression(missing="drop").fit_chunks(batches), whole)
 
 
-def dealt(n, n_folds):
-    """The splits that the manual describes."""
-    fold = []
-    while len(fold) < n:
-        fold.extend(np.repeat(range(n_folds), 1 + len(fold) // n_folds // 8))
-    return [(np.not_equal(fold[:n], k), np.equal(fold[:n], k)) for k in range(n_folds)]
-
-
 TUNED = [gf.RidgeCV, gf.LassoCV, lambda **how: gf.ElasticNetCV(l1_ratio=[0.3, 0.9], **how)]
 
 
 def assert_same_search(ours, whole):
-    for name in ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "coef_", "r2_", "n_rows_"):
+    for name in (
+        "alpha_",
+        "alphas_",
+        "mse_path_",
+        "mse_mean_",
+        "mse_stderr_",
+        "coef_",
+        "r2_",
+        "n_rows_",
+    ):
         assert_allclose(getattr(ours, name), getattr(whole, name), 1e-9, 1e-12, err_msg=name)
-    assert getattr(ours, "l1_ratio_", None) == getattr(whole, "l1_ratio_", None)
+    assert np.array_equal(getattr(ours, "l1_ratio_", 0), getattr(whole, "l1_ratio_", 0))
 
 
 @given(
@@ -167,34 +168,28 @@ def assert_same_search(ours, whole):
     size=st.integers(5, 150),
     n_folds=st.integers(2, 6),
     make=st.sampled_from(TUNED),
+    shuffle=st.booleans(),
 )
-def test_cross_validation_over_chunks_with_late_levels_and_gaps(seed, size, n_folds, make):
+def test_cross_validation_over_chunks_with_late_levels_and_gaps(seed, size, n_folds, make, shuffle):
     X, y = table(np.random.default_rng(seed), 150)
     X = X.sort_values("g", ascending=False, na_position="first")
-    model = make(alphas=6, cv=n_folds, missing="drop").fit_chunks(
-        iter(cut(size, X, y.loc[X.index]))
-    )
+    search, chunks = {"alphas": 10, "cv": n_folds, "shuffle": shuffle}, cut(size, X, y.loc[X.index])
+    model = make(**search, missing="drop").fit_chunks(iter(chunks) if shuffle else chunks)
     X = X.dropna()
-    whole = make(alphas=6, cv=dealt(len(X), n_folds)).fit(X, y.loc[X.index])
+    whole = make(**search).fit(X, y.loc[X.index])
     assert_same_search(model, whole)
     assert (list(model.coef_names_), model.n_dropped_) == (list(whole.coef_names_), 150 - len(X))
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("size", [30_000, 200_000])
-def test_cross_validation_over_long_runs_with_weights(rng, layout, size):
+def test_cross_validation_over_long_chunks_with_weights(rng, layout, size):
     X, y = regression(rng, 200_000, 2)
     y, weights = columns(y, X[:, 0] - y), rng.integers(0, 5, len(y))
     model = gf.LassoCV(alphas=4, cv=2).fit_chunks(cut(size, layout(X), y, weights))
     kept = weights > 0
-    whole = gf.LassoCV(alphas=4, cv=dealt(kept.sum(), 2)).fit(X[kept], y[kept], weights[kept])
+    whole = gf.LassoCV(alphas=4, cv=2).fit(X[kept], y[kept], weights[kept])
     assert_same_search(model, whole)
-
-
-def test_rows_that_repeat_with_the_period_of_the_folds(rng):
-    day = np.arange(1000) % 5
-    X, y = pd.DataFrame({"day": pd.Categorical(day)}), 3 * day + rng.normal(size=1000)
-    assert gf.LassoCV().fit_chunks(cut(100, X, y)).mse_path_.mean(axis=1).min() < 1.2
 
 
 def test_cross_validation_over_chunks_says_what_is_wrong(rng):
@@ -206,7 +201,9 @@ def test_cross_validation_over_chunks_says_what_is_wrong(rng):
     with pytest.raises(ValueError, match="penalty_factor has 1 values"):
         gf.LassoCV(penalty_factor=[1]).fit_chunks([(X, y), None])
     with pytest.raises(ValueError, match="give a number of folds"):
-        gf.LassoCV(cv=dealt(100, 2)).fit_chunks(pytest.fail)
+        gf.LassoCV(cv=[([0], [1])]).fit_chunks(pytest.fail)
+    with pytest.raises(ValueError, match="shuffle=False must know the number of rows"):
+        gf.LassoCV(shuffle=False).fit_chunks(iter([(X, y)]))
     X[57, 2] = np.nan
     with pytest.raises(gf.BadValueError, match=r"row 57, column 2.*row 17 of chunk 1"):
         gf.LassoCV().fit_chunks(cut(40, X, y))

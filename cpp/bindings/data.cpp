@@ -90,6 +90,14 @@ void bind_data(py::module_& module) {
              const GilReleased free;
              return self.open->read(held.data);
            })
+      .def("read_folds",
+           [](const Reader& self, const HeldData& held, Index folds, Index first_row,
+              std::optional<Index> consecutive_rows) {
+             if (!self.open) throw py::value_error("the reader is closed");
+             const GilReleased free;
+             const auto groups = assign_folds(held.data, {folds, first_row, consecutive_rows});
+             return self.open->read_groups(held.data, groups, folds);
+           })
       .def("close", &Reader::close);
 
   module.def("validate", &validate);

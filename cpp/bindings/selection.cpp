@@ -9,12 +9,14 @@ namespace {
 /// The test rows, and the training rows or None for all others.
 using HeldSplits = std::vector<std::pair<Indices, std::optional<Indices>>>;
 
-Search make_search(Grid grid, std::vector<double> l1_ratios, Index folds, bool one_standard_error) {
+Search make_search(Grid grid, std::vector<double> l1_ratios, Index folds, bool one_standard_error,
+                   bool shuffle) {
   return {std::move(grid),
           std::move(l1_ratios),
           folds,
           {},
-          one_standard_error ? Rule::one_standard_error : Rule::least_error};
+          one_standard_error ? Rule::one_standard_error : Rule::least_error,
+          shuffle};
 }
 
 /// A path's coefficients are large, so the array shares them with the path.
@@ -26,7 +28,8 @@ py::array shared_coefs(const py::object& path) {
 }  // namespace
 
 void bind_selection(py::module_& module) {
-  py::class_<Grid>(module, "Grid").def(py::init<std::vector<double>, Index, double>());
+  py::class_<Grid>(module, "Grid")
+      .def(py::init<std::vector<double>, Index, std::optional<double>>());
   py::class_<Search>(module, "Search").def(py::init(&make_search));
 
   py::class_<Convergence>(module, "Convergence")
@@ -41,13 +44,18 @@ void bind_selection(py::module_& module) {
       .def_property_readonly("intercepts", as_array(&Path::intercepts))
       .def_readonly("convergence", &Path::convergence);
 
+  py::class_<Choice>(module, "Choice")
+      .def_readonly("alpha", &Choice::alpha)
+      .def_readonly("l1_ratio", &Choice::l1_ratio)
+      .def_property_readonly("alphas", as_array(&Choice::alphas))
+      .def_property_readonly("errors", as_array(&Choice::errors))
+      .def_property_readonly("mean_errors", as_array(&Choice::mean_errors))
+      .def_property_readonly("standard_errors", as_array(&Choice::standard_errors));
+
   py::class_<Selection>(module, "Selection")
       .def_readonly("fit", &Selection::fit)
-      .def_readonly("alpha", &Selection::alpha)
-      .def_readonly("l1_ratio", &Selection::l1_ratio)
-      .def_property_readonly("alphas", as_array(&Selection::alphas))
-      .def_property_readonly("errors", as_array(&Selection::errors))
-      .def_property_readonly("standard_errors", as_array(&Selection::standard_errors))
+      .def_readonly("choices", &Selection::choices)
+      .def_property_readonly("target_errors", as_array(&Selection::target_errors))
       .def_readonly("convergence", &Selection::convergence);
 
   module.def(

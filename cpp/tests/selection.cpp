@@ -39,11 +39,16 @@ void check_by_refitting(const Selection& chosen, const Sample& sample, const Opt
   Values errors;
   Values means;
   for (const double alpha : chosen.alphas) {
-    double& mean = means.emplace_back();
+    double sum = 0;
+    double total = 0;
     for (const Rows& test : folds) {
       errors.push_back(sample.error(solve(sample.without(test).data(), at(options, alpha)), test));
-      mean += errors.back() / static_cast<double>(folds.size());
+      for (const Index row : test) {
+        sum += sample.weight(row) * errors.back();
+        total += sample.weight(row);
+      }
     }
+    means.push_back(sum / total);
   }
   CHECK_NEAR(chosen.errors, errors, 1e-6);
   CHECK_NEAR(chosen.mean_errors, means, 1e-6);
@@ -85,7 +90,10 @@ TEST(a_path_from_moments_sorts_the_given_alphas) {
 
 TEST(cross_validation_equals_refitting) {
   for (const Sample& sample : samples()) {
-    const auto folds = consecutive_folds(sample.rows(), 3);
+    std::vector<Rows> folds(3);
+    for (Index row = 0; const std::int32_t fold : assign_folds(sample.data(), {3})) {
+      folds.at(fold).push_back(row++);
+    }
     const auto check = [&](const Options& options, const Values& alphas) {
       const Search search{.grid = {alphas}, .folds = 3};
       check_by_refitting(cross_validate(sample.data(), options, search), sample, options, folds);
@@ -93,6 +101,29 @@ TEST(cross_validation_equals_refitting) {
     check({Penalty::lasso(0)}, {0.3, 0.05});
     check({Penalty::ridge(0)}, {1000, 30});
   }
+}
+
+TEST(folds_are_the_same_in_chunks_and_skip_weightless_rows) {
+  const Sample& sample = samples().front();
+  const auto whole = assign_folds(sample.data(), {4});
+  // The weights are 1, 2, 0, so 20 of the first 30 rows count.
+  const auto later = assign_folds(sample.part(30, 60), {.folds = 4, .first_row = 20});
+  CHECK(std::ranges::equal(later, std::span(whole).subspan(30, 60)));
+  CHECK(std::ranges::is_permutation(std::array{whole[0], whole[1], whole[3], whole[4]},
+                                    std::array{0, 1, 2, 3}));
+  const auto runs = assign_folds(y_on(kA), {.folds = 4, .consecutive_rows = 6});
+  CHECK(std::ranges::equal(runs, std::array{0, 0, 1, 1, 2, 3}));
+  CHECK_THROWS(InvalidInput, "a group from 0 to 2", MomentsReader().read_groups(y_on(kA), runs, 3));
+}
+
+TEST(each_target_gets_its_own_alpha) {
+  const Values y{1, 3, 2, 5, 4, 9, 1e6, 3e6, 2e6, 5e6, 4e6, 9e6};
+  const Selection chosen =
+      cross_validate({column(kA), col_major(y.data(), 6, 2)}, {Penalty::lasso(0)}, {.folds = 3});
+  const Selection alone = cross_validate(y_on(kA), {Penalty::lasso(0)}, {.folds = 3});
+  CHECK_NEAR(chosen.choices.at(1).alpha, 1e6 * alone.alpha);
+  CHECK_NEAR(chosen.fit.targets.at(1).coef[0], 1e6 * alone.fit.targets[0].coef[0]);
+  CHECK_NEAR(chosen.target_errors, {alone.target_errors[0], 1e12 * alone.target_errors[0]});
 }
 
 TEST(cross_validation_takes_any_splits) {

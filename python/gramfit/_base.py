@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core, _parameters, _state, metrics
 from ._arrays import Floats, is_dask
+from ._folds import Folds
 from ._inference import Inference
 from ._moments import Tally
 from ._predicting import Scored, predictions
@@ -114,8 +115,7 @@ class LinearModel(Inference, Estimator):
             from . import _dask
 
             self._check_parameters()
-            folds = self._n_stream_folds()
-            rows = _dask.tally(X, y, sample_weight, self.missing, self.n_jobs, folds)
+            rows = _dask.tally(X, y, sample_weight, self.missing, self.n_jobs, self._stream_folds())
             return self._fit_tally(rows)
         threads = _parameters.threads(self.n_jobs)
         with Explained() as errors:
@@ -138,9 +138,6 @@ class LinearModel(Inference, Estimator):
     def fit_chunks(self, source: Any, *, progress: bool | None = None) -> Self:
         """Fit on rows that come a chunk at a time, with the result that `fit` gives on them all.
 
-        Cross-validation alone differs: not knowing how many rows will come, it deals them to the
-        folds in turn, in runs that grow longer.
-
         Parameters
         ----------
         source : iterable of (X, y) or (X, y, sample_weight), or a function that returns one
@@ -160,8 +157,8 @@ class LinearModel(Inference, Estimator):
         self._check_parameters()
         threads = _parameters.threads(self.n_jobs)
         chunks = Source(source, self.missing, threads, type(self).__name__, progress)
-        folds = self._n_stream_folds()
-        descends = folds == 1 and getattr(self, "solver", None) in ("gd", "cg")
+        folds = self._stream_folds()
+        descends = not folds and getattr(self, "solver", None) in ("gd", "cg")
         with chunks.reading():
             found = chunks.read(folds, descends, self._check_columns)
             if isinstance(found, Tally):
@@ -264,9 +261,9 @@ class LinearModel(Inference, Estimator):
         """Return the fit, and any attributes that are particular to this estimator."""
         return _core.fit(data.core, self._options(), threads), {}
 
-    def _n_stream_folds(self) -> int:
-        """Return how many sets of moments `_solve_folds` takes."""
-        return 1
+    def _stream_folds(self) -> Folds | None:
+        """Return how to divide the rows, if `_solve_folds` takes several sets of moments."""
+        return None
 
     def _solve_folds(
         self, folds: list[_core.Moments], threads: int
@@ -297,17 +294,17 @@ class LinearModel(Inference, Estimator):
         _warn_about(fit, targets, schema, vars(self).get("max_iter", _parameters.DEFAULT_MAX_ITER))
         state = _target_attributes(targets[0], solver) if flat else _stacked(targets, solver)
         state["n_rows_"], state["n_dropped_"], state["solver_"] = fit.rows, n_dropped, solver
-        if schema.categories and self.fit_intercept and self._is_lasso(extras):
-            settle_lasso(state, schema, factors, vars(self)["standardize"])
+        if schema.categories and self.fit_intercept and np.any(lasso := self._is_lasso(extras)):
+            settle_lasso(state, schema, factors, vars(self)["standardize"], lasso)
         state |= extras
         state |= column_attributes(schema)
         self._replace_state(state)
 
-    def _is_lasso(self, chosen: dict[str, Any]) -> bool:
-        """Tell whether the penalty is L1 alone, on coefficients of either sign."""
+    def _is_lasso(self, chosen: dict[str, Any]) -> Any:
+        """Tell whether each target's penalty is L1 alone, on coefficients of either sign."""
         alpha = chosen.get("alpha_", getattr(self, "alpha", 0))
         ratio = chosen.get("l1_ratio_", getattr(self, "l1_ratio", 0))
-        return bool(alpha > 0 and ratio == 1 and not getattr(self, "positive", False))
+        return (alpha > 0) & (ratio == 1) & (not getattr(self, "positive", False))
 
     def _replace_state(self, state: dict[str, Any]) -> None:
         """Set the fitted attributes, and remove those of any earlier fit."""

@@ -12,9 +12,13 @@ import numpy as np
 from . import _core, _parameters
 from ._arrays import Array, Floats, find_table, is_sparse
 from ._base import LinearModel, warn_unconverged
-from ._folds import MOST_FOLDS
-from ._parameters import DEFAULT_EPS, DEFAULT_MAX_ITER, DEFAULT_TOL
+from ._folds import MOST_FOLDS, Folds
+from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
 from ._validation import Dataset
+from .exceptions import warn
+
+#: scikit-learn's RidgeCV takes a single number for the alpha, where ours counts alphas.
+FEWEST_RIDGE_ALPHAS = 10
 
 _Result = tuple[_core.Fit, dict[str, Any]]
 
@@ -39,14 +43,19 @@ class UnsavedSplits:
 class CrossValidatedModel(LinearModel):
     """A model fitted to all the rows, at the alpha that did best on rows left out.
 
+    With several targets, `LassoCV` and `ElasticNetCV` choose for each, and these attributes gain a
+    first axis over the targets. `RidgeCV` chooses one alpha, by the mean of their errors.
+
     Attributes
     ----------
     alpha_ : float
     alphas_ : array of shape (alphas,)
     mse_path_ : array of shape (alphas, folds)
         Each fold's weighted mean squared error. Leave-one-out counts as one fold.
-    mse_stderr_ : array of shape (alphas,)
-        The standard error of the mean over the folds.
+    mse_mean_, mse_stderr_ : arrays of shape (alphas,)
+        The mean over the folds, each by its weight, and its standard error.
+    cv_mse_ : float
+        That mean at `alpha_`. With several targets it has each one's own, in any search.
     """
 
     #: The folds that ``cv=None`` stands for; 0 is leave-one-out.
@@ -54,11 +63,15 @@ class CrossValidatedModel(LinearModel):
 
     cv: Any
     rule: str
+    shuffle: bool
+    alphas: Any
 
-    alpha_: float
+    alpha_: Any
     alphas_: Floats
     mse_path_: Floats
+    mse_mean_: Floats
     mse_stderr_: Floats
+    cv_mse_: Any
 
     def __getstate__(self) -> dict[str, Any]:
         """Let a model pickle after a fit has used up a generator of splits."""
@@ -66,6 +79,9 @@ class CrossValidatedModel(LinearModel):
         if "_superseded" in state:
             state = state | {"_superseded": _without_spent_splits(state["_superseded"])}
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state if "shuffle" in state else state | added_after_0_1(state))
 
     def _grid(self) -> _core.Grid:
         raise NotImplementedError
@@ -75,7 +91,8 @@ class CrossValidatedModel(LinearModel):
 
     def _search(self, folds: int) -> _core.Search:
         rule = _parameters.choice(self.rule, "rule", ("min", "1se"))
-        return _core.Search(self._grid(), self._l1_ratios(), folds, rule == "1se")
+        shuffle = _parameters.flag(self.shuffle, "shuffle")
+        return _core.Search(self._grid(), self._l1_ratios(), folds, rule == "1se", shuffle)
 
     def _n_folds(self) -> int | None:
         """Return None where `cv` gives the splits itself."""
@@ -107,7 +124,7 @@ class CrossValidatedModel(LinearModel):
             _core.cross_validate(data.core, self._options(), search, splits, threads)
         )
 
-    def _n_stream_folds(self) -> int:
+    def _stream_folds(self) -> Folds:
         folds = self._n_folds()
         if folds is None:
             raise ValueError(
@@ -116,7 +133,7 @@ class CrossValidatedModel(LinearModel):
             )
         if folds > MOST_FOLDS:
             raise ValueError(f"cv is {folds}; for chunks or Dask, give at most {MOST_FOLDS} folds")
-        return folds or 10
+        return Folds(folds or 10, self.shuffle)
 
     def _solve_folds(self, folds: list[_core.Moments], threads: int) -> _Result:
         rows = sum(fold.rows for fold in folds)
@@ -127,14 +144,55 @@ class CrossValidatedModel(LinearModel):
 
     def _result(self, found: _core.Selection) -> _Result:
         warn_unconverged(found.convergence, vars(self).get("max_iter", DEFAULT_MAX_ITER))
+        each = [self._attributes(choice) for choice in found.choices]
+        state = {name: np.array([one[name] for one in each]) for name in each[0]}
+        state = state if len(each) > 1 else each[0]
+        errors = found.target_errors
+        if np.ndim(self.alphas) > 0:  # every target and ratio has the same
+            state["alphas_"] = found.choices[0].alphas[: len(self.alphas)]
+            self._warn_of_ends(found)
+        return found.fit, state | {"cv_mse_": errors if len(errors) > 1 else float(errors[0])}
+
+    def _attributes(self, choice: _core.Choice) -> dict[str, Any]:
         ratios = len(self._l1_ratios())
-        alphas = found.alphas.reshape((ratios, -1) if ratios > 1 else -1)
-        return found.fit, {
-            "alpha_": found.alpha,
-            "alphas_": alphas,
-            "mse_path_": found.errors.reshape(*alphas.shape, -1),
-            "mse_stderr_": found.standard_errors.reshape(alphas.shape),
+        shape = (ratios, len(choice.alphas) // ratios) if ratios > 1 else choice.alphas.shape
+        state = {
+            "alpha_": choice.alpha,
+            "alphas_": choice.alphas.reshape(shape),
+            "mse_path_": choice.errors.reshape(*shape, -1),
+            "mse_mean_": choice.mean_errors.reshape(shape),
+            "mse_stderr_": choice.standard_errors.reshape(shape),
         }
+        return state | {"l1_ratio_": choice.l1_ratio} if ratios else state
+
+    def _warn_of_ends(self, found: _core.Selection) -> None:
+        """Warn if an alpha beyond those that the user gave might have done better."""
+        for choice, model in zip(
+            found.choices, found.fit.targets[: len(found.choices)], strict=True
+        ):
+            alphas = choice.alphas
+            best, least, most = alphas[choice.mean_errors.argmin()], alphas.min(), alphas.max()
+            at_least = best == least > 0
+            at_most = best == most and model.coef.any()  # nothing lies beyond the empty model
+            if least < most and (at_least or at_most):
+                warn(
+                    f"the {'least' if at_least else 'largest'} of the alphas, {best:g}, did best, "
+                    "so one beyond it may do better. Give a wider range, or leave alphas out",
+                    UserWarning,
+                )
+                return
+
+
+def added_after_0_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Return what a search from gramfit 0.1.0 lacks. Its folds were consecutive, and unweighted."""
+    if "mse_path_" not in state:
+        return {"shuffle": False}
+    means = np.nanmean(state["mse_path_"], axis=-1)
+    chosen = np.broadcast_to(state["alphas_"] == state["alpha_"], means.shape)
+    if means.ndim == 2:
+        ratios = state.get("_superseded", {}).get("l1_ratio", state.get("l1_ratio"))
+        chosen = chosen & (np.reshape(ratios, (-1, 1)) == state["l1_ratio_"])
+    return {"shuffle": False, "mse_mean_": means, "cv_mse_": float([*means[chosen], np.nan][0])}
 
 
 def _without_spent_splits(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -200,11 +258,13 @@ class RidgeCV(CrossValidatedModel):
 
     Parameters
     ----------
-    alphas : list of float or int, default (0.1, 1.0, 10.0)
-        A whole number asks for that many, from next to no fit to next to no penalty.
+    alphas : int, float or list of float, default 100
+        An int of at least 10 asks for that many, from next to no fit to next to no penalty.
     cv : int, splitter or list of (train, test), optional
         By default, exact leave-one-out, which standardises by the scales of all the rows.
         Chunks and Dask then use 10 folds.
+    shuffle : bool, default True
+        As for `ElasticNetCV`.
     rule : {"min", "1se"}, default "min"
         "1se" takes the largest alpha whose error is within one standard error of the least.
     fit_intercept, standardize, penalty_factor, n_jobs, missing
@@ -212,21 +272,21 @@ class RidgeCV(CrossValidatedModel):
 
     Examples
     --------
-    >>> RidgeCV().fit([[1], [2], [3], [4]], [3, 5, 7, 9]).alpha_
-    0.1
+    >>> RidgeCV().fit([[1], [2], [3], [4]], [3, 5, 7, 9]).coef_.round(4)
+    array([2.])
     """
 
     _DEFAULT_FOLDS = 0
 
-    alphas: Any
     standardize: bool
     penalty_factor: Any
 
     def __init__(
         self,
-        alphas: Any = (0.1, 1.0, 10.0),
+        alphas: Any = 100,
         *,
         cv: Any = None,
+        shuffle: bool = True,
         rule: str = "min",
         fit_intercept: bool = True,
         standardize: bool = False,
@@ -237,6 +297,12 @@ class RidgeCV(CrossValidatedModel):
         self._keep(locals())
 
     def _grid(self) -> _core.Grid:
+        count = self.alphas
+        if isinstance(count, numbers.Integral) and int(count) < FEWEST_RIDGE_ALPHAS:
+            raise ValueError(
+                f"alphas is {count}, which could be an alpha or a count of them. For that alpha, "
+                f"write {count}.0; a count must be at least {FEWEST_RIDGE_ALPHAS}"
+            )
         return _parameters.grid(self.alphas)
 
     def _options(self) -> _core.Options:
@@ -249,8 +315,8 @@ class RidgeCV(CrossValidatedModel):
 class ElasticNetCV(CrossValidatedModel):
     """`ElasticNet`, with the alpha and l1_ratio of least mean squared error on rows left out.
 
-    With several l1_ratios, `mse_path_` and `mse_stderr_` gain a first axis over them. So does
-    `alphas_`, unless the alphas were given.
+    With several l1_ratios, `mse_path_`, `mse_mean_` and `mse_stderr_` gain an axis over them,
+    before that of the alphas. Alphas that were given stay one list in `alphas_`.
 
     Parameters
     ----------
@@ -258,7 +324,9 @@ class ElasticNetCV(CrossValidatedModel):
     alphas, eps
         As for `fit_path`.
     cv : int, splitter or list of (train, test), default 5
-        A number means that many runs of consecutive rows, as in scikit-learn's KFold.
+    shuffle : bool, default True
+        Whether a number of folds are each spread over the rows, by a fixed rule. If not, each is a
+        run of consecutive rows, as in scikit-learn's KFold.
     rule : {"min", "1se"}, default "min"
         "1se" takes the largest alpha whose error is within one standard error of the least.
     fit_intercept, standardize, penalty_factor, positive, tol, max_iter, n_jobs, missing
@@ -277,23 +345,23 @@ class ElasticNetCV(CrossValidatedModel):
     _DEFAULT_FOLDS = 5
 
     l1_ratio: Any
-    alphas: Any
-    eps: float
+    eps: float | str
     standardize: bool
     penalty_factor: Any
     positive: bool
     tol: float
     max_iter: int
 
-    l1_ratio_: float
+    l1_ratio_: Any
 
     def __init__(
         self,
         *,
         l1_ratio: Any = 0.5,
         alphas: Any = 100,
-        eps: float = DEFAULT_EPS,
+        eps: float | str = "auto",
         cv: Any = 5,
+        shuffle: bool = True,
         rule: str = "min",
         fit_intercept: bool = True,
         standardize: bool = False,
@@ -318,12 +386,6 @@ class ElasticNetCV(CrossValidatedModel):
         )
         return _parameters.options(penalty, self.fit_intercept, "auto", self.tol, self.max_iter)
 
-    def _result(self, found: _core.Selection) -> _Result:
-        fit, extras = super()._result(found)
-        if np.ndim(self.alphas) > 0 and extras["alphas_"].ndim > 1:
-            extras["alphas_"] = extras["alphas_"][0]
-        return fit, extras | {"l1_ratio_": found.l1_ratio}
-
 
 class LassoCV(ElasticNetCV):
     """`Lasso`, with the alpha of least mean squared error on rows left out.
@@ -332,8 +394,8 @@ class LassoCV(ElasticNetCV):
 
     Examples
     --------
-    >>> LassoCV(alphas=[1, 0.1], cv=2).fit([[1], [2], [3], [4]], [3, 5, 7, 9]).alpha_
-    0.1
+    >>> LassoCV(cv=2).fit([[1], [2], [3], [4]], [3, 5, 7, 9]).coef_.round(4)
+    array([2.])
     """
 
     l1_ratio = 1.0
@@ -342,8 +404,9 @@ class LassoCV(ElasticNetCV):
         self,
         *,
         alphas: Any = 100,
-        eps: float = DEFAULT_EPS,
+        eps: float | str = "auto",
         cv: Any = 5,
+        shuffle: bool = True,
         rule: str = "min",
         fit_intercept: bool = True,
         standardize: bool = False,

@@ -16,7 +16,7 @@ from dask.delayed import delayed
 from . import _parameters, metrics
 from ._base import NOTHING_TO_SCORE, LinearModel
 from ._blocks import Block, Paired, in_blocks, is_array, whole_rows
-from ._folds import Deal
+from ._folds import Folds
 from ._moments import Tally
 from ._validation import read_dataset
 
@@ -27,45 +27,42 @@ T = TypeVar("T")
 
 
 def tally(
-    X: Any, y: Any, weights: Any, missing: str, n_jobs: int | None, n_folds: int = 1
+    X: Any, y: Any, weights: Any, missing: str, n_jobs: int | None, folds: Folds | None = None
 ) -> Tally:
     """Return the moments of a Dask array or frame. Only moments leave the workers."""
     threads = _threads(n_jobs)
     read = functools.partial(Tally.read, missing=missing, threads=threads)
-    lengths = X.chunks[0] if is_array(X) and not math.isnan(X.shape[0]) else None
+    all_count = weights is None and missing != "drop"
+    lengths = X.chunks[0] if all_count and is_array(X) and not math.isnan(X.shape[0]) else None
 
     def measure(blocks: list[Paired]) -> Tally:
-        deals = _deals(blocks, lengths, missing, n_folds) if n_folds > 1 else [None] * len(blocks)
+        splits = _placed(folds, blocks, lengths, missing) if folds else [None] * len(blocks)
         tasks = [
-            each.task(functools.partial(read, deal=deal))
-            for each, deal in zip(blocks, deals, strict=True)
+            each.task(functools.partial(read, split=split))
+            for each, split in zip(blocks, splits, strict=True)
         ]
         return _reduce(tasks, Tally.then)
 
     return in_blocks(measure, X, y, weights)
 
 
-def _deals(
-    blocks: list[Paired], lengths: tuple[int, ...] | None, missing: str, n_folds: int
-) -> Sequence[Deal | None]:
-    """Give the blocks the folds of a fit in memory. Counting the rows may take a pass."""
-    dropped = False
-    if lengths is None or missing == "drop":
+def _placed(
+    folds: Folds, blocks: list[Paired], lengths: Sequence[int] | None, missing: str
+) -> Sequence[Folds | None]:
+    """Tell each block how many rows come before it. Counting them may take a pass."""
+    if lengths is None:
         count = functools.partial(_count_rows, missing)
-        counts = compute(*(each.task(count) for each in blocks))  # type: ignore[no-untyped-call]
-        every, weighted, drops = zip(*counts, strict=True)
-        dropped = any(drops)
-        lengths = weighted if dropped else every
-    deal = Deal.evenly(n_folds, sum(lengths), dropped)
-    return [deal._replace(first=first) for first in itertools.accumulate(lengths[:-1], initial=0)]
+        lengths = compute(*(each.task(count) for each in blocks))  # type: ignore[no-untyped-call]
+    starts = itertools.accumulate(lengths[:-1], initial=0)
+    folds = folds._replace(n_rows=sum(lengths))
+    return [folds._replace(first_row=start) for start in starts]
 
 
-def _count_rows(missing: str, X: Any, y: Any, weights: Any) -> tuple[int, int, int]:
-    """Return the numbers of all rows, of those with a weight, and of those dropped."""
-    if missing != "drop":
-        return X.shape[0], 0, 0
-    data = read_dataset(X, y, weights, missing, 1, chunk=True)
-    return data.x.n_rows, data.n_weighted, data.n_dropped
+def _count_rows(missing: str, X: Any, y: Any, weights: Any) -> int:
+    """Return the number of rows of positive weight."""
+    if weights is None and missing != "drop":
+        return int(X.shape[0])
+    return read_dataset(X, y, weights, missing, 1, chunk=True).n_weighted
 
 
 def score(model: LinearModel, X: Any, y: Any, weights: Any) -> float:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from . import _core, _parameters
 from ._arrays import Floats, is_dask
-from ._folds import Deal, no_rows
+from ._folds import Folds, no_rows
 from ._repeats import Repeats
 from ._schema import Schema
 from ._validation import Dataset, Explained, read_dataset
@@ -37,7 +37,7 @@ class Tally(NamedTuple):
         weights: Any,
         missing: str,
         threads: int,
-        deal: Deal | None = None,
+        split: Folds | None = None,
         after: Tally | None = None,
         owner: str = "",
         reader: _core.Reader | None = None,
@@ -49,7 +49,7 @@ class Tally(NamedTuple):
             errors.schema = data.x.schema
             own = reader or _core.Reader(threads)
             try:
-                folds = _measure(data, deal, own)
+                folds = _measure(data, split, own)
             finally:
                 if own is not reader:
                     own.close()
@@ -132,10 +132,10 @@ def tally(
     return Tally.read(X, y, weights, missing, _parameters.threads(n_jobs), None, after, owner)
 
 
-def _measure(data: Dataset, deal: Deal | None, read: _core.Reader) -> list[_core.Moments]:
+def _measure(data: Dataset, split: Folds | None, read: _core.Reader) -> list[_core.Moments]:
     try:
-        if deal:
-            return deal.moments(data, read)
+        if split:
+            return split.moments(data, read)
         return [read(data.core) if data.x.n_rows else no_rows(data)]
     except MemoryError as error:
         raise MemoryError(

@@ -15,7 +15,6 @@ from ._schema import Schema
 
 DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 100_000
-DEFAULT_EPS = 1e-3
 
 
 def number(value: Any, name: str) -> float:
@@ -105,9 +104,11 @@ def numbers_of(value: Any, name: str) -> list[float]:
     return [float(each) for each in values]
 
 
-def grid(alphas: Any, eps: Any = DEFAULT_EPS) -> _core.Grid:
+def grid(alphas: Any, eps: Any = "auto") -> _core.Grid:
     """Return the alphas to try, for the core: a whole number of them, or the values."""
-    eps = number(eps, "eps")
+    if isinstance(eps, str) and eps != "auto":
+        raise ValueError(f"eps is {eps!r:.40}; it must be 'auto' or a number")
+    eps = None if isinstance(eps, str) else number(eps, "eps")
     if alphas is None or isinstance(alphas, numbers.Integral):
         return _core.Grid([], 100 if alphas is None else integer(alphas, "alphas"), eps)
     return _core.Grid(numbers_of(alphas, "alphas"), 0, eps)

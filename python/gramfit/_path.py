@@ -8,7 +8,7 @@ from . import _core, _parameters
 from ._arrays import Floats, is_dask
 from ._base import warn_unconverged
 from ._moments import Moments, tally
-from ._parameters import DEFAULT_EPS, DEFAULT_MAX_ITER, DEFAULT_TOL
+from ._parameters import DEFAULT_MAX_ITER, DEFAULT_TOL
 from ._ties import zero_median_levels
 from ._validation import Explained, read_dataset, settled
 
@@ -33,7 +33,7 @@ def fit_path(
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     *,
-    eps: float = DEFAULT_EPS,
+    eps: float | str = "auto",
     sample_weight: Any = None,
     fit_intercept: bool = True,
     standardize: bool = False,
@@ -54,8 +54,10 @@ def fit_path(
         1 is the lasso.
     alphas : int or list of float, default 100
         A whole number asks for that many, evenly spaced in their logarithm, from the least alpha
-        that leaves out every penalised column down to `eps` times that.
-    eps : float, default 1e-3
+        that leaves out every penalised column.
+    eps : float or "auto", default "auto"
+        The least alpha, as a fraction of the largest. "auto" goes on until the penalty no longer
+        matters or, with more columns than rows, until the fit saturates.
 
     The rest are as for `ElasticNet` and its `fit`.
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _core
 from ._base import LinearModel, column_attributes
-from ._cv import UnsavedSplits
+from ._cv import FEWEST_RIDGE_ALPHAS, UnsavedSplits, added_after_0_1
 from ._disclosure import objection
 from ._files import replacing
 from ._repeats import Repeats
@@ -35,7 +35,7 @@ _OF_SOLVER = {
     "cg": ("dual_gap_",),
     "gd": ("dual_gap_", "cost_history_"),
 }
-_CHOSEN = ("alpha_", "alphas_", "mse_path_", "mse_stderr_")
+_CHOSEN = ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "mse_mean_", "cv_mse_")
 _OF_ESTIMATOR = {
     **dict.fromkeys(("LinearRegression", "Ridge", "Lasso", "ElasticNet"), ()),
     "RidgeCV": _CHOSEN,
@@ -197,7 +197,27 @@ def _migrated(document: dict[str, Any]) -> dict[str, Any]:
     """Return a document of an earlier version as one of the present version."""
     if _typed(document.get("version"), int, "version") == 1:
         document = dict.fromkeys(("correction", "repeats", "summary")) | document | {"version": 2}
+        if document.get("estimator") in ("RidgeCV", "LassoCV", "ElasticNetCV"):
+            _migrate_search(document)
     return document
+
+
+def _migrate_search(document: dict[str, Any]) -> None:
+    parameters, attributes = (
+        _typed(document.get(k), dict, k) for k in ("parameters", "attributes")
+    )
+    names = ("alpha_", "alphas_", "mse_path_", "l1_ratio_")
+    state = {name: _numbers(attributes[name], name) for name in attributes.keys() & names}
+    state["l1_ratio"] = _read_parameter("l1_ratio", parameters.get("l1_ratio"))
+    try:
+        added = added_after_0_1(state)
+    except (KeyError, TypeError, ValueError):
+        raise ValueError("alphas_, mse_path_ and l1_ratio disagree") from None
+    count = parameters.get("alphas")
+    if document["estimator"] == "RidgeCV" and type(count) is int and count < FEWEST_RIDGE_ALPHAS:
+        parameters["alphas"] = attributes["alphas_"]
+    parameters["shuffle"] = added.pop("shuffle")
+    attributes |= _record(added)
 
 
 def _estimator(name: str) -> type[LinearModel]:
@@ -375,14 +395,22 @@ def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> di
 
 
 def _check_search(state: dict[str, Any]) -> None:
-    alphas, path, stderr = (np.shape(state[name]) for name in _CHOSEN[1:])
+    alphas, path, stderr, mean, chosen = (np.shape(state[name]) for name in _CHOSEN[1:])
+    targets, choices = np.shape(state["intercept_"]), np.shape(state["alpha_"])
+    _require({chosen, choices} <= {(), targets}, "alpha_, cv_mse_ and coef_ disagree in shape")
     _require(
-        len(stderr) in (1, 2) and path[:-1] == stderr and alphas in (stderr, stderr[-1:]),
-        "alphas_, mse_path_ and mse_stderr_ disagree in shape",
+        len(stderr) - len(choices) in (1, 2)
+        and stderr[: len(choices)] == choices
+        and path[:-1] == stderr == mean
+        and alphas in (stderr, stderr[-1:]),
+        "alphas_, mse_path_, mse_mean_ and mse_stderr_ disagree in shape",
     )
-    alpha, ratio = state["alpha_"], state.get("l1_ratio_", 0.0)
-    _require(type(alpha) is float and alpha in state["alphas_"], "alpha_ is not among alphas_")
-    _require(type(ratio) is float and 0 <= ratio <= 1, "l1_ratio_ is not between 0 and 1")
+    ratio = state.get("l1_ratio_", np.zeros(choices))
+    _require(np.isin(state["alpha_"], state["alphas_"]).all(), "alpha_ is not among alphas_")
+    _require(
+        np.shape(ratio) == choices and np.all((ratio >= 0) & (ratio <= 1)),
+        "l1_ratio_ is not between 0 and 1",
+    )
 
 
 def _read_moments(record: Any) -> _core.Moments:

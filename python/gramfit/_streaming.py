@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._folds import Deal
+from ._folds import Folds
 from ._moments import Tally
 from ._schema import Schema
 from ._validation import read_dataset
@@ -122,11 +122,12 @@ class Source:
         self._progress.update(self._passes, self._rows, self._chunks)
 
     def read(
-        self, n_folds: int, may_repeat: bool, check: Callable[[Schema], None]
+        self, folds: Folds | None, may_repeat: bool, check: Callable[[Schema], None]
     ) -> Tally | Outline:
         """Read every chunk for its moments; or, if it is wide and `may_repeat`, for its outline."""
+        if folds and not folds.shuffle:
+            folds = folds._replace(n_rows=self._count_rows())
         chunks = self._chunk_arguments()
-        deal = Deal.endlessly(n_folds) if n_folds > 1 else None
         total: Tally | None = None
         for chunk in chunks:
             if total is None and may_repeat and self.repeatable:
@@ -134,10 +135,10 @@ class Source:
                 if first.schema.n_features > MOST_FEATURES_FOR_MOMENTS:
                     return self._survey(first, chunks)
                 self._rows = self._chunks = 0
-            if deal and total:
-                deal = deal._replace(first=total.n_rows)
+            if folds and total:
+                folds = folds._replace(first_row=total.n_rows)
             part = Tally.read(
-                *chunk, self._missing, self._threads, deal, total, self._owner, self._reader
+                *chunk, self._missing, self._threads, folds, total, self._owner, self._reader
             )
             if total is None and part.n_rows:
                 check(part.schema)
@@ -146,6 +147,19 @@ class Source:
             del chunk
         assert total is not None  # an empty source has raised
         return total
+
+    def _count_rows(self) -> int:
+        """Make a pass to learn where consecutive folds end."""
+        if not self.repeatable:
+            raise ValueError(
+                "shuffle=False must know the number of rows beforehand; give the chunks as a list, "
+                "or as a function that returns them, so that they can be read twice"
+            )
+        outline = None
+        for chunk in self._chunk_arguments():
+            outline = self._outline(chunk, outline)
+            del chunk
+        return outline.n_rows if outline else 0
 
     def _outline(self, chunk: tuple[Any, Any, Any], so_far: Outline | None) -> Outline:
         known = so_far.schema if so_far and so_far.n_rows else None

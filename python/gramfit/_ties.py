@@ -37,10 +37,12 @@ def zero_median_levels(
 
 
 def settle_lasso(
-    state: dict[str, Any], schema: Schema, penalty_factor: Any, standardize: bool
+    state: dict[str, Any], schema: Schema, penalty_factor: Any, standardize: bool, chosen: Any
 ) -> None:
-    """Apply `zero_median_levels` to a model's attributes, which count the columns in use."""
+    """Apply `zero_median_levels` to the `chosen` targets, whose attributes count columns in use."""
     coef, shift = zero_median_levels(state["coef_"], 0.0, schema, penalty_factor, standardize)
+    if np.ndim(chosen):
+        coef, shift = np.where(chosen[:, None], coef, state["coef_"]), shift * chosen
     before, state["intercept_"] = state["intercept_"], state["intercept_"] + shift
     state["_correction"] += shift - (state["intercept_"] - before)  # what a large intercept loses
     rank, spare = np.count_nonzero(coef, axis=-1), state["n_rows_"] - 1

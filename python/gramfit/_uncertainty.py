@@ -359,7 +359,9 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
         for name in ("rss", "tss", "r2", "adjusted_r2")
     }
     figures: dict[str, Any] = {
-        **_common(model, target, _penalty_title(model) if penalised else "Least squares", level),
+        **_common(
+            model, target, _penalty_title(model, target) if penalised else "Least squares", level
+        ),
         **fit,
         **{name: np.full(len(coef), np.nan) for name in ("stderr", "t", "pvalue")},
     }
@@ -372,25 +374,15 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
         df_model=int(_of_target(model, "rank_", target)),
         df_resid=freedom,
         ess=fit["tss"] - fit["rss"],
-        cv_mse=_validated_error(model),
+        cv_mse=float(_of_target(model, "cv_mse_", target)) if hasattr(model, "cv") else math.nan,
         notes=[note, *_numbers_as_categories(model)],
     )
 
 
-def _validated_error(model: Any) -> float:
-    if not hasattr(model, "mse_path_"):
-        return math.nan
-    means = np.nanmean(model.mse_path_, axis=-1)  # a fold of no weight has no error
-    chosen = np.broadcast_to(model.alphas_ == model.alpha_, means.shape)
-    if means.ndim == 2:
-        chosen = chosen & (np.reshape(model.l1_ratio, (-1, 1)) == model.l1_ratio_)
-    return float(means[chosen][0]) if chosen.any() else math.nan
-
-
-def _penalty_title(model: LinearModel) -> str:
+def _penalty_title(model: LinearModel, target: int) -> str:
     given = model.get_params()
     settings = [
-        f"{name}={getattr(model, f'{name}_', given.get(name)):.6g}"
+        f"{name}={_of_target(model, name + '_' * ('cv' in given), target):.6g}"
         for name in ("alpha", "l1_ratio")
         if name == "alpha" or name in given
     ]

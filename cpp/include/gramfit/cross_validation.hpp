@@ -30,25 +30,49 @@ struct Search {
   Grid grid = {};
   /// For the elastic net. Empty means the penalty's own.
   std::vector<double> l1_ratios = {};
-  /// Without `splits`: this many runs of consecutive rows.
+  /// Without `splits`: this many folds, as `assign_folds` makes them.
   Index folds = 5;
   std::vector<Split> splits = {};
   Rule rule = Rule::least_error;
+  /// If false, each fold is one run of consecutive rows.
+  bool shuffle = true;
 };
 
-struct Selection {
-  /// On all the rows, with the chosen penalty.
-  Fit fit;
+/// How the rows of positive weight are divided among folds.
+struct FoldRule {
+  Index folds = 5;
+  /// For a chunk of a longer table: the rows of positive weight before it.
+  Index first_row = 0;
+  /// If set, the folds are runs of consecutive rows, of this many in all. Otherwise every `folds`
+  /// rows in turn give one to each fold, in an order that is a fixed hash of their place.
+  std::optional<Index> consecutive_rows = std::nullopt;
+};
+
+/// Each row's fold, for `MomentsReader::read_groups`.
+std::vector<std::int32_t> assign_folds(const Data& data, const FoldRule& rule);
+
+/// A penalty, and the errors that it was chosen by.
+struct Choice {
   double alpha = 0;
   double l1_ratio = 0;
   /// For each l1_ratio, its alphas: from the largest down, except that ridge keeps a given order.
   std::vector<double> alphas;
-  /// For each of those, a row of each fold's weighted mean squared error, averaged over targets.
-  /// It is NaN for a fold with no weight. Leave-one-out counts as one fold.
+  /// For each of those, a row of each fold's weighted mean squared error. It is NaN for a fold with
+  /// no weight. Leave-one-out counts as one fold.
   std::vector<double> errors;
-  /// For each of the alphas: the mean over the folds, and its standard error.
+  /// For each of the alphas: the mean over the folds, each by its weight, and its standard error.
   std::vector<double> mean_errors;
   std::vector<double> standard_errors;
+};
+
+/// Ridge makes one choice, by errors averaged over the targets. The elastic net makes one for each
+/// target, of which this is the first.
+struct Selection : Choice {
+  /// On all the rows, with the chosen penalties.
+  Fit fit;
+  std::vector<Choice> choices;
+  /// Each target's own mean error, at its chosen penalty.
+  std::vector<double> target_errors;
   Convergence convergence;
 };
 

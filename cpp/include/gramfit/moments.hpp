@@ -1,6 +1,7 @@
 // The moments of [X y]: all that a squared-error linear model needs to know about its data.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
@@ -78,6 +79,9 @@ class MomentsReader {
   ~MomentsReader();
 
   Moments read(const Data& data);
+  /// The moments of each of `count` groups, given a number from 0 to `count - 1` for each row.
+  std::vector<Moments> read_groups(const Data& data, std::span<const std::int32_t> groups,
+                                   Index count);
 
  private:
   Execution execution_;

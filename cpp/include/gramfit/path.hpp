@@ -1,6 +1,7 @@
 // Fitting a whole range of penalty strengths, each from the solution at the one before.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "gramfit/fit.hpp"
@@ -9,12 +10,12 @@ namespace gramfit {
 
 /// The alphas to try.
 struct Grid {
-  /// If empty, `count` alphas evenly spaced in their logarithm. For the elastic net they run from
-  /// the least alpha that leaves out every penalised column, down to `eps` times that. For ridge
-  /// they run from next to no fit to next to no penalty.
+  /// If empty, `count` alphas evenly spaced in their logarithm, from the empty model down to where
+  /// the penalty no longer matters, or for wide data to where the fit saturates.
   std::vector<double> alphas = {};
   Index count = 100;
-  double eps = 1e-3;
+  /// If set, the elastic net's least alpha is this fraction of its largest instead.
+  std::optional<double> eps = std::nullopt;
 };
 
 /// How an iterative solver fared at its worst, over many fits.

@@ -81,6 +81,21 @@ Dataset::Dataset(const Dataset& other, const DenseView& weights)
       weights_(checked_weights(weights, rows())),
       skip_zero_weight_(other.skip_zero_weight_) {}
 
+Dataset Dataset::take(std::span<const Index> rows, Team& team) const {
+  Dataset part(*this, x_->take(rows, team));
+  part.y_ = y_->take(rows, team);
+  if (weights_) part.weights_ = weights_->take(rows, team);
+  return part;
+}
+
+Dataset Dataset::with_target(Index target) const {
+  Dataset part = *this;
+  if (targets() == 1) return part;
+  const DenseView& all = y_->dense()->blocks().front();
+  part.y_ = std::make_shared<DenseMatrix>(slice(all, {0, rows()}, {target, target + 1}));
+  return part;
+}
+
 void Dataset::read_weights(Range rows, double* out) const {
   if (weights_) return weights_->read_columns(rows, {0, 1}, nullptr, out, 0);
   std::fill(out, out + rows.size(), 1.0);

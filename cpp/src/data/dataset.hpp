@@ -28,6 +28,11 @@ class Dataset {
     x_ = std::move(x);
   }
 
+  /// A copy of some rows, which must be in order.
+  [[nodiscard]] Dataset take(std::span<const Index> rows, Team& team) const;
+  /// The same predictors and weights, with one of the targets.
+  [[nodiscard]] Dataset with_target(Index target) const;
+
   [[nodiscard]] const Matrix& x() const { return *x_; }
   [[nodiscard]] const Matrix& y() const { return *y_; }
   /// Null when every weight is one.

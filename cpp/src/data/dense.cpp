@@ -15,24 +15,9 @@ constexpr Index kCellsPerTask = Index{1} << 17;
 /// So many adjacent cells are read at the full speed of memory.
 constexpr Index kLongRun = 1024;
 
-Index size_of(Element element) {
-  if (element == Element::f64 || is_long_integer(element)) return 8;
-  return element == Element::u8 || element == Element::boolean ? 1 : 4;
-}
-
 Gaps advance(Gaps gaps, Index rows, Index cols) {
   if (gaps.marks != nullptr) gaps.marks += rows * gaps.row_stride + cols * gaps.col_stride;
   return gaps;
-}
-
-DenseView slice(DenseView view, Range rows, Range cols) {
-  const Index offset = rows.begin * view.row_stride + cols.begin * view.col_stride;
-  view.data = static_cast<const char*>(view.data) + offset * size_of(view.element);
-  view.rows = rows.size();
-  view.cols = cols.size();
-  view.gaps = advance(view.gaps, rows.begin, cols.begin);
-  if (view.element == Element::indicator) view.first_level += static_cast<std::int32_t>(cols.begin);
-  return view;
 }
 
 /// Some rows of a column that is in pieces. Rows that span pieces are copied to `joined`; or, if
@@ -167,6 +152,21 @@ void each_packed(const DenseView& view, const double* shift, const Body& body) {
 }
 
 }  // namespace
+
+Index size_of(Element element) {
+  if (element == Element::f64 || is_long_integer(element)) return 8;
+  return element == Element::u8 || element == Element::boolean ? 1 : 4;
+}
+
+DenseView slice(DenseView view, Range rows, Range cols) {
+  const Index offset = rows.begin * view.row_stride + cols.begin * view.col_stride;
+  view.data = static_cast<const char*>(view.data) + offset * size_of(view.element);
+  view.rows = rows.size();
+  view.cols = cols.size();
+  view.gaps = advance(view.gaps, rows.begin, cols.begin);
+  if (view.element == Element::indicator) view.first_level += static_cast<std::int32_t>(cols.begin);
+  return view;
+}
 
 double epsilon_of(Element element) {
   if (is_long_integer(element)) return kExact;

@@ -16,6 +16,8 @@ class DenseMatrix final : public Matrix {
   void read_columns(Range rows, Range cols, const double* shift, double* out,
                     Index stride) const override;
   void read_rows(Range rows, Range cols, double* out, Index stride) const override;
+  [[nodiscard]] std::shared_ptr<const Matrix> take(std::span<const Index> rows,
+                                                   Team& team) const override;
   [[nodiscard]] bool has_integers_beyond(int bits, Range rows) const override;
   void locate(Range rows, Range cols, Index bytes,
               std::vector<const char*>& stretches) const override;
@@ -40,6 +42,10 @@ class DenseMatrix final : public Matrix {
   bool has_long_integers_;
 };
 
+/// In bytes.
+Index size_of(Element element);
+/// Some cells of a view that is not in pieces.
+DenseView slice(DenseView view, Range rows, Range cols);
 double epsilon_of(Element element);
 
 }  // namespace gramfit::detail

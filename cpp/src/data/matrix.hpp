@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "data/integers.hpp"
@@ -13,6 +14,7 @@
 namespace gramfit::detail {
 
 class SparseMatrix;
+class Team;
 
 /// Every method may be called from several threads at once. A `shift` is null, or holds what to
 /// subtract from each column of the whole matrix. Results are placed relative to the given range.
@@ -39,6 +41,10 @@ class Matrix {
                             Index stride) const = 0;
   /// Packs one padded line for each row.
   virtual void read_rows(Range rows, Range cols, double* out, Index stride) const;
+
+  /// A copy of some rows, which must be in order, in the same storage and types.
+  [[nodiscard]] virtual std::shared_ptr<const Matrix> take(std::span<const Index> rows,
+                                                           Team& team) const = 0;
 
   /// Whether these rows hold a 64-bit integer whose magnitude needs more than so many bits.
   [[nodiscard]] virtual bool has_integers_beyond(int /*bits*/, Range /*rows*/) const {

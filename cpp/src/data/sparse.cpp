@@ -204,6 +204,26 @@ SparseMatrix::SparseMatrix(const SparseView& view)
   cells_ = given_.starts.back();
 }
 
+SparseMatrix::SparseMatrix(Compressed rows, Element element)
+    : Matrix(rows.lines(), rows.length),
+      element_(element),
+      cells_(rows.starts.back()),
+      given_by_rows_(true),
+      given_(std::move(rows)) {}
+
+std::shared_ptr<const Matrix> SparseMatrix::take(std::span<const Index> rows,
+                                                 Team& /*team*/) const {
+  const Compressed& all = by_rows();
+  const auto each = [&](const auto& emit) {
+    for (Index i = 0; i < std::ssize(rows); ++i) {
+      for (Index at = all.starts[rows[i]]; at < all.starts[rows[i] + 1]; ++at) {
+        emit(i, all.indices[at], all.values[at]);
+      }
+    }
+  };
+  return std::make_shared<SparseMatrix>(gather(std::ssize(rows), cols(), each), element_);
+}
+
 const Compressed& SparseMatrix::ordered(bool rows) const {
   if (rows == given_by_rows_) return given_;
   std::call_once(transposing_, [&] { other_ = given_.transposed({0, given_.length}); });

@@ -49,6 +49,8 @@ class SparseMatrix final : public Matrix {
  public:
   /// Throws `InvalidInput` if the index arrays are malformed.
   explicit SparseMatrix(const SparseView& view);
+  /// From rows that are in order already. `element` is the type that they were read from.
+  SparseMatrix(Compressed rows, Element element);
 
   [[nodiscard]] Index cells() const override { return cells_; }
   [[nodiscard]] std::vector<double> epsilon() const override;
@@ -63,6 +65,8 @@ class SparseMatrix final : public Matrix {
   void read_columns(Range rows, Range cols, const double* shift, double* out,
                     Index stride) const override;
   void read_rows(Range rows, Range cols, double* out, Index stride) const override;
+  [[nodiscard]] std::shared_ptr<const Matrix> take(std::span<const Index> rows,
+                                                   Team& team) const override;
   [[nodiscard]] bool goes_by_rows() const override;
   void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
                 const MutableLines& out) const override;

@@ -5,6 +5,7 @@
 
 #include "direct/ladder.hpp"
 #include "gramfit/errors.hpp"
+#include "moments/groups.hpp"
 #include "support/text.hpp"
 
 namespace gramfit {
@@ -102,6 +103,26 @@ Moments MomentsReader::read(const Data& data) {
   auto team = team_ ? std::move(team_) : std::make_unique<detail::Team>(execution_);
   const detail::Dataset dataset(data);
   Moments moments(detail::measure(dataset, {0, dataset.rows()}, {}, *team).sums);
+  team_ = std::move(team);
+  return moments;
+}
+
+std::vector<Moments> MomentsReader::read_groups(const Data& data,
+                                                std::span<const std::int32_t> groups, Index count) {
+  auto team = team_ ? std::move(team_) : std::make_unique<detail::Team>(execution_);
+  const detail::Dataset dataset(data);
+  const auto outside = [&](std::int32_t group) { return group < 0 || group >= count; };
+  if (std::ssize(groups) != dataset.rows() || std::ranges::any_of(groups, outside)) {
+    throw InvalidInput(
+        text("give each of the ", dataset.rows(), " rows a group from 0 to ", count - 1));
+  }
+  const auto read = [&](const detail::Dataset& part, detail::Range rows) {
+    return *detail::measure(part, rows, {}, *team).sums;
+  };
+  std::vector<Moments> moments;
+  for (Sums& sums : detail::sums_by_group(dataset, groups, count, read, *team)) {
+    moments.emplace_back(std::make_shared<Sums>(std::move(sums)));
+  }
   team_ = std::move(team);
   return moments;
 }

@@ -2,171 +2,147 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "model/objective.hpp"
 #include "moments/accumulate.hpp"
+#include "moments/groups.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-RowSet runs_of(std::span<const Index> listed, Index rows, Index split) {
-  std::vector<Index> sorted;
-  if (!std::ranges::is_sorted(listed)) {
-    sorted.assign(listed.begin(), listed.end());
-    std::ranges::sort(sorted);
-    listed = sorted;
-  }
-  RowSet runs;
-  for (const Index row : listed) {
-    require(row >= 0 && row < rows, "split ", split, " of cv names row ", row, ", but X has ", rows,
-            " rows; make the splits for this data");
-    if (runs.empty() || runs.back().end != row) runs.push_back({row, row});
-    ++runs.back().end;
-  }
-  return runs;
+/// The finaliser of SplitMix64, which scatters consecutive numbers.
+std::uint64_t hash(std::uint64_t value) {
+  value = (value ^ (value >> 30U)) * 0xbf58476d1ce4e5b9U;
+  value = (value ^ (value >> 27U)) * 0x94d049bb133111ebU;
+  return value ^ (value >> 31U);
 }
 
-RowSet others(const RowSet& runs, Index rows) {
-  RowSet rest;
-  Index next = 0;
-  for (const Range run : runs) {
-    if (run.begin > next) rest.push_back({next, run.begin});
-    next = std::max(next, run.end);
-  }
-  if (next < rows) rest.push_back({next, rows});
-  return rest;
-}
-
-/// As scikit-learn's KFold, over the rows that are not to be ignored.
-std::vector<Fold> consecutive_folds(const Dataset& data, Index count) {
-  const Index n = data.rows();
-  const Array weights = data.skips_zero_weight() ? weights_on(data, {{0, n}}) : Array();
-  const auto counts = [&](Index row) { return weights.empty() || weights[row] != 0; };
-  const Index kept = weights.empty() ? n : std::ssize(weights) - std::ranges::count(weights, 0.0);
-  require(count >= 2, "cv is ", count, "; cross-validation needs at least 2 folds");
-  require(count <= kept, "cv is ", count, ", but X has only ", kept, " rows (n_samples=", kept,
-          "); use fewer folds");
-  std::vector<Fold> folds;
-  for (Index fold = 0, end = 0; fold < count; ++fold) {
-    const Index begin = end;
-    for (Index left = kept / count + (fold < kept % count ? 1 : 0); left > 0; ++end) {
-      left -= counts(end) ? 1 : 0;
+/// The folds of `count` rows in a row, from the rule's first.
+std::vector<std::int32_t> folds_in_turn(const FoldRule& rule, Index count) {
+  const Index k = rule.folds;
+  std::vector<std::int32_t> folds(count);
+  if (const auto total = rule.consecutive_rows) {
+    // As in scikit-learn's KFold, the first folds take the rows that are left over.
+    for (Index fold = 1; fold < k; ++fold) {
+      const auto start = [&](Index f) {
+        return std::clamp<Index>(f * (*total / k) + std::min(f, *total % k) - rule.first_row, 0,
+                                 count);
+      };
+      std::fill(folds.begin() + start(fold),
+                folds.begin() + (fold + 1 < k ? start(fold + 1) : count), fold);
     }
-    const RowSet test{{begin, fold + 1 < count ? end : n}};
-    folds.push_back({test, others(test, n)});
+    return folds;
+  }
+  // Each block of k rows is rotated. With no rotation, a weekday could fill a fold.
+  for (Index block = rule.first_row / k, at = rule.first_row % k, i = 0; i < count;
+       ++block, at = 0) {
+    const auto rotation = static_cast<Index>(((hash(block) >> 32U) * k) >> 32U);
+    for (; at < k && i < count; ++at, ++i) {
+      folds[i] = static_cast<std::int32_t>(at + rotation - (at + rotation >= k ? k : 0));
+    }
   }
   return folds;
 }
 
-/// Whether each row is tested once, after training on all those outside its fold.
-bool divides(std::span<const Fold> folds, Index rows) {
-  std::vector<bool> seen(rows);
-  const auto same = [](Range a, Range b) { return a.begin == b.begin && a.end == b.end; };
-  for (const Fold& fold : folds) {
-    if (!std::ranges::equal(fold.train, others(fold.test, rows), same)) return false;
-    for (const Range run : fold.test) {
-      for (Index i = run.begin; i < run.end; ++i) {
-        if (seen[i]) return false;
-        seen[i] = true;
-      }
-    }
-  }
-  return std::ranges::count(seen, true) == rows;
+Array all_weights(const Dataset& data) {
+  Array weights(padded(data.rows()));
+  data.read_weights({0, data.rows()}, weights.data());
+  return weights;
 }
 
-/// Reads the data a block of rows at a time, and deals each block out to the sets.
-void deal_rows(const Dataset& data, std::span<const RowSet* const> sets, std::span<Sums> sums,
-               Precision precision, Team& team) {
-  const Index p = data.features();
-  const Index k = data.targets();
-  const Index stride = padded(p) + padded(k);
-  const Index height = std::min(data.rows(), std::max<Index>(2'000'000 / stride, 8 * p));
-  Array block(height * stride);
-  Array weights(padded(height));
-  std::vector<Array> copies(team.workers(std::ssize(sets)));
-  for (Index b = 0; b * height < data.rows(); ++b) {
-    const Range rows = piece(b, height, data.rows());
-    data.read_weights(rows, weights.data());
-    team.split(rows.size(), 256, [&](Range own) {
-      const Range part{rows.begin + own.begin, rows.begin + own.end};
-      data.x().read_rows(part, {0, p}, &block[own.begin * stride], stride);
-      data.y().read_rows(part, {0, k}, &block[own.begin * stride + padded(p)], stride);
-    });
-    team.run(std::ssize(sets), [&](Index s, int worker) {
-      Array& copy = copies[worker];
-      copy.clear();
-      Array own_weights;
-      for (auto run = std::ranges::upper_bound(*sets[s], rows.begin, {}, &Range::end);
-           run != sets[s]->end() && run->begin < rows.end; ++run) {
-        const Index first = std::max(run->begin, rows.begin) - rows.begin;
-        const Index last = std::min(run->end, rows.end) - rows.begin;
-        copy.insert(copy.end(), block.begin() + first * stride, block.begin() + last * stride);
-        own_weights.insert(own_weights.end(), weights.begin() + first, weights.begin() + last);
-      }
-      const Index n = std::ssize(own_weights);
-      if (n == 0) return;
-      Data part{strided(copy.data(), n, p, stride, 1), strided(&copy[padded(p)], n, k, stride, 1),
-                std::nullopt, data.skips_zero_weight()};
-      if (data.weights() != nullptr) part.weights = column(own_weights);
-      sums[s].merge(accumulate(Dataset(part), {0, n}, precision, team));
-    });
-  }
-  for (Sums& each : sums) each.epsilon = data.x().epsilon();
+Index count_observations(const Dataset& data) {
+  if (data.weights() == nullptr) return data.rows();
+  return std::ranges::count_if(all_weights(data), [](double weight) { return weight != 0; });
 }
 
-std::vector<FoldSums::Shared> sums_of(const Dataset& data, std::span<const RowSet* const> sets,
-                                      Precision precision, Team& team) {
-  std::vector<Sums> sums(sets.size(), Sums(data.features(), data.targets()));
-  const auto scattered = [](const RowSet* set) { return set->size() > 4; };
-  if (std::ranges::none_of(sets, scattered)) {
-    for (Index s = 0; s < std::ssize(sets); ++s) {
-      for (const Range run : *sets[s]) sums[s].merge(accumulate(data, run, precision, team));
-      team.poll();
-    }
-  } else if (data.x().sparse() != nullptr ||
-             data.has_integers_beyond(kDoubleBits, {0, data.rows()})) {
-    // Dealing copies the cells as dense doubles, which suits neither.
-    for (Index s = 0; s < std::ssize(sets); ++s) {
-      const Array weights = weights_on(data, *sets[s]);
-      const Dataset part(data, column(weights.data(), data.rows()));
-      sums[s] = accumulate(part, {0, data.rows()}, precision, team);
-    }
-  } else {
-    try {
-      deal_rows(data, sets, sums, precision, team);
-    } catch (const BadValue&) {
-      data.refuse_bad_cells(team);  // by the row's place in the data, not in a copy
-      throw;
-    }
+std::vector<std::int32_t> assign(const Dataset& data, const FoldRule& rule) {
+  require(rule.folds >= 2 && rule.folds <= std::numeric_limits<std::int32_t>::max(), "cv is ",
+          rule.folds, "; cross-validation needs at least 2 folds, and fewer than 2^31");
+  require(rule.first_row >= 0, "first_row is ", rule.first_row, "; it must be zero or more");
+  std::vector<std::int32_t> in_turn = folds_in_turn(rule, data.rows());
+  if (data.weights() == nullptr) return in_turn;
+  // A row of no weight takes no turn, so the others have the folds that they would without it.
+  const Array weights = all_weights(data);
+  std::vector<std::int32_t> folds(data.rows());
+  for (Index i = 0, turn = 0; i < data.rows(); turn += weights[i++] != 0 ? 1 : 0) {
+    folds[i] = in_turn[turn];
   }
-  std::vector<FoldSums::Shared> shared;
-  shared.reserve(sums.size());
-  for (Sums& each : sums) shared.push_back(std::make_shared<Sums>(std::move(each)));
-  return shared;
+  return folds;
+}
+
+std::vector<Index> sorted(std::span<const Index> listed) {
+  std::vector<Index> rows(listed.begin(), listed.end());
+  if (!std::ranges::is_sorted(rows)) std::ranges::sort(rows);
+  return rows;
+}
+
+/// Each row's split, if the splits' test rows divide the data. Otherwise nothing.
+std::vector<std::int32_t> as_partition(std::span<const Split> splits, Index rows) {
+  std::vector<std::int32_t> folds(rows, -1);
+  for (std::int32_t fold = 0; const Split& split : splits) {
+    if (split.train) return {};
+    for (const Index row : split.test) {
+      if (std::exchange(folds[row], fold) >= 0) return {};
+    }
+    ++fold;
+  }
+  if (std::ranges::count(folds, -1) > 0) return {};
+  return folds;
 }
 
 }  // namespace
 
-std::vector<Fold> folds_of(const Dataset& data, const Search& search) {
-  if (search.splits.empty()) return consecutive_folds(data, search.folds);
-  std::vector<Fold> folds;
-  for (const Split& split : search.splits) {
-    const Index s = std::ssize(folds);
-    Fold& fold = folds.emplace_back(Fold{runs_of(split.test, data.rows(), s)});
-    fold.train =
-        split.train ? runs_of(*split.train, data.rows(), s) : others(fold.test, data.rows());
+Folds::Folds(const Dataset& data, const Search& search)
+    : rows_(data.rows()),
+      count_(search.splits.empty() ? search.folds : std::ssize(search.splits)),
+      splits_(search.splits) {
+  if (splits_.empty()) {
+    const Index kept = count_observations(data);
+    require_observations(kept);
+    require(count_ <= kept, "cv is ", count_, ", but X has only ", kept, " rows (n_samples=", kept,
+            "); use fewer folds");
+    partition_ = assign(data, {count_, 0, search.shuffle ? std::nullopt : std::optional(kept)});
+    return;
   }
-  return folds;
+  for (Index s = 0; s < count_; ++s) {
+    for (const auto listed : {splits_[s].test, splits_[s].train.value_or(splits_[s].test)}) {
+      for (const Index row : listed) {
+        require(row >= 0 && row < rows_, "split ", s, " of cv names row ", row, ", but X has ",
+                rows_, " rows; make the splits for this data");
+      }
+    }
+  }
+  partition_ = as_partition(splits_, rows_);
 }
 
-Array weights_on(const Dataset& data, const RowSet& rows) {
-  Array all(padded(data.rows()));
-  data.read_weights({0, data.rows()}, all.data());
-  Array weights(all.size());
-  for (const Range run : rows) {
-    for (Index i = run.begin; i < run.end; ++i) weights[i] += all[i];
+std::vector<Index> Folds::test_rows(Index fold) const {
+  if (!splits_.empty()) return sorted(splits_[fold].test);
+  std::vector<Index> rows;
+  for (Index i = 0; i < rows_; ++i) {
+    if (partition_[i] == fold) rows.push_back(i);
   }
+  return rows;
+}
+
+std::vector<Index> Folds::train_rows(Index fold) const {
+  if (!splits_.empty()) {
+    if (const auto& train = splits_[fold].train) return sorted(*train);
+  }
+  std::vector<bool> tested(rows_);
+  for (const Index row : test_rows(fold)) tested[row] = true;
+  std::vector<Index> rows;
+  for (Index i = 0; i < rows_; ++i) {
+    if (!tested[i]) rows.push_back(i);
+  }
+  return rows;
+}
+
+Array weights_on(const Dataset& data, std::span<const Index> rows) {
+  const Array all = all_weights(data);
+  Array weights(all.size());
+  for (const Index row : rows) weights[row] += all[row];
   return weights;
 }
 
@@ -179,16 +155,23 @@ FoldSums::FoldSums(std::vector<Shared> parts)
   total_ = std::make_shared<Sums>(std::move(total));
 }
 
-FoldSums FoldSums::of(const Dataset& data, std::span<const Fold> folds, Precision precision,
-                      Team& team) {
-  std::vector<const RowSet*> sets;
-  for (const Fold& fold : folds) sets.push_back(&fold.test);
-  if (divides(folds, data.rows())) return FoldSums(sums_of(data, sets, precision, team));
+FoldSums FoldSums::of(const Dataset& data, const Folds& folds, Precision precision, Team& team) {
+  const auto read = [&](const Dataset& part, Range rows) {
+    return accumulate(part, rows, precision, team);
+  };
+  const auto share = [](Sums sums) { return std::make_shared<const Sums>(std::move(sums)); };
   FoldSums result;
-  result.total_ = std::make_shared<Sums>(accumulate(data, {0, data.rows()}, precision, team));
-  result.tests_ = sums_of(data, sets, precision, team);
-  std::ranges::transform(folds, sets.begin(), [](const Fold& fold) { return &fold.train; });
-  result.trains_ = sums_of(data, sets, precision, team);
+  if (!folds.partition().empty()) {
+    for (Sums& sums : sums_by_group(data, folds.partition(), folds.count(), read, team)) {
+      result.tests_.push_back(share(std::move(sums)));
+    }
+    return FoldSums(std::move(result.tests_));
+  }
+  result.total_ = share(read(data, {0, data.rows()}));
+  for (Index fold = 0; fold < folds.count(); ++fold) {
+    result.tests_.push_back(share(sums_of_rows(data, folds.test_rows(fold), read, team)));
+    result.trains_.push_back(share(sums_of_rows(data, folds.train_rows(fold), read, team)));
+  }
   return result;
 }
 
@@ -207,3 +190,7 @@ Sums FoldSums::train(Index fold) const {
 }
 
 }  // namespace gramfit::detail
+
+std::vector<std::int32_t> gramfit::assign_folds(const Data& data, const FoldRule& rule) {
+  return detail::assign(detail::Dataset(data), rule);
+}

@@ -13,19 +13,27 @@
 
 namespace gramfit::detail {
 
-/// Runs of consecutive rows, in order of their first rows. A row that is listed twice counts twice.
-using RowSet = std::vector<Range>;
+/// Rows are listed in order. One that is listed twice counts twice.
+class Folds {
+ public:
+  /// Throws `InvalidInput` for too few or too many folds, and for rows that do not exist.
+  Folds(const Dataset& data, const Search& search);
 
-struct Fold {
-  RowSet test;
-  RowSet train;
+  [[nodiscard]] Index count() const { return count_; }
+  /// Each row's fold, if each is tested once after training on all those outside its fold.
+  [[nodiscard]] std::span<const std::int32_t> partition() const { return partition_; }
+  [[nodiscard]] std::vector<Index> test_rows(Index fold) const;
+  [[nodiscard]] std::vector<Index> train_rows(Index fold) const;
+
+ private:
+  Index rows_;
+  Index count_;
+  std::span<const Split> splits_;
+  std::vector<std::int32_t> partition_;
 };
 
-/// Throws `InvalidInput` for too few or too many folds, and for rows that do not exist.
-std::vector<Fold> folds_of(const Dataset& data, const Search& search);
-
 /// The data's weights on these rows, and zero on the rest. Padded.
-Array weights_on(const Dataset& data, const RowSet& rows);
+Array weights_on(const Dataset& data, std::span<const Index> rows);
 
 /// The moments of each fold's two sets of rows, and of all the rows.
 class FoldSums {
@@ -34,8 +42,7 @@ class FoldSums {
 
   /// Each part is tested on in turn, after training on the others.
   explicit FoldSums(std::vector<Shared> parts);
-  static FoldSums of(const Dataset& data, std::span<const Fold> folds, Precision precision,
-                     Team& team);
+  static FoldSums of(const Dataset& data, const Folds& folds, Precision precision, Team& team);
 
   [[nodiscard]] Index count() const { return std::ssize(tests_); }
   [[nodiscard]] const Shared& total() const { return total_; }

@@ -6,15 +6,17 @@
 
 #include "descent/coordinate_descent.hpp"
 #include "gramfit/path.hpp"
+#include "selection/alpha_range.hpp"
 
 namespace gramfit::detail {
 
 /// Throws `InvalidInput` unless the options and the grid make a search.
 void check_search(const Options& options, const Grid& grid, Index features);
 
-/// Given alphas come sorted from the largest down, except for ridge.
-std::vector<double> alphas_of(const Grid& grid, const CoordinateView& view, const Options& options,
-                              Team& team);
+/// One list that serves these targets. Given alphas come sorted from the largest down, except for
+/// ridge.
+std::vector<double> alphas_of(const Grid& grid, const AlphaRange& range, Range targets,
+                              const Options& options);
 
 void note(Convergence& worst, const Convergence& other);
 Convergence convergence_of(std::span<const Point> points, const Descent& descent);

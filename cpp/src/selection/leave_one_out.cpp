@@ -70,19 +70,23 @@ struct Block {
   Table linear;
   Array quadratic = Array(kRows);
   Array squares = Array(kRows);
+  Array total = Array(kRows);
   Array weights = Array(kRows);
 };
 
-/// Calls `load(rows, block)` on each block, then `square(loaded, block)` for each alpha, and
-/// adds up the squared errors that it leaves in the block.
+/// Calls `load(rows, block)` on each block, then `square(loaded, block, target)` for each alpha and
+/// target, and adds up the squared errors that it leaves in the block.
 template <class Load, class Square>
 std::vector<ErrorSums> tally(const Dataset& data, std::span<const Pencil> pencils, const Load& load,
                              const Square& square, Team& team) {
   const Index count = std::ssize(pencils);
   const Index size = std::ssize(pencils.front().factor.below);
   const Index least = 1 + 1'000'000 / (kRows * size * (size + count));
-  const Index height = kRows * std::max(least, ceil_div(data.rows(), 256 * kRows));
-  std::vector<ErrorSums> partial(ceil_div(data.rows(), height) * count);
+  const Index targets = data.targets();
+  const Index most_parts = std::clamp<Index>(4'000'000 / (count * targets), 4, 256);
+  const Index height = kRows * std::max(least, ceil_div(data.rows(), most_parts * kRows));
+  std::vector<ErrorSums> partial(ceil_div(data.rows(), height) * count,
+                                 {std::vector<double>(targets)});
   team.split(data.rows(), height, [&](Range own) {
     Block block(size, pencils.front().solved.count);
     ErrorSums* sums = &partial[own.begin / height * count];
@@ -93,17 +97,23 @@ std::vector<ErrorSums> tally(const Dataset& data, std::span<const Pencil> pencil
       const auto loaded = load(rows, block);
       for (Index k = 0; k < count; ++k) {
         block.evaluate(pencils[k]);
-        square(loaded, block);
-        for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.squares[i];
-        sums[k].first += kernels().dot(block.weights.data(), block.squares.data(), rows.size());
-        sums[k].second += kernels().dot(weighted.data(), block.squares.data(), rows.size());
+        std::ranges::fill(block.total, 0.0);
+        for (Index t = 0; t < targets; ++t) {
+          square(loaded, block, t);
+          sums[k].of_targets[t] +=
+              kernels().dot(block.weights.data(), block.squares.data(), rows.size());
+          for (Index i = 0; i < kRows; ++i) block.total[i] += block.squares[i];
+        }
+        for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.total[i];
+        sums[k].squared_total += kernels().dot(weighted.data(), block.total.data(), rows.size());
       }
       team.poll();
     }
   });
   for (Index at = count; at < std::ssize(partial); ++at) {
-    partial[at % count].first += partial[at].first;
-    partial[at % count].second += partial[at].second;
+    ErrorSums& sums = partial[at % count];
+    kernels().add_scaled(sums.of_targets.data(), 1, partial[at].of_targets.data(), targets);
+    sums.squared_total += partial[at].squared_total;
   }
   partial.resize(count);
   return partial;
@@ -181,15 +191,12 @@ std::vector<ErrorSums> by_columns(const Dataset& data, const ModelSums& sums,
     return y;
   };
   const double own_share = options.fit_intercept ? 1 / sums->weight.high : 0;
-  const auto square = [&](const Table& y, Block& block) {
-    std::ranges::fill(block.squares, 0.0);
-    for (Index t = 0; t < targets; ++t) {
-      for (Index i = 0; i < kRows; ++i) {
-        const double remainder = 1 - block.weights[i] * (block.quadratic[i] + own_share);
-        const double error =
-            (y[t][i] - block.linear[t][i]) / (unit * std::max(remainder, kLeastRemainder));
-        block.squares[i] += error * error;
-      }
+  const auto square = [&](const Table& y, Block& block, Index t) {
+    for (Index i = 0; i < kRows; ++i) {
+      const double remainder = 1 - block.weights[i] * (block.quadratic[i] + own_share);
+      const double error =
+          (y[t][i] - block.linear[t][i]) / (unit * std::max(remainder, kLeastRemainder));
+      block.squares[i] = error * error;
     }
   };
   return tally(data, pencils, load, square, team);
@@ -253,15 +260,13 @@ std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<c
     block.coordinates.transpose(rotated, rows.begin, rows.size());
     return rows.size();
   };
-  const auto square = [&](Index count, Block& block) {
+  const auto square = [&](Index count, Block& block, Index t) {
     for (Index i = 0; i < count; ++i) {
       double remainder = block.quadratic[i];
       for (Index v = 0; v < free; ++v) remainder -= block.linear[v][i] * block.linear[v][i];
       remainder = std::max(remainder, kLeastRemainder * block.quadratic[i]);
-      block.squares[i] = 0;
-      for (Index v = free; v < vectors.count && block.weights[i] > 0; ++v) {
-        block.squares[i] += std::pow(block.linear[v][i] / (unit * remainder), 2) / block.weights[i];
-      }
+      const double error = block.linear[free + t][i] / (unit * remainder);
+      block.squares[i] = block.weights[i] > 0 ? error * error / block.weights[i] : 0;
     }
   };
   return tally(data, pencils, load, square, team);

@@ -10,10 +10,12 @@
 
 namespace gramfit::detail {
 
-/// Over the rows: the weighted sums of each row's squared error, and of the square of that.
+/// Weighted sums over the rows.
 struct ErrorSums {
-  double first = 0;
-  double second = 0;
+  /// Of each target's squared error.
+  std::vector<double> of_targets;
+  /// Of the square of their total.
+  double squared_total = 0;
 };
 
 /// Errors are measured in `unit`s, which keeps their fourth powers in range. `sums` is of all the

@@ -17,7 +17,7 @@ namespace {
 Path trace(const CoordinateView& view, const Options& options, const Grid& grid, Team& team) {
   const Index p = view.statistics().features();
   const Index targets = view.statistics().targets();
-  Path path{alphas_of(grid, view, options, team)};
+  Path path{alphas_of(grid, AlphaRange(view, options.penalty, team), {0, targets}, options)};
   std::ranges::sort(path.alphas, std::greater{});
   const Index count = std::ssize(path.alphas);
   require_memory(2 * static_cast<double>(targets * count) * static_cast<double>(p),

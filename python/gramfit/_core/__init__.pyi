@@ -56,6 +56,9 @@ class Moments:
 class Reader:
     def __init__(self, threads: int, /) -> None: ...
     def __call__(self, data: Data, /) -> Moments: ...
+    def read_folds(
+        self, data: Data, folds: int, first_row: int, consecutive_rows: int | None, /
+    ) -> list[Moments]: ...
     def close(self) -> None: ...
 
 class SumsOfSquares:
@@ -112,11 +115,17 @@ class Fit:
     moments: Moments | None
 
 class Grid:
-    def __init__(self, alphas: Sequence[float], count: int, eps: float, /) -> None: ...
+    def __init__(self, alphas: Sequence[float], count: int, eps: float | None, /) -> None: ...
 
 class Search:
     def __init__(
-        self, grid: Grid, l1_ratios: Sequence[float], folds: int, one_standard_error: bool, /
+        self,
+        grid: Grid,
+        l1_ratios: Sequence[float],
+        folds: int,
+        one_standard_error: bool,
+        shuffle: bool,
+        /,
     ) -> None: ...
 
 class Convergence:
@@ -130,13 +139,18 @@ class Path:
     intercepts: _Floats
     convergence: Convergence
 
-class Selection:
-    fit: Fit
+class Choice:
     alpha: float
     l1_ratio: float
     alphas: _Floats
     errors: _Floats
+    mean_errors: _Floats
     standard_errors: _Floats
+
+class Selection:
+    fit: Fit
+    choices: list[Choice]
+    target_errors: _Floats
     convergence: Convergence
 
 def fit_path(data: Data, options: Options, grid: Grid, threads: int, /) -> Path: ...

@@ -65,6 +65,12 @@ def fit(
     alpha: Annotated[
         float | None, Option(metavar="X", help="The penalty's size; cross-validated if not given.")
     ] = None,
+    folds: Annotated[
+        int | None,
+        Option(
+            min=2, metavar="N", help="Of cross-validation; by default 5, or each row for ridge."
+        ),
+    ] = None,
     l1_ratio: Annotated[
         float | None, Option(metavar="X", help="The elastic net's share of lasso; by default 0.5.")
     ] = None,
@@ -100,7 +106,7 @@ def fit(
 
     if moments is not None and save is None:
         raise BadParameter("it needs --save", param_hint="--moments")
-    estimator = fitting.estimator(model, alpha, l1_ratio, standardize, solver)
+    estimator = fitting.estimator(model, alpha, folds, l1_ratio, standardize, solver)
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
     columns = (features or (), exclude or (), categorical or (), gap_as_level or ())
     request = Regression(target, *columns, weights)

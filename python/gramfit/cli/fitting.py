@@ -10,14 +10,13 @@ from typing import Any, Literal
 import gramfit as gf
 
 from .._base import LinearModel
-from .._cv import CrossValidatedModel
 from .._layout import counted
 from .files import reading, require_writable
 from .reading.batch import Batch
 from .reading.columns import Rules
 from .reading.request import Regression
 from .reading.table import Table
-from .terminal import say, show, show_json
+from .terminal import show, show_json
 from .wording import in_command_terms
 
 #: Up to so many cells are fitted at once, which suits wide data and gives what Python's `fit` does.
@@ -28,21 +27,31 @@ _STATISTICS = ("df_resid", "sigma", "f", "f_pvalue", "aic", "bic")
 
 
 def estimator(
-    model: str, alpha: float | None, l1_ratio: float | None, standardize: bool, solver: str
+    model: str,
+    alpha: float | None,
+    folds: int | None,
+    l1_ratio: float | None,
+    standardize: bool,
+    solver: str,
 ) -> LinearModel:
     """Return the estimator that the options describe."""
     if l1_ratio is not None and model != "elasticnet":
         raise ValueError("--l1-ratio needs --model elasticnet")
+    if folds is not None and (model == "ols" or alpha is not None):
+        raise ValueError("--folds needs --model ridge, lasso or elasticnet, and no --alpha")
     if model == "ols":
         if alpha is not None or standardize:
             raise ValueError("--alpha and --standardize need --model ridge, lasso or elasticnet")
         return gf.LinearRegression(solver=solver)
     made: LinearModel = getattr(gf, _PENALISED[model] + "CV" * (alpha is None))()
-    given = {"alpha": alpha, "l1_ratio": l1_ratio, "solver": None if solver == "auto" else solver}
+    given = {
+        "alpha": alpha,
+        "cv": folds,
+        "l1_ratio": l1_ratio,
+        "solver": None if solver == "auto" else solver,
+    }
     if given["solver"] and "solver" not in made.get_params():
         raise ValueError("cross-validation has its own solver. Pass --alpha, or drop --solver")
-    if alpha is None:  # RidgeCV's own three alphas would suit only data of one scale
-        made.set_params(alphas=100)
     chosen = {name: value for name, value in given.items() if value is not None}
     return made.set_params(standardize=standardize, **chosen)
 
@@ -72,11 +81,6 @@ def run(
             model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
     if save:
         model.save(save, moments=moments)
-    if isinstance(model, CrossValidatedModel) and model.alpha_ == model.alphas_.min():
-        scaling = "--standardize, " * (not model.get_params()["standardize"])
-        say(
-            "note", f"the least alpha tried did best. Try {scaling}a smaller --alpha or --model ols"
-        )
     threads = model.n_jobs or gf.available_threads()
     if as_json:
         show_json(_document(model, kind, table, threads))

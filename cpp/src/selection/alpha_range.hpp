@@ -1,0 +1,40 @@
+// Over which alphas a penalty matters: from the empty model to the unpenalised one.
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "descent/optimality.hpp"
+#include "descent/view.hpp"
+#include "support/team.hpp"
+
+namespace gramfit::detail {
+
+/// Nothing here depends on the units of y, nor on those of a standardised column.
+class AlphaRange {
+ public:
+  AlphaRange(const CoordinateView& view, const Penalty& penalty, Team& team);
+
+  /// The least alpha at which the elastic net's penalised coefficients are all zero.
+  [[nodiscard]] double emptying(Index target, Options options) const;
+  /// That alpha; or, with no lasso part, one that leaves next to no fit.
+  [[nodiscard]] double largest(Index target, const Options& options) const;
+  /// `eps`, divided by ten until the penalty no longer matters at the alpha `eps * top`. Whole
+  /// decades keep rounding errors out of the grid, so every way of reading the data gives the same.
+  [[nodiscard]] double lowered(double eps, double top, Index target, Options options) const;
+
+ private:
+  [[nodiscard]] double small_scale(double Term::* size, double Term::* factor) const;
+  [[nodiscard]] double penalty(const Optimality& objective, std::span<const double> coef) const;
+  [[nodiscard]] const std::vector<Array>& least_squares() const;
+
+  const CoordinateView& view_;
+  const Statistics& statistics_;
+  std::vector<Term> terms_;
+  Team& team_;
+  /// For each target, made on first use; empty unless the view holds the moments of tall data.
+  mutable std::vector<Array> least_squares_;
+  mutable std::once_flag solving_;
+};
+
+}  // namespace gramfit::detail

@@ -1,0 +1,195 @@
+#include "selection/error_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "model/objective.hpp"
+#include "selection/grid.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+Point as_point(const Solution& model) {
+  Point point{std::vector<Index>(model.coef.size()), model.coef,
+              Extended::sum(model.intercept, model.correction), model.iterations, model.accuracy};
+  std::iota(point.columns.begin(), point.columns.end(), 0);
+  return point;
+}
+
+/// Adds the fit of one more target.
+void append(Fit& all, Fit one) {
+  all.targets.push_back(std::move(one.targets.front()));
+  if (one.solver != Solver::cholesky) all.solver = one.solver;
+  if (all.collinear.empty()) all.collinear = std::move(one.collinear);
+  all.moments.reset();
+}
+
+}  // namespace
+
+ErrorTable::ErrorTable(const CoordinateView& whole, const Options& options, const Search& search,
+                       Index folds, Team& team)
+    : options_(options),
+      rule_(search.rule),
+      ratios_(search.l1_ratios),
+      targets_(whole.statistics().targets()),
+      folds_(folds),
+      choices_(is_ridge(options) ? 1 : targets_),
+      fold_weights_(folds, 1),
+      convergence_(folds),
+      team_(team) {
+  if (ratios_.empty()) ratios_.push_back(options.penalty.l1_ratio);
+  const AlphaRange range(whole, options.penalty, team);
+  for (Index t = 0; Choice& choice : choices_) {
+    const Range served = is_ridge(options) ? Range{0, targets_} : Range{t, t + 1};
+    for (Index r = 0; r < std::ssize(ratios_); ++r) {
+      const std::vector<double> alphas = alphas_of(search.grid, range, served, with_ratio(r));
+      choice.alphas.insert(choice.alphas.end(), alphas.begin(), alphas.end());
+      count_ = std::ssize(alphas);
+    }
+    ++t;
+  }
+  const double cells = static_cast<double>(targets_ * candidates()) * static_cast<double>(folds);
+  require_memory(4 * cells, text("A table of ", cells, " errors"), "Use fewer alphas or folds.");
+  errors_.resize(targets_ * candidates() * folds);
+}
+
+Options ErrorTable::with_ratio(Index r) const {
+  Options options = options_;
+  options.penalty.l1_ratio = ratios_[r];
+  return options;
+}
+
+std::span<double> ErrorTable::errors(Index target, Index candidate) {
+  return std::span(errors_).subspan((target * candidates() + candidate) * folds_, folds_);
+}
+
+void ErrorTable::score_paths(Index fold, const CoordinateView& train, const Test& test) {
+  for (Index r = 0; r < std::ssize(ratios_); ++r) {
+    for (Index t = 0; t < targets_; ++t) {
+      const auto own = std::span(choices_[t].alphas).subspan(r * count_, count_);
+      record(fold, r * count_, t, descend_path(train, t, with_ratio(r), own, team_), test);
+    }
+  }
+}
+
+void ErrorTable::score_fits(Index fold, const std::function<Fit(const Options&)>& fit,
+                            const Test& test) {
+  Options options = options_;
+  for (Index k = 0; k < count_; ++k) {
+    team_.poll();
+    options.penalty.alpha = alphas()[k];
+    const Fit fitted = fit(options);
+    for (Index t = 0; t < targets_; ++t) {
+      record(fold, k, t, std::vector{as_point(fitted.targets[t])}, test);
+    }
+  }
+}
+
+void ErrorTable::record(Index fold, Index first, Index target, std::span<const Point> points,
+                        const Test& test) {
+  fold_weights_[fold] = test.weight;
+  note(convergence_[fold], convergence_of(points, options_.descent));
+  for (Index k = first; const double error : test.errors(target, points)) {
+    errors(target, k++)[fold] = error;
+  }
+}
+
+void ErrorTable::gather_errors() {
+  const Index shared = targets_ / std::ssize(choices_);
+  const Index size = candidates() * folds_;
+  for (Index t = 0; t < targets_; ++t) {
+    std::vector<double>& own = choices_[t / shared].errors;
+    own.resize(size);
+    kernels().add_scaled(own.data(), 1 / static_cast<double>(shared), &errors_[t * size], size);
+  }
+}
+
+double ErrorTable::mean(std::span<const double> errors) const {
+  double sum = 0;
+  for (Index fold = 0; fold < folds_; ++fold) {
+    if (fold_weights_[fold] > 0) sum += fold_weights_[fold] * errors[fold];
+  }
+  return sum;
+}
+
+void ErrorTable::average() {
+  const double total = std::accumulate(fold_weights_.begin(), fold_weights_.end(), 0.0);
+  require(total > 0, "no split of cv tests on a row of positive weight; give other splits");
+  double concentration = 0;
+  for (double& weight : fold_weights_) {
+    weight /= total;
+    concentration += weight * weight;
+  }
+  // Kish's effective number of folds, to which one of next to no weight adds next to nothing.
+  const double spare = 1 / concentration - 1;
+  gather_errors();
+  for (Choice& choice : choices_) {
+    for (Index k = 0; k < candidates(); ++k) {
+      const auto own = std::span(choice.errors).subspan(k * folds_, folds_);
+      const double centre = choice.mean_errors.emplace_back(mean(own));
+      double spread = 0;
+      for (Index fold = 0; fold < folds_; ++fold) {
+        const double weight = fold_weights_[fold];
+        if (weight > 0) spread = std::hypot(spread, std::sqrt(weight) * (own[fold] - centre));
+      }
+      choice.standard_errors.push_back(spare > 0 ? spread / std::sqrt(spare) : 0);
+    }
+  }
+}
+
+void ErrorTable::average(std::span<const ErrorSums> sums, const Statistics& whole, double unit) {
+  Choice& choice = choices_.front();
+  const double scale = unit * unit / static_cast<double>(targets_);
+  for (Index k = 0; k < count_; ++k) {
+    double total = 0;
+    for (Index t = 0; t < targets_; ++t) {
+      total += sums[k].of_targets[t] / whole.weight;
+      errors(t, k).front() = unit * unit * (sums[k].of_targets[t] / whole.weight);
+    }
+    const double variance = std::max(sums[k].squared_total / whole.weight - total * total, 0.0);
+    choice.standard_errors.push_back(scale *
+                                     std::sqrt(variance / static_cast<double>(whole.rows - 1)));
+  }
+  gather_errors();
+  choice.mean_errors = choice.errors;
+}
+
+Index ErrorTable::best_candidate(const Choice& choice) const {
+  const std::vector<double>& means = choice.mean_errors;
+  Index best = std::ranges::min_element(means) - means.begin();
+  if (rule_ == Rule::least_error) return best;
+  const Index first = best / count_ * count_;
+  const double limit = means[best] + choice.standard_errors[best];
+  for (Index k = first; k < first + count_; ++k) {
+    if (means[k] <= limit && choice.alphas[k] > choice.alphas[best]) best = k;
+  }
+  return best;
+}
+
+Selection ErrorTable::finish(const FinalFit& fit) {
+  Selection result;
+  const bool is_shared = choices_.size() == 1;
+  for (Index t = 0; Choice& choice : choices_) {
+    const Index best = best_candidate(choice);
+    Options chosen = with_ratio(best / count_);
+    choice.alpha = chosen.penalty.alpha = choice.alphas[best];
+    choice.l1_ratio = chosen.penalty.l1_ratio;
+    Fit own = fit(chosen, is_shared ? std::nullopt : std::optional(t));
+    const bool is_first = t == 0;
+    for (const Index end = t + std::ssize(own.targets); t < end; ++t) {
+      result.target_errors.push_back(mean(errors(t, best)));
+    }
+    if (is_first) {
+      result.fit = std::move(own);
+    } else {
+      append(result.fit, std::move(own));
+    }
+  }
+  static_cast<Choice&>(result) = choices_.front();
+  result.choices = std::move(choices_);
+  for (const Convergence& each : convergence_) note(result.convergence, each);
+  return result;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,71 @@
+// A search's errors, by target, alpha and fold, and the penalties that follow from them.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "descent/coordinate_descent.hpp"
+#include "gramfit/cross_validation.hpp"
+#include "selection/leave_one_out.hpp"
+
+namespace gramfit::detail {
+
+inline bool is_ridge(const Options& options) {
+  return options.penalty.kind == Penalty::Kind::ridge;
+}
+
+/// Folds may be scored from several threads at once.
+class ErrorTable {
+ public:
+  /// A fold's test rows.
+  struct Test {
+    double weight;
+    /// The mean squared errors of some of a target's models.
+    std::function<std::vector<double>(Index target, std::span<const Point>)> errors;
+  };
+  /// Fits all the rows: one target, or every one if that is empty.
+  using FinalFit = std::function<Fit(const Options&, std::optional<Index> target)>;
+
+  /// `whole` is the view of all the rows, which sets the alphas.
+  ErrorTable(const CoordinateView& whole, const Options& options, const Search& search, Index folds,
+             Team& team);
+
+  /// Ridge's.
+  [[nodiscard]] std::span<const double> alphas() const { return choices_.front().alphas; }
+
+  void score_paths(Index fold, const CoordinateView& train, const Test& test);
+  void score_fits(Index fold, const std::function<Fit(const Options&)>& fit, const Test& test);
+  /// Takes each alpha's mean and standard error from the folds.
+  void average();
+  /// Takes them from each row's error instead.
+  void average(std::span<const ErrorSums> sums, const Statistics& whole, double unit);
+
+  Selection finish(const FinalFit& fit);
+
+ private:
+  [[nodiscard]] Options with_ratio(Index r) const;
+  [[nodiscard]] Index candidates() const { return std::ssize(ratios_) * count_; }
+  /// The errors of a target at one candidate, for each fold.
+  [[nodiscard]] std::span<double> errors(Index target, Index candidate);
+  [[nodiscard]] double mean(std::span<const double> errors) const;
+  void record(Index fold, Index first, Index target, std::span<const Point> points,
+              const Test& test);
+  void gather_errors();
+  [[nodiscard]] Index best_candidate(const Choice& choice) const;
+
+  const Options& options_;
+  Rule rule_;
+  std::vector<double> ratios_;
+  Index targets_;
+  Index folds_;
+  /// Of alphas, for each ratio.
+  Index count_ = 0;
+  std::vector<Choice> choices_;
+  std::vector<double> errors_;
+  std::vector<double> fold_weights_;
+  std::vector<Convergence> convergence_;
+  Team& team_;
+};
+
+}  // namespace gramfit::detail
