@@ -146,6 +146,8 @@ REFUSED = [
     ("x,y\n1,2,\n2,4,\n3,6,\n1,000,2000\n", "line 2: 3 cells, but the header has 2"),
     ("x,y\n" + "1,2,\n" * 300 + "1,000,2000\n", "line 302: 3 cells, but the header has 2"),
     ('"x" "y"\n"1" 1 2\n"2" 2 4\n3 6\n', "line 4: 2 cells, but most rows have 3"),
+    ("n\tx\ty\n1\t1\t2\t\n2\t2\t4\t3\n3\t3\t6\t\n", "line 2: 4 cells, but the header has 3"),
+    ('"id","x","y"\n"a",1,5,3\n"b",2,5,5\n', "line 2: 4 cells, but the header has 3"),
     ("x\ty\n1.5\t2\t3\n2.5\t4\t1\n", "line 2: 3 cells, but the header has 2"),
     ('a,y,"note\n1,2,p\n2,4,12"\n3,6,q\n4,8,r\n', "line 1: a stray quote"),
     (CLEAN + '"7,1,2\n8,1,2\n', "line 8: a quote is not closed"),
@@ -235,6 +237,46 @@ def test_two_stray_quotes_in_an_excluded_column(opening, below, n_rows):
     assert expected in refusal("fit", name, "--target", "y", "--exclude", "note")
     fitted(saved("x,y\n1,2\n2,5\n3,6\n", "few.csv"), "--save", "model.json")
     assert expected in refusal("predict", "model.json", name, "--output", "out.csv")
+
+
+@pytest.mark.parametrize(
+    ("order", "note"),
+    [
+        ("note,x,y", "Clean, quiet,\nand cheap"),
+        ("x,y,note", "Rooms:\nnos. 11, 12, 14, 16\nall sold"),
+        ("x,y,note", "[\n 1, 2, 3,\n 4]"),
+        ("x,note,y", "Dear Al, hello\nthanks, Bo"),
+    ],
+)
+def test_an_honest_cell_may_hold_separators_and_line_breaks(order, note):
+    rows = [{"x": x, "y": 2 * x, "note": f'"{note}"' * (x == 2)} for x in A]
+    name = saved(
+        lines("{}", [order, *(",".join(str(r[c]) for c in order.split(",")) for r in rows)])
+    )
+    status, out, err = gramfit("fit", name, "--target", "y", "--exclude", "note")
+    assert (status, "on 6 rows" in out) == (0, True)
+    assert "span several lines in 1 row of data.csv, first at line 3" in err
+
+
+def test_stray_quotes_around_short_rows():
+    name = saved('x,y,note\n1,2,"a\n3,6\n4,8\n5,10"\n6,12,b\n7,14,c\n')
+    assert "line 2: a stray quote" in refusal("fit", name, "--target", "y", "--exclude", "note")
+
+
+@pytest.mark.parametrize(("late", "n_dropped"), [("7  15", 1), ("  7   0  14 ", 0)])
+def test_a_late_run_of_spaces_is_a_gap_or_padding(late, n_dropped):
+    name = saved("x b y\n" + "1 1 2\n2 0 4\n3 5 6\n" * 200 + late + "\n")
+    document = fitted(name, "--missing", "drop")
+    assert (document["n_rows"], document["n_dropped"]) == (601 - n_dropped, n_dropped)
+    assert document["coefficients"]["x"] == pytest.approx(2)
+
+
+def test_rs_escaped_quotes_and_single_columns():
+    rows = ['"x" "y" "note"', '"1" 1 2 "a"', r'"2" 2 4 "12\" pipe"', '"3" 3 6 "c"']
+    document = fitted(saved(lines("{}", rows)), "--features", "x", "--save", "model.json")
+    assert (document["coefficients"], document["n_rows"]) == (pytest.approx({"x": 2}), 3)
+    out = succeeds("predict", "model.json", saved('"x"\n"1" 5\n"2" 7\n'))
+    assert list(map(float, out.split()[1:])) == pytest.approx([10, 14])
 
 
 def test_an_honest_line_break_reads_where_every_feature_is_a_category():

@@ -52,9 +52,11 @@ class DelimitedFile:
         self._columns = dict(zip(positions, columns, strict=True))
         self._study()
         gaps = self._rules.gaps
-        done, empty_rows = 0, []
+        done, empty_rows, broken_rows = 0, [], []
         for cells in self._scan.select(self._values, self._accept):
-            self._refuse_hidden_rows(cells, done)
+            if len(broken := _rows_with_line_breaks(cells)):
+                broken_rows.append(done + broken)
+                self._refuse_hidden_rows(broken_rows[-1], cells["broken"].drop_null())
             is_empty = cells["is_empty"].to_numpy(zero_copy_only=False)
             batch = to_batch(cells, columns, gaps.in_text, gaps.numbers(self._style.mark))
             try:
@@ -72,6 +74,12 @@ class DelimitedFile:
                 yield batch
         if n_empty := sum(map(len, empty_rows)):
             self.notes.append(f"passed over {counted(n_empty, 'empty row')} in {self._name}")
+        if broken_rows:  # in case stray quotes took in rows that are too faulty to be known as such
+            count = counted(sum(map(len, broken_rows)), "row")
+            self.notes.append(
+                f"cells in quotes span several lines in {count} of {self._name}, first at line "
+                f"{self._record(broken_rows[0][0]).line}"
+            )
         if self._request.wants_lines:
             lines = np.fromiter((record.line for record in self._scan.records()), int)
             self.lines = np.delete(lines, np.concatenate(empty_rows)) if empty_rows else lines
@@ -134,15 +142,13 @@ class DelimitedFile:
             return False
         return True
 
-    def _refuse_hidden_rows(self, cells: pa.RecordBatch, done: int) -> None:
-        if not len(rows := _rows_with_line_breaks(cells)):
-            return
-        suits = {j: self._style.could_hold(column) for j, column in self._columns.items()}
+    def _refuse_hidden_rows(self, rows: Array, cells: pa.ListArray) -> None:
+        tests = {j: self._style.value_test(column) for j, column in self._columns.items()}
         positions = self._text_positions()
-        for row, texts in zip(rows, cells["broken"].drop_null().to_pylist(), strict=True):
+        for row, texts in zip(rows, cells.to_pylist(), strict=True):
             for j, text in zip(positions, texts, strict=True):
-                if "\n" in text and holds_rows(text, j, self._scan.width, self._separator, suits):
-                    raise stray_quote(self._name, self._record(done + row).line)
+                if "\n" in text and holds_rows(text, j, self._scan.width, self._separator, tests):
+                    raise stray_quote(self._name, self._record(row).line)
 
     def _record(self, row: int) -> Record:
         return next(self._scan.records(row))

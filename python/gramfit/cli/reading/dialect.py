@@ -23,12 +23,16 @@ class Dialect(NamedTuple):
     separator: str
     #: Whether any run of spaces and tabs is one separator.
     aligned: bool = False
+    #: Whether a quote inside quotes is written with a backslash, as by R's write.table.
+    has_escapes: bool = False
 
-    def without_padding(self, lines: str) -> str:
-        """Return whole lines with no more padding than DuckDB allows.
+    def standardised(self, lines: str) -> str:
+        """Return whole lines with no escapes, and no more padding than DuckDB allows.
 
         Quotes need no tracking: inside them this only shortens white space, as levels do anyway.
         """
+        if self.has_escapes:
+            lines = lines.replace('\\"', '""')
         if self.aligned:
             lines = lines.replace("\t", " ")
             while "  " in lines:

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -53,9 +52,11 @@ class _Merit(NamedTuple):
     n_names_found: int
     #: Whether the header is about as wide as the table.
     is_wide: bool
+    has_sound_quotes: bool
     #: Spaces also pad other separators, so they are the last resort.
     is_not_spaced: bool
     rows_fit: bool
+    is_all_named: bool
 
 
 def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: str) -> Layout:
@@ -63,7 +64,7 @@ def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: s
     keys = set(map(loosely, wanted))
     found = []
     for dialect in _dialects(separator):
-        records = dialect.records(io.StringIO(dialect.without_padding(head)), 1)
+        records = dialect.records(io.StringIO(dialect.standardised(head)), 1)
         first = itertools.islice(records, 2 * MOST_ROWS_OF_PREAMBLE)
         rows = [_Row(record, dialect.split(record.text)) for record in first]
         if (best := _find_header(rows[: MOST_ROWS_OF_PREAMBLE + 1], keys)) is None:
@@ -74,10 +75,18 @@ def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: s
         has_preamble = any(row.n_filled for row in rows[:place])
         layout = _fit_to_rows(Layout(dialect, header.record, header.cells, has_preamble), body)
         n_fitting = sum(len(row.cells) == len(layout.names) for row in body)
-        merit = _Merit(n_found, is_wide, dialect.separator != " ", n_fitting == len(body))
+        n_sound = sum(dialect.has_sound_quotes(row.record.text) for row in body)
+        merit = _Merit(
+            n_found,
+            is_wide,
+            has_sound_quotes=2 * n_sound >= len(body),
+            is_not_spaced=dialect.separator != " ",
+            rows_fit=n_fitting == len(body),
+            is_all_named=all(header.cells),
+        )
         if separator or merit.is_not_spaced or 2 * n_fitting >= len(body):
             found.append((merit, layout))
-        if merit == (len(keys), True, True, True):
+        if n_found == len(keys) and all(merit[1:-1]):
             break
     if not found:
         raise ValueError(f"{file} is empty")
@@ -93,10 +102,8 @@ def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: s
 
 def _dialects(separator: str | None) -> list[Dialect]:
     """Return the dialects to try, the likeliest first."""
-    single, aligned = Dialect(" "), Dialect(" ", aligned=True)
-    if separator is None:
-        return [*map(Dialect, ",;\t|"), aligned, single]
-    return [single, aligned] if separator == " " else [Dialect(separator)]
+    dialects = [Dialect(each) for each in separator or ",;\t| "]
+    return dialects + [Dialect(" ", aligned=True)] * (dialects[-1].separator == " ")
 
 
 def _find_header(rows: Sequence[_Row], keys: set[str]) -> tuple[int, int, bool] | None:
@@ -134,7 +141,8 @@ def _fit_to_rows(layout: Layout, body: Sequence[_Row]) -> Layout:
             layout = layout._replace(surplus=width - len(names))
             names += [""] * layout.surplus
         elif width == len(names) + 1 and _start_with_row_names(usual, layout):
-            layout = layout._replace(has_row_names=True)
+            dialect = layout.dialect._replace(has_escapes=True)
+            layout = layout._replace(dialect=dialect, has_row_names=True)
             names.insert(0, "")
     unnamed = (j for j, name in enumerate(names) if not name.strip())
     margins = {j for j in unnamed if not any("".join(r.cells[j : j + 1]).strip() for r in body)}
@@ -144,14 +152,16 @@ def _fit_to_rows(layout: Layout, body: Sequence[_Row]) -> Layout:
 def _start_with_row_names(rows: Sequence[_Row], layout: Layout) -> bool:
     """Tell whether the first cells are R's row names: all different, and words or counts."""
     firsts = [row.cells[0].strip() for row in rows]
-    if len(set(firsts)) < len(firsts):
+    # A last column that is mostly empty is a margin with remarks in it.
+    if len(set(firsts)) < len(firsts) or 2 * sum(not row.cells[-1] for row in rows) > len(rows):
         return False
     records = [layout.header, *(row.record for row in rows)]
-    if all(record.text.lstrip().startswith('"') for record in records):
-        return True
-    # Between commas, one cell too many is more likely a number that has a comma in it.
-    words_or_counts = all(re.fullmatch(r"\d+", text) or not is_numeral(text) for text in firsts)
-    return layout.dialect.separator != "," and words_or_counts
+    are_quoted = all(record.text.lstrip().startswith('"') for record in records)
+    are_counts = all(map(str.isdigit, firsts))
+    if layout.dialect.separator == ",":  # one cell too many could be a decimal comma
+        numerals = (cell for row in rows for cell in row.cells if is_numeral(cell))
+        return are_quoted and (are_counts or any("." in numeral for numeral in numerals))
+    return are_quoted or all(text.isdigit() or not is_numeral(text) for text in firsts)
 
 
 def _header_holds_rows(layout: Layout) -> bool:

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
+#: Tells whether a text is one of a column's values. None is no evidence, as of a gap.
+ValueTest = Callable[[str], bool | None]
+
 
 def stray_quote(file: str, line: int) -> ValueError:
     """Return the error to show."""
@@ -12,27 +15,28 @@ def stray_quote(file: str, line: int) -> ValueError:
 
 
 def holds_rows(
-    cell: str,
-    position: int,
-    width: int,
-    separator: str,
-    suits: Mapping[int, Callable[[str], bool]],
+    cell: str, position: int, width: int, separator: str, tests: Mapping[int, ValueTest]
 ) -> bool:
-    """Tell whether a cell's lines would be two or more rows of the table, but for its quotes.
+    """Tell whether a cell's lines would be rows of the table, but for its quotes.
 
-    An honest cell gives one such line at most: its first or last, with the cells that stand beside
-    it. `suits` tells, for some positions, whether a text could be that column's value.
+    They are taken for rows if its first line would finish one and its last would begin one, or if
+    two lines between would be rows. `tests` has those of the columns that are read, by position.
     """
     if cell.count(separator) < width - 1:
         return False
-    n_rows = 0
-    for line in (separator * position + cell + separator * (width - 1 - position)).splitlines():
-        cells = line.split(separator)
+    lines = (separator * position + cell + separator * (width - 1 - position)).split("\n")
+    first, *between, last = (line.split(separator) for line in lines)
+
+    def are_values(*rows: list[str]) -> bool:
         # Separators within the text push the columns after it to the right.
-        extra = len(cells) - width
-        n_rows += extra >= 0 and all(
-            suit(cells[j]) or suit(cells[j + extra]) for j, suit in suits.items()
-        )
-        if n_rows == 2:
-            return True
-    return False
+        verdicts = {
+            test(row[j + (j > position) * max(len(row) - width, 0)])
+            for row in rows
+            for j, test in tests.items()
+            if j != position
+        }
+        return True in verdicts and False not in verdicts
+
+    if min(len(first), len(last)) >= width and are_values(first, last):
+        return True
+    return sum(len(row) > max(tests) and are_values(row) for row in between) >= 2

@@ -75,18 +75,31 @@ class Scan:
 
     def prepare(self) -> None:
         """Go through the file once, and make any copy that the queries need."""
-        dialect = self.layout.dialect
-        if self._path is None or dialect.aligned:
-            self._copy(map(self._tidied, self._text) if dialect.aligned else self._text)
-        self._survey()
-        if self.survey.is_untidy:
+        if self._path is None:
+            self._copy(self._text)
+        if self.layout.dialect.separator == " " and self._turns_out_aligned():
+            self.layout = self.layout._replace(dialect=self.layout.dialect._replace(aligned=True))
+        if self.layout.dialect.aligned or self._survey().is_untidy:
             with self._rows() as rows:
                 self._copy(map(self._tidied, blocks(rows, self._source.name)))
             self._survey()
 
-    def _survey(self) -> None:
-        separator = self.layout.dialect.separator
-        self.survey = survey(self._file, self._has_header, separator, self.width)
+    def _survey(self) -> Survey:
+        self.survey = survey(self._file, self._has_header, self.layout.dialect, self.width)
+        return self.survey
+
+    def _turns_out_aligned(self) -> bool:
+        """Tell whether the first run of spaces is padding. It could also enclose a gap."""
+        single = self.layout.dialect
+        if single.aligned or not all(single.split(self.layout.header.text)):
+            return single.aligned
+        aligned = single._replace(aligned=True)
+        for _, text in self.records():
+            if "  " in text or "\t" in text or text.startswith(" ") or text.endswith(" \n"):
+                fits = [len(d.split(d.standardised(text))) == self.width for d in (single, aligned)]
+                if fits[0] != fits[1]:
+                    return fits[1]
+        return False
 
     def _copy(self, text: Iterable[str]) -> None:
         self._path = self._source.copy(map(str.encode, text))
@@ -94,7 +107,7 @@ class Scan:
     def _tidied(self, lines: str) -> str:
         """Return lines without the padding that DuckDB minds, and with empty rows of full width."""
         dialect = self.layout.dialect
-        separator, lines = dialect.separator, dialect.without_padding(lines)
+        separator, lines = dialect.separator, dialect.standardised(lines)
 
         def empty_row(line: re.Match[str]) -> str:
             return "\n" + separator * (self.width - 1) * (separator in line[0])

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import pyarrow as pa
 
@@ -19,6 +19,7 @@ from .notation import (
     truth_sql,
     without_currency,
 )
+from .quotes import ValueTest
 
 _SAMPLED_VALUES = 2000
 _PLAIN = r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?"
@@ -89,14 +90,15 @@ class Style:
         """Return SQL for a cell as bare digits, if it is an integer."""
         return self._notation(position).digits_sql(f"c{position}")
 
-    def could_hold(self, column: Column) -> Callable[[str], bool]:
-        """Return a rough test of whether a text could be one of a column's cells."""
+    def value_test(self, column: Column) -> ValueTest:
+        """Return a rough test of whether a text is one of a column's values."""
 
-        def test(text: str) -> bool:
+        def test(text: str) -> bool | None:
             if (word := text.strip().lower()) in self._gaps.in_numbers:
-                return True
+                return None
             if column.kind == "category":
-                return column.levels.admits(text)
+                # Any text is a level, unless a model has fixed them.
+                return None if column.levels.admits("") else column.levels.admits(text)
             return word in TRUTHS or is_numeral(re.sub(f"[{CURRENCIES}]", "", word))
 
         return test

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..._arrays import Array
+from .dialect import Dialect
 from .text import LONGEST_ROW
 
 #: In bytes. Small enough to stay in cache over several searches.
@@ -24,14 +25,15 @@ class Survey:
     has_opaque_cells: bool = False
     #: Whether there is a 1_2 or a +-5, which DuckDB takes for numbers.
     has_false_numerals: bool = False
-    #: Whether line ends are mixed, a quote is padded, or an empty row is not as wide as the others.
+    #: Whether line ends are mixed, a quote is padded or escaped, or an empty row is ragged.
     is_untidy: bool = False
 
 
-def survey(path: Path, has_header: bool, separator: str, width: int) -> Survey:
+def survey(path: Path, has_header: bool, dialect: Dialect, width: int) -> Survey:
     """Search a file whose rows have `width` cells."""
-    found = Survey()
+    found, separator = Survey(), dialect.separator
     paddings = [b'  "'] * (separator != " ") + [b'\t"', b'"\t'] * (separator not in " \t")
+    paddings += [b'\\"'] * dialect.has_escapes
     bare_lines = re.compile(rb"\n([ \t%b]*+)(?=[\r\n]|\Z)" % re.escape(separator.encode()))
     empty_row = (separator * (width - 1)).encode()
     with path.open("rb") as file:
