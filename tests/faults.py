@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
 
 import gramfit as gf
 
@@ -26,6 +28,7 @@ class Trial:
     #: What a finding must name.
     columns: list = field(default_factory=list)
     rows: list = field(default_factory=list)
+    weights: np.ndarray | None = None
 
     @property
     def x(self):
@@ -61,6 +64,36 @@ def mixed_columns(rng, n):
     )
 
 
+def with_category(levels, in_order):
+    """The levels have effects of their own, and account for much of the first column."""
+
+    def recipe(t):
+        count = levels(t.n)
+        codes = np.arange(t.n) * count // t.n if in_order else t.rng.integers(count, size=t.n)
+        t.X[:, 0] += 4 * t.rng.normal(size=count)[codes]
+        y = t.y() + t.rng.normal(size=count)[codes]
+        t.X = pd.DataFrame(t.X, columns=list("abcde")).assign(unit=pd.Categorical(codes))
+        return y
+
+    return recipe
+
+
+def weighted(t):
+    t.weights = t.rng.lognormal(size=t.n)
+    t.noise /= np.sqrt(t.weights)
+
+
+def sorted_by(key, noise=1):
+    def recipe(t):
+        t.noise *= noise
+        y = t.y()
+        order = np.lexsort(np.atleast_2d(key(t, y)))
+        t.X = t.X[order]
+        return y[order]
+
+    return recipe
+
+
 CLEAN = {
     "normal columns": lambda t: None,
     "one column": with_columns(lambda rng, n: rng.normal(size=(n, 1))),
@@ -74,6 +107,16 @@ CLEAN = {
         lambda rng, n: rng.normal(size=(n, 4)) * (rng.random((n, 4)) < 0.2)
     ),
     "lognormal columns": with_columns(lambda rng, n: rng.lognormal(size=(n, 3))),
+    "trending columns": with_columns(
+        lambda rng, n: np.column_stack([np.arange(n), lfilter([1], [1, -0.9], rng.normal(size=n))])
+    ),
+    "a category of 5 levels": with_category(lambda n: 5, in_order=False),
+    "a panel of up to 50 units, in order": with_category(lambda n: min(n // 4, 50), in_order=True),
+    "weights": weighted,
+    "sorted by a column": sorted_by(lambda t, y: t.x),
+    "sorted by y": sorted_by(lambda t, y: y),
+    "sorted by y, descending, weak fit": sorted_by(lambda t, y: -y, noise=10),
+    "sorted by a sign, then by y": sorted_by(lambda t, y: (y, t.x > 0), noise=3),
 }
 
 
@@ -158,10 +201,12 @@ def fan_with_the_mean(t):
     t.noise *= np.exp(0.2 * (t.y() - t.noise - 3))
 
 
-def other_units(t):
-    y, t.columns = t.y(), [t.j]
-    t.X[:, t.j] *= 1000
-    return y
+def series(rho):
+    return errors(lambda rng, n: lfilter([1], [1, -rho], rng.normal(size=n)))
+
+
+def shared_by_ten(rng, n):
+    return rng.normal(size=n) + rng.normal(size=n)[np.arange(n) // 10]
 
 
 def uniform(rng, n):
@@ -196,7 +241,9 @@ FAULTS = {
     "spread exp(x/2)": ("heteroscedastic", fan(lambda x: np.exp(x / 2))),
     "spread 0.3 + abs(x)": ("heteroscedastic", fan(lambda x: 0.3 + np.abs(x))),
     "spread with the mean": ("heteroscedastic", fan_with_the_mean),
-    "a column × 1,000": ("scale", other_units),
+    "AR(1) errors, 0.5": ("autocorrelated", series(0.5)),
+    "AR(1) errors, −0.5": ("autocorrelated", series(-0.5)),
+    "an effect shared by every ten rows": ("autocorrelated", errors(shared_by_ten)),
 }
 
 
@@ -215,7 +262,7 @@ def rates(kind, recipe, n, runs):
     found = others = 0
     for seed in range(runs):
         t, y = trial(recipe, n, seed)
-        findings = gf.check(t.X, y).findings
+        findings = gf.check(t.X, y, t.weights).findings
         own = [finding for finding in findings if finding.kind == kind]
         columns = {column for finding in own for column in finding.columns}
         rows = {row for finding in own for row in finding.rows}

@@ -11,7 +11,9 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from statsmodels.stats.outliers_influence import variance_inflation_factor
+from statsmodels.stats.stattools import durbin_watson
 
 import faults
 import gramfit as gf
@@ -150,7 +152,7 @@ def test_a_rare_category_is_no_outlier_in_an_exact_fit(seed):
         (np.exp, "exp(x1)"),
         (np.reciprocal, "1/x1"),
         (lambda x: (x - 5) ** 3, "x1**2 and x1**3"),
-        (lambda x: np.sin(1.5 * x), "a spline of x1"),
+        (lambda x: np.sin(1.5 * x), "bands of x1"),
     ],
 )
 def test_the_transform_is_the_true_one(rng, shape, term):
@@ -209,8 +211,10 @@ def test_the_cure_for_a_curve_is_not_called_collinear(rng, term):
 def test_the_end_of_a_steep_curve_is_no_outlier(rng):
     X, y = regression(rng, 2000, 3)
     y += np.exp(2 * X[:, 1])
-    assert "outlier" not in kinds(gf.check(X, y))
-    end = int(X[:, 1].argmax())
+    report, end = gf.check(X, y), int(X[:, 1].argmax())
+    assert "outlier" not in kinds(report)
+    assert report.studentised_residuals[end] > 8
+    assert (report.findings[0].kind, report.findings[0].rows[0]) == ("nonlinear", end)
     for wrong in (-y[end], 1000 * y[end]):
         y[end] = wrong
         assert found(gf.check(X, y))[0] == ("outlier", [], [end])
@@ -239,11 +243,14 @@ def test_the_right_weights_cure_uneven_spread(rng):
     assert found(gf.check(X, y, 1e6 / X[:, 1] ** 2)) == []
 
 
-def test_scale_points_to_standardize(rng):
+def test_scale_is_a_note_that_points_to_standardize(rng):
     X, y = regression(rng, 300, 3)
-    (finding,) = gf.check(X * [1, 1e-4, 1], y).findings
-    assert (finding.kind, finding.columns) == ("scale", [1])
-    assert "standardize=True" in finding.advice
+    assert gf.check(X, y).notes == []
+    report = gf.check(X * [1, 1e-4, 1], y)
+    (note,) = report.notes
+    assert found(report) == []
+    assert "that of column 1 is" in note
+    assert "standardize=True" in note
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -286,7 +293,9 @@ def test_a_target_of_two_values(rng):
     X, y = regression(rng, 300, 3)
     (finding,) = gf.check(X, y > np.median(y)).findings
     assert finding.kind == "nonnormal"
-    assert "logistic" in finding.advice
+    assert "HC3" in finding.advice
+    X[7] = 40
+    assert found(gf.check(X, (y > np.median(y)) & (X[:, 0] < 40)))[0] == ("outlier", [], [7])
 
 
 @pytest.mark.parametrize(("n", "expected"), [(1, ["collinear"]), (3, ["collinear"]), (6, [])])
@@ -294,6 +303,168 @@ def test_too_few_rows(rng, n, expected):
     report = gf.check(*regression(rng, n, 3))
     assert kinds(report) == expected
     assert "too few rows" in report.notes[0]
+
+
+def houses(rng, n=3000):
+    """Prices that curve and fan out with size, and three huge houses that sold for little."""
+    X = rng.lognormal(0, 0.35, (n, 2)) * rng.lognormal(0, 0.15, (n, 1))
+    y = (X.sum(axis=1) + X.prod(axis=1)) * rng.lognormal(0, 0.25, n)
+    X[:3], y[:3] = [[5, 6], [4.5, 5], [4.4, 4]], 3
+    return X, y
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("target", [np.positive, np.log])
+def test_rows_that_move_the_fit_are_named_despite_curves_and_spread(seed, target):
+    X, y = houses(np.random.default_rng(seed))
+    report = gf.check(X, target(y))
+    assert report.cooks_distance[0] > 1
+    assert {0, 1, 2} <= {
+        row for kind, _, rows in found(report) if kind == "outlier" for row in rows
+    }
+
+
+@pytest.mark.parametrize("n", [10, 30, 300])
+def test_a_great_cooks_distance_is_always_named(n):
+    count = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(0, 1.5, (n, 2))
+        report = gf.check(X, np.sqrt(X).sum(axis=1) + rng.standard_t(3, n))
+        named = {row for each in (*report.findings, *report._notes) for row in each.rows}
+        movers = set(np.flatnonzero(report.cooks_distance > 1))
+        assert movers <= named
+        count += len(movers)
+    assert count > 30
+
+
+def autoregressive(rng, n, rho):
+    return lfilter([1], [1, -rho], rng.normal(size=n))
+
+
+@pytest.mark.parametrize("n", [56, 1000, 300_000])
+def test_a_series_is_autocorrelated_until_it_is_shuffled(rng, n):
+    X = columns(autoregressive(rng, n, 0.7), rng.normal(size=n))
+    y = X.sum(axis=1) + autoregressive(rng, n, 0.7)
+    report = gf.check(X, y)
+    (finding,) = report.findings
+    assert finding.kind == "autocorrelated"
+    expected = 1 - durbin_watson(report.residuals) / 2
+    assert finding.evidence["correlation"] == pytest.approx(expected, abs=0.02)
+    order = rng.permutation(n)
+    assert found(gf.check(X[order], y[order])) == []
+
+
+def test_a_rising_series_is_not_taken_for_sorted_rows(rng):
+    income = np.exp(np.cumsum(rng.normal(0.01, 0.004, 200)))
+    y = income * (1 + 0.002 * autoregressive(rng, 200, 0.8))
+    assert np.mean(np.diff(y) > 0) > 0.95
+    report = gf.check(income, y)
+    assert {"heteroscedastic", "autocorrelated"} <= set(kinds(report))
+    assert "HC3" not in str(report)
+    assert "cov='cluster'" in str(report)
+
+
+@pytest.mark.parametrize("n", [300, 100_000])
+def test_sorted_rows_are_not_autocorrelated(rng, n):
+    X = rng.uniform(-3, 3, (n, 2))
+    y = X.sum(axis=1) + 2 * rng.normal(size=n)
+    hours = np.maximum(rng.normal(X[:, 0] / 10), 0)
+    step = X[:, 1] + 20 * (X[:, 0] > 1) + rng.normal(size=n)
+    for target, key, words in [
+        (y, y, "the target"),
+        (y.round(), y.round(), "the target"),
+        (hours, hours == 0, "the target"),
+        (step, X[:, 0], "the curved column 0"),
+    ]:
+        order = np.argsort(key, kind="stable")
+        report = gf.check(X[order], target[order])
+        assert durbin_watson(report.residuals) < 1.6
+        assert "autocorrelated" not in kinds(report)
+        assert f"sorted by {words}" in " ".join(report.notes)
+
+
+def test_a_curve_in_time_does_not_hide_autocorrelation(rng):
+    time = np.linspace(-1, 1, 300)
+    report = gf.check(time, 20 * time**2 + autoregressive(rng, 300, 0.7))
+    assert {"nonlinear", "autocorrelated"} <= set(kinds(report))
+
+
+def panel(rng, units=150, periods=4):
+    """A treatment that varies mostly between units, which have effects of their own."""
+    unit, year = np.divmod(np.arange(units * periods), periods)
+    dose = rng.normal(size=units)[unit] + rng.normal(size=len(unit)) / 5
+    X = pd.DataFrame({"dose": dose, "unit": pd.Categorical(unit), "year": pd.Categorical(year)})
+    return X, dose + 3 * rng.normal(size=units)[unit] + year + rng.normal(size=len(unit))
+
+
+@pytest.mark.parametrize("periods", [2, 4])
+def test_the_correlation_that_unit_effects_induce_is_no_finding(rng, periods):
+    report = gf.check(*panel(rng, periods=periods))
+    assert durbin_watson(report.residuals) > 2.3
+    assert "autocorrelated" not in kinds(report)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_category_is_no_reason_to_drop_a_column_or_to_square_indicators(rng, by_hand):
+    X, y = panel(rng)
+    X = pd.get_dummies(X, drop_first=True, dtype=float) if by_hand else X
+    report = gf.check(X, y)
+    assert report.vif[0] > 10
+    assert found(report) == []
+    assert "variation in column 'dose' lies between the levels" in report.notes[0]
+    (bend,) = (
+        each
+        for each in gf.check(X, y + y**3 / 50).findings
+        if not each.rows and each.kind == "nonlinear"
+    )
+    assert "unit" not in bend.message
+    assert set(bend.columns) <= {"dose"}
+
+
+def test_what_categories_determine_exactly(rng):
+    X, y = panel(rng)
+    unit, year = X["unit"].to_numpy(int), X["year"].to_numpy(int)
+    born = rng.normal(size=150)[unit]
+    for extra, involved, surplus in [
+        ({"born": born}, ["born", "unit"], []),
+        ({"age": year - born}, ["age", "unit", "year"], []),
+        ({"region": pd.Categorical(unit // 30)}, ["unit", "region"], ["region"]),
+        ({"copy": 2 * X["dose"]}, ["dose", "copy"], ["copy"]),
+    ]:
+        (finding,) = gf.check(X.assign(**extra), y).findings
+        assert (finding.kind, finding.columns) == ("collinear", involved)
+        assert finding.evidence["drop"] == surplus
+
+
+def test_indicators_without_a_baseline(rng):
+    X, y = regression(rng, 300, 1)
+    (finding,) = gf.check(np.hstack([X, np.eye(3)[rng.integers(3, size=300)]]), y).findings
+    assert (finding.columns, finding.advice) == ([1, 2, 3], "Drop column 3.")
+
+
+def test_categories_that_interact_are_to_be_combined(rng):
+    X = pd.DataFrame({"sex": rng.choice(["f", "m"], 400), "kind": rng.choice([*"abc"], 400)})
+    y = 3 * ((X["sex"] == "m") & (X["kind"] == "b")) + rng.normal(size=400)
+    (finding,) = gf.check(X, y).findings
+    assert finding.remedies == [("combine_categories", ["sex", "kind"], None)]
+    assert found(gf.check(pd.DataFrame({"both": X["sex"] + X["kind"]}), y)) == []
+
+
+def test_bands_cure_a_curve_that_has_no_transform(rng):
+    X = pd.DataFrame({"x": rng.uniform(0, 10, 500)})
+    y = np.sin(X["x"]) + rng.normal(size=500)
+    assert "ten bands" in gf.check(X, y).findings[0].advice
+    mended = gf.check(X.assign(band=pd.qcut(X["x"], 10).astype(str)), y)
+    assert mended.residuals.std() < 1.05 * np.std(y - np.sin(X["x"]))
+    assert "collinear" not in kinds(mended)
+
+
+def test_a_target_piled_at_zero_is_not_sent_to_a_transform(rng):
+    X = rng.normal(size=(1000, 2))
+    report = gf.check(X, np.maximum(X[:, 0] / 3 + rng.normal(size=1000), 0))
+    assert "sits at its least value" in report.findings[-1].problem
+    assert "log" not in str(report)
 
 
 def test_refusals(rng):
@@ -316,5 +487,11 @@ def test_display_and_conversion(rng):
     data = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     assert data["findings"][0]["columns"] == [name, "copy"]
     assert data["findings"][0]["message"] == report.findings[0].message
+    assert data["findings"][0]["remedies"][0] == {
+        "action": "drop",
+        "columns": ["copy"],
+        "term": None,
+    }
+    assert {"kind", "rows", "problem", "advice", "evidence"} < set(data["findings"][0])
     assert data["vif"] == {name: None, "copy": None, "b": report.vif[2]}
     assert str(pickle.loads(pickle.dumps(report))) == str(report)

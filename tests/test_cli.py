@@ -4,10 +4,12 @@ import errno
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -290,12 +292,30 @@ def test_check_gives_an_outlier_its_line_and_draws():
     assert (finding["kind"], finding["rows"], finding["lines"]) == ("outlier", [12], [16])
 
 
-def test_rows_are_renumbered_but_counts_are_not():
-    from gramfit.cli.wording import renumbered
+def test_check_advises_options_and_leaves_names_alone():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(1, 10, (2, 400))
+    y = x**2 + z * rng.normal(size=400)
+    y[[3, 8]] += (500, 300)
+    cells = np.column_stack([x, z, 1000 * z, y])
+    name = saved("row 3 to X,z,{z},y\n" + "".join(",".join(map(str, row)) + "\n" for row in cells))
+    report = json.loads(succeeds("check", name, "--target", "y", "--json"))
+    outlier, curve, spread, overlap = report["findings"]
+    assert outlier["problem"].startswith("Lines 5 and 10 do not follow")
+    assert curve["advice"] == "Add row 3 to X**2 to the file."
+    assert spread["advice"].startswith("If you know each row's variance, give --weights")
+    assert overlap["advice"].startswith("Leave out column '{z}', with --exclude")
+    assert report["notes"][-1].endswith("--standardize.")
 
-    message = "Rows 1, 2 and 1,200 more (counting from 0) lie in 'row 3'. Row 1, rows 4 and 50."
-    expected = "Lines 3, 4 and 1,200 more lie in 'row 3'. Line 3, lines 6 and 52."
-    assert renumbered(message, "line", lambda row: row + 2) == expected
+
+def test_check_has_the_commands_words_for_every_remedy():
+    from gramfit._check.wording import Action
+    from gramfit.cli.checking import _CommandWording
+
+    assert set(_CommandWording.phrases) == set(get_args(Action))
+    for phrase in _CommandWording.phrases.values():
+        assert not re.search(r"[=(_]|\bX\b|Ridge|Lasso|Python", phrase)
+    assert _CommandWording(None).rows([0, 4]) == "rows 1 and 5"
 
 
 def test_a_pipe_in_a_process_of_its_own():

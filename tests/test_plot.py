@@ -163,6 +163,25 @@ def test_check_rings_outliers_and_shows_the_curved_column(rng):
     assert gf.plot.check(report).figure.axes[3].get_xlabel() == SHOWN
 
 
+def test_check_rings_the_rows_that_move_the_fit_and_not_a_lone_level(rng):
+    X, y = regression(rng, 300, 1)
+    X[[5, 9], 0], y[[5, 9]] = (0, 4), (60, -40)
+    frame = pd.DataFrame({"a": X[:, 0], "town": ["z", *rng.choice(["b", "c"], 299)]})
+    report = gf.check(frame, y)
+    assert [finding.rows for finding in report.findings] == [[5, 9], [0]]
+    first = gf.plot.check(report).figure.axes[0]
+    assert [text.get_text() for text in first.texts] == ["row 9", "row 5"]
+    rings = drawn(first, PathCollection)[1].get_offsets()
+    assert_array_equal(rings, columns(report.fitted, report.studentised_residuals)[[9, 5]])
+
+
+def test_check_shows_autocorrelated_residuals_in_their_order(rng):
+    X, y = regression(rng, 200, 2)
+    report = gf.check(X, y + np.sin(np.arange(200) / 10))
+    last = gf.plot.check(report).figure.axes[3]
+    assert_array_equal(points(last), columns(np.arange(200), report.studentised_residuals))
+
+
 def test_refusals():
     X = pd.DataFrame({"a": A, "b": B})
     model = gf.LinearRegression().fit(X, Y)

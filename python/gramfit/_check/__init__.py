@@ -1,11 +1,13 @@
 """`check`: tests of what a linear model assumes.
 
 Each fault is found and then allowed for, so that it does not pass for the next: bad rows are set
-aside, curves are fitted, the spread is evened out, and only then is the residuals' shape judged.
+aside, curves are fitted, the spread is evened out, and only then is the residuals' shape and order
+judged.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,9 @@ from .. import _parameters
 from .._arrays import as_matrix
 from .._validation import Dataset, paired, read_dataset
 from ..exceptions import BadValueError
-from . import columns, curves, outliers, shape, spread, transforms
+from . import columns, curves, order, outliers, shape, spread, transforms
 from .fit import Fit, set_aside
-from .report import Finding, Report, target_name
+from .report import Finding, Note, Report, target_name
 from .sample import Sample
 
 __all__ = ["Finding", "Report", "check"]
@@ -32,7 +34,7 @@ def check(
     """Fit y on X by least squares, with an intercept, and report what is wrong with that model.
 
     A finding must be both too large for chance and large enough to matter. Its kind is "outlier",
-    "nonlinear", "collinear", "heteroscedastic", "nonnormal" or "scale".
+    "nonlinear", "collinear", "heteroscedastic", "nonnormal" or "autocorrelated".
 
     Parameters
     ----------
@@ -76,29 +78,33 @@ def _examine(data: Dataset, threads: int) -> Report:
     schema = data.x.schema
     whole = clean = Fit(data, threads)
     findings: list[Finding] = []
-    notes: list[str] = []
+    notes: list[Note] = []
     labels, exhibit = [schema.label(j) for j in range(schema.n_features)], None
     if whole.summary.df_resid < _LEAST_FREEDOM:
-        notes.append("There are too few rows, for so many columns, to judge the residuals.")
+        notes.append(Note("There are too few rows, for so many columns, to judge the residuals."))
     elif binary := shape.two_valued_target(data):
-        findings += binary
+        findings += outliers.influential(whole, notes) + binary
     else:
         clean = set_aside(whole)
         sample = Sample(whole, clean)
         suspected = curves.search(sample, notes)
         uneven = spread.find(sample)
-        bends = transforms.nonlinear(sample, curves.confirmed(sample, suspected))
+        confirmed = curves.confirmed(sample, suspected)
+        bends = transforms.nonlinear(sample, confirmed)
         tails = shape.find(sample, notes)
-        findings += outliers.find(whole, clean, sample, long_tailed=shape.has_long_tail(sample))
-        findings += bends + uneven + tails + transforms.skewed_columns(sample, bends, notes)
+        if dependent := order.find(sample, confirmed, notes):
+            uneven, tails = _without_robust_errors(uneven), _without_robust_errors(tails)
+        findings += outliers.find(whole, clean, sample, bends, notes)
+        findings += uneven + dependent + tails
+        findings += transforms.skewed_columns(sample, bends, notes)
         if culprits := [label for finding in bends + uneven for label in finding.columns]:
             j = labels.index(culprits[0])
             exhibit = culprits[0], sample.rows, sample.x[:, j] + whole.origins[j]
     overlap = _without_outliers(whole, clean, findings)
-    findings += columns.collinear(overlap, schema, notes) + columns.unlike_scales(overlap, schema)
+    findings += columns.collinear(overlap, schema, notes)
+    notes += columns.unlike_scales(overlap, schema)
     return Report(
         findings=findings,
-        notes=notes,
         columns=labels,
         target=target_name(schema),
         n_rows=whole.summary.n_rows,
@@ -110,12 +116,23 @@ def _examine(data: Dataset, threads: int) -> Report:
         leverage=whole.leverage,
         cooks_distance=whole.cooks_distance,
         _exhibit=exhibit,
+        _notes=notes,
     )
+
+
+def _without_robust_errors(findings: list[Finding]) -> list[Finding]:
+    """Withdraw the advice to use HC3, which takes the rows as independent."""
+    return [
+        replace(finding, remedies=[r for r in finding.remedies if r.action != "robust_errors"])
+        for finding in findings
+    ]
 
 
 def _without_outliers(whole: Fit, clean: Fit, findings: list[Finding]) -> Fit:
     """Return the fit by which to judge the columns."""
-    remote = [row for finding in findings if finding.columns for row in finding.rows]
+    remote = [
+        row for each in findings if each.kind == "outlier" and each.columns for row in each.rows
+    ]
     aside = np.union1d(clean.aside, remote)
     if len(aside) > len(clean.aside):
         clean = Fit(whole.data, whole.threads, aside.astype(np.intp))

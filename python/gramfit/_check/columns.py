@@ -6,11 +6,13 @@ import numpy as np
 
 from .._arrays import Array, Floats
 from .._schema import Schema
+from . import categories
+from .categories import MOST_INFLATION
 from .fit import Fit
-from .report import Finding, labels, named, quoted, rounded, sentence
+from .report import Finding, Note, labels, named, rounded, sentence
 from .sample import draw
+from .wording import Remedy, quoted
 
-_MOST_INFLATION = 10
 #: Makes the correlations of exactly dependent columns invertible.
 _RIDGE = 1e-9
 _MOST_SCALE_RATIO = 100
@@ -18,23 +20,32 @@ _MOST_SCALE_RATIO = 100
 _MOST_TRACED = 100
 
 
-def collinear(fit: Fit, schema: Schema, notes: list[str]) -> list[Finding]:
+def collinear(fit: Fit, schema: Schema, notes: list[Note]) -> list[Finding]:
     """Report constant columns, and each group of columns that nearly determine each other."""
     varying = np.flatnonzero(fit.deviation > 0)
     findings = []
     if fit.summary.n_rows <= len(varying):
         findings.append(_describe_too_wide(fit, schema, varying))
-    elif np.any(fit.vif[varying] > _MOST_INFLATION):
-        correlation = _within_categories_removed(fit.correlation, schema)
-        groups = _groups(correlation, varying)
-        if derived := _derived(fit, [j for members, _ in groups for j in members.tolist()]):
+    elif np.any(fit.vif[varying] > MOST_INFLATION):
+        found = categories.find(fit, schema)
+        numeric = np.setdiff1d(varying, [j for each in found for j in each.features])
+        groups = _groups(fit.correlation, numeric)
+        grouped = [j for members, _ in groups for j in members.tolist()]
+        if derived := _derived(fit, grouped):
             notes.append(
-                f"{sentence(named(schema, derived))} {'are each' if derived[1:] else 'is'} a "
-                "power, product or logarithm of other columns. That raises the variance "
-                "inflation, but is no fault: read their effects together."
+                Note(
+                    f"{sentence(named(schema, derived))} {'are each' if derived[1:] else 'is'} a "
+                    "power, product or logarithm of other columns. That raises the variance "
+                    "inflation, but is no fault: read their effects together."
+                )
             )
-            groups = _groups(correlation, np.setdiff1d(varying, derived))
+            groups = _groups(fit.correlation, np.setdiff1d(numeric, derived))
         findings += [_describe_group(fit, schema, *group) for group in groups]
+        # A group accounts for its own inflation, but not for a dependence on the categories.
+        exact = [j for each, _ in groups if np.isinf(_inflation(fit, each)) for j in each]
+        accounted = [j for j in grouped if np.isfinite(fit.vif[j])] + exact
+        others = np.setdiff1d(numeric, accounted)
+        findings += categories.overlaps(fit, schema, found, others, notes)
     constant = labels(schema, np.flatnonzero(fit.deviation == 0).tolist())
     if schema.names:  # a lone level has no indicator
         constant += [schema.names[j] for j, each in schema.categories.items() if not each.indicated]
@@ -69,20 +80,10 @@ def _misfits(terms: Floats, columns: Floats) -> Floats:
     return misfits
 
 
-def _within_categories_removed(correlation: Floats, schema: Schema) -> Floats:
-    """Make each category's indicators uncorrelated, since a rare baseline is no collinearity."""
-    result = correlation.copy()
-    for first, count in schema.baseline_runs():
-        own = slice(first, first + count)
-        values, vectors = np.linalg.eigh(correlation[own, own])
-        whitener = (vectors / np.sqrt(np.maximum(values, _RIDGE))) @ vectors.T
-        result[own] = whitener @ result[own]
-        result[:, own] = result[:, own] @ whitener
-    return result
-
-
 def _groups(correlation: Floats, among: Array) -> list[tuple[Array, Array]]:
     """Return each group's columns, and those of them to drop."""
+    if not len(among):
+        return []
     correlation = correlation[np.ix_(among, among)]
     kept = _independent(correlation)
     surplus = np.setdiff1d(np.arange(len(correlation)), kept)
@@ -111,9 +112,9 @@ def _independent(correlation: Floats) -> Array:
     # Each drop takes an outer product from the inverse. Only the rows that are needed are formed.
     drops = np.empty_like(inverse)
     for count in columns:
-        if inflation.max() <= _MOST_INFLATION:
+        if inflation.max() <= MOST_INFLATION:
             break
-        j = np.flatnonzero(inflation > max(0.9 * inflation.max(), _MOST_INFLATION))[-1]
+        j = np.flatnonzero(inflation > max(0.9 * inflation.max(), MOST_INFLATION))[-1]
         row = inverse[j] - drops[:count, j] @ drops[:count]
         drops[count] = row / np.sqrt(row[j])
         inflation -= drops[count] ** 2
@@ -121,8 +122,18 @@ def _independent(correlation: Floats) -> Array:
     return columns[inflation > -np.inf]
 
 
+def _inflation(fit: Fit, members: Array) -> float:
+    """Return a group's worst variance inflation, leaving out an exact dependence on others."""
+    worst = float(fit.vif[members].max())
+    if np.isfinite(worst):
+        return worst
+    correlation = fit.correlation[np.ix_(members, members)] + _RIDGE * np.eye(len(members))
+    own = float(np.diag(np.linalg.inv(correlation)).max())
+    return own if own * len(members) * _RIDGE < 0.1 else worst
+
+
 def _describe_group(fit: Fit, schema: Schema, members: Array, surplus: Array) -> Finding:
-    worst = fit.vif[members].max()
+    worst = _inflation(fit, members)
     subject = sentence(named(schema, members.tolist()))
     if np.isinf(worst):
         problem = f"{subject} are exactly dependent, so the data cannot tell their effects apart."
@@ -134,9 +145,8 @@ def _describe_group(fit: Fit, schema: Schema, members: Array, surplus: Array) ->
     return Finding(
         kind="collinear",
         columns=labels(schema, members.tolist()),
-        problem=problem,
-        advice=f"Drop {named(schema, surplus.tolist())}, or use Ridge. If you only predict rows "
-        "like these, the overlap does no harm.",
+        statement=f"{problem} If you only predict rows like these, the overlap does no harm.",
+        remedies=[Remedy("drop", labels(schema, surplus.tolist())), Remedy("ridge")],
         evidence={"vif": fit.vif[members].tolist(), "drop": labels(schema, surplus.tolist())},
     )
 
@@ -145,9 +155,9 @@ def _describe_constants(columns: list[str | int]) -> Finding:
     return Finding(
         kind="collinear",
         columns=columns,
-        problem=f"There is no variation in {quoted(columns)}, and the intercept already supplies "
+        statement=f"There is no variation in {quoted(columns)}, and the intercept already supplies "
         "a constant.",
-        advice=f"Drop {'them' if columns[1:] else 'it'}.",
+        remedies=[Remedy("drop", columns)],
         evidence={"vif": [np.nan] * len(columns), "drop": list(columns)},
     )
 
@@ -156,38 +166,25 @@ def _describe_too_wide(fit: Fit, schema: Schema, varying: Array) -> Finding:
     return Finding(
         kind="collinear",
         columns=labels(schema, varying.tolist()),
-        problem=f"{len(varying):,} columns and an intercept are more than "
+        statement=f"{len(varying):,} columns and an intercept are more than "
         f"{fit.summary.n_rows:,} rows can determine.",
-        advice="Use RidgeCV or LassoCV, or choose fewer columns.",
+        remedies=[Remedy("select")],
         evidence={"vif": fit.vif[varying].tolist(), "drop": []},
     )
 
 
-def unlike_scales(fit: Fit, schema: Schema) -> list[Finding]:
-    """Report columns so unlike in size that one penalty cannot suit them all."""
+def unlike_scales(fit: Fit, schema: Schema) -> list[Note]:
+    """Remark on columns so unlike in size that one penalty cannot suit them all."""
     varying = np.flatnonzero(fit.deviation > 0)
-    deviations, means = fit.deviation[varying], fit.moments.means[varying]
     # An indicator's step is one, however rarely it is taken.
-    indicators = np.isclose(deviations**2, means * (1 - means), rtol=1e-9, atol=0)
-    sizes = np.log(np.where(indicators, 0.5, deviations))
+    sizes = np.log(np.where(fit.indicators, 0.5, fit.deviation)[varying])
     if len(sizes) < 2 or np.ptp(sizes) < np.log(_MOST_SCALE_RATIO):
         return []
-    distances = np.abs(sizes - np.median(sizes))
-    order = np.argsort(-distances, kind="stable")
-    odd = varying[order[distances[order] >= np.log(_MOST_SCALE_RATIO) / 2 - 1e-9]].tolist()
     largest, smallest = int(varying[sizes.argmax()]), int(varying[sizes.argmin()])
-    return [
-        Finding(
-            kind="scale",
-            columns=labels(schema, odd),
-            problem=f"The columns are very unlike in size: the standard deviation of "
-            f"{named(schema, [largest])} is {rounded(fit.deviation[largest])}, and that of "
-            f"{named(schema, [smallest])} is {rounded(fit.deviation[smallest])}.",
-            advice="Least squares does not mind, but a penalty would fall almost wholly on the "
-            "small ones. Give Ridge, Lasso and ElasticNet standardize=True.",
-            evidence={
-                "ratio": float(fit.deviation[largest] / fit.deviation[smallest]),
-                "deviation": fit.deviation[odd].tolist(),
-            },
-        )
-    ]
+    statement = (
+        f"The columns are very unlike in scale: the standard deviation of "
+        f"{named(schema, [largest])} is {rounded(fit.deviation[largest])}, and that of "
+        f"{named(schema, [smallest])} is {rounded(fit.deviation[smallest])}. Least squares does "
+        "not mind, but a penalty would fall almost wholly on the small ones."
+    )
+    return [Note(statement, [Remedy("standardize")])]

@@ -15,13 +15,16 @@ import numpy as np
 from scipy import special
 
 from .._arrays import Floats
-from .report import named
+from .report import Note, named
 from .sample import Sample
 
 _FALSE_ALARMS = 0.002
 #: Of the residual sum of squares: a curve that explains less does not matter.
 _LEAST_SHARE = 0.01
 _MOST_CURVES = 12
+_LEAST_LEVEL = 9
+#: A transform that explains this much of a curve is the advice to give.
+_MOST_OF_A_CURVE = 0.85
 
 
 class Curve(NamedTuple):
@@ -39,15 +42,19 @@ class Curve(NamedTuple):
     pvalue: float = math.nan
 
 
-def search(sample: Sample, notes: list[str]) -> list[Curve]:
+def search(sample: Sample, notes: list[Note]) -> list[Curve]:
     """Find the curves, and add them to the sample's model."""
     if sample.is_exact:
         start = "Outliers aside, the" if len(sample.suspects) else "The"
-        notes.append(f"{start} fit is exact to within rounding, which leaves no noise to judge.")
+        notes.append(
+            Note(f"{start} fit is exact to within rounding, which leaves no noise to judge.")
+        )
         pulls = np.abs(sample.coef) * sample.deviation
         if len(pulls) > 1 and np.count_nonzero(pulls > 1e-6 * pulls.max()) == 1 and sample.y.std():
             only = named(sample.schema, [int(pulls.argmax())])
-            notes.append(f"The target follows from {only} alone. If that is a copy of it, drop it.")
+            notes.append(
+                Note(f"The target follows from {only} alone. If that is a copy of it, drop it.")
+            )
         return []
     trial, screen = copy.copy(sample), _Screen(sample)
     curves: list[Curve] = []
@@ -62,7 +69,9 @@ def search(sample: Sample, notes: list[str]) -> list[Curve]:
         sample.extend(curve.directions)
         sample.curved += curve.features if len(curve.features) == 1 else []
     if len(curves) == _MOST_CURVES:
-        notes.append(f"The search stopped at {_MOST_CURVES} curves; add them, and check again.")
+        notes.append(
+            Note(f"The search stopped at {_MOST_CURVES} curves; add them, and check again.")
+        )
     return curves
 
 
@@ -78,9 +87,10 @@ def confirmed(sample: Sample, curves: list[Curve]) -> list[Curve]:
         pvalue = _wald_pvalue(sample, curve.effects + shifts[own], covariance[own, own])
         if pvalue >= _level(sample, curve):
             continue
-        if earlier := distinct.get(curve.features):  # one transform was not enough
+        if earlier := distinct.get(curve.features):  # one transform left some of the curve
             share = 1 - (1 - earlier.share) * (1 - curve.share)
-            curve = earlier._replace(transform="spline", share=share)
+            enough = earlier.share >= _MOST_OF_A_CURVE * share
+            curve = earlier if enough else earlier._replace(transform="spline", share=share)
         distinct[curve.features] = curve
     return list(distinct.values())
 
@@ -90,8 +100,15 @@ class _Screen:
 
     def __init__(self, sample: Sample) -> None:
         # Single precision is enough to rank them.
-        x = sample.x[: sample.kept]
-        scales = np.where(sample.deviation > 0, sample.deviation, np.inf)
+        x, scales = (
+            sample.x[: sample.kept],
+            np.where(sample.deviation > 0, sample.deviation, np.inf),
+        )
+        # An indicator has no curve, and one of a few rows cannot prove an interaction.
+        usable = ~sample.indicators | (sample.deviation**2 * sample.kept >= _LEAST_LEVEL)
+        self._features = np.flatnonzero(usable)
+        if not usable.all():
+            x, scales = x[:, usable], scales[usable]
         self._z = z = np.empty_like(x, dtype="f4")
         np.divide(x - x.mean(axis=0), scales, out=z, casting="same_kind")
         squares = z * z
@@ -106,16 +123,18 @@ class _Screen:
         binned = np.sum(sample.bins.sums(errors) ** 2 / np.maximum(counts, 1), axis=1)
         binned = np.where(occupied > 2, binned - (occupied - 2) / sample.kept, 0)
         products = ((self._z.T * errors.astype("f4")) @ self._z) ** 2 / self._variances
-        singles = dict.fromkeys(_leaders(binned, 3) + _leaders(np.diag(products), 3))
+        squared = self._features[_leaders(np.diag(products), 3)].tolist()
         pairs = [
-            divmod(place, len(products)) for place in _leaders(np.triu(products, 1).ravel(), 2)
+            tuple(self._features[list(divmod(place, len(products)))].tolist())
+            for place in _leaders(np.triu(products, 1).ravel(), 2)
         ]
-        return [*((j,) for j in singles), *pairs]
+        singles = dict.fromkeys(_leaders(binned, 3) + squared)
+        return [*((j,) for j in singles if not sample.indicators[j]), *pairs]
 
 
 def _leaders(shares: Floats, count: int) -> list[int]:
     """Return the places of the few largest shares, if they come near the best and could matter."""
-    places = np.flatnonzero(shares > max(_LEAST_SHARE / 4, shares.max() / 4))
+    places = np.flatnonzero(shares > max(_LEAST_SHARE / 4, shares.max(initial=0) / 4))
     return [int(place) for place in places[np.argsort(-shares[places])[:count]]]
 
 
@@ -130,7 +149,14 @@ def _next_curve(sample: Sample, screen: _Screen) -> Curve | None:
         else:
             product = np.prod(x - x[: sample.kept].mean(axis=0), axis=1)
             curves += _try(sample, features, [("product", [product])])
-    return _best_proven(sample, curves)
+    best = _best_proven(sample, curves)
+    if best is None or best.transform != "spline":
+        return best
+    # The model gains the spline, but a user would sooner add one term that does nearly as well.
+    single = (c for c in curves if c.features == best.features and len(c.effects) == 1)
+    plain = max(single, key=lambda curve: curve.share, default=best)
+    enough = plain.share >= _MOST_OF_A_CURVE * best.share
+    return best._replace(transform=plain.transform) if enough else best
 
 
 def _bend_in_y(sample: Sample) -> Curve | None:
@@ -248,7 +274,9 @@ def _straightener(sample: Sample, share: float) -> str | None:
         trial = copy.copy(sample)
         trial.y = sample.y**2 if transform == "square" else term
         trial.residuals = sample.unexplained(trial.y)
-        cubic = _try(trial, (), _ladder(trial.fitted, sample.kept)[1:2])
+        fitted = trial.fitted  # drawn in, or one wild row would be a curve by itself
+        fitted = np.clip(fitted, *np.quantile(fitted[: sample.kept], (0.001, 0.999)))
+        cubic = _try(trial, (), _ladder(fitted, sample.kept)[1:2])
         if (left := max((curve.share for curve in cubic), default=0)) < least:
             best, least = transform, left
     return best

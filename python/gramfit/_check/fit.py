@@ -46,6 +46,11 @@ class Fit:
         #: so far from zero that floats would blur their differences.
         self.origins = self._origins()
         self.rounding = self._rounding()
+        shares = np.clip(self.moments.means[:-1], 0, 1)
+        #: Marks the columns of zeros and ones, whose mean fixes their deviation.
+        self.indicators = (
+            np.abs(self.deviation - np.sqrt(shares * (1 - shares))) < 1e-9 * self.deviation
+        )
 
     def _deviations(self) -> Floats:
         return np.append(self.deviation, math.sqrt(self.summary.tss / self.moments.weight))
@@ -83,9 +88,13 @@ class Fit:
     def beyond(self, limit: float) -> Array:
         """Return the rows whose studentised residuals pass a limit, and are more than rounding."""
         rows = np.flatnonzero((self.studentised > limit) | (self.studentised < -limit))
-        errors = np.abs(self.residuals[rows]) * self.root_weights(rows)
-        real: Array = rows[errors > limit * self.rounding * np.sqrt(1 + self.leverage[rows])]
+        real: Array = rows[~self.is_rounding(rows, limit)]
         return real
+
+    def is_rounding(self, rows: Array, deviations: float) -> Array:
+        """Mark the rows whose residuals are within so many deviations of what rounding leaves."""
+        errors = np.abs(self.residuals[rows]) * self.root_weights(rows)
+        return np.asarray(errors <= deviations * self.rounding * np.sqrt(1 + self.leverage[rows]))
 
     def worst_first(self, rows: Array) -> Array:
         """Order rows by their studentised residuals, with those that have none in front."""
@@ -152,9 +161,9 @@ def _typical_scale(fit: Fit) -> float:
 
 
 def _has_settled(fit: Fit, wanted: Array) -> bool:
-    """Tell whether a refit of very many rows would change too little to be worth its time."""
+    """Tell whether a slow refit would change too little to be worth its time."""
     n = fit.summary.n_rows
-    if n < 50_000:
+    if n < 50_000 and fit.summary.df_model < 500:
         return False
     leaving = np.setdiff1d(wanted, fit.aside, assume_unique=True)
     returning = len(fit.aside) - (len(wanted) - len(leaving))

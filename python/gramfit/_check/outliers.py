@@ -2,46 +2,128 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from .._arrays import Array, Floats
-from .._layout import figure, listed, numbered
-from .fit import Fit
-from .report import Finding, labels, named, sentence
+from .._layout import figure, listed
+from .fit import Fit, outlier_limit
+from .report import Finding, Note, labels, named
 from .sample import Sample
-from .shape import isolated
+from .shape import has_long_tail, isolated
+from .wording import Remedy
 
 _LONE_LEVERAGE = 0.99
 _MOST_REMOTE = 10
+_GREAT_DISTANCE = 1
+#: A row is named if it lies so many deviations out, and moves an estimate by so many of its errors.
+_GROSS = ((8, 0.5), (7, 1.5))
+#: Enough beside a row that is named already, whose place it would take.
+_NEXT_RESIDUAL = 6
+#: Of the RSS. A fainter curve is no account of a row that moves the fit.
+_STRONG_CURVE = 0.1
 
 
-def find(whole: Fit, clean: Fit, sample: Sample, long_tailed: bool) -> list[Finding]:
-    """Report the outliers, once the sample's model allows for curves and uneven spread."""
-    rows, scores = _unexplained(whole, clean, sample, long_tailed)
-    findings = [_describe_unexplained(whole, sample, rows, scores)] if len(rows) else []
+def find(
+    whole: Fit, clean: Fit, sample: Sample, bends: list[Finding], notes: list[Note]
+) -> list[Finding]:
+    """Report the rows that the sample's model cannot explain, and those that move the fit.
+
+    The `bends` are returned too, each with those of the rows that it accounts for.
+    """
+    rows, scores = _unexplained(clean, sample)
     remote = {row: j for row, j in _remote(whole, sample).items() if row not in rows}
-    return findings + ([_describe_remote(whole, sample, remote)] if remote else [])
+    # A curve, a wide spread or a long tail may explain a row, but the user's fit has none of them.
+    movers = np.setdiff1d(_influential(whole), np.array([*rows, *remote], np.intp))
+    bends = [_with_its_ends(whole, clean, sample, bend, movers) for bend in bends]
+    movers = movers[~np.isin(movers, [row for bend in bends for row in bend.rows])]
+    findings = _describe_outliers(whole, rows, scores, movers, sample.refined)
+    findings += [_describe_remote(whole, sample, remote)] if remote else []
+    notes += _other_movers(whole, findings + bends)
+    return findings + bends
 
 
-def _unexplained(whole: Fit, clean: Fit, sample: Sample, long_tailed: bool) -> tuple[Array, Floats]:
+def influential(whole: Fit, notes: list[Note]) -> list[Finding]:
+    """Report only the rows that move the fit, where its residuals cannot be modelled."""
+    rows = _influential(whole)
+    findings = _describe_outliers(whole, rows[:0], np.empty(0), rows, refined=False)
+    notes += _other_movers(whole, findings)
+    return findings
+
+
+def _influential(whole: Fit) -> Array:
+    """Return the rows that move the fit far, and by more than chance would at their leverage."""
+    cook, summary = whole.cooks_distance, whole.summary
+    # Cook's distance times the count of coefficients is the square of the greatest shift.
+    count = summary.df_model + 1
+    rows = np.flatnonzero(cook > min(shift for _, shift in _GROSS) ** 2 / count)
+    rows = rows[~whole.is_rounding(rows, 1)]
+    sizes, freedom = np.abs(whole.studentised[rows]), summary.df_resid - 1
+    by_chance = outlier_limit(summary.n_rows, freedom)
+    gross = [(sizes > size) & (cook[rows] * count > shift**2) for size, shift in _GROSS]
+    real = np.any(gross, axis=0) & (sizes > by_chance)
+    for k in np.flatnonzero(cook[rows] > _GREAT_DISTANCE):
+        rivals = np.count_nonzero(whole.leverage > whole.leverage[rows[k]] / 2)
+        real[k] = sizes[k] > outlier_limit(int(rivals), freedom)
+    if real.any():
+        real |= sizes > max(_NEXT_RESIDUAL, by_chance)
+    return np.compress(real, rows)
+
+
+def _with_its_ends(whole: Fit, clean: Fit, sample: Sample, bend: Finding, movers: Array) -> Finding:
+    """Name, with a strong curve, the rows at its ends that move the straight fit."""
+    if not len(movers) or bend.evidence["share"] < _STRONG_CURVE:
+        return bend
+    own = [j for j in sample.curved if [sample.schema.label(j)] == bend.columns]
+    # A bend in y, or a product, runs along the fitted values.
+    along = sample.x[:, own] if sample.curved else sample.x @ sample.coef[:, None]
+    rows = np.intersect1d(movers, sample.rows[_beyond_a_curve(clean, sample, along)])
+    if not len(rows):
+        return bend
+    rows = rows[np.argsort(-whole.cooks_distance[rows], kind="stable")]
+    verb, subject = _agreeing(rows, "pulls", "pull")
+    of_rows = (
+        f"{verb} the straight fit towards the curve's far end. {subject} has "
+        f"{_standing(whole, rows[0])}."
+    )
+    return replace(bend, rows=rows.tolist(), of_rows=of_rows)
+
+
+def _other_movers(whole: Fit, findings: list[Finding]) -> list[Note]:
+    """Name the rows that move the fit by their leverage alone."""
+    rows = np.flatnonzero(whole.cooks_distance > _GREAT_DISTANCE)
+    rows = np.setdiff1d(rows, [row for finding in findings for row in finding.rows])
+    rows = rows[~whole.is_rounding(rows, 1)]
+    if not len(rows):
+        return []
+    rows = rows[np.argsort(-whole.cooks_distance[rows], kind="stable")]
+    verb, subject = _agreeing(rows, "has", "have")
+    of_rows = (
+        f"{verb} an outsize say in the fit. {subject} has {_standing(whole, rows[0])}, though its "
+        "residual is within chance."
+    )
+    return [Note(rows=rows.tolist(), of_rows=of_rows, remedies=[Remedy("gather_rows")])]
+
+
+def _unexplained(clean: Fit, sample: Sample) -> tuple[Array, Floats]:
     rows = sample.suspects
     scores = clean.studentised[rows]
     if sample.refined:
-        places = np.flatnonzero(np.isin(sample.rows, rows) & ~_beyond_a_curve(clean, sample))
+        guessed = _beyond_a_curve(clean, sample, sample.x[:, sample.curved])
+        places = np.flatnonzero(np.isin(sample.rows, rows) & ~guessed)
         rows, scores = sample.rows[places], sample.standardised()[places]
     real = np.abs(scores) > sample.limit
-    if long_tailed:  # large residuals are then to be expected
-        apart = isolated(np.append(scores, sample.limit), sample.limit)[:-1]
-        real &= apart | (whole.cooks_distance[rows] > 1)
-    order = np.argsort(-np.abs(scores[real]), kind="stable")
-    return rows[real][order], scores[real][order]
+    if has_long_tail(sample):  # large residuals are then to be expected
+        real &= isolated(np.append(scores, sample.limit), sample.limit)[:-1]
+    return rows[real], scores[real]
 
 
-def _beyond_a_curve(clean: Fit, sample: Sample) -> Array:
+def _beyond_a_curve(clean: Fit, sample: Sample, x: Floats) -> Array:
     """Mark the rows at the far ends of a curve that bends their way, where its form is a guess."""
-    x = sample.x[:, sample.curved]
-    low, high = np.quantile(x[: sample.kept], (0.01, 0.99), axis=0) if sample.curved else (0, 0)
+    low, high = np.quantile(x[: sample.kept], (0.01, 0.99), axis=0) if x.size else (0, 0)
     straight = clean.residuals[sample.rows] * sample.root_weights
     bend = (straight - sample.residuals) * np.sign(straight)
     towards = (bend > 0.1 * np.abs(straight)) & (bend < 3 * np.abs(straight))
@@ -51,7 +133,8 @@ def _beyond_a_curve(clean: Fit, sample: Sample) -> Array:
 def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
     """Return the rows whose leverage sets them apart, each with its most unusual column.
 
-    A skewed column always has some far rows, and so has a rare category. Those do not count.
+    A skewed column always has some far rows, and so has a rare category; a large weight gives
+    leverage too. Those do not count.
     """
     candidates = whole.remote(0.01)
     if not len(candidates):
@@ -68,13 +151,15 @@ def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
 
     others = sample.x[places[count:]]
     centres, deviations = others.mean(axis=0), others.std(axis=0)
+    unweighted = leverage / sample.root_weights[places] ** 2
+    far = unweighted > unweighted[count:].max()
     found = {}
     for k, j in enumerate(_culprits(whole, sample.x[places[:count]])):
         z = (others[:, j] - centres[j]) / max(deviations[j], 1e-300)
         compact = len(z) >= 50 and np.mean(z**4) < 4.5
         dominant = leverage[k] > 0.5 and distances[k] >= 10 * distances[count]
         is_category = len(np.unique(sample.x[:, j])) <= 2
-        if k < lone or (not is_category and (compact or dominant)):
+        if k < lone or (far[k] and not is_category and (compact or dominant)):
             found[int(sample.rows[places[k]])] = j
     return found
 
@@ -102,41 +187,53 @@ def _evidence(whole: Fit, rows: Array) -> dict[str, list[float]]:
     }
 
 
-def _subject(rows: list[int], one: str, several: str) -> str:
-    return f"{sentence(numbered(rows))} (counting from 0) {several if rows[1:] else one}"
-
-
-def _describe_unexplained(whole: Fit, sample: Sample, rows: Array, scores: Floats) -> Finding:
-    worst, several = int(rows[0]), len(rows) > 1
-    size = "over 1,000" if abs(scores[0]) > 1000 else f"{abs(scores[0]):.3g}"
-    allowing = " (allowing for the patterns below)" if sample.refined else ""
-    cook = whole.cooks_distance[worst]
+def _standing(whole: Fit, row: int) -> str:
+    cook = whole.cooks_distance[row]
     pull = "" if np.isnan(cook) else f" and Cook's distance {figure(cook, 2)}"
-    return Finding(
-        kind="outlier",
-        rows=rows.tolist(),
-        problem=f"{_subject(rows.tolist(), 'does', 'do')} not follow the others. "
-        f"{f'Row {worst}' if several else 'It'} lies {size} standard deviations "
-        f"{'above' if scores[0] > 0 else 'below'} their fit{allowing}, and has leverage "
-        f"{figure(whole.leverage[worst], 2)}{pull}.",
-        advice="Look for a wrong value. Correct it, or compare the fit with and without "
-        f"{'these rows' if several else 'this row'}.",
-        evidence={"studentised_residual": scores.tolist(), **_evidence(whole, rows)},
-    )
+    return f"leverage {figure(whole.leverage[row], 2)}{pull}"
+
+
+def _agreeing(rows: Sized, one: str, several: str) -> tuple[str, str]:
+    """Return a verb for some rows, and a subject for the worst of them."""
+    return (several, "The first") if len(rows) > 1 else (one, "It")
+
+
+def _describe_outliers(
+    whole: Fit, unexplained: Array, scores: Floats, movers: Array, refined: bool
+) -> list[Finding]:
+    rows, scores = np.append(unexplained, movers), np.append(scores, whole.studentised[movers])
+    if not len(rows):
+        return []
+    order = np.argsort(-np.abs(scores), kind="stable")
+    rows, scores = rows[order], scores[order]
+    worst = int(rows[0])
+    verb, subject = _agreeing(rows, "does", "do")
+    size = "over 1,000" if abs(scores[0]) > 1000 else f"{abs(scores[0]):.3g}"
+    allowing = " (allowing for the patterns below)" if refined and worst in unexplained else ""
+    return [
+        Finding(
+            kind="outlier",
+            rows=rows.tolist(),
+            of_rows=f"{verb} not follow the others. {subject} lies {size} standard deviations "
+            f"{'above' if scores[0] > 0 else 'below'} their fit{allowing}, and has "
+            f"{_standing(whole, worst)}.",
+            remedies=[Remedy("verify_rows")]
+            + [Remedy("mend_patterns")] * (refined and len(movers) > 0),
+            evidence={"studentised_residual": scores.tolist(), **_evidence(whole, rows)},
+        )
+    ]
 
 
 def _describe_remote(whole: Fit, sample: Sample, remote: dict[int, int]) -> Finding:
     rows, features = list(remote), list(dict.fromkeys(remote.values()))
-    several, leverage = len(rows) > 1, whole.leverage[rows[0]]
+    (verb, subject), leverage = _agreeing(rows, "is", "are"), whole.leverage[rows[0]]
     categories = dict.fromkeys(sample.schema.indicator_of(j) for j in features)
     if None in categories:
         place = f"far from the others in {named(sample.schema, features)}"
-        advice = (
-            f"Make sure of the values, and gather more rows like {'them' if several else 'it'}."
-        )
+        remedy = Remedy("gather_rows")
     else:
         place = f"alone in a level of {listed([repr(name) for name in categories])}"
-        advice = "Merge each such level into another."
+        remedy = Remedy("merge_levels")
     effect = (
         "the fit must pass through it, whether it is right or wrong"
         if leverage > _LONE_LEVERAGE
@@ -146,8 +243,7 @@ def _describe_remote(whole: Fit, sample: Sample, remote: dict[int, int]) -> Find
         kind="outlier",
         rows=rows,
         columns=labels(sample.schema, features),
-        problem=f"{_subject(rows, 'is', 'are')} {place}. {f'Row {rows[0]}' if several else 'It'} "
-        f"has leverage {figure(leverage, 2)}, so {effect}.",
-        advice=advice,
+        of_rows=f"{verb} {place}. {subject} has {_standing(whole, rows[0])}, so {effect}.",
+        remedies=[remedy],
         evidence=_evidence(whole, np.array(rows)),
     )

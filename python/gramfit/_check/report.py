@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 from .._arrays import Array, Floats
-from .._layout import Document, Heading, Paragraph, Part, counted, for_json, listed
+from .._layout import Document, Heading, Paragraph, Part, counted, for_json
 from .._schema import Schema
+from .wording import Remedy, Wording, quoted
 
-Kind = Literal["outlier", "nonlinear", "collinear", "heteroscedastic", "nonnormal", "scale"]
+Kind = Literal[
+    "outlier", "nonlinear", "collinear", "heteroscedastic", "nonnormal", "autocorrelated"
+]
+
+_PYTHON = Wording()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +31,8 @@ class Finding:
         Positions in X, counted from 0, with the worst first.
     problem, advice : str
         What was seen, and what to do about it. `message` is both.
+    remedies : list of Remedy
+        The advice as data, each with an `action`, `columns` and a `term`.
     evidence : dict
         The figures behind it.
     """
@@ -33,17 +40,44 @@ class Finding:
     kind: Kind
     columns: list[str | int] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
-    problem: str
-    advice: str
+    #: What was seen, and what is said of the rows, which each interface numbers in its own way.
+    statement: str = ""
+    of_rows: str = ""
+    remedies: list[Remedy]
     evidence: dict[str, Any]
+    _wording: Wording = field(default=_PYTHON, repr=False, compare=False)
+
+    @property
+    def problem(self) -> str:
+        """What was seen."""
+        return self._wording.problem(self.statement, self.rows, self.of_rows)
+
+    @property
+    def advice(self) -> str:
+        """What to do about it."""
+        return self._wording.advice(self.remedies)
 
     @property
     def message(self) -> str:
         """The problem and the advice, in plain words."""
-        return f"{self.problem} {self.advice}"
+        return f"{self.problem} {self.advice}".rstrip()
 
     def __str__(self) -> str:
         return Paragraph(self.message, self.kind).text()
+
+    def _to_dict(self) -> dict[str, Any]:
+        names = ("kind", "columns", "rows", "problem", "advice", "evidence", "message")
+        remedies = [each._asdict() | {"columns": list(each.columns)} for each in self.remedies]
+        return {name: getattr(self, name) for name in names} | {"remedies": remedies}
+
+
+class Note(NamedTuple):
+    """Something to know that is no fault."""
+
+    statement: str = ""
+    remedies: Sequence[Remedy] = ()
+    rows: Sequence[int] = ()
+    of_rows: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,7 +101,6 @@ class Report(Document):
     """
 
     findings: list[Finding]
-    notes: list[str]
     columns: list[str | int]
     target: str
     n_rows: int
@@ -80,15 +113,30 @@ class Report(Document):
     cooks_distance: Floats
     #: For the picture: a column that bends or spreads the residuals, some rows, and its values.
     _exhibit: tuple[str | int, Array, Floats] | None
+    _notes: list[Note]
+    _wording: Wording = _PYTHON
+
+    @property
+    def notes(self) -> list[str]:
+        """What could not be tested, and what looks like a fault but is none."""
+        problem, advice = self._wording.problem, self._wording.advice
+        return [
+            f"{problem(note.statement, note.rows, note.of_rows)} {advice(note.remedies)}".rstrip()
+            for note in self._notes
+        ]
+
+    def _worded(self, wording: Wording) -> Report:
+        """Return the same report, for another interface."""
+        findings = [replace(finding, _wording=wording) for finding in self.findings]
+        return replace(self, findings=findings, _wording=wording)
 
     def to_dict(self) -> dict[str, Any]:
         """Return all but the rows' arrays, for JSON. A figure that is not finite becomes None."""
-        findings = [vars(finding) | {"message": finding.message} for finding in self.findings]
         return {
             "n_rows": self.n_rows,
             "n_dropped": self.n_dropped,
-            "findings": for_json(findings),
-            "notes": list(self.notes),
+            "findings": for_json([finding._to_dict() for finding in self.findings]),
+            "notes": self.notes,
             "vif": for_json(dict(zip(map(str, self.columns), self.vif.tolist(), strict=True))),
         }
 
@@ -109,11 +157,6 @@ def labels(schema: Schema, features: Sequence[int]) -> list[str | int]:
 def named(schema: Schema, features: Sequence[int]) -> str:
     """Return "column 'a'" or "columns 0 and 3"."""
     return quoted(labels(schema, features))
-
-
-def quoted(columns: Sequence[str | int]) -> str:
-    """As `named`, given the labels."""
-    return f"column{'s' * (len(columns) > 1)} {listed([repr(label) for label in columns])}"
 
 
 def sentence(words: str) -> str:

@@ -21,13 +21,15 @@ if TYPE_CHECKING:
 #: Enough to show, beyond doubt, any pattern that is large enough to matter.
 _MOST_ROWS = 20_000
 _MOST_SUSPECTS = 2000
+#: Rows are drawn this many in a row, so that neighbours can be compared.
+_RUN = 4
 
 
 class Sample:
     """Some rows, with residuals that are refined as their patterns are found.
 
-    The first `kept` rows take part in the fits. Those up to `drawn` are a fair sample of the data,
-    outliers included. The rest are other rows that may be outliers.
+    The first `kept` rows are in order, and take part in the fits. Those up to `drawn` are a fair
+    sample of the data, outliers included. The rest are other rows that may be outliers.
     """
 
     def __init__(self, whole: Fit, clean: Fit) -> None:
@@ -48,6 +50,7 @@ class Sample:
         self.root_weights = whole.root_weights(self.rows)
         self.coef = clean.summary.coef[1:]
         self.deviation = clean.deviation
+        self.indicators = whole.indicators
 
         weights = None if data.weights is None else data.weights[self.rows[: self.kept]]
         # The columns' own types say how finely they can be told apart.
@@ -61,10 +64,10 @@ class Sample:
         moments = _core.Moments.from_data(kept, threads)
         cells = inference.Inference(moments, True, threads).coordinates(every, threads)
         #: Orthonormal over the kept rows. These and the residuals are weighted.
-        self._basis = cells.reshape(-1, len(self.rows)).T
+        self.basis = cells.reshape(-1, len(self.rows)).T
         if weights is not None:
-            self._basis *= self.root_weights[:, None]
-        self.leverage = np.einsum("ij,ij->i", self._basis, self._basis)
+            self.basis *= self.root_weights[:, None]
+        self.leverage = np.einsum("ij,ij->i", self.basis, self.basis)
         self.residuals = self.unexplained(clean.residuals[self.rows])
         #: Each row's standard deviation, relative to the others'.
         self.spread = np.ones(len(self.rows))
@@ -79,7 +82,7 @@ class Sample:
     @property
     def freedom(self) -> int:
         """The kept rows' residual degrees of freedom."""
-        return int(self.kept - self._basis.shape[1])
+        return int(self.kept - self.basis.shape[1])
 
     @property
     def sigma(self) -> float:
@@ -96,27 +99,27 @@ class Sample:
     def fitted(self) -> Floats:
         """The present model's predictions. y less the residuals would break ties by their size."""
         centre = self.y[: self.kept].mean()
-        effects = ((self.y - centre) * self.root_weights)[: self.kept] @ self._basis[: self.kept]
-        fitted: Floats = centre + self._basis @ effects / self.root_weights
+        effects = ((self.y - centre) * self.root_weights)[: self.kept] @ self.basis[: self.kept]
+        fitted: Floats = centre + self.basis @ effects / self.root_weights
         return fitted
 
     def unexplained(self, values: Floats) -> Floats:
         """Return the weighted residuals of one or more columns, fitted on the kept rows."""
         values = (values.T * self.root_weights).T
-        return values - self._basis @ (self._basis[: self.kept].T @ values[: self.kept])
+        return values - self.basis @ (self.basis[: self.kept].T @ values[: self.kept])
 
     def extend(self, directions: Floats) -> None:
         """Add terms to the model, given as orthonormal parts of them that it does not explain."""
         effects = directions[: self.kept].T @ self.residuals[: self.kept]
         self.residuals = self.residuals - directions @ effects
         self.leverage = self.leverage + np.einsum("ij,ij->i", directions, directions)
-        self._basis = np.concatenate([self._basis.T, directions.T]).T
+        self.basis = np.concatenate([self.basis.T, directions.T]).T
         self.refined = True
 
     def reweighted(self, count: int) -> tuple[Floats, Floats]:
         """Return how weighting by the spread shifts the last few terms, and their covariance."""
-        basis = self._basis[: self.kept].T / self.spread[: self.kept]
-        inverse = np.linalg.pinv(basis @ basis.T, hermitian=True)[-count:]
+        basis = self.basis[: self.kept].T / self.spread[: self.kept]
+        inverse = np.linalg.solve(basis @ basis.T, np.eye(len(basis))[:, -count:]).T
         shifts = inverse @ (basis @ (self.residuals / self.spread)[: self.kept])
         return shifts, inverse[:, -count:] * self.sigma**2
 
@@ -134,11 +137,14 @@ class Sample:
 
 
 def draw(data: Dataset, most: int) -> Array:
-    """Return one observation from each of some equal stretches: the same ones every time."""
+    """Return a run of observations from each of some equal stretches: the same every time."""
     observed = None if data.weights is None else np.flatnonzero(data.weights > 0)
     count = data.x.n_rows if observed is None else len(observed)
-    places = np.arange(min(count, most) + 1) * count // min(count, most)
-    chosen = np.random.default_rng(0).integers(places[:-1], places[1:])
+    chosen = np.arange(min(count, most))
+    if count > most:
+        places = np.arange(most // _RUN + 1) * count // (most // _RUN)
+        starts = np.random.default_rng(0).integers(places[:-1], places[1:] - _RUN, endpoint=True)
+        chosen = np.add.outer(starts, np.arange(_RUN)).ravel()
     return chosen if observed is None else observed[chosen]
 
 

@@ -10,8 +10,9 @@ from scipy import special
 
 from .._arrays import Array, Floats
 from .._validation import Dataset
-from .report import Finding, chance, target_name
+from .report import Finding, Note, chance, target_name
 from .sample import Sample
+from .wording import Remedy
 
 #: Two-sided levels. Heavy tails get the most, since they are common and the hardest to see.
 _SKEW_LEVEL, _HEAVY_LEVEL, _LIGHT_LEVEL = 0.003, 0.015, 0.004
@@ -23,6 +24,8 @@ _NORMAL_RATIO = math.sqrt(2 / math.pi)
 _LEAST_DEPARTURE = 0.035
 #: Residuals this many times the next largest are not part of the distribution's tail.
 _GAP = 1.8
+#: No transform spreads out so large a share of equal values.
+_PILE = 0.2
 
 
 class _Shape(NamedTuple):
@@ -89,10 +92,10 @@ def has_long_tail(sample: Sample) -> bool:
     return bool(shape and (shape.skewed or (shape.oddly_tailed and shape.ratio < _NORMAL_RATIO)))
 
 
-def find(sample: Sample, notes: list[str]) -> list[Finding]:
+def find(sample: Sample, notes: list[Note]) -> list[Finding]:
     """Judge the shape of the residuals."""
     if sample.freedom < _LEAST_FREEDOM:
-        notes.append("There are too few rows to judge the residuals' spread and shape well.")
+        notes.append(Note("There are too few rows to judge the residuals' spread and shape well."))
     # A small sample's tail is in its last few rows.
     shape = _bulk(sample, 3)
     if shape is None or not (shape.skewed or shape.oddly_tailed):
@@ -105,25 +108,26 @@ def find(sample: Sample, notes: list[str]) -> list[Finding]:
         pvalue = shape.skew_pvalue
         side = "right" if shape.skewness > 0 else "left"
         problem = f"are skewed to the {side} (skewness {shape.skewness:.2g}, {chance(pvalue)})"
-        remedy = "Look for a missing column, or transform the target."
-        if shape.skewness > 0 and sample.y.min() > 0:
-            remedy = f"Try fitting log({sample.target})."
+        remedy = Remedy("find_column")
+        least = sample.y[: sample.drawn].min()
+        if (piled := np.mean(sample.y[: sample.drawn] == least)) >= _PILE:
+            problem += f", and {piled:.0%} of the target sits at its least value"
+            remedy = Remedy("robust_errors")
+        elif shape.skewness > 0 and sample.y.min() > 0:
+            remedy = Remedy("try_target", term=f"log({sample.target})")
     else:
         pvalue = shape.ratio_pvalue
         problem = (
             f"have {'heavier' if heavy else 'lighter'} tails than a normal distribution (their "
             f"mean size is {shape.ratio:.2f} of their deviation, not 0.80; {chance(pvalue)})"
         )
-        remedy = (
-            "A robust regression would be more precise."
-            if heavy
-            else "If they fall into groups, add the column that tells those apart."
-        )
+        remedy = Remedy("review_residuals" if heavy else "find_column")
     return [
         Finding(
             kind="nonnormal",
-            problem=f"The residuals {problem}.",
-            advice=f"Prediction intervals will be wrong, and so will tests on few rows. {remedy}",
+            statement=f"The residuals {problem}. Prediction intervals will be wrong, and so will "
+            "tests on few rows.",
+            remedies=[remedy],
             evidence={"skewness": shape.skewness, "geary_ratio": shape.ratio, "pvalue": pvalue},
         )
     ]
@@ -141,10 +145,10 @@ def two_valued_target(data: Dataset) -> list[Finding]:
     return [
         Finding(
             kind="nonnormal",
-            problem=f"The target {target_name(data.x.schema)!r} takes only two values, so the "
-            "residuals can be neither normal nor evenly spread. They were not judged further.",
-            advice="Use logistic regression. If a linear model is what you want, take its standard "
-            "errors from summary(X, y, cov='HC3').",
+            statement=f"The target {target_name(data.x.schema)!r} takes only two values, so this "
+            "is a linear probability model: its predictions may pass those values, and its usual "
+            "standard errors are wrong. The residuals' patterns were not judged further.",
+            remedies=[Remedy("robust_errors")],
             evidence={"values": values.astype(float).tolist(), "counts": counts.tolist()},
         )
     ]

@@ -10,6 +10,7 @@ from scipy import special
 from .._arrays import Floats
 from .report import Finding, chance, labels, named
 from .sample import Bins, Sample
+from .wording import Remedy
 
 _FALSE_ALARMS = 0.003
 #: Of the widest bin's typical residual to the narrowest's. Less hardly moves a standard error.
@@ -137,18 +138,16 @@ def _describe(sample: Sample, drivers: list[int], trends: _Trends) -> Finding:
     subject = "the fitted values" if lead == p else named(sample.schema, [lead])
     others = [j for j in features if j != lead]
     also = f" It also changes with {named(sample.schema, others)}." if others else ""
-    advice = (
-        "The coefficients stand, but their usual standard errors and intervals do not. Use "
-        "summary(X, y, cov='HC3'), or fit with sample_weight as one over each row's variance."
-    )
+    remedies = [Remedy("robust_errors"), Remedy("weights")]
     if (lead == p or p == 1) and trends.steadiness[p] > 0.6 and sample.y.min() > 0:
-        advice += f" Fitting log({sample.target}) may even it out."
+        remedies.append(Remedy("try_target", term=f"log({sample.target})"))
     pvalue, ratio = float(trends.pvalue[lead]), float(trends.ratio[lead])
     return Finding(
         kind="heteroscedastic",
         columns=labels(sample.schema, features),
-        problem=f"The residuals' spread {verb} with {subject}: it is {ratio:.3g} times as wide in "
-        f"one part of the range as in another ({chance(pvalue)}).{also}",
-        advice=advice,
+        statement=f"The residuals' spread {verb} with {subject}: it is {ratio:.3g} times as wide "
+        f"in one part of the range as in another ({chance(pvalue)}).{also} That does not bias "
+        "the coefficients, but their usual standard errors and intervals are wrong.",
+        remedies=remedies,
         evidence={"ratio": ratio, "pvalue": pvalue, "with_fitted_values": p in drivers},
     )

@@ -6,12 +6,15 @@ import numpy as np
 
 from .._layout import column_name
 from .curves import Curve
-from .report import Finding, chance, labels, named, sentence
+from .report import Finding, Note, chance, labels, named, sentence
 from .sample import Sample
 from .shape import standard
+from .wording import Remedy
 
 #: Enough to report of a column that a transform helps, and to remark on in one that it does not.
 _HEAVY_SKEW, _STRIKING_SKEW = 1.5, 2.5
+#: A column with no more values than this needs no bands to become a category.
+_FEW_VALUES = 12
 _TERMS = {
     "square": "{0}**2",
     "log": "log({0})",
@@ -21,7 +24,7 @@ _TERMS = {
     "exp": "exp({0})",
     "abs": "abs({0})",
     "cubic": "{0}**2 and {0}**3",
-    "spline": "a spline of {0}",
+    "spline": "bands of {0}",
     "product": "{0}*{1}",
 }
 
@@ -37,23 +40,35 @@ def _percent(share: float) -> str:
     return "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
+def _remedy(sample: Sample, curve: Curve) -> Remedy:
+    columns = labels(sample.schema, curve.features)
+    if sample.indicators[list(curve.features)].all():
+        owners = [sample.schema.indicator_of(j) for j in curve.features]
+        return Remedy("combine_categories", [a or b for a, b in zip(owners, columns, strict=True)])
+    term = _TERMS[curve.transform or "spline"].format(*map(column_name, columns))
+    if curve.transform != "spline":
+        return Remedy("add_terms", columns, term)
+    few = len(np.unique(sample.x[:, curve.features])) <= _FEW_VALUES
+    return Remedy("make_category" if few else "add_bands", columns, term)
+
+
 def _describe(sample: Sample, curve: Curve) -> Finding:
     columns = labels(sample.schema, curve.features)
-    term = _TERMS[curve.transform or "spline"].format(*map(column_name, columns))
+    remedy = _remedy(sample, curve)
     subject = named(sample.schema, curve.features)
     if len(columns) == 2:
-        problem = f"The effects of {subject} depend on each other. Their product"
+        problem = f"The effects of {subject} depend on each other. Allowing for that"
     else:
         problem = f"The effect of {subject} is not a straight line. A curve"
     return Finding(
         kind="nonlinear",
         columns=columns,
-        problem=f"{problem} would explain {_percent(curve.share)} of what the fit "
+        statement=f"{problem} would explain {_percent(curve.share)} of what the fit "
         f"leaves ({chance(curve.pvalue)}).",
-        advice=f"Add {term} to X.",
+        remedies=[remedy],
         evidence={
             "transform": curve.transform,
-            "term": term,
+            "term": remedy.term,
             "share": curve.share,
             "pvalue": curve.pvalue,
         },
@@ -62,19 +77,25 @@ def _describe(sample: Sample, curve: Curve) -> Finding:
 
 def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
     pulls = np.abs(sample.coef) * sample.deviation
-    features = [j for j in np.argsort(-pulls).tolist() if pulls[j] >= pulls.max() / 4]
+    flags = sample.indicators
+    # Indicators pull together, and have no squares or products to add.
+    together = np.std(sample.x[: sample.kept, flags] @ sample.coef[flags])
+    strong = (pulls >= max(pulls.max(), together) / 4) & ~flags
+    columns = labels(sample.schema, [j for j in np.argsort(-pulls).tolist() if strong[j]])
     transform = curve.transform
     term = transform and _TERMS[transform].format(sample.target)
+    if term:
+        remedy = Remedy("replace_target", [sample.target], term)
+    else:
+        remedy = Remedy("add_squares", columns) if columns else Remedy("find_column")
+    stubborn = "" if term else " No simple transform of the target straightens it."
     return Finding(
         kind="nonlinear",
-        columns=labels(sample.schema, features),
-        problem=f"The target bends with the combined effect of {named(sample.schema, features)}. "
-        f"A curve in the fitted values would explain {_percent(curve.share)} of what the fit "
-        f"leaves ({chance(curve.pvalue)}).",
-        advice=f"Fit {term} in place of {sample.target}."
-        if term
-        else "No simple transform of the target straightens it. Add squares and products of "
-        "these columns, or use a generalised linear model.",
+        columns=columns,
+        statement="The target bends with the columns' combined effect. A curve in the fitted "
+        f"values would explain {_percent(curve.share)} of what the fit leaves "
+        f"({chance(curve.pvalue)}).{stubborn}",
+        remedies=[remedy],
         evidence={
             "transform": transform,
             "term": term,
@@ -84,7 +105,7 @@ def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
     )
 
 
-def skewed_columns(sample: Sample, curves: list[Finding], notes: list[str]) -> list[Finding]:
+def skewed_columns(sample: Sample, curves: list[Finding], notes: list[Note]) -> list[Finding]:
     """Report the heavily skewed columns whose curves show that they would gain from a transform."""
     taming = {
         curve.columns[0]: curve.evidence
@@ -106,15 +127,17 @@ def skewed_columns(sample: Sample, curves: list[Finding], notes: list[str]) -> l
                 Finding(
                     kind="nonnormal",
                     columns=[label],
-                    problem=f"{sentence(named(sample.schema, [j]))} is heavily skewed (skewness "
+                    statement=f"{sentence(named(sample.schema, [j]))} is heavily skewed (skewness "
                     f"{skewness:.2g}), so a few large values set its slope.",
-                    advice=f"Try {term} in its place.",
+                    remedies=[Remedy("replace_column", [label], term)],
                     evidence={"skewness": skewness, "transform": transform, "term": term},
                 )
             )
     if straight:
         notes.append(
-            f"There is heavy skew in {named(sample.schema, straight)}, but no transform fits "
-            "better than a straight line, so none is needed."
+            Note(
+                f"There is heavy skew in {named(sample.schema, straight)}, but no transform fits "
+                "better than a straight line, so none is needed."
+            )
         )
     return findings

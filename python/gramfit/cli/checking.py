@@ -2,27 +2,59 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import gramfit as gf
 
 from .._arrays import Array
-from .._check import Finding
+from .._check.wording import Action, Wording
 from .._files import replacing
-from .._layout import listed
+from .._layout import listed, numbered
 from .files import reading, require_writable
 from .reading.columns import Rules
 from .reading.request import Regression
 from .terminal import show, show_json
-from .wording import in_command_terms, renumbered
 
 #: `check` holds the rows in memory, at eight bytes a cell.
 MOST_CELLS = 500_000_000
 
 _PICTURES = (".png", ".svg", ".pdf")
+
+
+class _CommandWording(Wording):
+    """Names options, and rows as errors do: by their line, or in Parquet counting from 1."""
+
+    phrases: ClassVar[Mapping[Action, str]] = {
+        **Wording.phrases,
+        "add_terms": "Add {term} to the file.",
+        "add_squares": "Try adding squares and products of {columns} to the file.",
+        "add_bands": "Cut {columns} into about ten bands, add those to the file as a column, and "
+        "name it in --categorical.",
+        "make_category": "Name {columns} in --categorical, to fit each value on its own.",
+        "replace_column": "Add {term} to the file, and try it in that column's place.",
+        "replace_target": "Add {term} to the file, and make it the --target.",
+        "try_target": "Adding {term} to the file, and making it the --target, may cure it.",
+        "robust_errors": "",
+        "clustered_errors": "For a panel, name the column of its units in --categorical.",
+        "weights": "If you know each row's variance, give --weights a column of one over it.",
+        "drop": "Leave out {columns}, with --exclude or --features.",
+        "ridge": "Or keep them all, and fit with --model ridge.",
+        "select": "Fit with --model ridge or lasso, or choose fewer --features.",
+        "standardize": "Give a penalised model --standardize.",
+    }
+
+    def __init__(self, lines: Array | None) -> None:
+        self._lines = lines
+
+    def row(self, row: int) -> str:
+        return self.rows([row])
+
+    def rows(self, rows: Sequence[int]) -> str:
+        if self._lines is None:
+            return numbered([row + 1 for row in rows])
+        return f"line{'s' * (len(rows) > 1)} {listed(self._lines[list(rows)].tolist())}"
 
 
 def run(
@@ -49,12 +81,10 @@ def run(
     report = gf.check(
         X, y, weights, missing="drop" if rules.drop_missing else "raise", n_jobs=threads
     )
+    lines = table.lines
+    report = report._worded(_CommandWording(lines))
     if draw:
         draw(report)
-    lines = table.lines
-    findings = [_reworded(finding, lines) for finding in report.findings]
-    notes = [in_command_terms(note) for note in report.notes]
-    report = dataclasses.replace(report, findings=findings, notes=notes)
     if not as_json:
         show(report)
         return
@@ -63,16 +93,6 @@ def run(
         for finding in document["findings"]:
             finding["lines"] = lines[finding["rows"]].tolist()
     show_json(document)
-
-
-def _reworded(finding: Finding, lines: Array | None) -> Finding:
-    """Name options, and rows as errors do: by their line, or in Parquet counting from 1."""
-    problem = in_command_terms(finding.problem)
-    if lines is None:
-        problem = renumbered(problem, "row", lambda row: row + 1)
-    else:
-        problem = renumbered(problem, "line", lines.item)
-    return dataclasses.replace(finding, problem=problem, advice=in_command_terms(finding.advice))
 
 
 def _drawing(path: Path, file: str) -> Callable[[Any], None]:

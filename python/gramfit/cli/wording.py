@@ -1,14 +1,9 @@
 """The library's messages speak of Python's arguments. Here they are put in the command's terms."""
 
 import re
-from collections.abc import Callable
 
 _TERMS = {
-    "Use summary(X, y, cov='HC3'), or fit": "Use robust errors, in Python, or fit",
-    "summary(X, y, cov='HC3')": "summary(X, y, cov='HC3') in Python",
     "Call summary(X, y)": "In Python, call summary(X, y)",
-    "Give Ridge, Lasso and ElasticNet standardize=True": "Give a penalised model --standardize",
-    "Use RidgeCV or LassoCV": "Use --model ridge or lasso",
     "with LassoCV": "with --model lasso",
     "use Ridge": "use --model ridge",
     "Refit with LinearRegression": "Refit with --model ols",
@@ -27,7 +22,6 @@ _TERMS = {
     "of X, column": "of column",
     "of y, column": "of column",
     "X has": "the table has",
-    "to X": "as a column",
     "Value error, ": "",
     "intervals and partial_fit need": "intervals need",
     "Save the original model with moments=True, or fit it again": "Fit it again with --moments",
@@ -43,20 +37,5 @@ def in_command_terms(message: str) -> str:
     """Return a message that names options in place of arguments."""
     message = re.sub(r" \(n_samples=\d+\)", "", message)  # for scikit-learn's checks
     terms = "|".join(map(re.escape, sorted(_TERMS, key=len, reverse=True)))
-    return _outside_quotes(rf"(?<![\w-])(?:{terms})", lambda match: _TERMS[match[0]], message)
-
-
-def renumbered(message: str, noun: str, number: Callable[[int], int]) -> str:
-    """Return a message in which rows, counted from 0, are named as their file has them."""
-
-    def rename(match: re.Match[str]) -> str:
-        numbers = re.sub(r"\d+", lambda row: str(number(int(row[0]))), match["rows"])
-        return f"{noun.title() if match[0][0] == 'R' else noun}{match['plural']} {numbers}"
-
-    rows = r"\d+(?:, \d+)*(?: and \d+\b(?![\d,]* more))?"
-    message = _outside_quotes(rf"\b[Rr]ow(?P<plural>s?) (?P<rows>{rows})", rename, message)
-    return message.replace(" (counting from 0)", "")
-
-
-def _outside_quotes(pattern: str, replace: Callable[[re.Match[str]], str], text: str) -> str:
-    return re.sub(f"({_QUOTED})|{pattern}", lambda match: match[1] or replace(match), text)
+    pattern = rf"({_QUOTED})|(?<![\w-])(?:{terms})"
+    return re.sub(pattern, lambda match: match[1] or _TERMS[match[0]], message)

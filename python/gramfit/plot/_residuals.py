@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from scipy import special
 
-from .._arrays import Floats
+from .._arrays import Array, Floats
 from .._base import LinearModel
 from .._layout import column_name
 from ._canvas import DATA, FAULT, GUIDE, MODEL, PLAIN, cloud, label, panels, shown
@@ -64,16 +65,18 @@ def check(report: Report, ax: Axes | Sequence[Axes] | None = None) -> Axes:
     """Draw a check in four panels, with its outliers ringed, and return the first.
 
     They show the residuals against the fitted values, their Q-Q plot, each row's leverage, and then
-    the residuals against the first column that is curved or spreads them, or else the columns'
-    variance inflation.
+    the residuals against the first column that is curved or spreads them, or against the rows'
+    order if they are autocorrelated, or else the columns' variance inflation.
     """
     from .._check import Report
 
     if not isinstance(report, Report):
         raise TypeError(f"report is a {type(report).__name__}; pass what check(X, y) returns")
     first, second, third, fourth = panels(ax, 2, 2)
-    faulty = [row for each in report.findings if each.kind == "outlier" for row in each.rows]
-    errors, name = report.studentised_residuals, "studentised residual"
+    faulty = _outliers(report)
+    # The fit passes through a row of leverage one, which so has no studentised residual.
+    errors = np.where(report.leverage > 1 - 1e-9, 0, report.studentised_residuals)
+    name = "studentised residual"
     if not np.isfinite(errors[~np.isnan(report.residuals)]).all():
         errors, name = report.residuals, "residual"
 
@@ -82,18 +85,38 @@ def check(report: Report, ax: Axes | Sequence[Axes] | None = None) -> Axes:
         (third, report.leverage, "leverage"),
     ):
         _against(panel, x, errors, trend=panel is first)
-        _mark(panel, x[faulty], errors[faulty], faulty)
+        _mark(panel, report, x[faulty], errors[faulty], faulty)
         label(panel, words, name)
     _quantiles(second, errors[~np.isnan(errors)], name)
-    if report._exhibit is None:
-        _inflation(fourth, report)
-    else:
+    if report._exhibit is not None:
         column, rows, values = report._exhibit
-        _against(fourth, values, errors[rows])
-        ringed = np.isin(rows, faulty)
-        _mark(fourth, values[ringed], errors[rows[ringed]], rows[ringed].tolist())
-        label(fourth, column_name(column), name)
+        words = column_name(column)
+    elif any(finding.kind == "autocorrelated" for finding in report.findings):
+        rows = np.arange(len(errors))
+        words, values = "position among the rows", rows.astype(float)
+    else:
+        _inflation(fourth, report)
+        return first
+    _against(fourth, values, errors[rows])
+    places = np.full(len(errors), np.nan)
+    places[rows] = values
+    faulty = faulty[~np.isnan(places[faulty])]
+    _mark(fourth, report, places[faulty], errors[faulty], faulty)
+    label(fourth, words, name)
     return first
+
+
+def _outliers(report: Report) -> Array:
+    """Return the rows to ring, with those that move the fit most in front."""
+    rows = [
+        row
+        for finding in report.findings
+        # A row that is alone in its level moves nothing else.
+        if all(remedy.action != "merge_levels" for remedy in finding.remedies)
+        for row in finding.rows
+    ]
+    pulls = np.nan_to_num(report.cooks_distance[rows], nan=np.inf)
+    return np.array(rows, np.intp)[np.argsort(-pulls, kind="stable")]
 
 
 def _against(ax: Axes, x: Floats, errors: Floats, trend: bool = True) -> None:
@@ -131,13 +154,13 @@ def _quantiles(ax: Axes, errors: Floats, name: str) -> None:
     label(ax, "normal quantile", name)
 
 
-def _mark(ax: Axes, x: Floats, y: Floats, rows: list[int]) -> None:
+def _mark(ax: Axes, report: Report, x: Floats, y: Floats, rows: Array) -> None:
     ax.scatter(x[:_MOST_MARKS], y[:_MOST_MARKS], 70, "none", edgecolors=FAULT, linewidths=1.2)
     middle = np.mean(ax.get_xlim())
     for row, across, up in itertools.islice(zip(rows, x, y, strict=True), _MOST_NUMBERS):
         side = 1 if across < middle else -1
         ax.annotate(
-            f"row {row}",
+            report._wording.row(int(row)),
             (across, up),
             (8 * side, 0),
             textcoords="offset points",
@@ -145,6 +168,7 @@ def _mark(ax: Axes, x: Floats, y: Floats, rows: list[int]) -> None:
             va="center",
             color=FAULT,
             fontsize="small",
+            path_effects=[withStroke(linewidth=2.5, foreground="white")],
         )
 
 
