@@ -12,6 +12,7 @@ from matplotlib.collections import PathCollection, PolyCollection, QuadMesh
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.model_selection import KFold
 
 import gramfit as gf
 from truth import A, B, Y, columns, regression
@@ -248,7 +249,7 @@ def test_cv_draws_the_errors_and_the_choice(rng, model):
     ax = gf.plot.cv(model.fit(*regression(rng, 60, 4)))
     *curves, choice = ax.lines
     assert choice.get_xdata()[0] == model.alpha_
-    means = np.atleast_2d(model.mse_path_.mean(axis=-1))
+    means = np.atleast_2d(model.mse_mean_)
     alphas = np.broadcast_to(model.alphas_, means.shape)
     for curve, grid, mean in zip(curves, alphas, means, strict=True):
         assert sorted(zip(grid, mean, strict=True)) == list(zip(*curve.get_data(), strict=True))
@@ -257,8 +258,21 @@ def test_cv_draws_the_errors_and_the_choice(rng, model):
     assert_allclose(band, [means[0, 0] - half, means[0, 0] + half])
 
 
+@pytest.mark.parametrize("l1_ratio", [1, [0.5, 1]])
+def test_cv_draws_one_targets_errors_with_folds_by_their_weight(rng, l1_ratio):
+    X, y = regression(rng, 60, 4)
+    model = gf.ElasticNetCV(l1_ratio=l1_ratio).fit(
+        X, columns(X[:, 0], 9 * y), rng.lognormal(size=60)
+    )
+    *_, curve, choice = gf.plot.cv(model, target=1).lines
+    assert choice.get_xdata()[0] == model.alpha_[1]
+    assert_array_equal(curve.get_ydata()[::-1], np.atleast_2d(model.mse_mean_[1])[-1])
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        gf.plot.cv(model)
+
+
 def test_cv_skips_a_weightless_fold_and_keeps_the_ratios_of_the_fit(rng):
-    model = gf.ElasticNetCV(l1_ratio=[0.5, 1], alphas=[0.1], cv=3)
+    model = gf.ElasticNetCV(l1_ratio=[0.5, 1], alphas=[0.1], cv=KFold(3))
     model.fit(*regression(rng, 60, 4), np.arange(60) >= 20).set_params(l1_ratio=0.3)
     means = model.mse_path_[:, 0, 1:].mean(axis=1)
     curves = gf.plot.cv(model).lines[:2]

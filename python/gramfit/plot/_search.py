@@ -94,31 +94,39 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     return ax
 
 
-def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
-    """Draw the cross-validated error against alpha, with its standard error and the choice."""
-    errors = np.asarray(_fitted(model, "mse_path_", "a fitted RidgeCV, LassoCV or ElasticNetCV"))
+def cv(model: LinearModel, ax: Axes | None = None, *, target: int | None = None) -> Axes:
+    """Draw the cross-validated error against alpha, with its standard error and the choice.
+
+    Parameters
+    ----------
+    target : int, optional
+        Which to draw, of several targets that have an alpha each.
+    """
+    errors = _fitted(model, "mse_path_", "a fitted RidgeCV, LassoCV or ElasticNetCV")
     fitted: Any = model._as_fitted()
-    errors = errors.reshape(-1, *errors.shape[-2:])
-    alphas = np.broadcast_to(fitted.alphas_, errors.shape[:2])
-    means, folds = np.nanmean(errors, axis=2), errors.shape[2]
+    chosen = np.ravel(fitted.alpha_)
+    own, (count, folds) = choose_target(target, len(chosen)), errors.shape[-2:]
+    alphas, means, halves = (
+        np.broadcast_to(values, fitted.mse_mean_.shape).reshape(len(chosen), -1, count)[own]
+        for values in (fitted.alphas_, fitted.mse_mean_, fitted.mse_stderr_)
+    )
     names = [f"{'leave-one-out' if folds == 1 else f'{folds}-fold'} error ± its standard error"]
-    if len(errors) > 1:
+    if len(means) > 1:
         names = [f"l1_ratio {_figure(ratio)}" for ratio in fitted.l1_ratio]
 
     ax = one_axes(ax)
     _alpha_axis(ax, alphas)
     lines = []
-    halves = np.reshape(fitted.mse_stderr_, means.shape)
     for name, *curves in zip(names, alphas, means, halves, strict=True):
         grid, mean, half = np.array(curves)[:, np.argsort(curves[0])]
         lines += ax.plot(grid, mean, label=name, marker="o" * (len(grid) <= 30), markersize=3)
         shade = lines[-1].get_color()
         ax.fill_between(grid, mean - half, mean + half, color=shade, alpha=0.15, linewidth=0)
-    lines.append(ax.axvline(fitted.alpha_, color=GUIDE, linestyle="--", linewidth=1))
+    lines.append(ax.axvline(chosen[own], color=GUIDE, linestyle="--", linewidth=1))
     if 0 < 50 * means.min() < means.max():
         ax.set_yscale("log")
     label(ax, "alpha", "mean squared error")
-    legend(ax, lines, [*names, f"chosen alpha {fitted.alpha_:.3g}"], loc="upper left")
+    legend(ax, lines, [*names, f"chosen alpha {chosen[own]:.3g}"], loc="upper left")
     return ax
 
 
