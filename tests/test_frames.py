@@ -241,8 +241,26 @@ def test_predicting_around_gaps_keeps_the_row_numbers(rng):
         model.predict(X)
 
 
+@pytest.mark.parametrize("index", [None, "id", "__null_dask_index__"])
+def test_the_index_that_an_arrow_table_stores_is_not_fitted(index):
+    rows = pd.DataFrame({"a": A, "y": Y}, index=pd.Index(B, name=index))
+    X, y = (pa.Table.from_pandas(rows[[name]]) for name in "ay")
+    for table in (X, X.to_batches()[0]):
+        model = gf.LinearRegression().fit(table, y)
+        assert list(model.coef_names_) == ["a"]
+        assert_allclose(model.coef_, [[46 / 35]])
+        assert_allclose(gf.LinearRegression().fit_chunks([(table, Y)] * 2).coef_, [46 / 35])
+    assert_allclose(gf.LinearRegression().fit(columns(A), Y).predict(X), 46 / 35 * A - 3 / 5)
+
+
+def test_a_stored_index_is_found_by_a_model_that_names_it():
+    rows = pd.DataFrame({"a": A, "b": B})
+    found = gf.LinearRegression().fit(rows, Y).predict(pa.Table.from_pandas(rows.set_index("b")))
+    assert_allclose(found, -8 / 69 + 673 / 552 * A - 167 / 552 * B)
+
+
 def test_an_unseen_level_is_named(frame):
-    model = gf.Ridge().fit(frame(a=A, g=G), Y)
+    model = gf.LinearRegression().fit(frame(a=A, g=G), Y)
     with pytest.raises(gf.BadValueError, match=r"unseen level 'z' at row 1, column 'g'.*'u', 'v'"):
         model.predict(frame(a=[1, 2], g=["u", "z"]))
     with pytest.raises(gf.BadValueError, match="the text 'n/a' at row 1, column 'a'"):

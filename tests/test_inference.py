@@ -279,7 +279,7 @@ def test_a_constant_column_is_left_out():
 def test_rounding_is_not_significant_in_an_exact_fit(rng):
     X = rng.normal(size=(60, 3))
     summary = fit(X, X @ [1, 2, 0]).summary()
-    assert_allclose(summary.pvalue, [np.nan, 0, 0, np.nan], atol=1e-300)
+    assert np.isnan([*summary.t, *summary.pvalue, summary.f]).all()
     assert "exact" in summary.notes[0]
 
 
@@ -432,7 +432,7 @@ def test_a_search_reports_its_choice(rng, model, title):
     assert summary.selected == (["a", "b", "c"] if "Ridge" in title else ["a", "c"])
     assert ("CV error" in str(summary)) == ("CV" in title)
     if "CV" in title:
-        assert summary.cv_mse == model.mse_path_.mean(axis=-1).min()
+        assert summary.cv_mse == model.mse_mean_.min()
 
 
 def test_display_and_conversion():

@@ -31,6 +31,14 @@ def test_a_column_is_not_broadcast_against_a_flat_array():
     assert metrics.r2_score(Y[:, None], FITTED) == metrics.r2_score(Y, FITTED)
 
 
+def test_rounding_does_not_decide_the_score_of_a_flat_target():
+    k = np.arange(40.0)
+    for y in (np.full(40, 0.3), (0.1 * k + 0.3) - 0.1 * k):
+        assert [metrics.r2_score(y, np.full(40, 0.3 + e)) for e in (0, 1e-16, 1e-9)] == [1, 1, 0]
+    clock = 1.7e15 + A  # whole numbers are exact, however little they vary
+    assert metrics.r2_score(clock + Y - A, clock) == pytest.approx(1 - 13 / 40)
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match="fitted contains NaN at row 2"):
         metrics.r2_score(Y, np.where(A == 3, np.nan, A))

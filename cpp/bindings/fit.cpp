@@ -92,6 +92,32 @@ py::array evaluate(const py::object& x, const std::optional<DenseView>& y, const
   return out;
 }
 
+/// As plain values, which pickle.
+py::object to_record(const std::optional<Domain>& domain) {
+  if (!domain) return py::none();
+  py::list faint;
+  for (const auto& [column, limit] : domain->faint) faint.append(py::make_tuple(column, limit));
+  return py::dict("factors"_a = to_array(domain->factors), "offset"_a = domain->offset,
+                  "correction"_a = domain->correction, "tolerance"_a = domain->tolerance,
+                  "size"_a = domain->size, "faint"_a = faint);
+}
+
+Domain to_domain(const py::dict& record) {
+  const auto factors = record["factors"].cast<Doubles>();
+  const auto number = [&](const char* name) { return record[name].cast<double>(); };
+  Domain domain{{factors.data(), factors.data() + factors.size()},
+                number("offset"),
+                number("correction"),
+                number("tolerance"),
+                number("size"),
+                {}};
+  for (const auto& [column, limit] :
+       record["faint"].cast<std::vector<std::pair<Index, double>>>()) {
+    domain.faint.push_back({column, limit});
+  }
+  return domain;
+}
+
 }  // namespace
 
 void bind_fit(py::module_& module) {
@@ -120,6 +146,8 @@ void bind_fit(py::module_& module) {
       .def_property_readonly("solver",
                              [](const Fit& f) { return kSolvers.at(static_cast<int>(f.solver)); })
       .def_readonly("collinear", &Fit::collinear)
+      .def_readonly("centred", &Fit::centred)
+      .def_property_readonly("domain", [](const Fit& f) { return to_record(f.domain); })
       .def_property_readonly("moments", [](const Fit& f) { return f.moments; });
 
   module.def("fit", [](const HeldData& held, const Options& options, int threads) {
@@ -138,6 +166,12 @@ void bind_fit(py::module_& module) {
   module.def("predict", [](const py::object& x, const Doubles& coef, const py::object& intercept,
                            const py::object& correction, int threads) {
     return evaluate(x, std::nullopt, coef, intercept, correction, threads);
+  });
+  module.def("undetermined_rows", [](const py::object& x, const py::dict& record, int threads) {
+    const MatrixView view = to_matrix(x);
+    const Domain domain = to_domain(record);
+    return to_array(released(
+        threads, [&](const Execution& how) { return undetermined_rows(view, domain, how); }));
   });
   module.def("residuals",
              [](const py::object& x, const py::object& y, const Doubles& coef,

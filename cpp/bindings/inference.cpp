@@ -28,7 +28,8 @@ void bind_summary(py::module_& module) {
       .value("none", Obstacle::none)
       .value("collinear", Obstacle::collinear)
       .value("constant", Obstacle::constant)
-      .value("single_row", Obstacle::single_row);
+      .value("single_row", Obstacle::single_row)
+      .value("single_cluster", Obstacle::single_cluster);
 
   py::class_<Summary>(module, "Summary")
       .def_property_readonly("coef", as_array(&Summary::coef))
@@ -48,7 +49,9 @@ void bind_summary(py::module_& module) {
       .def_readonly("f", &Summary::f)
       .def_readonly("log_likelihood", &Summary::log_likelihood)
       .def_readonly("aic", &Summary::aic)
-      .def_readonly("bic", &Summary::bic);
+      .def_readonly("bic", &Summary::bic)
+      .def_readonly("centred", &Summary::centred)
+      .def_readonly("exact", &Summary::exact);
 }
 
 void bind_model(py::module_& module) {

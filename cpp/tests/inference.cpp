@@ -46,6 +46,46 @@ TEST(a_row_is_judged_alike_in_the_fit_and_out_of_it) {
   CHECK(std::isnan(inference_of(first_five).influence(first_five).residual[5]));
 }
 
+TEST(a_term_that_rests_on_one_row_or_cluster_has_no_error) {
+  using gramfit::Obstacle;
+  const Six last{0, 0, 0, 0, 0, 1};
+  const auto data = y_on(kA, last);
+  const auto rows = inference_of(data).summaries(data, gramfit::Covariance::hc0).at(0);
+  CHECK(rows.obstacles == (std::vector{Obstacle::none, Obstacle::none, Obstacle::single_row}));
+  CHECK(std::isnan(rows.standard_error[2]) && std::isnan(rows.f));
+  const std::array<Index, 6> groups{0, 0, 1, 1, 2, 2};
+  const auto pairs = inference_of(data).summaries(data, gramfit::Covariance::cluster, groups).at(0);
+  CHECK(pairs.obstacles == (std::vector{Obstacle::none, Obstacle::none, Obstacle::single_cluster}));
+}
+
+// Within the pairs, y rises by 2, 3 and 5. So the slope is 10/3, the scores are -2/3, -1/6 and 5/6,
+// and the squares of a add up to 3/2. K is 2.
+TEST(levels_nested_in_the_clusters_do_not_count) {
+  const Six second{0, 0, 1, 1, 0, 0};
+  const Six third{0, 0, 0, 0, 1, 1};
+  const auto data = y_on(kA, second, third);
+  const std::array<Index, 6> groups{0, 0, 1, 1, 2, 2};
+  const auto found = inference_of(data).summaries(data, gramfit::Covariance::cluster, groups).at(0);
+  CHECK_NEAR(found.standard_error[1], std::sqrt(7.0 / 6 * 1.5 * 5 / 4) / 1.5);
+}
+
+TEST(a_constant_among_the_columns_is_an_intercept) {
+  const Six ones = rescaled(kA, 0, 1);
+  const auto data = y_on(ones, kA);
+  const auto summary = Inference(Moments::from_data(data), false).summaries().at(0);
+  CHECK_NEAR(Values{summary.tss, summary.r2, summary.f}, Values{40, 529.0 / 700, 4 * 1058.0 / 342});
+  CHECK_NEAR(gramfit::fit(data, {.fit_intercept = false}).targets.at(0).r2, 529.0 / 700);
+}
+
+TEST(a_row_that_breaks_a_dependence_is_undetermined) {
+  const Six twice = rescaled(kA, 2);
+  const auto domain = gramfit::fit(y_on(kA, twice)).domain;
+  const std::array rows{7.0, 14.0, 1.0, 0.0};
+  CHECK(domain &&
+        undetermined_rows(gramfit::row_major(rows.data(), 2, 2), *domain) == std::vector<Index>{1});
+  CHECK(!gramfit::fit(y_on(kA, kB)).domain);
+}
+
 TEST(variance_inflation) {
   const auto two = inference_of(y_on(kA, kB)).collinearity();
   const double correlation = -5.5 / 17.5;

@@ -16,6 +16,7 @@ from .exceptions import (
     ConvergenceWarning,
     DivergenceError,
     NotFittedError,
+    UnseenLevelWarning,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ __all__ = [
     "Path",
     "Ridge",
     "RidgeCV",
+    "UnseenLevelWarning",
     "available_threads",
     "check",
     "fit_line",

@@ -13,7 +13,7 @@ from ._arrays import Floats, is_dask
 from ._folds import Folds
 from ._inference import Inference
 from ._moments import Tally
-from ._predicting import Scored, predictions
+from ._predicting import Scored, doubts_about, predictions
 from ._repeats import Repeats
 from ._schema import Schema
 from ._sklearn import Estimator
@@ -47,7 +47,8 @@ class LinearModel(Inference, Estimator):
     coef_ : array of shape (features,)
     intercept_ : float
     r2_, adjusted_r2_ : float
-        Of the training data. Without an intercept, the total sum of squares is uncentred.
+        Of the training data. The total sum of squares is about the mean, unless there is no
+        intercept and the columns do not span a constant.
     rss_, tss_ : float
         The training data's weighted residual and total sums of squares.
     rank_ : int
@@ -100,6 +101,9 @@ class LinearModel(Inference, Estimator):
     #: What predictions from large integers add to `intercept_`, for its rounding and `coef_`'s.
     _correction: Any
     _moments: _core.Moments | None
+    #: Whether `tss_` is about the mean; and the rows that the fit determines, unless that is all.
+    _centred: bool
+    _domain: _core._Domain | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails, the model is left as it was.
@@ -173,15 +177,22 @@ class LinearModel(Inference, Estimator):
         """Return the predictions for X. A data frame's columns are matched by name.
 
         With ``missing="drop"``, a row with a gap gets NaN. For Dask input the result is lazy.
+
+        An unseen level has no effect in a penalised model, and least squares treats it as a gap.
+        A warning counts such rows, and another those that collinear columns leave undetermined.
         """
         fit = self._fitted_state()
         if type(X) is not np.ndarray and is_dask(X):
             from . import _dask
 
             return _dask.predict(self._as_fitted(), X)  # type: ignore[no-any-return]
-        threads = _parameters.threads(self.n_jobs)
-        x, complete = read_new_rows(X, fit["_schema"], type(self).__name__, self.missing, threads)
-        return predictions(fit, x, complete, threads)
+        threads, penalised = _parameters.threads(self.n_jobs), self._ALL_LEVELS
+        owner = type(self).__name__
+        x, chosen = read_new_rows(X, fit["_schema"], owner, self.missing, threads, penalised)
+        values = predictions(fit, x, chosen, threads)
+        if x.unseen or fit.get("_domain"):
+            doubts_about(fit, x, chosen, threads).warn(penalised)
+        return values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² about the mean of y, averaged over the targets."""
@@ -191,6 +202,7 @@ class LinearModel(Inference, Estimator):
 
             return _dask.score(model, X, y, sample_weight)
         rows = model._scored_rows(X, y, sample_weight)
+        rows.doubts.warn(self._ALL_LEVELS)
         if not len(rows.y):
             raise ValueError(NOTHING_TO_SCORE)
         return 1 - metrics._unexplained(rows.squares())
@@ -239,8 +251,11 @@ class LinearModel(Inference, Estimator):
 
     def _scored_rows(self, X: Any, y: Any, weights: Any) -> Scored:
         threads = _parameters.threads(self.n_jobs)
-        data = read_dataset(X, y, weights, self.missing, threads, self._schema, type(self).__name__)
-        return Scored.of(vars(self), data, threads)
+        owner, allowed = type(self).__name__, self._ALL_LEVELS or drops(self.missing)
+        data = read_dataset(
+            X, y, weights, self.missing, threads, self._schema, owner, allows_unseen=allowed
+        )
+        return Scored.of(vars(self), data, self._ALL_LEVELS, threads)
 
     def _check_parameters(self) -> None:
         """Refuse what can be refused before any data is read."""
@@ -294,6 +309,7 @@ class LinearModel(Inference, Estimator):
         _warn_about(fit, targets, schema, vars(self).get("max_iter", _parameters.DEFAULT_MAX_ITER))
         state = _target_attributes(targets[0], solver) if flat else _stacked(targets, solver)
         state["n_rows_"], state["n_dropped_"], state["solver_"] = fit.rows, n_dropped, solver
+        state["_centred"], state["_domain"] = self.fit_intercept or fit.centred, fit.domain
         if schema.categories and self.fit_intercept and np.any(lasso := self._is_lasso(extras)):
             settle_lasso(state, schema, factors, vars(self)["standardize"], lasso)
         state |= extras
@@ -321,6 +337,7 @@ class LinearModel(Inference, Estimator):
 #: moments, and holds the figures that stand in for them.
 FITTED = frozenset(
     {"_schema", "_correction", "_moments", "_repeats", "_omitted", "_unsolved", "_superseded"}
+    | {"_centred", "_domain"}
     | {name for name in LinearModel.__annotations__ if name.endswith("_")}
 )
 

@@ -7,16 +7,19 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from . import _parameters, metrics
+from . import _core, _parameters, metrics
+from ._arrays import Floats
 from ._base import NOTHING_TO_SCORE, LinearModel
 from ._blocks import Block, Paired, in_blocks, is_array, whole_rows
+from ._doubts import Doubts
 from ._folds import Folds
+from ._linear import LinearRegression
 from ._moments import Tally
 from ._validation import read_dataset
 
@@ -68,25 +71,38 @@ def _count_rows(missing: str, X: Any, y: Any, weights: Any) -> int:
 def score(model: LinearModel, X: Any, y: Any, weights: Any) -> float:
     """Return R², from sums that are taken where the blocks lie."""
     read = functools.partial(_scores, _for_workers(model))
-    residual, observed = in_blocks(
+    residual, observed, doubts = in_blocks(
         lambda blocks: _reduce([each.task(read) for each in blocks], _add_scores), X, y, weights
     )
+    doubts.warn(model._ALL_LEVELS)
     if not observed.n_rows:
         raise ValueError(NOTHING_TO_SCORE)
-    total = observed.folds[0].record()["high"][-len(residual) :]
-    return 1 - metrics._unexplained(zip(residual.tolist(), total.tolist(), strict=True))
+    means = _core.fit_moments(observed.folds[0], LinearRegression()._options(), 1)
+    totals = [target.tss for target in means.targets]
+    return 1 - metrics._unexplained(zip(residual.tolist(), totals, strict=True))
 
 
-def _scores(model: LinearModel, X: Any, y: Any, weights: Any) -> tuple[Any, Tally]:
+class _Scores(NamedTuple):
+    rss: Floats
+    #: The moments of y.
+    observed: Tally
+    doubts: Doubts
+
+
+def _scores(model: LinearModel, X: Any, y: Any, weights: Any) -> _Scores:
     rows = model._scored_rows(X, y, weights)
     observed = Tally.read(np.zeros((len(rows.y), 1)), rows.y, rows.weights, "raise", 1)
     if not observed.n_rows:
-        return np.zeros(observed.folds[0].targets), observed
-    return np.array([rss for rss, _ in rows.squares()]), observed
+        return _Scores(np.zeros(observed.folds[0].targets), observed, rows.doubts)
+    return _Scores(np.array([rss for rss, _ in rows.squares()]), observed, rows.doubts)
 
 
-def _add_scores(first: tuple[Any, Tally], second: tuple[Any, Tally]) -> tuple[Any, Tally]:
-    return first[0] + second[0], first[1].then(second[1])
+def _add_scores(first: _Scores, second: _Scores) -> _Scores:
+    return _Scores(
+        first.rss + second.rss,
+        first.observed.then(second.observed),
+        first.doubts.then(second.doubts),
+    )
 
 
 def predict(model: LinearModel, X: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._arrays import Array
 from ._frames import Coded, Column, Place, Table, as_categories, numbers_only
-from ._schema import Categories, Schema, repeated
+from ._schema import Categories, Schema, Unseen, repeated
 from .exceptions import MISSING, bad_cell
 
 if TYPE_CHECKING:
@@ -66,10 +66,31 @@ def find_categories(columns: list[Column], counted: Array | None) -> dict[int, C
     return found
 
 
+def find_unseen(columns: list[Column], schema: Schema, counted: Array | None) -> Unseen | None:
+    """Return the levels that the schema lacks, if any of the `counted` rows has one."""
+    found = None
+    for j, column in enumerate(columns):
+        if not isinstance(column, Coded):
+            continue
+        known = set(schema.categories[j].levels)
+        if known.issuperset(column.labels):
+            continue
+        rows = np.array([*(label not in known for label in column.labels), False])[column.codes]
+        if counted is not None:
+            rows &= counted
+        if rows.any():
+            name = (schema.names or ())[j]
+            levels = {(name, column.labels[code]) for code in np.unique(column.codes[rows])}
+            found = (
+                Unseen(rows | found.rows, levels | found.levels) if found else Unseen(rows, levels)
+            )
+    return found
+
+
 def encode(
     columns: list[Column], schema: Schema, counted: Array | None, complete: Array | None
 ) -> list[_Block]:
-    """Return the core's blocks.
+    """Return the core's blocks. An unseen level has none of the indicators.
 
     Levels must be known in the `counted` rows, and present in the `complete` ones; None is all.
     """
@@ -90,7 +111,7 @@ def encode(
                 advice = (
                     f"The model knows {list(categories.levels[:10])!s:.400}"
                     f"{' and more' * (len(categories.levels) > 10)}. Replace it with one of those, "
-                    "drop the row, or fit on data that has it"
+                    "fit on data that has it, or set missing='drop' to predict only the other rows"
                 )
                 raise bad_cell("X", what, (row, j), name, advice)
         if count := len(categories.indicated):

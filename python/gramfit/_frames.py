@@ -12,6 +12,7 @@ import decimal
 import functools
 import itertools
 import numbers
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -26,6 +27,8 @@ from .exceptions import bad_cell
 
 #: So many columns of one type are worth asking pandas for together.
 _LONG_RUN = 64
+#: What pandas and Dask call an index without a name, when they store it as a column.
+_UNNAMED_INDEX = r"__index_level_\d+__|__null_dask_index__"
 
 
 class Coded(NamedTuple):
@@ -90,6 +93,10 @@ class Table:
         self.flat = flat
         self.n_rows = len(native)
 
+    def without_index(self, wanted: Sequence[str] = ()) -> Table:
+        """Leave out the columns that only label the rows, unless they are `wanted` by name."""
+        return self
+
     def matrix(self) -> Array | None:
         """Return all the columns as one numeric array, if they are stored as one."""
         return None
@@ -109,6 +116,8 @@ class Table:
         """Return the table as an array, for a y or weights."""
         if (whole := self.matrix()) is not None:
             return whole
+        if (table := self.without_index()) is not self:
+            return table.numbers(argument)
         arrays = []
         for j, column in enumerate(self.columns(range(len(self.names)), argument)):
             if isinstance(column, Coded):
@@ -235,6 +244,21 @@ class _Polars(Table):
 
 
 class _Arrow(Table):
+    def without_index(self, wanted: Sequence[str] = ()) -> Table:
+        if self.flat:
+            return self
+        noted: list[object] = []
+        with contextlib.suppress(ValueError, LookupError, TypeError):  # not pandas' own note
+            noted = list(self.native.schema.pandas_metadata["index_columns"])
+        kept = [
+            j
+            for j, name in enumerate(self.names)
+            if name in wanted or not (name in noted or re.fullmatch(_UNNAMED_INDEX, name))
+        ]
+        if len(kept) in (0, len(self.names)):  # an index that is alone was chosen on purpose
+            return self
+        return _Arrow(self.native.select(kept), [self.names[j] for j in kept])
+
     def _series(self, positions: Sequence[int]) -> list[Any]:
         return [self.native.column(j) for j in positions]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core, metrics
 from ._arrays import Array, Floats
+from ._doubts import Doubts
 from ._integers import has_large_integers
 from ._validation import Dataset, Predictors, for_rows
 
@@ -26,6 +27,20 @@ def residuals(fit: dict[str, Any], data: Dataset, chosen: Array | None, threads:
     return for_rows(data.x, chosen, _core.residuals, more, data.y)
 
 
+def doubts_about(fit: dict[str, Any], x: Predictors, chosen: Array | None, threads: int) -> Doubts:
+    """Return what the `chosen` rows, and any with unseen levels, have that the fit's did not."""
+    doubts = Doubts.of(x.unseen)
+    if not (domain := fit.get("_domain")):
+        return doubts
+
+    def marks(matrix: Any, marked: Floats) -> Floats:
+        marked[_core.undetermined_rows(matrix, domain, threads)] = 1
+        return marked
+
+    rows = np.flatnonzero(for_rows(x, chosen, marks, y=np.zeros(x.n_rows)) == 1)
+    return doubts._replace(n_undetermined=len(rows), first=int(rows[0]) if len(rows) else None)
+
+
 class Scored(NamedTuple):
     """The rows that a score counts."""
 
@@ -34,18 +49,23 @@ class Scored(NamedTuple):
     #: The predictions; or, where those could not be as fine as y, the residuals.
     values: Floats
     are_residuals: bool
+    doubts: Doubts
 
     @classmethod
-    def of(cls, fit: dict[str, Any], data: Dataset, threads: int) -> Scored:
-        """Evaluate a fit on the rows that are not dropped."""
+    def of(cls, fit: dict[str, Any], data: Dataset, penalised: bool, threads: int) -> Scored:
+        """Evaluate a fit on the rows that are not dropped, and that it can predict."""
         kept = data.weights != 0 if data.weights is not None and data.n_dropped else None
+        if (unseen := data.x.unseen) and not penalised:
+            kept = ~unseen.rows if kept is None else kept & ~unseen.rows
         fine = has_large_integers(data.y)
         values = (
             residuals(fit, data, kept, threads) if fine else predictions(fit, data.x, kept, threads)
         )
-        if kept is None or data.weights is None:
-            return cls(data.y, data.weights, values, fine)
-        return cls(data.y[kept], data.weights[kept], values[kept], fine)
+        doubts = doubts_about(fit, data.x, kept, threads)
+        if kept is None:
+            return cls(data.y, data.weights, values, fine, doubts)
+        weights = None if data.weights is None else data.weights[kept]
+        return cls(data.y[kept], weights, values[kept], fine, doubts)
 
     def squares(self) -> list[tuple[float, float]]:
         """Return each target's residual and total sums of squares."""

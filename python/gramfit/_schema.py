@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ._arrays import Array
 from .exceptions import BadValueError
 
 #: "text" is plain strings. The others come from a categorical type, of numbers or of anything else.
@@ -91,6 +92,15 @@ class Categories(NamedTuple):
             amounts = (value for value in values if not re.fullmatch(_WHOLE_NUMBER, value))
             return next((("numbers", value) for value in amounts), None)
         return None
+
+
+class Unseen(NamedTuple):
+    """Where new rows have levels that a fit did not see."""
+
+    #: A mask.
+    rows: Array
+    #: Each with the name of its column first.
+    levels: set[tuple[str, str]]
 
 
 class Schema(NamedTuple):

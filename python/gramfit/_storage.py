@@ -80,6 +80,8 @@ def save(model: LinearModel, path: str | os.PathLike[str], moments: Any) -> None
         },
         "attributes": {key: _plain(vars(model)[key]) for key in attributes},
         "correction": _plain(vars(model).get("_correction")),
+        "centred": bool(vars(model).get("_centred", model.fit_intercept)),
+        "domain": _record(domain) if (domain := vars(model).get("_domain")) else None,
         **_sums_or_figures(model, moments),
     }
     try:
@@ -196,7 +198,11 @@ def load(path: str | os.PathLike[str]) -> LinearModel:
 def _migrated(document: dict[str, Any]) -> dict[str, Any]:
     """Return a document of an earlier version as one of the present version."""
     if _typed(document.get("version"), int, "version") == 1:
-        document = dict.fromkeys(("correction", "repeats", "summary")) | document | {"version": 2}
+        added = dict.fromkeys(("correction", "domain", "repeats", "summary"))
+        added["centred"] = bool(
+            _typed(document.get("parameters"), dict, "parameters").get("fit_intercept")
+        )
+        document = added | document | {"version": 2}
         if document.get("estimator") in ("RidgeCV", "LassoCV", "ElasticNetCV"):
             _migrate_search(document)
     return document
@@ -274,7 +280,17 @@ def _numbers(values: Any, what: str, dtype: type = float) -> Any:
 
 def _restore(document: dict[str, Any]) -> LinearModel:
     parts = ("format", "version", "estimator", "parameters", "columns", "attributes")
-    _fields(document, "the file", *parts, "correction", "moments", "repeats", "summary")
+    _fields(
+        document,
+        "the file",
+        *parts,
+        "correction",
+        "centred",
+        "domain",
+        "moments",
+        "repeats",
+        "summary",
+    )
     _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
     name = document["estimator"]
     _require(
@@ -296,6 +312,9 @@ def _restore(document: dict[str, Any]) -> LinearModel:
             np.shape(correction) == np.shape(state["intercept_"]) and np.isfinite(correction).all(),
             "correction is not a finite number for each intercept",
         )
+    state["_centred"] = _typed(document["centred"], bool, "centred")
+    domain = document["domain"]
+    state["_domain"] = None if domain is None else _read_domain(domain, schema.n_features)
     omitted = document["moments"] == _OMITTED
     _require(
         (document["summary"] is not None) == (omitted and _has_errors(name)),
@@ -423,6 +442,24 @@ def _read_moments(record: Any) -> _core.Moments:
     return _core.Moments(read)
 
 
+def _read_domain(record: Any, n_features: int) -> dict[str, Any]:
+    numbers = ("factors", "offset", "correction", "tolerance", "size")
+    fields = _fields(record, "domain", *numbers, "faint")
+    read = {name: _numbers(fields[name], name) for name in numbers}
+    for name, value in read.items():
+        shapes = [(0,), (n_features,)] if name == "factors" else [()]
+        _require(
+            np.shape(value) in shapes and np.isfinite(value).all(), f"the domain's {name} is wrong"
+        )
+    read["faint"] = []
+    for entry in _typed(fields["faint"], list, "faint"):
+        _require(len(_typed(entry, list, "a faint column")) == 2, "a faint column is not a pair")
+        column, limit = _count(entry[0], "a faint column"), _typed(entry[1], float, "a limit")
+        _require(column < n_features, "a faint column is out of range")
+        read["faint"].append((column, limit))
+    return read
+
+
 def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
     fields = _fields(record, "repeats", "heaviest", "values")
     heaviest = _numbers(fields["heaviest"], "heaviest")
@@ -443,6 +480,8 @@ def _read_figures(record: Any, n_terms: int) -> Figures:
         if name == "obstacles":
             read[name] = _texts(value, name)
             _require(set(read[name]).issubset(_OBSTACLES), "an obstacle is unknown")
+        elif name in ("centred", "exact"):
+            read[name] = _typed(value, bool, name)
         else:
             read[name] = (_count if name.startswith(("n_", "df_")) else _numbers)(value, name)
         shape = (n_terms,) if name in ("coef", "stderr", "t", "obstacles") else ()

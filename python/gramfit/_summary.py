@@ -38,6 +38,9 @@ class Figures(NamedTuple):
     log_likelihood: float
     aic: float
     bic: float
+    #: Whether the total sum of squares is about the mean, and the residuals only rounding.
+    centred: bool
+    exact: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -15,7 +15,9 @@ from scipy import special
 from . import _core, _parameters
 from ._arrays import Array, Floats, find_table
 from ._core import inference
+from ._doubts import Doubts
 from ._layout import column_name, counted, listed, numbered
+from ._predicting import predictions
 from ._schema import _WHOLE_NUMBER
 from ._summary import Figures, Summaries, Summary
 from ._validation import Dataset, for_rows, paired, read_dataset, read_new_rows, read_weights
@@ -35,8 +37,11 @@ _OBSTACLES = {
     "constant": "There is no variation in {}, so there is no coefficient to estimate.",
     "single_row": "A row of leverage 1 alone decides {}, and its error cannot be estimated. Drop "
     "that row or its column.",
+    "single_cluster": "One group alone decides {}, and clustered errors cannot be estimated from "
+    "one group. That does no harm to the other terms.",
 }
 _ENOUGH_GROUPS = 20
+_UNCENTRED = "With no intercept, TSS and R² are measured about zero, not about the mean."
 _NO_FREEDOM = (
     "There are no residual degrees of freedom: the fit passes through every row, which leaves "
     "nothing to estimate the noise from. Add rows, or drop columns."
@@ -94,10 +99,12 @@ def interval(
     threads = _parameters.threads(model.n_jobs)
     X, sample_weight = paired(X=X, sample_weight=sample_weight)
     x, complete = read_new_rows(X, model._schema, type(model).__name__, model.missing, threads)
+    if x.unseen:
+        Doubts.of(x.unseen).warn(penalised=False)
     noise = _noise(kind, sample_weight, x.n_rows, complete)
     if _residual_freedom(model, 0) == 0:
         warn(f"the intervals are NaN. {_NO_FREEDOM}", RuntimeWarning)
-        unknown = model.predict(X) * np.nan
+        unknown = predictions(vars(model), x, complete, threads) * np.nan
         return unknown, unknown.copy()
     results = classical(model)
     if kind == "prediction" and sample_weight is None:
@@ -207,10 +214,23 @@ def _describe_the_fit(model: LinearModel, results: list[Figures]) -> bool:
     saved = vars(model).get("_omitted")
     return all(
         result.n_rows == model.n_rows_
-        and math.isclose(result.tss, _of_target(model, "tss_", t), rel_tol=1e-5)
+        and (
+            math.isclose(result.tss, _of_target(model, "tss_", t), rel_tol=1e-5)
+            # An iterative fit may have missed a constant among its columns.
+            or (result.centred != _is_centred(model) and _agree_in_rss(model, result, t))
+        )
         and (not saved or _agree(result, saved[t]))
         for t, result in enumerate(results)
     )
+
+
+def _is_centred(model: LinearModel) -> bool:
+    return bool(vars(model).get("_centred", model.fit_intercept))  # 0.1.0 kept no such mark
+
+
+def _agree_in_rss(model: LinearModel, found: Figures, target: int) -> bool:
+    rss, tss = (_of_target(model, name, target) for name in ("rss_", "tss_"))
+    return bool(abs(found.rss - rss) <= 1e-5 * rss + 1e-10 * tss)
 
 
 def _agree(found: Figures, saved: Figures) -> bool:
@@ -222,7 +242,7 @@ def _agree(found: Figures, saved: Figures) -> bool:
 def _figures(results: list[inference.Summary]) -> list[Figures]:
     return [
         Figures(
-            **{name: getattr(result, name) for name in (*_FIGURES, "df_test")},
+            **{name: getattr(result, name) for name in (*_FIGURES, "df_test", "centred", "exact")},
             obstacles=tuple(obstacle.name for obstacle in result.obstacles),
         )
         for result in results
@@ -375,7 +395,7 @@ def _from_attributes(model: LinearModel, target: int, level: float) -> Summary:
         df_resid=freedom,
         ess=fit["tss"] - fit["rss"],
         cv_mse=float(_of_target(model, "cv_mse_", target)) if hasattr(model, "cv") else math.nan,
-        notes=[note, *_numbers_as_categories(model)],
+        notes=[note, *[_UNCENTRED] * (not _is_centred(model)), *_numbers_as_categories(model)],
     )
 
 
@@ -437,8 +457,9 @@ def _notes(
             yield sentence.format(listed(terms))
     if result.df_resid == 0:
         yield _NO_FREEDOM
-    elif result.rss <= 1e-28 * result.tss:
-        yield "The fit is exact to within rounding, so the tests say nothing."
+    elif result.exact:
+        cause = "The target is constant, so the" if result.tss == 0 else "The"
+        yield f"{cause} fit is exact to within rounding, and the tests say nothing."
     elif cov == "cluster" and result.df_test < result.df_model:
         yield (
             f"F is NaN, because {counted(result.df_test + 1, 'group')} cannot test "
@@ -448,8 +469,8 @@ def _notes(
         yield f"F is NaN, because the {cov} covariance of the coefficients is singular."
     if cov == "cluster" and result.df_test + 1 < _ENOUGH_GROUPS:
         yield "With so few groups, clustered standard errors are apt to be too small."
-    if not model.fit_intercept:
-        yield "With no intercept, TSS and R² are measured about zero, not about the mean."
+    if not result.centred:
+        yield _UNCENTRED
     if model.solver_ in ("summation", "cholesky"):
         return
     gap = np.abs(_own_coefficients(model, target) - result.coef)

@@ -23,7 +23,7 @@ from ._arrays import (
     is_sparse,
     require_same_index,
 )
-from ._schema import Schema, repeated
+from ._schema import Schema, Unseen, repeated
 from .exceptions import BadValueError, suggest_dropping
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Predictors(NamedTuple):
     matrix: _Matrix
     n_rows: int
     schema: Schema
+    unseen: Unseen | None = None
 
     def take(self, rows: slice | Array) -> Predictors:
         """Return the rows at some positions. A slice of dense data is a view."""
@@ -130,13 +131,20 @@ class _Unencoded(NamedTuple):
         return complete
 
     def encode(
-        self, schema: Schema, counted: Array | None = None, complete: Array | None = None
+        self,
+        schema: Schema,
+        counted: Array | None = None,
+        complete: Array | None = None,
+        allows_unseen: bool = False,
     ) -> Predictors:
         if not isinstance(self.cells, list):
             return Predictors(self.cells, self.n_rows, schema)
-        from ._encoding import encode
+        from ._encoding import encode, find_unseen
 
-        return Predictors(encode(self.cells, schema, counted, complete), self.n_rows, schema)
+        if unseen := find_unseen(self.cells, schema, counted) if allows_unseen else None:
+            counted = ~unseen.rows if counted is None else counted & ~unseen.rows
+        blocks = encode(self.cells, schema, counted, complete)
+        return Predictors(blocks, self.n_rows, schema, unseen)
 
 
 def _read(
@@ -162,6 +170,7 @@ def _read(
 
     from ._encoding import read_columns
 
+    table = table.without_index(known.names or () if known else ())
     names = table.names
     if table.flat or not (known and known.names):
         _check_shape((table.n_rows,) if table.flat else (table.n_rows, len(names)), known, owner)
@@ -208,17 +217,26 @@ def drops(missing: Any) -> bool:
 
 
 def read_new_rows(
-    X: Any, fitted: Schema, owner: str, missing: str, threads: int
+    X: Any, fitted: Schema, owner: str, missing: str, threads: int, penalised: bool = False
 ) -> tuple[Predictors, Array | None]:
-    """Read rows to predict. If some are to be left out, also return a mask of the others."""
+    """Read rows to predict. If some are to be left out, also return a mask of the others.
+
+    Unless the model is `penalised`, an unseen level is refused or left out as a gap would be.
+    """
     if not drops(missing):
         if is_readable(X) and not fitted.categories:  # kept short, for one row
-            _check_shape(X.shape, fitted, owner)
+            if X.ndim != 2 or X.shape[1] != fitted.n_columns:
+                _check_shape(X.shape, fitted, owner)
             return Predictors(X, len(X), fitted), None
-        return _read(X, fitted, owner, masked_as_nan=False).encode(fitted), None
+        return _read(X, fitted, owner, masked_as_nan=False).encode(
+            fitted, None, None, penalised
+        ), None
     x = _read(X, fitted, owner, masked_as_nan=True)
     complete = x.complete_rows(threads)
-    return x.encode(fitted, complete, complete), None if complete.all() else complete
+    encoded = x.encode(fitted, complete, complete, allows_unseen=True)
+    if encoded.unseen and not penalised:
+        complete &= ~encoded.unseen.rows
+    return encoded, None if complete.all() else complete
 
 
 def for_rows(
@@ -276,6 +294,7 @@ def read_dataset(
     all_levels: bool = False,
     intercept: bool = True,
     chunk: bool = False,
+    allows_unseen: bool = False,
 ) -> Dataset:
     """Read a fit's data. With `missing="drop"`, rows that hold NaN get weight zero.
 
@@ -297,7 +316,7 @@ def read_dataset(
     x = _read(X, fitted, owner, drop, chunk)
     schema = x.schema
     if not plain and (table := find_table(y, "y")) and all(table.names):
-        schema = schema.with_targets(table.names)
+        schema = schema.with_targets(table.without_index().names)
     y = as_targets(y, "y", masked_as_nan=drop)
     if len(y) != x.n_rows:
         raise ValueError(f"X has {x.n_rows} rows, but y has {len(y)}; give one target for each row")
@@ -321,7 +340,7 @@ def read_dataset(
             schema = schema.encoded(all_levels, intercept)
             rows = x.n_rows if counted is None else int(np.count_nonzero(counted))
             schema = _vetted(schema, rows, chunk)
-    predictors = x.encode(schema, counted, complete)
+    predictors = x.encode(schema, counted, complete, allows_unseen)
     core = _core.Data(predictors.matrix, y, weights, n_dropped > 0)
     return Dataset(core, predictors, y, weights, n_dropped)
 

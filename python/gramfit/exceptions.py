@@ -61,7 +61,11 @@ class NotFittedError(ValueError, AttributeError):
 
 
 class CollinearityWarning(UserWarning):
-    """The data does not determine some coefficients, so they are the solution of least norm."""
+    """The data does not determine some coefficients, or the predictions for some rows."""
+
+
+class UnseenLevelWarning(UserWarning):
+    """Some rows have a level of a category that the fit did not see."""
 
 
 class ConvergenceWarning(UserWarning):

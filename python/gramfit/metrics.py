@@ -64,7 +64,10 @@ def mean_squared_error(y: Any, fitted: Any, *, sample_weight: Any = None) -> flo
 
 
 def r2_score(y: Any, fitted: Any, *, sample_weight: Any = None) -> float:
-    """Return ``1 - RSS / TSS``. A constant y scores 1 if predicted exactly, and otherwise 0."""
+    """Return ``1 - RSS / TSS``.
+
+    A y that is constant to 15 digits scores 1 if it is predicted to as many, and otherwise 0.
+    """
     return 1 - _unexplained((s.rss, s.tss) for s in _sums(y, fitted, sample_weight))
 
 

@@ -84,7 +84,8 @@ enum class Stop : std::uint8_t {
 struct Solution {
   std::vector<double> coef;
   double intercept = 0;
-  /// Weighted residual and total sums of squares. Without an intercept the total is uncentred.
+  /// Weighted residual and total sums of squares; see `Fit::centred`. A target that is constant
+  /// but for rounding has a total of zero.
   double rss = 0;
   double tss = 0;
   double r2 = 0;
@@ -108,6 +109,27 @@ struct Solution {
   double correction = 0;
 };
 
+/// The rows whose predictions a fit determines. `undetermined_rows` finds any others.
+struct Domain {
+  /// For least squares with collinear or constant columns, a random combination of the linear
+  /// relations that the fitted rows obey: |x factors + offset + correction| <= tolerance. Otherwise
+  /// `factors` is empty.
+  std::vector<double> factors;
+  double offset = 0;
+  double correction = 0;
+  double tolerance = 0;
+  /// The size of that sum's terms, in proportion to which a new row's rounding errs.
+  double size = 0;
+
+  /// A column that may be rounding noise, as the last of principal components can be: it is tiny
+  /// beside another, and has no significant effect. Its coefficient means nothing beyond `limit`.
+  struct Faint {
+    Index column;
+    double limit;
+  };
+  std::vector<Faint> faint;
+};
+
 struct Fit {
   /// One for each column of y.
   std::vector<Solution> targets;
@@ -119,6 +141,11 @@ struct Fit {
   std::vector<Index> collinear;
   /// Present when the solver worked from the moments.
   std::optional<Moments> moments;
+  /// Whether `tss` and `r2` are about the mean, as they are with an intercept or with columns that
+  /// span a constant. If not, they are about zero.
+  bool centred = true;
+  /// Empty if every row's prediction is determined.
+  std::optional<Domain> domain = std::nullopt;
 };
 
 Fit fit(const Data& data, const Options& options = {}, const Execution& execution = {});
@@ -161,6 +188,12 @@ void predict(const MatrixView& x, const Predictor& model, std::span<double> out,
 /// As `predict`, but writes y less the predictions, which are not rounded first.
 void residuals(const MatrixView& x, const DenseView& y, const Predictor& model,
                std::span<double> out, const Execution& execution = {});
+
+/// The rows of `x` that break a dependence between the fit's columns, or vary a constant one. Any
+/// prediction for them agrees with the data. Throws `BadValue` for a cell of a faint column that is
+/// beyond its limit.
+std::vector<Index> undetermined_rows(const MatrixView& x, const Domain& domain,
+                                     const Execution& execution = {});
 
 /// As `predict`, with no corrections.
 void predict(const MatrixView& x, std::span<const double> coef, std::span<const double> intercept,

@@ -37,8 +37,10 @@ enum class Obstacle : std::uint8_t {
   collinear,
   /// Its column is constant, or zero without an intercept, and is left out.
   constant,
-  /// It rests on a row of leverage one, whose error `hc2` and `hc3` cannot estimate.
+  /// It rests on a row of leverage one, whose error no robust covariance can estimate.
   single_row,
+  /// It would be undetermined without one cluster, whose error the others cannot estimate.
+  single_cluster,
 };
 
 /// Of one target. Whatever cannot be estimated is NaN, as is every standard error when no residual
@@ -56,19 +58,25 @@ struct Summary {
   /// Of each t, and of F's denominator: `df_resid`, or one less than the number of clusters.
   Index df_test = 0;
 
-  /// Weighted. Without an intercept, `ess` and `tss` are uncentred.
+  /// Weighted. See `centred`.
   double rss = 0;
   double ess = 0;
   double tss = 0;
   double sigma = 0;
   double r2 = 0;
   double adjusted_r2 = 0;
-  /// Wald's statistic over `df_model`, for the hypothesis that every slope is zero.
+  /// Wald's statistic over `df_model`, for the hypothesis that the columns explain nothing.
   double f = 0;
   double log_likelihood = 0;
   /// These count the coefficients, but not the variance.
   double aic = 0;
   double bic = 0;
+
+  /// Whether `ess`, `tss`, R² and F are about the mean, as they are with an intercept or with
+  /// columns that span a constant. If not, they are about zero.
+  bool centred = true;
+  /// Whether the residuals are no more than rounding. Every t, and F, is then NaN.
+  bool exact = false;
 };
 
 /// Predictions for some rows.

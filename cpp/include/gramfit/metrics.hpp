@@ -15,7 +15,8 @@ struct SumsOfSquares {
   double rss = 0;
   /// sum(w (fitted - mean)^2)
   double ess = 0;
-  /// sum(w (y - mean)^2), and exactly 0 for a constant y.
+  /// sum(w (y - mean)^2), and exactly 0 for a y that is constant but for rounding. The other two
+  /// are then 0 as well, if they are no more than rounding.
   double tss = 0;
   /// The total weight, and the number of rows of positive weight.
   double weight = 0;

@@ -12,6 +12,7 @@ inline constexpr int kDoubleBits = 53;
 /// With more bits than this, rounding an integer's product with a coefficient can cost a millionth
 /// of what a step of one is worth.
 inline constexpr int kLargeBits = 32;
+inline constexpr auto kLarge = static_cast<double>(Index{1} << kLargeBits);
 
 /// The epsilon of cells that were never rounded.
 inline constexpr double kExact = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/precision.hpp"
 #include "data/products.hpp"
 
 namespace gramfit::detail {
@@ -55,7 +56,7 @@ class ShiftedSums {
 }  // namespace
 
 Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
-    : Statistics(data.x().epsilon(), data.targets()),
+    : Statistics(data.features(), data.targets()),
       weights(padded(data.rows())),
       first_cross(data.features()) {
   const Index n = data.rows();
@@ -72,6 +73,11 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
   weight = total.high;
 
   const Dataset::Sample sample = data.sample({0, n});
+  const auto take_epsilon = [&](const Matrix& matrix, const ShiftedSums& sums, Index first) {
+    std::vector<double> means(matrix.cols());
+    for (Index j = 0; j < matrix.cols(); ++j) means[j] = sums.mean(j).high;
+    std::ranges::copy(epsilon_of(matrix, means.data(), data, {0, n}), &epsilon[first]);
+  };
   const auto take = [&](Index column, const ShiftedSums& sums, Index j) {
     const Extended mean = sums.mean(j);
     const double scatter = sums.scatter(j);
@@ -92,6 +98,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
   const Lines lines{vectors.data(), std::ssize(weights), 2};
   const std::span<const double> medians = sample.medians;
   const ShiftedSums of_y(data.y(), medians.subspan(p), *this, lines, team);
+  take_epsilon(data.y(), of_y, p);
   for (Index t = 0; t < data.targets(); ++t) {
     take(p + t, of_y, t);
     Array& y = responses.emplace_back(weights.size());
@@ -103,6 +110,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, Team& team)
   for (Index i = 0; i < n; ++i) weighted[i] = weights[i] * responses[0][i];
   const double weighted_sum = kernels().dot(weights.data(), responses[0].data(), n);
   const ShiftedSums of_x(data.x(), medians.first(p), *this, lines, team);
+  take_epsilon(data.x(), of_x, 0);
   for (Index j = 0; j < p; ++j) {
     take(j, of_x, j);
     first_cross[j] = of_x.cross(j, centre[j], weighted_sum);

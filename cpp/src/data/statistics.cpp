@@ -26,10 +26,15 @@ void Statistics::finish_centring(std::span<const double> vector, double* product
   kernels().add_scaled(products, -sum, centre.low.data(), features());
 }
 
+double Statistics::total_squares(Index target) const {
+  const Index j = features() + target;
+  return is_constant(squares[j], centre.high[j], weight, epsilon[j]) ? 0 : squares[j];
+}
+
 Solution Statistics::solution(Index target, const ExtendedVector& coef, double rss) const {
   Solution solution = solution_about(centre, target, coef);
   solution.rss = rss;
-  solution.tss = squares[features() + target];
+  solution.tss = total_squares(target);
   return solution;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "gramfit/fit.hpp"
@@ -13,22 +12,26 @@ namespace gramfit::detail {
 /// "Centred" means about the weighted mean with an intercept, and about zero without.
 struct Statistics {
   Statistics() = default;
-  Statistics(std::vector<double> epsilons, Index targets)
-      : epsilon(std::move(epsilons)),
-        centre(std::ssize(epsilon) + targets),
-        squares(centre.size()),
-        variance(epsilon.size()),
-        absent(epsilon.size()) {}
+  Statistics(Index features, Index targets)
+      : epsilon(features + targets),
+        centre(features + targets),
+        squares(features + targets),
+        variance(features),
+        absent(features) {}
 
   [[nodiscard]] Index features() const { return std::ssize(variance); }
   [[nodiscard]] Index targets() const { return centre.size() - features(); }
 
-  /// Records a column of [X y], given its mean and its sum of squares about that mean.
+  /// Records a column of [X y], given its mean and its sum of squares about that mean. Its
+  /// `epsilon` must be set.
   void record(Index column, Extended mean, double scatter, bool fit_intercept);
 
   /// Turns the products of a vector with the features less `centre.high` into those with the
   /// centred features. The two differ only by the vector's sum, which rounding keeps from zero.
   void finish_centring(std::span<const double> vector, double* products) const;
+
+  /// A target's centred sum of squares, which is zero if it is only rounding.
+  [[nodiscard]] double total_squares(Index target) const;
 
   /// A target's coefficients, with the intercept that follows from them.
   [[nodiscard]] Solution solution(Index target, const ExtendedVector& coef, double rss) const;
@@ -36,7 +39,7 @@ struct Statistics {
   /// The rows of positive weight, and their total weight.
   Index rows = 0;
   double weight = 0;
-  /// For each feature, as in `Matrix::epsilon`.
+  /// For each column of [X y], as in `epsilon_of`.
   std::vector<double> epsilon;
   /// For each column of [X y]: its mean, or 0 without an intercept, and its centred sum of squares.
   ExtendedVector centre;

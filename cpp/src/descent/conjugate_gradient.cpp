@@ -4,9 +4,9 @@
 #include <cmath>
 #include <functional>
 #include <limits>
-#include <random>
 
 #include "descent/progress.hpp"
+#include "model/domain.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -102,32 +102,39 @@ Dependence find_dependence(const View& view, const Options& options, Team& team)
     if (!statistics.absent[j]) found.collinear.push_back(j);
   }
   const Index present = std::ssize(found.collinear);
-  if (present > most) return {most, std::move(found.collinear)};
 
   // Try to recover random coefficients from their own predictions. What is missed lies in the
   // null space, and is not zero in just the columns that take part in a dependence.
   const std::vector<Term> terms = terms_of(statistics, {});
-  std::mt19937_64 random(p);
-  Array planted(p);
-  for (const Index j : found.collinear) {
-    planted[j] = (std::ldexp(static_cast<double>(random()), -63) - 1) / terms[j].length;
-  }
+  Array planted = random_coefficients(statistics);
   const Optimality judge(statistics, View::kNoTarget, terms, {});
   Progress progress(judge, view.correlation(View::kNoTarget, planted));
   constexpr double kMissed = 1e-4;
   const auto recovered = [&](Index j) {
     return std::abs(progress.coef[j] + planted[j]) * terms[j].length < kMissed;
   };
+  const auto keep_missed = [&] {
+    add_scaled(planted, 1, progress.coef);
+    found.combinations = {planted};
+    found.slack = std::sqrt(view.residual_squares(View::kNoTarget, planted));
+  };
+  if (present > most) {
+    iterate(view, terms, {}, options.descent.max_iter, [] { return 1e-6; }, progress, team);
+    keep_missed();
+    found.rank = most;
+    return found;
+  }
   // Nearly dependent columns pull only faintly, so the search goes on almost to rounding.
   iterate(
       view, terms, {}, options.descent.max_iter, [] { return 1e-13; }, progress, team,
       [&] { return std::ranges::all_of(found.collinear, recovered); });
   found.caution = std::min(100 * progress.optimality.flattest(), 1.0);
-  if (progress.accuracy > kMissed / 1000) return {present, {}, found.caution};
+  if (progress.accuracy > kMissed / 1000)
+    return {.rank = present, .collinear = {}, .caution = found.caution};
   std::erase_if(found.collinear, recovered);
   if (!found.collinear.empty()) {
-    add_scaled(planted, 1, progress.coef);
-    found.doubtful = view.residual_squares(View::kNoTarget, planted) > 1e-17;
+    keep_missed();
+    found.doubtful = found.slack * found.slack > 1e-17;
   }
   found.rank = present - (found.collinear.empty() ? 0 : 1);
   return found;

@@ -41,16 +41,10 @@ MomentsView::MomentsView(const Sums& sums, bool fit_intercept, Team& team, bool 
     : sums_(sums, fit_intercept),
       team_(team),
       provisional_(provisional),
-      statistics_(sums.epsilon, sums.targets()),
+      statistics_(sums_.statistics()),
       stride_(line_stride(sums.features())),
       products_(sums.features() * stride_) {
   const Index p = sums.features();
-  statistics_.rows = sums.rows;
-  statistics_.weight = sums.weight.high;
-  for (Index j = 0; j < p + sums.targets(); ++j) {
-    const double scatter = j < p ? sums.xx(j, j).high : sums.yy.high[j - p];
-    statistics_.record(j, sums.mean[j], scatter, fit_intercept);
-  }
   // A few rows at a time, so that mirroring them fills whole cache lines.
   for (Index b = 0; b * kPadding < p; ++b) {
     const Range rows = piece(b, kPadding, p);
@@ -81,7 +75,7 @@ double MomentsView::residual_squares(Index target, const Array& coef) const {
 
 std::optional<Dependence> MomentsView::dependence() const {
   const auto factor = Factor::of(sums_.system({}), team_);
-  return Dependence{factor->rank(), factor->collinear()};
+  return Dependence{factor->rank(), factor->collinear(), factor->dependences()};
 }
 
 std::unique_ptr<WorkingSet> MomentsView::working_set(Index target) const {

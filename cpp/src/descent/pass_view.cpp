@@ -29,10 +29,7 @@ void merge(Statistics& total, const Statistics& part) {
     const Extended gap = part.centre[j] - total.centre[j];
     total.squares[j] += part.squares[j] + total.weight * share * gap.high * gap.high;
     total.centre.set(j, total.centre[j] + gap * share);
-  }
-  for (Index j = 0; j < total.features(); ++j) {
-    total.epsilon[j] =
-        total.rows > 0 ? std::max(total.epsilon[j], part.epsilon[j]) : part.epsilon[j];
+    total.epsilon[j] = std::max(total.epsilon[j], part.epsilon[j]);
   }
   total.rows += part.rows;
   total.weight += part.weight;
@@ -45,14 +42,15 @@ PassView::PassView(const ChunkSource& source, bool fit_intercept, Team& team)
   Statistics total;
   source([&](const Data& data) {
     const Dataset chunk(data);
-    if (all_rows_ == 0) total = Statistics(chunk.x().epsilon(), chunk.targets());
+    if (all_rows_ == 0) total = Statistics(chunk.features(), chunk.targets());
     require_same_columns(chunk, total);
     all_rows_ += chunk.rows();
     if (has_weight(chunk)) merge(total, Profile(chunk, true, team));
   });
   require(all_rows_ > 0, "the source gave no rows; a fit needs at least one");
   require_observations(total.rows);
-  statistics_ = Statistics(total.epsilon, total.targets());
+  statistics_ = Statistics(total.features(), total.targets());
+  statistics_.epsilon = total.epsilon;
   statistics_.rows = total.rows;
   statistics_.weight = total.weight;
   for (Index j = 0; j < total.centre.size(); ++j) {

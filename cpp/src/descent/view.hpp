@@ -18,6 +18,10 @@ struct Dependence {
   Index rank;
   /// Every column that takes part in a dependence, in order.
   std::vector<Index> collinear;
+  /// Combinations of them that are zero, to within a weighted length of `slack`. They may be only
+  /// one random combination of all such.
+  std::vector<Array> combinations = {};
+  double slack = 0;
   /// Below 1 if columns are so nearly dependent that descent must tighten its tolerance by this
   /// factor, or it would stop before it met them.
   double caution = 1;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/products.hpp"
 #include "direct/factor.hpp"
+#include "model/domain.hpp"
 #include "model/objective.hpp"
 #include "support/text.hpp"
 
@@ -125,14 +127,28 @@ ExtendedVector Dual::weigh(const Matrix& matrix, Index column) const {
   matrix.read_columns({0, n}, {column, column + 1}, nullptr, cells.high.data(), 0);
   matrix.each_remainder({0, n}, {column, column + 1},
                         [&](Index i, Index /*j*/, double remainder) { cells.low[i] = remainder; });
-  const double centre =
-      profile_.centre.high[column + (&matrix == &data_.y() ? data_.features() : 0)];
-  ExtendedVector weighted(n);
-  for (Index i = 0; i < n; ++i) {
+  return weigh(cells,
+               profile_.centre.high[column + (&matrix == &data_.y() ? data_.features() : 0)]);
+}
+
+ExtendedVector Dual::weigh(const ExtendedVector& cells, double centre) const {
+  ExtendedVector weighted(data_.rows());
+  for (Index i = 0; i < data_.rows(); ++i) {
     if (profile_.weights[i] > 0) weighted.set(i, roots_[i] * (cells[i] - centre));
   }
   remove_mean(weighted);
   return weighted;
+}
+
+ExtendedVector Dual::image(const Array& coef) const {
+  const Index n = data_.rows();
+  const auto multiply = [&](Range cols, double* sums) {
+    data_.x().multiply({0, n}, cols, profile_.centre.high.data(), {coef.data(), 0, 1},
+                       {sums, 0, 1});
+  };
+  const Array sums =
+      sum_over_parts(data_.features(), data_.x().cells(), padded(n), team_, multiply);
+  return weigh(ExtendedVector(sums), 0);
 }
 
 ExtendedVector Dual::combine_rows(ExtendedVector amounts) const {
@@ -168,7 +184,7 @@ ExtendedVector Dual::combine_rows(ExtendedVector amounts) const {
 std::optional<Fit> Dual::solve() {
   const Index n = data_.rows();
   const Index p = data_.features();
-  const double epsilon = std::max(std::ranges::min(profile_.epsilon), kEpsilon);
+  const double epsilon = std::max(std::ranges::min(std::span(profile_.epsilon).first(p)), kEpsilon);
   double offsets = 0;
   for (Index j = 0; j < p; ++j) {
     if (profile_.epsilon[j] != kExact) offsets += std::pow(profile_.centre.high[j] * scale_[j], 2);
@@ -221,8 +237,8 @@ std::optional<Fit> Dual::solve() {
   const Index rank = least_squares ? factor->rank() - (options_.fit_intercept ? 1 : 0) : present;
   if (rank == present) fit.collinear.clear();
 
-  for (Index t = 0; t < data_.targets(); ++t) {
-    ExtendedVector residual = weigh(data_.y(), t);
+  // Gives the coefficients for a weighted target, and leaves its residuals in its place.
+  const auto regress = [&](ExtendedVector& residual) {
     ExtendedVector reachable = residual;
     for (Index i = 0; i < n; ++i) {
       if (products_(i, i).high + alpha_ == 0) reachable.set(i, 0.0);  // a row of zeros
@@ -240,10 +256,25 @@ std::optional<Fit> Dual::solve() {
     residual.add(alpha_, amounts);
     ExtendedVector coef = combine_rows(amounts);
     for (Index a = 0; a < count; ++a) coef.set(apart_[a], own[a]);
+    return coef;
+  };
+  for (Index t = 0; t < data_.targets(); ++t) {
+    ExtendedVector residual = weigh(data_.y(), t);
+    const ExtendedVector coef = regress(residual);
     fit.targets.push_back(profile_.solution(t, coef, dot(residual, residual).high));
     fit.targets.back().rank = rank;
     team_.poll();
   }
+  if (!least_squares || rank == p) return fit;
+
+  // What cannot be recovered of random coefficients, from their predictions, is a dependence.
+  std::vector<Array> dependences;
+  if (rank < present) {
+    Array& missed = dependences.emplace_back(random_coefficients(profile_));
+    ExtendedVector predictions = image(missed);
+    add_scaled(missed, -1, regress(predictions).high);
+  }
+  fit.domain = domain_of(profile_, dependences, 1e-10 * std::sqrt(static_cast<double>(p)));
   return fit;
 }
 

@@ -38,6 +38,10 @@ class Dual {
 
  private:
   void set_columns_apart();
+  /// `cells` has a value for each row. Only their `centre` may have been rounded.
+  [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
+  /// The predictions of some coefficients, centred and weighted.
+  [[nodiscard]] ExtendedVector image(const Array& coef) const;
   void remove_mean(ExtendedVector& weighted) const;
   [[nodiscard]] ExtendedVector combine_rows(ExtendedVector amounts) const;
 

@@ -175,6 +175,7 @@ class ExtendedFactor final : public Factor {
       const auto involves = [j](const ExtendedVector& vector) { return vector.high[j] != 0; };
       if (std::ranges::any_of(null_, involves)) collinear_.push_back(j);
     }
+    for (const ExtendedVector& vector : null_) dependences_.push_back(vector.high);
     // Modified Gram-Schmidt. Null vector d ends at its own dependent column.
     for (Index d = 0; d < count; ++d) {
       const Index length = dependent[d] + 1;

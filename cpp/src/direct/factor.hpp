@@ -57,10 +57,13 @@ class Factor {
   [[nodiscard]] Index rank() const { return rank_; }
   /// Every column that takes part in a dependence, in order.
   [[nodiscard]] const std::vector<Index>& collinear() const { return collinear_; }
+  /// A basis of the combinations of those columns that are zero to within rounding.
+  [[nodiscard]] const std::vector<Array>& dependences() const { return dependences_; }
 
  protected:
   Index rank_ = 0;
   std::vector<Index> collinear_;
+  std::vector<Array> dependences_;
 };
 
 }  // namespace gramfit::detail

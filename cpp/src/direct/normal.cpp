@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/statistics.hpp"
+#include "direct/components.hpp"
+#include "model/domain.hpp"
 #include "model/objective.hpp"
 
 namespace gramfit::detail {
@@ -21,6 +22,20 @@ Coefficients solve_by_summation(const ModelSums& sums) {
 
 }  // namespace
 
+Statistics ModelSums::statistics() const {
+  const Index p = centred_.features();
+  Statistics result(p, centred_.targets());
+  result.rows = centred_.rows;
+  result.weight = centred_.weight.high;
+  for (Index j = 0; j < centred_.mean.size(); ++j) {
+    result.epsilon[j] = j < p ? centred_.epsilon[j] : centred_.target_epsilon[j - p];
+    const Extended scatter = j < p ? centred_.xx(j, j) : centred_.yy[j - p];
+    result.record(j, centred_.mean[j], scatter.high, !uncentred_);
+  }
+  result.absent = absent();
+  return result;
+}
+
 std::vector<double> ModelSums::variances() const {
   std::vector<double> each(centred_.features());
   for (Index j = 0; j < std::ssize(each); ++j) {
@@ -34,8 +49,9 @@ std::vector<double> ModelSums::variances() const {
 
 std::vector<bool> ModelSums::absent() const {
   const Sums& sums = **this;
-  std::vector<bool> each(sums.features());
-  for (Index j = 0; j < sums.features(); ++j) {
+  std::vector<bool> each(sums.features(), true);
+  const Index count = first_null_component(centred_);
+  for (Index j = 0; j < count; ++j) {
     each[j] = is_constant(sums.xx(j, j).high, sums.mean.high[j], sums.weight.high, sums.epsilon[j]);
   }
   return each;
@@ -52,11 +68,30 @@ System ModelSums::system(const Penalty& penalty) const {
   return system;
 }
 
+bool ModelSums::spans_constant(const Factor& factor) const {
+  // Regress a column of ones on the others.
+  const double weight = centred_.weight.high;
+  ExtendedVector cross(centred_.features());
+  cross.add(centred_.weight, centred_.mean);
+  const ExtendedVector coef = factor.solve(cross);
+  const double gap = (1.0 - dot(coef, centred_.mean)).high;
+  const double left = dot(coef, centred_.xx * coef).high + weight * gap * gap;
+  // A column far from zero is nearly constant too, but there nothing has cancelled.
+  double rounding = 1e-12 * centred_.squared_terms(coef.high);
+  for (Index j = 0; j < coef.size(); ++j) {
+    const double term = coef.high[j] * centred_.mean.high[j];
+    rounding += weight * std::pow(2 * rounding_error(centred_.epsilon[j]) * term, 2);
+  }
+  return left <= std::clamp(rounding, 1e-30 * weight, 1e-12 * weight);
+}
+
 Solution ModelSums::solution(Index target, const ExtendedVector& coef) const {
   const Sums& sums = **this;
   Solution solution = solution_about(sums.mean, target, coef);
   solution.rss = std::max(sums.residual_squares(target, coef).high, 0.0);
-  solution.tss = sums.yy.high[target];
+  const bool flat = is_constant(sums.yy.high[target], sums.target_mean(target).high,
+                                sums.weight.high, sums.target_epsilon[target]);
+  solution.tss = flat ? 0 : sums.yy.high[target];
   return solution;
 }
 
@@ -67,7 +102,7 @@ std::optional<Coefficients> solve_normal_equations(const ModelSums& sums, const 
   const auto factor = plain_only ? Factor::plain(system, team) : Factor::of(system, team);
   if (!factor) return std::nullopt;
   Coefficients result{std::vector<ExtendedVector>(sums->targets()), factor->rank(),
-                      factor->collinear()};
+                      factor->collinear(), factor->dependences()};
   const Index p = sums->features();
   team.split(sums->targets(), ceil_div(200'000, p * (p + 32)), [&](Range targets) {
     for (Index t = targets.begin; t < targets.end; ++t) {
@@ -83,6 +118,9 @@ Fit to_fit(const ModelSums& sums, const Coefficients& coefficients, const Option
   fit.rows = sums->rows;
   fit.solver = options.solver == Solver::summation ? Solver::summation : Solver::cholesky;
   fit.collinear = coefficients.collinear;
+  if (is_least_squares(options.penalty) && coefficients.rank < sums->features()) {
+    fit.domain = domain_of(sums.statistics(), coefficients.dependences);
+  }
   for (Index t = 0; t < sums->targets(); ++t) {
     fit.targets.push_back(sums.solution(t, coefficients.of_targets[t]));
     fit.targets.back().rank = coefficients.rank;

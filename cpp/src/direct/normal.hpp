@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/statistics.hpp"
 #include "direct/factor.hpp"
 #include "gramfit/fit.hpp"
 #include "moments/sums.hpp"
@@ -20,12 +21,17 @@ class ModelSums {
   const Sums& operator*() const { return uncentred_ ? *uncentred_ : centred_; }
   const Sums* operator->() const { return &**this; }
 
+  [[nodiscard]] Statistics statistics() const;
   /// Of each feature, intercept or not.
   [[nodiscard]] std::vector<double> variances() const;
-  /// The features that are constant (with an intercept) or zero (without) to within rounding.
+  /// The features that are constant (with an intercept) or zero (without) to within rounding,
+  /// their own or that of the principal components before them.
   [[nodiscard]] std::vector<bool> absent() const;
   /// The normal equations under a ridge penalty, or none.
   [[nodiscard]] System system(const Penalty& penalty) const;
+  /// Whether some combination of the columns is one in every row, given the factor of their
+  /// unpenalised system about zero.
+  [[nodiscard]] bool spans_constant(const Factor& factor) const;
   /// A target's coefficients, with the intercept and sums of squares that follow from them.
   [[nodiscard]] Solution solution(Index target, const ExtendedVector& coef) const;
 
@@ -38,6 +44,7 @@ struct Coefficients {
   std::vector<ExtendedVector> of_targets;
   Index rank = 0;
   std::vector<Index> collinear;
+  std::vector<Array> dependences;
 };
 
 /// Empty only with `plain_only`, where `Factor::plain` refuses the system.

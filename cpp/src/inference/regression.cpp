@@ -21,6 +21,7 @@ Regression::Regression(std::shared_ptr<const Sums> centred_sums, bool intercept,
   }
   find_basis(*factor, system.absent, team);
   describe_terms(*factor, system.absent);
+  implicit_intercept = !intercept && rank() > 0 && sums.spans_constant(*factor);
 }
 
 void Regression::find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team) {
@@ -80,20 +81,21 @@ void Regression::require_columns(Index count) const {
 
 Regression::Leeway Regression::leeway(std::span<const double> epsilon) const {
   const double coarsest =
-      std::max({std::ranges::max(epsilon), std::ranges::max(sums->epsilon), kEpsilon});
-  // An exact column's mean, however large, puts no error in its cells.
-  const auto size = [&](Index j) {
-    const bool exact = epsilon[j] == kExact && sums->epsilon[j] == kExact;
-    return exact ? 1 : std::abs(sums->mean.high[j]);
+      std::max({std::ranges::max(epsilon), std::ranges::max(sums->epsilon), kLastDigit});
+  // An exact column's mean, however large, puts no error in its cells but that of the new type.
+  const auto error = [&](Index j) {
+    const double size = std::abs(sums->mean.high[j]);
+    return 4 * (sums->epsilon[j] == kExact ? coarsest + epsilon[j] * size : coarsest * size);
   };
   Leeway result;
   for (Index d = 0; d < dependences.size(); ++d) {
-    double terms = 8 * slack_[d].spread;  // as in an outlying row
-    for (Index j = 0; j < dependences[d].size(); ++j)
-      terms += std::abs(dependences[d].high[j]) * size(j);
-    result.of_dependences.push_back(4 * coarsest * terms);
+    double total = 32 * coarsest * slack_[d].spread;  // as in an outlying row
+    for (Index j = 0; j < dependences[d].size(); ++j) {
+      total += std::abs(dependences[d].high[j]) * error(j);
+    }
+    result.of_dependences.push_back(total);
   }
-  for (const Index j : constants_) result.of_constants.push_back(4 * coarsest * size(j));
+  for (const Index j : constants_) result.of_constants.push_back(error(j));
   return result;
 }
 
@@ -150,21 +152,27 @@ Summary Regression::summary(Index target) const {
     s.coef.insert(s.coef.begin(),
                   (sums->target_mean(target) - dot(coefs[target], sums->mean)).high);
   }
-  s.df_model = rank();
+  s.centred = intercept || implicit_intercept;
+  s.df_model = rank() - (implicit_intercept ? 1 : 0);
   s.df_test = s.df_resid = std::max<Index>(s.rows - dimension(), 0);
   const auto n = static_cast<double>(s.rows);
   const auto parameters = static_cast<double>(dimension());
   const double freedom = s.df_resid > 0 ? static_cast<double>(s.df_resid) : kNaN;
 
-  s.rss = s.df_resid > 0 ? rss[target] : 0;
-  s.tss = sums->yy.high[target];
+  const Sums& total = s.centred ? *centred : *sums;
+  const bool flat = is_constant(total.yy.high[target], total.target_mean(target).high,
+                                total.weight.high, total.target_epsilon[target]);
+  s.exact = flat || is_exact(target);
+  s.rss = s.df_resid > 0 && !flat ? rss[target] : 0;
+  s.tss = flat ? 0 : total.yy.high[target];
   // The difference of the other two would lose the digits of a weak fit.
   s.ess =
-      s.rss < s.tss / 2 ? s.tss - s.rss : std::max(dot(coefs[target], sums->xy[target]).high, 0.0);
+      s.rss <= s.tss / 2 ? s.tss - s.rss : std::max(dot(coefs[target], total.xy[target]).high, 0.0);
   s.sigma = std::sqrt(s.rss / freedom);
   s.r2 = s.tss > 0 ? s.ess / s.tss : 1;
-  s.adjusted_r2 = 1 - (s.tss > 0 ? s.rss / s.tss : 0) * (n - (intercept ? 1 : 0)) / freedom;
-  s.f = rank() > 0 ? s.ess / static_cast<double>(rank()) / (s.rss / freedom) : kNaN;
+  s.adjusted_r2 = 1 - (s.tss > 0 ? s.rss / s.tss : 0) * (n - (s.centred ? 1 : 0)) / freedom;
+  const bool testable = s.df_model > 0 && !s.exact;
+  s.f = testable ? s.ess / static_cast<double>(s.df_model) / (s.rss / freedom) : kNaN;
   const double deviance = n * (std::log(2 * std::numbers::pi * s.rss / n) + 1) - sums->log_weight;
   s.log_likelihood = s.df_resid > 0 ? -deviance / 2 : kNaN;
   s.aic = -2 * s.log_likelihood + 2 * parameters;
@@ -176,16 +184,29 @@ Summary Regression::summary(Index target) const {
   return s;
 }
 
-void Regression::set_errors(Summary& summary, const std::vector<double>& errors) const {
-  // Where the fit is exact, a coefficient that is only rounding would seem certain.
-  const double rounding = 1e-14 * std::sqrt(summary.tss);
-  const bool exact = std::sqrt(summary.rss) <= rounding;
+bool Regression::is_exact(Index target) const {
+  const Index p = sums->features();
+  const Sums& about_mean = *centred;
+  // The squares of the errors in one term of the residuals.
+  const auto noise = [&](Index j, double factor, Extended squares, double epsilon) {
+    const double spread = factor * std::sqrt(squares.high);
+    const double offset = factor * about_mean.mean.high[j] * std::sqrt(about_mean.weight.high);
+    return std::pow(kLastDigit * (intercept ? spread : std::hypot(spread, offset)), 2) +
+           std::pow(rounding_error(epsilon) * std::hypot(spread, offset), 2);
+  };
+  double rounding = noise(p + target, 1, about_mean.yy[target], about_mean.target_epsilon[target]);
+  for (Index j = 0; j < p; ++j) {
+    rounding += noise(j, coefs[target].high[j], about_mean.xx(j, j), about_mean.epsilon[j]);
+  }
+  return rss[target] <= rounding;
+}
+
+void set_errors(Summary& summary, const std::vector<double>& errors) {
   summary.standard_error = errors;
   summary.t.resize(errors.size());
   for (Index j = 0; j < std::ssize(errors); ++j) {
     if (summary.obstacles[j] != Obstacle::none) summary.standard_error[j] = kNaN;
-    const bool negligible = exact && std::abs(summary.coef[j]) <= rounding * spreads[j];
-    summary.t[j] = negligible ? kNaN : summary.coef[j] / summary.standard_error[j];
+    summary.t[j] = summary.exact ? kNaN : summary.coef[j] / summary.standard_error[j];
   }
 }
 

@@ -51,8 +51,6 @@ struct Regression {
   /// values of the `dependences`: it must keep to those, and to the fitted rows' constants.
   [[nodiscard]] bool determines(const RowBlock& block, const LineBuffer& values, Index i,
                                 double variance, const Leeway& leeway) const;
-  /// Sets the standard errors and t values, given each term's standard error if it has one.
-  void set_errors(Summary& summary, const std::vector<double>& errors) const;
 
   std::shared_ptr<const Sums> centred;
   bool intercept;
@@ -65,6 +63,8 @@ struct Regression {
   /// For each term: its standard error over sigma, and why it may have none.
   std::vector<double> spreads;
   std::vector<Obstacle> obstacles;
+  /// Set if there is no intercept, but the columns span a constant.
+  bool implicit_intercept = false;
 
  private:
   struct Slack {
@@ -76,11 +76,16 @@ struct Regression {
 
   void find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team);
   void describe_terms(const Factor& factor, const std::vector<bool>& absent);
+  /// Whether rounding, of the cells or of the sums, could account for a target's residuals.
+  [[nodiscard]] bool is_exact(Index target) const;
   /// Whether a row obeys a dependence, given its value of that combination and its variance.
   [[nodiscard]] bool obeys(Index dependence, double value, double variance, double leeway) const;
 
   std::vector<Slack> slack_;
   std::vector<Index> constants_;
 };
+
+/// Sets the standard errors and t values, given each term's standard error if it has one.
+void set_errors(Summary& summary, const std::vector<double>& errors);
 
 }  // namespace gramfit::detail

@@ -20,6 +20,19 @@ void each_block(Index rows, Index columns, Team& team, const Body& body) {
   });
 }
 
+/// Calls `body(row)` on every row of positive weight, in order.
+template <class Body>
+void each_observation(const Dataset& data, const Body& body) {
+  Array weights(kBlockRows);
+  for (Index b = 0; b * kBlockRows < data.rows(); ++b) {
+    const Range rows = piece(b, kBlockRows, data.rows());
+    data.read_weights(rows, weights.data());
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      if (weights[i - rows.begin] > 0) body(i);
+    }
+  }
+}
+
 /// Padded lines that own their memory, and start as zeros.
 class LineBuffer {
  public:

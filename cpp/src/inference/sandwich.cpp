@@ -5,6 +5,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "inference/clusters.hpp"
 #include "moments/gram.hpp"
 #include "support/text.hpp"
 
@@ -20,48 +21,43 @@ class Scores {
   Scores(const Regression& model, Index target, const Dataset& data, Covariance covariance)
       : model_(model), data_(data), residual_(model.residual(target)), covariance_(covariance) {}
 
-  void write(Range rows, const MutableLines& out) {
+  /// Also writes the rows' leverages, if given a padded line for them.
+  void write(Range rows, const MutableLines& out, double* leverages = nullptr) {
     const RowBlock block(data_, rows, *model_.sums,
                          model_.basis.delicate() || residual_.delicate());
     model_.coordinates(block, out);
     Array factors(block.length);
     residual_.apply(block, {factors.data(), 0, 1});
-    for (Index i = 0; i < block.length; ++i) factors[i] *= block.weights[i];
-    if (covariance_ == Covariance::hc2 || covariance_ == Covariance::hc3) {
-      correct_for_leverage(block, out, factors);
+    Array squares(block.length);
+    add_squares(out, block.length, squares.data());
+    for (Index i = 0; i < block.length; ++i) {
+      const double leverage = block.weights[i] * squares[i];
+      factors[i] *= block.weights[i];
+      if (leverages != nullptr) {
+        leverages[i] = leverage;
+      } else if (leverage >= kFullLeverage) {
+        factors[i] = 0;
+        note_lone_row(out, i, std::sqrt(squares[i]));
+      } else if (covariance_ == Covariance::hc2) {
+        factors[i] /= std::sqrt(1 - leverage);
+      } else if (covariance_ == Covariance::hc3) {
+        factors[i] /= 1 - leverage;
+      }
     }
     kernels().transform({out.high, out.stride, out.count}, block.length, {}, {factors.data(), 0, 1},
                         false);
   }
 
-  /// Whether a combination of coefficients depends on some row of leverage one.
-  [[nodiscard]] bool rests_on_one_row(const ExtendedVector& loadings) const {
-    const double length = std::sqrt(dot(loadings, loadings).high);
-    return std::ranges::any_of(lone_rows_, [&](const ExtendedVector& row) {
-      return std::abs(dot(loadings, row).high) > 1e-9 * length;
-    });
-  }
-
-  [[nodiscard]] bool has_lone_rows() const { return !lone_rows_.empty(); }
+  /// The coordinates of each row of leverage one, scaled to unit length.
+  [[nodiscard]] const std::vector<ExtendedVector>& lone_rows() const { return lone_rows_; }
 
  private:
-  void correct_for_leverage(const RowBlock& block, const MutableLines& lines, Array& factors) {
-    Array squares(block.length);
-    add_squares(lines, block.length, squares.data());
-    for (Index i = 0; i < block.length; ++i) {
-      const double leverage = block.weights[i] * squares[i];
-      if (leverage < kFullLeverage) {
-        factors[i] /= covariance_ == Covariance::hc2 ? std::sqrt(1 - leverage) : 1 - leverage;
-        continue;
-      }
-      factors[i] = 0;
-      ExtendedVector unit(lines.count);
-      for (Index l = 0; l < lines.count; ++l) {
-        unit.high[l] = lines.high[l * lines.stride + i] / std::sqrt(squares[i]);
-      }
-      const std::scoped_lock lock(mutex_);
-      lone_rows_.push_back(std::move(unit));
-    }
+  void note_lone_row(const MutableLines& lines, Index i, double length) {
+    ExtendedVector unit(lines.count);
+    for (Index l = 0; l < lines.count; ++l)
+      unit.high[l] = lines.high[l * lines.stride + i] / length;
+    const std::scoped_lock lock(mutex_);
+    lone_rows_.push_back(std::move(unit));
   }
 
   const Regression& model_;
@@ -78,25 +74,24 @@ Index count_clusters(const Dataset& data, std::span<const Index> groups) {
     throw InvalidInput(text("groups has ", groups.size(), " values, but X has ", data.rows(),
                             " rows; give one group for each row"));
   }
-  std::vector<bool> seen(data.rows());
-  Array weights(kBlockRows);
   for (Index i = 0; i < data.rows(); ++i) {
-    if (i % kBlockRows == 0) {
-      data.read_weights(piece(i / kBlockRows, kBlockRows, data.rows()), weights.data());
-    }
     if (groups[i] < 0 || groups[i] >= data.rows()) {
       throw InvalidInput(text("groups holds ", groups[i], " at row ", i,
                               "; number the groups from 0 to below the number of rows"));
     }
-    if (weights[i % kBlockRows] > 0) seen[groups[i]] = true;
   }
+  std::vector<bool> seen(data.rows());
+  each_observation(data, [&](Index i) { seen[groups[i]] = true; });
   const Index count = std::count(seen.begin(), seen.end(), true);
   if (count < 2) throw InvalidInput("every row is in one group; clustering needs at least two");
   return count;
 }
 
-/// Threads share out first a stretch's rows and then its lines, so each total adds up in row order.
-LineBuffer add_by_group(Scores& scores, Index lines, std::span<const Index> groups, Team& team) {
+/// Each group's scores, and in one more line its leverages. Threads share out first a stretch's
+/// rows and then its lines, so each total adds up in row order.
+LineBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index> groups,
+                        Team& team) {
+  const Index lines = dimension + 1;
   const Index count = std::ranges::max(groups) + 1;
   require_memory(static_cast<double>(count) * static_cast<double>(lines),
                  text("The scores of ", count, " groups"), "Use fewer groups, or HC3.");
@@ -108,7 +103,8 @@ LineBuffer add_by_group(Scores& scores, Index lines, std::span<const Index> grou
     const Index size = std::min(length, n - first);
     team.split(size, kBlockRows, [&](Range rows) {
       scores.write({first + rows.begin, first + rows.end},
-                   {stretch[0] + rows.begin, stretch.stride(), lines});
+                   {stretch[0] + rows.begin, stretch.stride(), dimension},
+                   stretch[dimension] + rows.begin);
     });
     team.split(lines, size < 4096 ? lines : 4, [&](Range own) {
       for (Index i = 0; i < size; ++i) {
@@ -121,11 +117,12 @@ LineBuffer add_by_group(Scores& scores, Index lines, std::span<const Index> grou
 }
 
 /// Each term's standard error, given the scores' cross-products. False if it cancelled.
-bool find_errors(const Regression& model, const Symmetric& meat, std::vector<double>& errors,
-                 Team& team) {
+bool find_errors(const Regression& model, const Symmetric& meat,
+                 std::span<const Obstacle> obstacles, std::vector<double>& errors, Team& team) {
   std::atomic<bool> accurate = true;
   team.split(std::ssize(errors), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
     for (Index j = terms.begin; j < terms.end; ++j) {
+      if (obstacles[j] != Obstacle::none) continue;
       // In units of the greatest loading, since the error's square may be out of range.
       ExtendedVector loadings = model.loadings(j);
       double greatest = 0;
@@ -145,22 +142,58 @@ bool find_errors(const Regression& model, const Symmetric& meat, std::vector<dou
   return accurate;
 }
 
-/// Wald's statistic for all slopes, or NaN if their covariance is singular.
-double wald(const Regression& model, Index target, const Symmetric& meat, Precision precision,
-            Team& team) {
+/// Marks the terms that depend on any of these unit vectors, whose errors cannot be estimated.
+void mark_lone_terms(const Regression& model, std::span<const ExtendedVector> lone, Obstacle reason,
+                     Summary& summary) {
+  for (Index j = 0; !lone.empty() && j < std::ssize(summary.obstacles); ++j) {
+    if (summary.obstacles[j] != Obstacle::none) continue;
+    const Array loadings = model.loadings(j).high;
+    const double least = 1e-9 * std::sqrt(dot(loadings, loadings));
+    const auto involves = [&](const ExtendedVector& unit) {
+      return std::abs(dot(loadings, unit.high)) > least;
+    };
+    if (std::ranges::any_of(lone, involves)) summary.obstacles[j] = reason;
+  }
+}
+
+/// Takes the constant out of coefficients in coordinates, and out of their covariance. Each loses
+/// the multiple of one pivot that cancels the constant's share in it, which leaves the pivot zero.
+void remove_constant(const Regression& model, ExtendedVector& slopes, Symmetric& covariance) {
+  ExtendedVector constant(model.rank());
+  for (Index i = 0; i < model.rank(); ++i)
+    constant.set(i, dot(model.basis[i], model.centred->mean));
+  const auto magnitude = [](double value) { return std::abs(value); };
+  const Index pivot =
+      std::ranges::max_element(constant.high, {}, magnitude) - constant.high.begin();
+  ExtendedVector multiples(model.rank());
+  multiples.add(1.0 / constant[pivot], constant);
+  slopes.add(-slopes[pivot], multiples);
+  ExtendedVector half(model.rank());
+  for (Index i = 0; i < model.rank(); ++i) half.set(i, covariance(i, pivot));
+  half.add(covariance(pivot, pivot) * -0.5, multiples);
+  covariance.add_outer(-1.0, multiples, half);
+  covariance.add_outer(-1.0, half, multiples);
+  covariance.set(pivot, pivot, 0.0);
+}
+
+/// Wald's statistic for `count` slopes, which is all of them, or NaN if their covariance is
+/// singular.
+double wald(const Regression& model, Index target, Index count, const Symmetric& meat,
+            Precision precision, Team& team) {
   const Index rank = model.rank();
   Symmetric of_slopes(rank);
   of_slopes.cells.add(1.0, meat.cells);
-  System system{of_slopes, std::vector<double>(rank), {}, {}};
   ExtendedVector slopes(rank);
+  for (Index i = 0; i < rank; ++i) slopes.set(i, dot(model.basis[i], model.sums->xy[target]));
+  if (model.implicit_intercept) remove_constant(model, slopes, of_slopes);
+  System system{of_slopes, std::vector<double>(rank), {}, {}};
   for (Index i = 0; i < rank; ++i) {
-    const double length = std::sqrt(meat(i, i).high);
+    const double length = std::sqrt(std::max(of_slopes(i, i).high, 0.0));
     system.rounding.push_back((precision == Precision::plain ? 1e-7 : 1e-11) * length);
     system.absent.push_back(length == 0);
-    slopes.set(i, dot(model.basis[i], model.sums->xy[target]));
   }
   const auto factor = Factor::of(system, team);
-  return factor->rank() == rank ? dot(slopes, factor->solve(slopes)).high : kNaN;
+  return factor->rank() == count ? dot(slopes, factor->solve(slopes)).high : kNaN;
 }
 
 }  // namespace
@@ -182,10 +215,15 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   double correction = covariance == Covariance::hc1 ? n / freedom : 1;
   const LineBuffer totals =
       clustered ? add_by_group(scores, lines, groups, team) : LineBuffer(0, 0);
+  std::vector<ExtendedVector> lone;
   if (clustered) {
-    summary.df_test = clusters - 1;
-    correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) / freedom;
     source.steps = {0, std::ranges::max(groups) + 1};
+    lone = lone_combinations(model, data, groups, {totals[lines], totals[lines] + source.steps.end},
+                             team);
+    const Index nested = lone.empty() ? 0 : nested_parameters(model, data, groups, team);
+    summary.df_test = clusters - 1;
+    correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) /
+                 (freedom + static_cast<double>(nested));
     source.fill = [&](Range steps, Panel& panel) {
       kernels().pack(
           {totals[0] + steps.begin, Element::f64, lines, steps.size(), totals.stride(), 1}, nullptr,
@@ -196,25 +234,23 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   std::vector<double> errors(summary.coef.size());
   Precision precision = Precision::plain;
   Symmetric meat = gram(source, precision, team).shared;
-  if (!find_errors(model, meat, errors, team)) {
+  if (!clustered) lone = scores.lone_rows();
+  mark_lone_terms(model, lone, clustered ? Obstacle::single_cluster : Obstacle::single_row,
+                  summary);
+  if (!find_errors(model, meat, summary.obstacles, errors, team)) {
     precision = Precision::extended;
     meat = gram(source, precision, team).shared;
-    find_errors(model, meat, errors, team);
+    find_errors(model, meat, summary.obstacles, errors, team);
   }
-  for (Index j = 0; j < std::ssize(errors); ++j) {
-    errors[j] *= std::sqrt(correction);
-    if (summary.obstacles[j] == Obstacle::none && scores.has_lone_rows() &&
-        scores.rests_on_one_row(model.loadings(j))) {
-      summary.obstacles[j] = Obstacle::single_row;
-    }
-  }
-  model.set_errors(summary, errors);
+  for (double& error : errors) error *= std::sqrt(correction);
+  set_errors(summary, errors);
 
-  const Index rank = model.rank();
-  const bool testable = rank > 0 && !scores.has_lone_rows() && (!clustered || clusters > rank);
-  summary.f =
-      testable ? wald(model, target, meat, precision, team) / correction / static_cast<double>(rank)
-               : kNaN;
+  const Index count = summary.df_model;
+  const bool testable =
+      count > 0 && !summary.exact && lone.empty() && (!clustered || clusters > count);
+  summary.f = testable ? wald(model, target, count, meat, precision, team) / correction /
+                             static_cast<double>(count)
+                       : kNaN;
   return summary;
 }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "data/dataset.hpp"
+#include "data/precision.hpp"
+#include "model/objective.hpp"
 #include "moments/gram.hpp"
 #include "support/text.hpp"
 
@@ -39,6 +41,7 @@ Gram products(const Dataset& data, Index column, const ExtendedVector& shift, Te
   return gram({5, 4, {0, data.rows()}, fill, nullptr}, Precision::plain, team);
 }
 
+/// Moves the column's `shift` to its mean.
 SumsOfSquares of_column(const Dataset& data, Index column, ExtendedVector& shift, Team& team) {
   for (bool guessed = true;; guessed = false) {
     const Gram pass = products(data, column, shift, team);
@@ -59,9 +62,16 @@ SumsOfSquares of_column(const Dataset& data, Index column, ExtendedVector& shift
     if (tss < kSmallestSquare && (tss > 0 || offset.high != 0)) {
       data.refuse_magnitude(data.features() + column, false);
     }
+    shift.set(column, shift[column] + offset);
     return {sums(3, 3).high, std::max(ess, 0.0), std::max(tss, 0.0), sums(0, 0).high,
             pass.tally.positive};
   }
+}
+
+void clear_rounding(SumsOfSquares& sums, double mean, double epsilon) {
+  if (!is_constant(sums.tss, mean, sums.weight, epsilon)) return;
+  sums.tss = 0;
+  if (is_constant(sums.rss, mean, sums.weight, epsilon)) sums.rss = sums.ess = 0;
 }
 
 }  // namespace
@@ -82,6 +92,8 @@ std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& 
   std::vector<SumsOfSquares> result;
   result.reserve(y.cols);
   for (Index t = 0; t < y.cols; ++t) result.push_back(detail::of_column(data, t, shift, team));
+  const auto epsilon = detail::epsilon_of(data.y(), shift.high.data(), data, {0, y.rows});
+  for (Index t = 0; t < y.cols; ++t) detail::clear_rounding(result[t], shift.high[t], epsilon[t]);
   return result;
 }
 

@@ -19,22 +19,29 @@ constexpr double kStrongestPenalty = 1e300;
 
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
+/// Files hold 15 significant digits. This is the most that a step in the last is worth.
+inline constexpr double kLastDigit = 1e-14;
+
 /// Whether a column's centred squares are no more than a last-digit wobble about its mean.
 /// Exact integers step by one however large they are, so only the sums' own error is allowed them.
 inline bool is_constant(double squares, double mean, double weight, double epsilon) {
-  const double digit = kEpsilon * std::abs(mean);
+  const double digit = kLastDigit * std::abs(mean);
   const double wobble = epsilon == kExact ? std::min(digit, 1e-10) : digit;
   return squares <= weight * wobble * wobble;
 }
 
-/// The relative error taken to be rounding in cells of a given machine epsilon. Doubles get room
-/// for a short calculation; floats for a single rounding, having few digits to spare.
+/// The relative error taken to be rounding in cells of a given machine epsilon: half a step in the
+/// last digit of their type, or of a file if that is more.
 inline double rounding_error(double epsilon) {
-  return epsilon > kEpsilon ? epsilon / 2 : 2 * epsilon;
+  return epsilon == kExact ? 0 : std::max(epsilon, kLastDigit) / 2;
 }
 
 inline bool is_penalised(const Penalty& penalty) {
   return penalty.kind != Penalty::Kind::none && penalty.alpha > 0;
+}
+
+inline bool is_least_squares(const Penalty& penalty) {
+  return !is_penalised(penalty) && !penalty.positive;
 }
 
 /// Whether the objective has no corners, so that a linear solve minimises it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "descent/column_view.hpp"
 #include "descent/conjugate_gradient.hpp"
@@ -14,7 +13,9 @@
 #include "descent/tall_view.hpp"
 #include "direct/dual.hpp"
 #include "direct/ladder.hpp"
+#include "model/domain.hpp"
 #include "model/objective.hpp"
+#include "model/scores.hpp"
 #include "moments/accumulate.hpp"
 #include "moments/sparse_gram.hpp"
 
@@ -46,10 +47,6 @@ struct Costs {
 
 bool is_wide(const Dataset& data) { return data.features() > std::max(data.rows(), kFewColumns); }
 
-bool is_least_squares(const Penalty& penalty) {
-  return !is_penalised(penalty) && !penalty.positive;
-}
-
 Solver resolved(const Options& options) {
   if (options.solver != Solver::automatic) return options.solver;
   return is_smooth(options.penalty) ? Solver::cholesky : Solver::coordinate_descent;
@@ -57,15 +54,16 @@ Solver resolved(const Options& options) {
 
 bool is_direct(Solver solver) { return solver == Solver::cholesky || solver == Solver::summation; }
 
-Fit with_scores(Fit fit, bool fit_intercept) {
-  const auto spare = static_cast<double>(fit.rows - (fit_intercept ? 1 : 0));
-  for (Solution& model : fit.targets) {
-    const double unexplained = model.tss > 0 ? model.rss / model.tss : model.rss > 0 ? 1 : 0;
-    const double freedom = spare - static_cast<double>(model.rank);
-    model.r2 = 1 - unexplained;
-    model.adjusted_r2 =
-        freedom > 0 ? 1 - unexplained * spare / freedom : std::numeric_limits<double>::quiet_NaN();
+/// `centred_view` gives a view of the data with an intercept, should the fit have no moments.
+template <class MakeView>
+Fit finished(Fit fit, const Options& options, const MakeView& centred_view, Team& team) {
+  if (!options.fit_intercept && fit.moments) {
+    centre_totals(fit, MomentsView(*fit.moments->sums(), true, team), options, team);
+  } else if (!options.fit_intercept) {
+    centre_totals(fit, centred_view(), options, team);
   }
+  set_scores(fit, options.fit_intercept);
+  find_faint_columns(fit, options, team);
   return fit;
 }
 
@@ -119,6 +117,9 @@ Fit descend_together(const View& view, Solver solver, Options options, Team& tea
     if (provisional && dependence->doubtful) throw Blurred();
     fit.collinear = dependence->collinear;
     options.descent.tol *= dependence->caution;
+    if (dependence->rank < view.statistics().features()) {
+      fit.domain = domain_of(view.statistics(), dependence->combinations, dependence->slack);
+    }
   }
   const std::vector<Index> alike = !rate && is_faint_ridge(options.penalty, view.statistics())
                                        ? find_dependence(view, options, team).collinear
@@ -239,14 +240,15 @@ bool prefers_moments(const Dataset& data, double passes, Team& team) {
 }
 
 Fit solve(const Dataset& data, const Options& options, Team& team) {
-  return with_scores(choose_and_solve(data, options, team), options.fit_intercept);
+  const auto centred = [&] { return ColumnView(data, true, team); };
+  return finished(choose_and_solve(data, options, team), options, centred, team);
 }
 
 Fit solve(const std::shared_ptr<const Sums>& sums, const Options& options, Team& team) {
-  return with_scores(is_direct(resolved(options))
-                         ? solve_directly({sums, std::nullopt}, options, team)
-                         : descend(sums, false, options, team),
-                     options.fit_intercept);
+  const auto centred = [&] { return MomentsView(*sums, true, team); };
+  return finished(is_direct(resolved(options)) ? solve_directly({sums, std::nullopt}, options, team)
+                                               : descend(sums, false, options, team),
+                  options, centred, team);
 }
 
 Fit solve(const ChunkSource& source, const Options& options, Team& team) {
@@ -255,7 +257,8 @@ Fit solve(const ChunkSource& source, const Options& options, Team& team) {
           "repeated passes need the solver 'gd' or 'cg'");
   const PassView view(source, options.fit_intercept, team);
   check_options(options, view.statistics().features());
-  return with_scores(descend_together(view, solver, options, team), options.fit_intercept);
+  const auto centred = [&] { return PassView(source, true, team); };
+  return finished(descend_together(view, solver, options, team), options, centred, team);
 }
 
 }  // namespace gramfit::detail

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "data/precision.hpp"
 #include "moments/levels.hpp"
 #include "moments/sparse_gram.hpp"
 #include "support/text.hpp"
@@ -72,7 +73,6 @@ struct Shifted {
     sums.rows = products.tally.positive;
     sums.log_weight = products.tally.log_sum;
     sums.weight = products.shared(0, 0);
-    sums.epsilon = data.x().epsilon();
     for (Index j = 0; j < p; ++j) {
       totals.set(j, products.shared(j + 1, 0));
       const Index from = Symmetric::start(j + 1) + 1;
@@ -190,6 +190,9 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
     pass.centre();
     if (!cancels || !guessed) {
       for (const Index j : constants) pass.sums.make_constant(j);
+      const double* means = pass.sums.mean.high.data();
+      pass.sums.epsilon = epsilon_of(data.x(), means, data, rows);
+      pass.sums.target_epsilon = epsilon_of(data.y(), means + data.features(), data, rows);
       return std::move(pass.sums);
     }
     // The sample misled, as very uneven weights can make it. The means are now known.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "direct/ladder.hpp"
 #include "gramfit/errors.hpp"
@@ -75,6 +76,11 @@ Sums restore(const MomentsRecord& record) {
     std::copy_n(&record.low[next], vector.size(), vector.low.begin());
     next += vector.size();
   });
+  // A record does not say how its targets were rounded. A large one may be exact.
+  for (Index t = 0; t < k; ++t) {
+    const bool large = std::abs(sums.target_mean(t).high) >= detail::kLarge;
+    sums.target_epsilon[t] = large ? detail::kExact : std::numeric_limits<double>::epsilon();
+  }
   require(plausible(sums), "no data has these cross-products");
   return sums;
 }

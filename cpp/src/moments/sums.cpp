@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "data/integers.hpp"
+
 namespace gramfit::detail {
 
 Sums::Sums(Index features, Index targets)
@@ -11,7 +13,8 @@ Sums::Sums(Index features, Index targets)
       xx(features),
       xy(targets, ExtendedVector(features)),
       yy(targets),
-      epsilon(features, std::numeric_limits<double>::epsilon()) {}
+      epsilon(features, std::numeric_limits<double>::epsilon()),
+      target_epsilon(targets, kExact) {}
 
 void Sums::add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right) {
   xx.add_outer(factor, left, right);
@@ -50,6 +53,9 @@ void Sums::merge(const Sums& other) {
   weight += other.weight;
   log_weight += other.log_weight;
   for (Index j = 0; j < features(); ++j) epsilon[j] = std::max(epsilon[j], other.epsilon[j]);
+  for (Index t = 0; t < targets(); ++t) {
+    target_epsilon[t] = std::max(target_epsilon[t], other.target_epsilon[t]);
+  }
 }
 
 Sums Sums::select(std::span<const Index> chosen) const {
@@ -59,6 +65,7 @@ Sums Sums::select(std::span<const Index> chosen) const {
   part.weight = weight;
   part.log_weight = log_weight;
   part.yy = yy;
+  part.target_epsilon = target_epsilon;
   for (Index t = 0; t < targets(); ++t) part.mean.set(count + t, target_mean(t));
   for (Index i = 0; i < count; ++i) {
     const Index from = chosen[i];

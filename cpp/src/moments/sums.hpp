@@ -46,8 +46,10 @@ struct Sums {
   Symmetric xx;
   std::vector<ExtendedVector> xy;
   ExtendedVector yy;
-  /// For each feature, the machine epsilon of the type that it was read from, or `kExact`.
+  /// For each feature and for each target, the machine epsilon of the type that it was read from,
+  /// or `kExact`.
   std::vector<double> epsilon;
+  std::vector<double> target_epsilon;
 };
 
 }  // namespace gramfit::detail

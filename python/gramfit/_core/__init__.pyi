@@ -107,12 +107,22 @@ class Solution:
     dual_gap: float
     cost_history: _Floats
 
+class _Domain(TypedDict):
+    factors: _Floats
+    offset: float
+    correction: float
+    tolerance: float
+    size: float
+    faint: list[tuple[int, float]]
+
 class Fit:
     targets: list[Solution]
     rows: int
     solver: str
     collinear: list[int]
     moments: Moments | None
+    centred: bool
+    domain: _Domain | None
 
 class Grid:
     def __init__(self, alphas: Sequence[float], count: int, eps: float | None, /) -> None: ...
@@ -175,6 +185,7 @@ def fit_line(x: _Array, y: _Array, /) -> tuple[float, float, float]: ...
 def predict(
     x: _Matrix, coef: _Floats, intercept: _Each, correction: _Each, threads: int, /
 ) -> _Floats: ...
+def undetermined_rows(x: _Matrix, domain: _Domain, threads: int, /) -> NDArray[np.intp]: ...
 def residuals(
     x: _Matrix, y: _Array, coef: _Floats, intercept: _Each, correction: _Each, threads: int, /
 ) -> _Floats: ...

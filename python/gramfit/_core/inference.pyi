@@ -32,6 +32,8 @@ class Summary:
     log_likelihood: float
     aic: float
     bic: float
+    centred: bool
+    exact: bool
 
 class Inference:
     def __init__(self, moments: Moments, fit_intercept: bool, threads: int, /) -> None: ...

@@ -34,15 +34,20 @@ class Levels:
     trusted : bool
         Whether the user has said that the column holds categories.
     known : sequence of str, optional
-        A fitted model's levels, which are then the only ones.
+        A fitted model's levels, which are then the only ones, unless `allows_unseen`.
     gap_is_level : bool
         Whether a gap is the level `GAP_LEVEL`, and not a missing value.
     """
 
     def __init__(
-        self, trusted: bool = False, known: Sequence[str] = (), gap_is_level: bool = False
+        self,
+        trusted: bool = False,
+        known: Sequence[str] = (),
+        gap_is_level: bool = False,
+        allows_unseen: bool = False,
     ) -> None:
         self.trusted, self.gap_is_level, self._closed = trusted, gap_is_level, bool(known)
+        self._allows_unseen = allows_unseen
         #: The order that a file's types give. Other levels follow, sorted.
         self.declared: list[str] = []
         #: Whether a file's types say that the values are text, even if they look like numbers.
@@ -58,7 +63,7 @@ class Levels:
         coded = cells.fill_null("").dictionary_encode()
         before = len(self._labels)
         codes = np.array([self._code(name, text, gaps) for text in coded.dictionary.to_pylist()])
-        if len(self._labels) > before and not self.trusted:
+        if len(self._labels) > before and not (self.trusted or self._closed):
             self._refuse_disguises(name)
         return np.asarray(codes[coded.indices.to_numpy()], float)
 
@@ -95,7 +100,7 @@ class Levels:
             known = listed([f"{label!r:.40}" for label in self._labels])
             return (
                 f"{text!r:.60} is a level that the model has not seen. It knows {known}. Correct "
-                "it, or fit on data that has it"
+                "it, fit on data that has it, or pass --missing drop to pass over such rows"
             )
         return (
             f"{text!r:.60} looks like {self._lookalikes[_skeleton(text)]!r:.60} in another "
@@ -133,6 +138,9 @@ class Levels:
             label = str(float(label)).removesuffix(".0")
         elif label.lower() in TRUTHS:
             label = self._lookalikes.get(label.lower(), label)
+        if label not in self._codes and self._allows_unseen:
+            self._codes[label] = len(self._labels)
+            self._labels.append(label)
         return self._codes.get(label, math.inf)
 
     def _refuse_disguises(self, name: str) -> None:

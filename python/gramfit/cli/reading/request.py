@@ -75,6 +75,8 @@ class Prediction:
     landmarks: Sequence[str]
     categories: Mapping[str, Sequence[str]]
     gap_as_level: Sequence[str]
+    #: Whether a level that the model has not seen is passed on to it.
+    allows_unseen: bool
 
     wants_lines = False
     #: A row of bare separators holds its place in the output.
@@ -90,7 +92,11 @@ class Prediction:
                     f"the model has no level for gaps in {name!r}. Fit it with --gap-as-level"
                 )
         return [
-            Column(name, "category", Levels(False, self.categories[name], name in with_gaps))
+            Column(
+                name,
+                "category",
+                Levels(False, self.categories[name], name in with_gaps, self.allows_unseen),
+            )
             if name in self.categories
             else Column(name, "number")
             for name in self.landmarks
