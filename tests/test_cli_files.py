@@ -213,6 +213,69 @@ def test_infinity_as_a_marker_excuses_no_other_word():
     assert "'three' is not a number" in refusal("fit", saved(with_third("three")), *arguments)
 
 
+@pytest.mark.parametrize("cell", ["-9999.00", "-9.999E3", "−9999", "-9 999,00", "-$9,999.00"])
+@pytest.mark.parametrize(("p", "q", "options"), [("p", "q", []), (1, 2, ["--categorical", "a"])])
+def test_a_marker_matches_by_value_among_categories(cell, p, q, options):
+    name = saved(table([p, p, q, q, cell, cell], separator="\t"))
+    document = fitted(name, "--features", "a", "--na", -9999, "--missing", "drop", *options)
+    assert [*terms(document), document["n_dropped"]] == pytest.approx([2, 1.5, 2])
+
+
+@pytest.mark.parametrize(
+    ("cell", "separator"),
+    [("1.7e18", ","), ("1,7E+18", ";"), ("17e17", ","), ("1.700000000000000000e+18", ",")],
+)
+def test_a_whole_number_is_exact_in_any_notation(cell, separator):
+    clocks = [cell, *(17 * 10**17 + a - 1 for a in A[1:])]
+    name = saved(table(clocks, separator=separator))
+    assert terms(fitted(name))[1:] == pytest.approx(EXACT[1:], rel=1e-12)
+    assert fitted(name, "--na", 17 * 10**17 + 1, "--missing", "drop")["n_dropped"] == 1
+
+
+@pytest.mark.parametrize(
+    ("a", "line"),
+    [
+        ([10**20 + a for a in A], 2),
+        ([-(10**20) - 10**6 * a for a in A], 2),
+        ([2**64 - 6 + a for a in A], 7),
+        ([f"170000000000000000{a}{'.5' * (a == 3)}" for a in A], 4),
+    ],
+)
+def test_rounding_that_matters_is_refused(a, line):
+    message = refusal("fit", saved(table(a)), "--target", "y")
+    assert f"line {line}, column 'a': '{a[line - 2]}'" in message
+    assert "Subtract a round number" in message
+
+
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [("{}.02e23", 1e23), ("{}00000000000000000001", 1e20), ("6.0221407{}e23", 1e15)],
+)
+def test_rounding_that_does_no_harm_is_let_pass(form, step):
+    document = fitted(saved(table(map(form.format, A))))
+    assert document["coefficients"]["a"] * step == pytest.approx(EXACT[1], rel=1e-6)
+
+
+def test_a_whole_number_is_exact_in_a_file_of_its_own():
+    start = 1_700_000_000_010_000_000  # which is no double
+    first = saved(table([start - 6 + a for a in A[:5]], B[:5], Y[:5]))
+    last = saved(table(["1.70000000001e18"], B[5:], Y[5:]), "last.csv")
+    assert terms(fitted(first, last))[1:] == pytest.approx(EXACT[1:], rel=1e-12)
+
+
+def test_large_floats_are_collinear_to_the_digits_written(rng):
+    a, b, y = rng.normal(5e17, 1e14, (3, 50))
+    rows = np.column_stack([a, b, a + b, y])
+    np.savetxt("data.csv", rows, "%.15g", ",", header="a,b,c,y", comments="")
+    assert "are collinear" in gramfit("fit", "data.csv", "--target", "y").err
+
+
+def test_rounding_is_judged_by_the_whole_column():
+    narrow = "a,y\n" + "100000000000000000001,1\n100000000000000000002,1\n" * 100_000
+    assert terms(fitted(saved(narrow + "2e20,2\n")))[1] * 1e20 == pytest.approx(1)
+    assert terms(fitted(saved(table([10**20 + 1] * 6))))[1] == 0
+
+
 def test_a_marker_with_a_decimal_comma():
     name = saved(table(["0,5", "1,5", "-99,9", "3,5", "4,5", "5,5"], separator=";"))
     assert fitted(name, "--na", "-99,9", "--missing", "drop")["n_dropped"] == 1

@@ -18,6 +18,7 @@ from commands import (
     in_empty_folder,  # noqa: F401
     refusal,
     saved,
+    succeeds,
     table,
     terms,
 )
@@ -54,7 +55,8 @@ def test_parquet(monkeypatch):
     [
         ([*A[:5], None], "row 6, column 'a': the value is missing"),
         ([*A[:5], np.inf], "row 6, column 'a': 'inf' is infinite"),
-        ([*"12121", "?"], "both numbers and text"),
+        ([*"12121", "?"], "numbers as text, and also '?'"),
+        (["2020-01-01", "2020-01-02"] * 3, "holds dates as text"),
         ([datetime.date(2020, 1, day) for day in A], "dates or times"),
         ([datetime.timedelta(day) for day in A], "dates or times"),
         ([[1]] * 6, "column 'a' of data.parquet holds BIGINT[]"),
@@ -122,6 +124,44 @@ def test_dasks_index_is_no_predictor():
     dd = pytest.importorskip("dask.dataframe")
     dd.from_pandas(pd.DataFrame({"a": A, "y": Y}), 1).to_parquet("folder")
     assert fitted("folder/part.0.parquet")["coefficients"] == pytest.approx({"a": 46 / 35})
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["", " ", "a"],
+        ["1", "1.0", "2"],
+        ["hi", "hi ", "Hi"],
+        ["a  b", "a b", "NA"],
+        ["caf\u00e9", "cafe\u0301", "x"],
+        ["1", "2", "many"],
+        ["5mg", "10mg", "20mg"],
+    ],
+)
+def test_text_is_taken_verbatim(levels, dtype):
+    X = pd.DataFrame({"g": pd.Series(levels * 2, dtype=dtype)})
+    X.assign(y=Y).to_parquet("data.parquet")
+    model = gf.LinearRegression().fit(X, Y)
+    expected = dict(zip(model.coef_names_, model.coef_, strict=True))
+    for options in ([], ["--categorical", "g"], ["--na", "gap"]):
+        document = fitted("data.parquet", "--save", "model.json", *options)
+        assert document["coefficients"] == pytest.approx(expected)
+    predictions = succeeds("predict", "model.json", "data.parquet").split()[1:]
+    assert list(map(float, predictions)) == pytest.approx([3, 3.5, 5.5] * 2)
+
+
+def test_verbatim_text_is_no_other_level_and_no_gap_unless_named():
+    name = parquet(g=["hi ", "1", ""] * 2, y=Y)
+    document = fitted(name, "--na", "", "--missing", "drop", "--save", "model.json")
+    assert [*terms(document), document["n_dropped"]] == pytest.approx([3.5, -0.5, 2])
+    for text in ("hi", "1.0", " 1"):
+        assert f"{text!r} is a level that" in refusal("predict", "model.json", parquet(g=[text]))
+
+
+def test_long_decimals_are_not_rounded_in_silence():
+    name = parquet(a=[decimal.Decimal(10**20 + a) for a in A], y=Y)
+    assert "row 1, column 'a': '100000000000000000001'" in refusal("fit", name, "--target", "y")
 
 
 def test_a_null_as_a_level():

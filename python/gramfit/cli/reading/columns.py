@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..._arrays import Array
-from .batch import Batch, as_integers, has_long_numbers, joined, joined_integers
+from .batch import Batch, has_long_numbers, joined, joined_integers
 from .levels import Levels
 from .names import loosely
-from .notation import CURRENCIES, Gaps, is_ambiguous, is_debit, is_numeral
+from .notation import CURRENCIES, Gaps, is_ambiguous, is_debit, is_numeral, value_of
+from .rounding import Rounding, whole_numbers
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Column:
     role: Literal["feature", "target", "weights"] = "feature"
     #: Whether a file's values chose the kind, so that the user may overrule it.
     inferred: bool = False
+    rounding: Rounding = field(default_factory=Rounding)
 
     def settle(self, kind: Literal["number", "category"]) -> None:
         """Take the kind that a file suggests, unless there is one."""
@@ -66,10 +68,11 @@ class BadCell(Exception):
 
     def refusal(self, place: str, text: str) -> ValueError:
         """Return the error to show."""
-        return ValueError(f"{place}, column {self._column.name!r}: {self._problem(text.strip())}")
+        return ValueError(f"{place}, column {self._column.name!r}: {self._problem(text)}")
 
-    def _problem(self, text: str) -> str:
-        column, shown = self._column, f"{text!r:.60}"
+    def _problem(self, cell: str) -> str:
+        column, text = self._column, cell.strip()
+        shown = f"{text!r:.60}"
         if column.kind is None:
             return "the column starts empty. Name it in --exclude, or pass --missing drop"
         if math.isnan(self._value):
@@ -78,7 +81,7 @@ class BadCell(Exception):
             level *= column.kind == "category"
             return f"{marker}. Pass --missing drop to pass over such rows{level}"
         if column.kind == "category":
-            return column.levels.objection(text)
+            return column.levels.objection(cell)
         if math.isfinite(self._value):
             return f"the weight {text} is negative. Weights must be 0 or more"
         if loosely(text) == loosely(column.name):
@@ -98,21 +101,48 @@ class BadCell(Exception):
         return f"{shown} is not a number. {remedy}{others}"
 
 
+class RoundedCell(BadCell):
+    """A number that keeps its column from being read exactly."""
+
+    def _problem(self, cell: str) -> str:
+        return (
+            f"{cell.strip()!r:.60} is no 64-bit integer, and floats would round away the "
+            "differences in its column. Subtract a round number from the column, or name it in "
+            "--exclude or --categorical"
+        )
+
+
+def vet_rounding(columns: Sequence[Column]) -> None:
+    """At the end of a file, raise for a column that was rounded too much."""
+    for index, column in enumerate(columns):
+        if (row := column.rounding.faulty_row()) is not None:
+            raise RoundedCell(row, index, column, math.inf)
+
+
 def to_batch(
     cells: pa.RecordBatch,
+    first_row: int,
     columns: Sequence[Column],
-    text_gaps: Collection[str],
-    number_gaps: Collection[Decimal],
+    gaps: Gaps,
+    mark: str | None,
+    verbatim: Collection[int] = (),
 ) -> Batch:
     """Convert a query's result, which starts with text for categories and numbers for the rest.
 
     If the ith column is floats that may be rounded integers, their text comes as `digits{i}`.
+    The columns at the `verbatim` indices were stored as text, so every character of theirs counts.
     """
+    number_gaps = gaps.numbers(mark)
+
+    def is_gap(text: str) -> bool:
+        return text in gaps.in_text or bool(number_gaps and value_of(text, mark) in number_gaps)
+
     batch, names = Batch([], {}), set(cells.schema.names)
     for i, column in enumerate(columns):
         array = cells.column(i)
         if column.kind == "category":
-            batch.values.append(column.levels.encode(column.name, array, text_gaps))
+            test = gaps.given.__contains__ if i in verbatim else is_gap
+            batch.values.append(column.levels.encode(column.name, array, test, i in verbatim))
             continue
         values = array.to_numpy(zero_copy_only=False)
         values = values if values.dtype.kind == "f" else values.astype(float)
@@ -122,8 +152,8 @@ def to_batch(
         if number_gaps:
             values = np.where(_is_marker(values, exact, number_gaps), np.nan, values)
         if exact is not None and has_long_numbers(values):
-            present = pa.array(np.arange(len(values)), mask=np.isnan(values))
-            if integers := as_integers([exact.take(present)]):
+            exact = exact.take(pa.array(np.arange(len(values)), mask=~np.isfinite(values)))
+            if integers := column.rounding.integers(exact, values, first_row):
                 batch.integers[i] = integers
         batch.values.append(values)
     return batch
@@ -135,12 +165,22 @@ def _is_marker(values: Array, exact: pa.Array | None, markers: Collection[Decima
         rounded = np.array([float(marker) for marker in markers]).astype(values.dtype)
     found: Array = np.isin(values, rounded[np.isfinite(rounded)])
     rows = np.flatnonzero(found)
-    if exact is not None and len(rows) and (integers := as_integers([exact.take(rows)])):
+    if (
+        exact is not None
+        and len(rows)
+        and (integers := whole_numbers(exact.take(rows), values[rows]))
+    ):
         found[rows] = [value in markers for value in integers.to_pylist()]
     return found
 
 
-def vet(batch: Batch, columns: Sequence[Column], rules: Rules, spared: Array | None = None) -> None:
+def vet(
+    batch: Batch,
+    first_row: int,
+    columns: Sequence[Column],
+    rules: Rules,
+    spared: Array | None = None,
+) -> None:
     """Raise BadCell for the first cell that may not pass, outside the `spared` rows."""
     faults = []
     for index, (column, values) in enumerate(zip(columns, batch.values, strict=True)):
@@ -153,4 +193,4 @@ def vet(batch: Batch, columns: Sequence[Column], rules: Rules, spared: Array | N
             faults.append((int(bad.argmax()), index))
     if faults:
         row, index = min(faults)
-        raise BadCell(row, index, columns[index], batch.values[index][row])
+        raise BadCell(first_row + row, index, columns[index], batch.values[index][row])

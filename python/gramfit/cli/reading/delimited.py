@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..._arrays import Array
 from ..._layout import counted
 from .batch import Batch, has_long_numbers
-from .columns import BadCell, Column, Rules, to_batch, vet
+from .columns import BadCell, Column, Rules, to_batch, vet, vet_rounding
 from .dialect import Record
 from .names import Header
 from .quotes import holds_rows, stray_quote
@@ -51,20 +51,22 @@ class DelimitedFile:
         """Yield the columns at these positions."""
         self._columns = dict(zip(positions, columns, strict=True))
         self._study()
-        gaps = self._rules.gaps
+        try:
+            yield from self._batches(columns)
+        except BadCell as bad:
+            line, text = self._record(bad.row)
+            cell = "".join(self._scan.layout.dialect.split(text)[positions[bad.index] :][:1])
+            raise bad.refusal(f"{self._name}, line {line}", cell.strip()) from None
+
+    def _batches(self, columns: Sequence[Column]) -> Iterator[Batch]:
         done, empty_rows, broken_rows = 0, [], []
         for cells in self._scan.select(self._values, self._accept):
             if len(broken := _rows_with_line_breaks(cells)):
                 broken_rows.append(done + broken)
                 self._refuse_hidden_rows(broken_rows[-1], cells["broken"].drop_null())
             is_empty = cells["is_empty"].to_numpy(zero_copy_only=False)
-            batch = to_batch(cells, columns, gaps.in_text, gaps.numbers(self._style.mark))
-            try:
-                vet(batch, columns, self._rules, spared=is_empty if is_empty.any() else None)
-            except BadCell as bad:
-                line, text = self._record(done + bad.row)
-                cell = "".join(self._scan.layout.dialect.split(text)[positions[bad.index] :][:1])
-                raise bad.refusal(f"{self._name}, line {line}", cell) from None
+            batch = to_batch(cells, done, columns, self._rules.gaps, self._style.mark)
+            vet(batch, done, columns, self._rules, spared=is_empty if is_empty.any() else None)
             if is_empty.any() and not self._request.keeps_empty_rows:
                 empty_rows.append(done + np.flatnonzero(is_empty))
                 batch = batch.take(~is_empty)
@@ -72,6 +74,7 @@ class DelimitedFile:
             self.progress = self._scan.fraction(done)
             if batch.n_rows:
                 yield batch
+        vet_rounding(columns)
         if n_empty := sum(map(len, empty_rows)):
             self.notes.append(f"passed over {counted(n_empty, 'empty row')} in {self._name}")
         if broken_rows:  # in case stray quotes took in rows that are too faulty to be known as such

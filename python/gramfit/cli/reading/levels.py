@@ -3,14 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from ..._arrays import Floats
 from ..._layout import listed
-from ..._schema import MOST_LEVELS
+from ..._schema import MOST_LEVELS, Categories
 from .names import tidy
 from .notation import TRUTHS, Gaps, is_numeral
 
@@ -53,17 +53,22 @@ class Levels:
         #: Whether a file's types say that the values are text, even if they look like numbers.
         self.is_text = False
         self._labels = list(known)
-        self._codes: dict[str, float] = {tidy(label): j for j, label in enumerate(known)}
-        self._codes |= {label: j for j, label in enumerate(known)}
+        self._codes: dict[str, float] = {label: j for j, label in enumerate(known)}
+        self._tidied = {tidy(label): label for label in known}
         self._lookalikes = {_skeleton(label): label for label in known}
         self._numerals: list[str] = []
 
-    def encode(self, name: str, cells: pa.Array, gaps: Collection[str]) -> Floats:
-        """Return each cell's code: NaN if it is missing, and infinity if it is refused."""
-        coded = cells.fill_null("").dictionary_encode()
-        before = len(self._labels)
-        codes = np.array([self._code(name, text, gaps) for text in coded.dictionary.to_pylist()])
-        if len(self._labels) > before and not (self.trusted or self._closed):
+    def encode(
+        self, name: str, cells: pa.Array, is_gap: Callable[[str], bool], verbatim: bool
+    ) -> Floats:
+        """Return each cell's code: NaN if it is missing, and infinity if it is refused.
+
+        `is_gap` takes tidy text in lower case. `verbatim` text is left for the estimator to judge.
+        """
+        coded = cells.dictionary_encode(null_encoding="encode")
+        before, texts = len(self._labels), coded.dictionary.to_pylist()
+        codes = np.array([self._code(name, text, is_gap, verbatim) for text in texts])
+        if len(self._labels) > before and not (self.trusted or self._closed or verbatim):
             self._refuse_disguises(name)
         return np.asarray(codes[coded.indices.to_numpy()], float)
 
@@ -72,9 +77,9 @@ class Levels:
         """Whether gaps could be a level, if the user asked for that."""
         return not self._closed or GAP_LEVEL in self._codes
 
-    def admits(self, text: str) -> bool:
-        """Tell whether text could be a level."""
-        return not self._closed or tidy(text) in self._codes
+    def admits(self, text: str) -> bool | None:
+        """Tell whether text is one of a model's levels. None means that the levels are open."""
+        return tidy(text) in self._tidied if self._closed else None
 
     def decode(self, codes: Floats) -> pa.Array:
         """Return codes as categories: in a declared order, by value if numbers, or else as text."""
@@ -83,15 +88,16 @@ class Levels:
         labels = sorted(self._labels)
         if numeric and not self.is_text:
             labels.sort(key=lambda label: math.inf if label == GAP_LEVEL else float(label))
-        places = {self._codes.get(_label(text)): i for i, text in enumerate(self.declared)}
+        places = {self._codes.get(text): i for i, text in enumerate(self.declared)}
         labels.sort(key=lambda label: places.get(self._codes[label], len(self.declared)))
         rank = {label: j for j, label in enumerate(labels)}
         ranks = np.array([*(rank[label] for label in self._labels), 0], np.int32)
         absent = np.isnan(codes)
         indices = pa.array(ranks[np.where(absent, -1, codes).astype(np.intp)], mask=absent)
         texts = pa.array(labels, pa.string())
-        if self.is_text and self._numerals and not self.trusted:
-            return texts.take(indices)  # the estimator has rules for numbers held as text
+        is_plain_text = self.is_text and not (self.trusted or self._closed)
+        if is_plain_text and (self._numerals or Categories(tuple(labels), "text").disguise()):
+            return texts.take(indices)  # the estimator has rules for numbers and dates held as text
         return pa.DictionaryArray.from_arrays(indices, texts, ordered=True)
 
     def objection(self, text: str) -> str:
@@ -107,19 +113,25 @@ class Levels:
             "spelling. Correct it, or name the column in --categorical to keep them apart"
         )
 
-    def _code(self, name: str, text: str, gaps: Collection[str]) -> float:
-        if text in self._codes and text:
+    def _code(
+        self, name: str, text: str | None, is_gap: Callable[[str], bool], verbatim: bool
+    ) -> float:
+        if text and text in self._codes:
             return self._codes[text]
-        label = _label(text)
-        for spelling in (tidy(text), label):
-            if spelling in self._codes and spelling:
+        if text is None or not (verbatim or tidy(text)):
+            return self._gap(name)
+        label = text if verbatim else _label(text)
+        for spelling in (
+            [text] if verbatim else [self._tidied.get(s, s) for s in (tidy(text), label)]
+        ):
+            if spelling in self._codes:
                 return self._codes[spelling]
-        if not label or label.lower() in gaps:
-            return self._code(name, GAP_LEVEL, ()) if self.gap_is_level else math.nan
+        if is_gap(tidy(text).lower()) or is_gap(label.lower()):
+            return self._gap(name)
         if self._closed:
-            return self._as_parsed(label)
+            return self._among_known(label if verbatim else self._as_parsed(label))
         twin = self._lookalikes.setdefault(_skeleton(label), label)
-        if twin != label and not self.trusted:
+        if twin != label and not (self.trusted or verbatim):
             return math.inf
         if len(self._labels) == MOST_LEVELS:
             self._refuse_disguises(name)
@@ -132,12 +144,18 @@ class Levels:
         self._numerals += [label] * is_numeral(label)
         return self._codes[label]
 
-    def _as_parsed(self, label: str) -> float:
+    def _gap(self, name: str) -> float:
+        return (
+            self._code(name, GAP_LEVEL, lambda _: False, False) if self.gap_is_level else math.nan
+        )
+
+    def _as_parsed(self, label: str) -> str:
         """Find a level that was fitted in Python, where 007 was 7 and TRUE was True."""
         if re.fullmatch(_PLAIN_NUMBER, label):
-            label = str(float(label)).removesuffix(".0")
-        elif label.lower() in TRUTHS:
-            label = self._lookalikes.get(label.lower(), label)
+            return str(float(label)).removesuffix(".0")
+        return self._lookalikes.get(label.lower(), label) if label.lower() in TRUTHS else label
+
+    def _among_known(self, label: str) -> float:
         if label not in self._codes and self._allows_unseen:
             self._codes[label] = len(self._labels)
             self._labels.append(label)

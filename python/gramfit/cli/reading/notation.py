@@ -26,12 +26,14 @@ class Gaps(NamedTuple):
 
     in_text: frozenset[str] = _GAPS
     in_numbers: frozenset[str] = _GAPS_AMONG_NUMBERS
+    #: The user's own. Parquet has a null, so no other text marks a gap there.
+    given: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, markers: Sequence[str]) -> "Gaps":
         """Return the user's markers and the empty cell, or the usual ones if there are none."""
-        given = frozenset(("", *(marker.strip().lower() for marker in markers)))
-        return cls(given, given) if markers else cls()
+        given = frozenset(marker.strip().lower() for marker in markers)
+        return cls(given | {""}, given | {""}, given) if markers else cls()
 
     def numbers(self, mark: str | None) -> set[Decimal]:
         """Return the markers that are numbers, such as -999, which match in any notation."""
@@ -64,6 +66,20 @@ def is_numeral(text: str) -> bool:
 def is_ambiguous(text: str) -> bool:
     """Tell whether a numeral's value depends on which mark is the decimal one."""
     return re.fullmatch(_AMBIGUOUS, text.strip()) is not None
+
+
+def value_of(text: str, mark: str | None) -> Decimal | None:
+    """Return the number that a text would be in a numeric column, if any."""
+    text = without_currency(text.strip().lower(), CURRENCIES).replace("−", "-")
+    if not is_numeral(text):
+        return None
+    mark = mark or decimal_mark([text], None) or "."
+    spacers = _SPACERS + _OTHER_MARK[mark]
+    if not re.fullmatch(
+        rf"[-+]?({_whole_part(spacers)}|\d*)([{mark}]\d*)?(e[-+]?\d{{1,3}})?", text
+    ):
+        return None
+    return Decimal(re.sub(f"[{spacers}]", "", text).replace(mark, "."))
 
 
 def is_debit(text: str) -> bool:
@@ -141,10 +157,10 @@ class Notation(NamedTuple):
         return f"if({is_gap}, {NAN}, {value})" if gaps.has_infinity else value
 
     def digits_sql(self, cell: str) -> str:
-        """Return SQL for a text cell as bare digits, if it is an integer."""
+        """Return SQL for a text cell as a plain numeral: bare digits, if it is an integer."""
         decoration = literal(rf"^\+|[{self.mark or '.'}]0*$")
         bare = f"regexp_replace({self._without_ornament(cell)}, {decoration}, '', 'g')"
-        return f"if(regexp_full_match({cell}, '-?[0-9]+'), {cell}, {bare})"
+        return f"if(regexp_full_match({cell}, '-?[0-9]+'), {cell}, replace({bare}, ',', '.'))"
 
     def _trimmed(self, cell: str) -> str:
         text = f"replace(trim({cell}), '−', '-')"

@@ -11,10 +11,10 @@ import duckdb
 import pyarrow as pa
 
 from .batch import Batch
-from .columns import BadCell, Column, Rules, to_batch, vet
+from .columns import BadCell, Column, Rules, to_batch, vet, vet_rounding
 from .database import FAILURES, file_literal, reason, streamed
 from .names import Header
-from .notation import Gaps, Notation, is_gap_sql
+from .notation import Notation, is_gap_sql
 from .source import Source
 
 _TEXT = ("varchar", "enum", "uuid")
@@ -67,18 +67,20 @@ class ParquetFile:
                 values.append(f"{digits} AS digits{i}")
         # Parquet has a null of its own, so text marks a gap only if the user says so.
         gaps = self._rules.gaps
-        text_gaps = () if gaps == Gaps() else gaps.in_text
+        gaps = gaps._replace(in_text=gaps.given)
+        texts = {i for i, j in enumerate(positions) if self._types[j].id in _TEXT}
         done = 0
         try:
             query = self._database.sql(f"SELECT {', '.join(values)} FROM {self._scan}")
             for cells in streamed(query, len(columns)):
-                batch = to_batch(cells, columns, text_gaps, gaps.numbers(self._rules.decimal))
-                vet(batch, columns, self._rules)
+                batch = to_batch(cells, done, columns, gaps, self._rules.decimal, texts)
+                vet(batch, done, columns, self._rules)
                 done += len(cells)
                 self.progress = done / self._length
                 yield batch
+            vet_rounding(columns)
         except BadCell as bad:
-            row, cell = done + bad.row, f"#{positions[bad.index] + 1}::VARCHAR"
+            row, cell = bad.row, f"#{positions[bad.index] + 1}::VARCHAR"
             found = self._database.sql(f"SELECT {cell} FROM {self._scan} LIMIT 1 OFFSET {row}")
             raise bad.refusal(
                 f"{self._name}, row {row + 1}", found.fetchall()[0][0] or ""
@@ -120,7 +122,7 @@ class ParquetFile:
         levels, field = column.levels, self._fields.get(position)
         if self._types[position].id not in _TEXT:
             return
-        levels.is_text |= column.inferred
+        levels.is_text = True
         levels.trusted |= self._is_categorical(position)
         is_ordered = field is not None and getattr(field.type, "ordered", False)
         if is_ordered or self._names[position] in self._categoricals:

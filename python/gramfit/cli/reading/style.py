@@ -17,6 +17,7 @@ from .notation import (
     holds_numbers,
     is_numeral,
     truth_sql,
+    value_of,
     without_currency,
 )
 from .quotes import ValueTest
@@ -56,7 +57,8 @@ class Style:
                 self._currencies[j] = currency
                 values = Counter({without_currency(v, currency): n for v, n in values.items()})
             is_truth = 2 * sum(values[word] for word in TRUTHS) > values.total()
-            column.settle("number" if is_truth or holds_numbers(values) else "category")
+            unmarked = {v: n for v, n in values.items() if not self._is_marker(v)}
+            column.settle("number" if is_truth or holds_numbers(unmarked) else "category")
             if column.kind == "number" and is_truth:
                 self._truths.add(j)
             elif column.kind == "number":
@@ -87,7 +89,7 @@ class Style:
         return self._notation(position).value_sql(cell, self._gaps)
 
     def digits_sql(self, position: int) -> str:
-        """Return SQL for a cell as bare digits, if it is an integer."""
+        """Return SQL for a cell as a plain numeral."""
         return self._notation(position).digits_sql(f"c{position}")
 
     def value_test(self, column: Column) -> ValueTest:
@@ -97,11 +99,13 @@ class Style:
             if (word := text.strip().lower()) in self._gaps.in_numbers:
                 return None
             if column.kind == "category":
-                # Any text is a level, unless a model has fixed them.
-                return None if column.levels.admits("") else column.levels.admits(text)
+                return column.levels.admits(text)
             return word in TRUTHS or is_numeral(re.sub(f"[{CURRENCIES}]", "", word))
 
         return test
+
+    def _is_marker(self, text: str) -> bool:
+        return bool(self._gaps.given) and value_of(text, self.mark) in self._gaps.numbers(self.mark)
 
     def _notation(self, position: int) -> Notation:
         currency = self._currencies.get(position)
