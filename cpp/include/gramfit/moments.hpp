@@ -12,8 +12,8 @@
 namespace gramfit {
 
 namespace detail {
-struct Sums;
-class Team;
+struct MomentsData;
+class ThreadPool;
 }  // namespace detail
 
 /// Moments as plain numbers, for storage. Each value is the unrounded sum `high[i] + low[i]`.
@@ -44,7 +44,7 @@ class Moments {
 
   /// Throws `InvalidInput` if the record is inconsistent.
   explicit Moments(const MomentsRecord& record);
-  explicit Moments(std::shared_ptr<const detail::Sums> sums) : sums_(std::move(sums)) {}
+  explicit Moments(std::shared_ptr<const detail::MomentsData> sums) : sums_(std::move(sums)) {}
 
   [[nodiscard]] Index features() const;
   [[nodiscard]] Index targets() const;
@@ -58,14 +58,14 @@ class Moments {
   [[nodiscard]] Moments select(std::span<const Index> features) const;
 
   [[nodiscard]] MomentsRecord record() const;
-  [[nodiscard]] const std::shared_ptr<const detail::Sums>& sums() const { return sums_; }
+  [[nodiscard]] const std::shared_ptr<const detail::MomentsData>& sums() const { return sums_; }
 
   /// The moments of both sets of rows. Throws `InvalidInput` if the columns differ in number.
   friend Moments operator+(const Moments& first, const Moments& second);
   Moments& operator+=(const Moments& other) { return *this = *this + other; }
 
  private:
-  std::shared_ptr<const detail::Sums> sums_;
+  std::shared_ptr<const detail::MomentsData> sums_;
 };
 
 /// As `Moments::from_data`, but keeps its threads from one chunk to the next: starting them costs
@@ -85,7 +85,7 @@ class MomentsReader {
 
  private:
   Execution execution_;
-  std::unique_ptr<detail::Team> team_;
+  std::unique_ptr<detail::ThreadPool> pool_;
 };
 
 }  // namespace gramfit

@@ -32,20 +32,20 @@ const char* name_of(Argument argument) {
 }
 
 double cell(const Matrix& matrix, Index row, Index column) {
-  std::array<double, kPadding> line{};
-  matrix.read_columns({row, row + 1}, {column, column + 1}, nullptr, line.data(), 0);
-  return line[0];
+  std::array<double, kPadding> vector{};
+  matrix.read_columns({row, row + 1}, {column, column + 1}, nullptr, vector.data(), 0);
+  return vector[0];
 }
 
 /// The first row of positive weight in a range, or -1.
 Index first_observation(const Matrix* weights, Range rows) {
   if (weights == nullptr) return rows.size() > 0 ? rows.begin : -1;
-  std::array<double, 64> line{};
-  for (Index first = rows.begin; first < rows.end; first += std::ssize(line)) {
-    const Range part{first, std::min(first + std::ssize(line), rows.end)};
-    weights->read_columns(part, {0, 1}, nullptr, line.data(), 0);
+  std::array<double, 64> vector{};
+  for (Index first = rows.begin; first < rows.end; first += std::ssize(vector)) {
+    const Range part{first, std::min(first + std::ssize(vector), rows.end)};
+    weights->read_columns(part, {0, 1}, nullptr, vector.data(), 0);
     for (Index i = 0; i < part.size(); ++i) {
-      if (line[i] > 0) return first + i;
+      if (vector[i] > 0) return first + i;
     }
   }
   return -1;
@@ -81,10 +81,10 @@ Dataset::Dataset(const Dataset& other, const DenseView& weights)
       weights_(checked_weights(weights, rows())),
       skip_zero_weight_(other.skip_zero_weight_) {}
 
-Dataset Dataset::take(std::span<const Index> rows, Team& team) const {
-  Dataset part(*this, x_->take(rows, team));
-  part.y_ = y_->take(rows, team);
-  if (weights_) part.weights_ = weights_->take(rows, team);
+Dataset Dataset::take(std::span<const Index> rows, ThreadPool& pool) const {
+  Dataset part(*this, x_->take(rows, pool));
+  part.y_ = y_->take(rows, pool);
+  if (weights_) part.weights_ = weights_->take(rows, pool);
   return part;
 }
 
@@ -130,9 +130,9 @@ Dataset::Sample Dataset::sample(Range rows) const {
                      rows.begin + rows.size() * (s + 1) / wanted};
     const Index row = first_observation(weights(), part);
     if (row < 0) continue;
-    double* line = &values[found++ * stride];
-    for (const Range run : sampled) x_->read_rows({row, row + 1}, run, line + run.begin, 0);
-    y_->read_rows({row, row + 1}, {0, targets()}, line + features(), 0);
+    double* vector = &values[found++ * stride];
+    for (const Range run : sampled) x_->read_rows({row, row + 1}, run, vector + run.begin, 0);
+    y_->read_rows({row, row + 1}, {0, targets()}, vector + features(), 0);
   }
   Sample sample{std::vector<double>(columns), std::vector<double>(columns)};
   // A sorting network over whole rows has no branches, and tolerates NaN.
@@ -154,11 +154,11 @@ Dataset::Sample Dataset::sample(Range rows) const {
   return sample;
 }
 
-void Dataset::refuse_bad_cells(Team& team) const {
-  if (weights_) detail::refuse_bad_cells(*weights_, Argument::weights, nullptr, team);
+void Dataset::refuse_bad_cells(ThreadPool& pool) const {
+  if (weights_) detail::refuse_bad_cells(*weights_, Argument::weights, nullptr, pool);
   const Matrix* skipped = skip_zero_weight_ ? weights() : nullptr;
-  detail::refuse_bad_cells(*x_, Argument::x, skipped, team);
-  detail::refuse_bad_cells(*y_, Argument::y, skipped, team);
+  detail::refuse_bad_cells(*x_, Argument::x, skipped, pool);
+  detail::refuse_bad_cells(*y_, Argument::y, skipped, pool);
 }
 
 void Dataset::refuse_magnitude(Index column, bool too_large) const {
@@ -177,7 +177,8 @@ void require_observations(Index rows) {
   }
 }
 
-void refuse_bad_cells(const Matrix& matrix, Argument argument, const Matrix* skipped, Team& team) {
+void refuse_bad_cells(const Matrix& matrix, Argument argument, const Matrix* skipped,
+                      ThreadPool& pool) {
   const auto check = [&](Index row, Index column, double value) {
     if (std::isfinite(value) && (value >= 0 || argument != Argument::weights)) return;
     if (skipped != nullptr && cell(*skipped, row, 0) == 0) return;
@@ -185,7 +186,7 @@ void refuse_bad_cells(const Matrix& matrix, Argument argument, const Matrix* ski
   };
   if (const SparseMatrix* sparse = matrix.sparse()) {
     const Compressed& rows = sparse->by_rows();
-    for (Index i = 0; i < rows.lines(); ++i) {
+    for (Index i = 0; i < rows.outer_size(); ++i) {
       for (Index at = rows.starts[i]; at < rows.starts[i + 1]; ++at) {
         check(i, rows.indices[at], rows.values[at]);
       }
@@ -196,7 +197,7 @@ void refuse_bad_cells(const Matrix& matrix, Argument argument, const Matrix* ski
   const Index stride = padded(matrix.cols());
   Array block(height * stride);
   for (Index b = 0; b * height < matrix.rows(); ++b) {
-    team.poll();
+    pool.poll();
     const Range rows = piece(b, height, matrix.rows());
     matrix.read_rows(rows, {0, matrix.cols()}, block.data(), stride);
     for (Index i = 0; i < rows.size(); ++i) {

@@ -7,7 +7,7 @@
 
 #include "data/dense.hpp"
 #include "gramfit/errors.hpp"
-#include "support/team.hpp"
+#include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
 
@@ -29,7 +29,7 @@ class Dataset {
   }
 
   /// A copy of some rows, which must be in order.
-  [[nodiscard]] Dataset take(std::span<const Index> rows, Team& team) const;
+  [[nodiscard]] Dataset take(std::span<const Index> rows, ThreadPool& pool) const;
   /// The same predictors and weights, with one of the targets.
   [[nodiscard]] Dataset with_target(Index target) const;
 
@@ -43,7 +43,7 @@ class Dataset {
   [[nodiscard]] Index features() const { return x_->cols(); }
   [[nodiscard]] Index targets() const { return y_->cols(); }
 
-  /// Packs the weights of these rows as one padded line.
+  /// Packs the weights of these rows as one padded vector.
   void read_weights(Range rows, double* out) const;
 
   /// As the same methods of `Matrix`, over all the columns of [X y].
@@ -67,7 +67,7 @@ class Dataset {
   [[nodiscard]] Sample sample(Range rows) const;
 
   /// Throws `BadValue` for the first cell that is not finite or weight that is negative, if any.
-  void refuse_bad_cells(Team& team) const;
+  void refuse_bad_cells(ThreadPool& pool) const;
   /// Throws `BadValue` for a column of [X y] whose squares are out of range.
   [[noreturn]] void refuse_magnitude(Index column, bool too_large) const;
 
@@ -84,6 +84,6 @@ void require_observations(Index rows);
 /// Throws `BadValue` for the first cell that is not finite, if any, leaving out rows whose weight
 /// in `skipped` is zero.
 void refuse_bad_cells(const Matrix& matrix, BadValue::Argument argument, const Matrix* skipped,
-                      Team& team);
+                      ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -56,10 +56,12 @@ const double* advance(const double* values, Index count) {
   return values != nullptr ? values + count : nullptr;
 }
 
-Lines advance(Lines lines, Index count) { return {lines.high + count, lines.stride, lines.count}; }
+Vectors advance(Vectors vectors, Index count) {
+  return {vectors.high + count, vectors.stride, vectors.count};
+}
 
-MutableLines advance(MutableLines lines, Index count) {
-  return {lines.high + count, lines.stride, lines.count};
+MutableVectors advance(MutableVectors vectors, Index count) {
+  return {vectors.high + count, vectors.stride, vectors.count};
 }
 
 /// Writes NaN to `out[i * row_stride + j * col_stride]` for each cell (i, j) that is missing.
@@ -77,15 +79,15 @@ void mark_gaps(const DenseView& view, double* out, Index row_stride, Index col_s
 bool exceeds(const DenseView& view, int bits) {
   const bool by_rows = view.cols > 1 && view.col_stride == 1;
   Source runs = by_rows ? rows_of(view) : columns_of(view);
-  if (runs.line_stride == runs.length * runs.step_stride)
-    runs.length *= std::exchange(runs.lines, 1);
+  if (runs.vector_stride == runs.length * runs.element_stride)
+    runs.length *= std::exchange(runs.vectors, 1);
   // Raising signed cells puts that range at zero, so that their bits can be gathered untested.
   const int sign = view.element == Element::i64 ? 1 : 0;
   const std::uint64_t raise = static_cast<std::uint64_t>(sign) << bits;
   std::uint64_t gathered = 0;
-  for (Index line = 0; line < runs.lines; ++line) {
-    const auto* cells = static_cast<const std::uint64_t*>(runs.data) + line * runs.line_stride;
-    for (Index k = 0; k < runs.length; ++k) gathered |= cells[k * runs.step_stride] + raise;
+  for (Index vector = 0; vector < runs.vectors; ++vector) {
+    const auto* cells = static_cast<const std::uint64_t*>(runs.data) + vector * runs.vector_stride;
+    for (Index k = 0; k < runs.length; ++k) gathered |= cells[k * runs.element_stride] + raise;
   }
   return (gathered >> (bits + sign)) != 0;
 }
@@ -102,9 +104,9 @@ void pack_columns(const DenseView& view, const double* shift, double* out, Index
     return mark_gaps(view, out, 1, stride);
   }
   for (Index j = 0; j < view.cols; ++j) {
-    double* line = out + j * stride;
-    std::fill(line, line + view.rows, shift != nullptr ? -shift[j] : 0.0);
-    std::fill(line + view.rows, line + padded(view.rows), 0.0);
+    double* vector = out + j * stride;
+    std::fill(vector, vector + view.rows, shift != nullptr ? -shift[j] : 0.0);
+    std::fill(vector + view.rows, vector + padded(view.rows), 0.0);
   }
   const auto* codes = static_cast<const std::int32_t*>(view.data);
   for (Index i = 0; i < view.rows; ++i) {
@@ -114,8 +116,8 @@ void pack_columns(const DenseView& view, const double* shift, double* out, Index
 }
 
 /// out[v] += (indicators - shift) coef[v], by looking up each row's level.
-void multiply_indicators(const DenseView& view, const double* shift, const Lines& coef,
-                         const MutableLines& out) {
+void multiply_indicators(const DenseView& view, const double* shift, const Vectors& coef,
+                         const MutableVectors& out) {
   const auto* codes = static_cast<const std::int32_t*>(view.data);
   for (Index v = 0; v < coef.count; ++v) {
     const double* factors = coef.high + v * coef.stride;
@@ -130,8 +132,8 @@ void multiply_indicators(const DenseView& view, const double* shift, const Lines
 /// Whether the kernel can take a source as it lies.
 bool contractible(const Source& source) {
   return (source.element == Element::f64 || source.element == Element::f32) &&
-         ((source.step_stride == 1 && source.length >= kPadding) ||
-          (source.line_stride == 1 && source.lines >= kPadding));
+         ((source.element_stride == 1 && source.length >= kPadding) ||
+          (source.vector_stride == 1 && source.vectors >= kPadding));
 }
 
 /// Packs a view a cacheful at a time, and calls `body(rows, cols, packed)` on each.
@@ -139,14 +141,14 @@ template <class Body>
 void each_packed(const DenseView& view, const double* shift, const Body& body) {
   const Index height = std::min<Index>(256, view.rows);
   const Index width = std::min<Index>(64, view.cols);
-  const Index stride = line_stride(height);
+  const Index stride = vector_stride(height);
   Array packed(width * stride);
   for (Index i = 0; i * height < view.rows; ++i) {
     for (Index j = 0; j * width < view.cols; ++j) {
       const Range rows = piece(i, height, view.rows);
       const Range cols = piece(j, width, view.cols);
       pack_columns(slice(view, rows, cols), advance(shift, cols.begin), packed.data(), stride);
-      body(rows, cols, MutableLines{packed.data(), stride, cols.size()});
+      body(rows, cols, MutableVectors{packed.data(), stride, cols.size()});
     }
   }
 }
@@ -235,7 +237,7 @@ bool DenseMatrix::has_integers_beyond(int bits, Range rows) const {
   return found;
 }
 
-void DenseMatrix::each_rounded_line(Range rows, Range cols, const RoundedLine& take) const {
+void DenseMatrix::each_rounded_run(Range rows, Range cols, const RoundedRun& take) const {
   if (!has_long_integers_) return;
   each_part(rows, cols, [&](const DenseView& part, Index first) {
     if (!is_long_integer(part.element) || !exceeds(part, kDoubleBits)) return;
@@ -260,15 +262,15 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
     const bool by_columns = part.cols == 1 || (part.rows > 1 && part.row_stride < part.col_stride);
     Source runs = by_columns ? columns_of(part) : rows_of(part);
     const Index size = size_of(part.element);
-    Index extent = (runs.length - 1) * runs.step_stride + 1;
-    if (runs.step_stride * size > 64) return;
-    if (runs.line_stride <= 2 * extent + 8) {  // the gaps are not worth skipping
-      extent += (runs.lines - 1) * runs.line_stride;
-      runs.lines = 1;
+    Index extent = (runs.length - 1) * runs.element_stride + 1;
+    if (runs.element_stride * size > 64) return;
+    if (runs.vector_stride <= 2 * extent + 8) {  // the gaps are not worth skipping
+      extent += (runs.vectors - 1) * runs.vector_stride;
+      runs.vectors = 1;
     }
     if (extent * size < bytes / 4) return;
-    for (Index line = 0; line < runs.lines; ++line) {
-      const char* start = static_cast<const char*>(part.data) + line * runs.line_stride * size;
+    for (Index vector = 0; vector < runs.vectors; ++vector) {
+      const char* start = static_cast<const char*>(part.data) + vector * runs.vector_stride * size;
       for (Index at = 0; at < extent * size; at += bytes) stretches.push_back(start + at);
     }
   };
@@ -280,18 +282,18 @@ bool DenseMatrix::goes_by_rows() const {
   return (block.col_stride == 1 && block.cols > 1) || rows() >= std::max(cols(), 2 * kLongRun);
 }
 
-void DenseMatrix::multiply(Range rows, Range cols, const double* shift, const Lines& coef,
-                           const MutableLines& out) const {
+void DenseMatrix::multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
+                           const MutableVectors& out) const {
   each_part(rows, cols, [&](const DenseView& part, Index first) {
     if (part.element == Element::indicator) {
       return multiply_indicators(part, advance(shift, first), advance(coef, first), out);
     }
     if (const Source source = rows_of(part); contractible(source)) {
       return kernels().contract(
-          {source, {.per_step = advance(shift, first)}, advance(coef, first), out});
+          {source, {.per_element = advance(shift, first)}, advance(coef, first), out});
     }
-    each_packed(part, advance(shift, first), [&](Range own, Range some, MutableLines packed) {
-      const Lines factors = advance(coef, first + some.begin);
+    each_packed(part, advance(shift, first), [&](Range own, Range some, MutableVectors packed) {
+      const Vectors factors = advance(coef, first + some.begin);
       const Source source{packed.high, Element::f64, own.size(), some.size(), 1, packed.stride};
       if (contractible(source)) {
         return kernels().contract({source, {}, factors, advance(out, own.begin)});
@@ -314,20 +316,20 @@ Index DenseMatrix::rows_per_task() const {
 
 void DenseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
   each_part(rows, cols, [&](const DenseView& part, Index first) {
-    const MutableLines out = advance(job.out, first - cols.begin);
+    const MutableVectors out = advance(job.out, first - cols.begin);
     const double* shift = advance(job.shift, first);
     if (const Source source = columns_of(part); contractible(source) && job.readable == nullptr) {
-      return kernels().contract({source, {.per_line = shift}, job.vectors, out, job.squares});
+      return kernels().contract({source, {.per_vector = shift}, job.operands, out, job.squares});
     }
-    each_packed(part, shift, [&](Range own, Range lines, MutableLines packed) {
+    each_packed(part, shift, [&](Range own, Range vectors, MutableVectors packed) {
       const Index length = padded(own.size());
       if (job.readable != nullptr) {
         kernels().transform(packed, length, {}, {job.readable + own.begin, 0, 1}, true);
       }
-      kernels().contract({{packed.high, Element::f64, lines.size(), length, packed.stride, 1},
+      kernels().contract({{packed.high, Element::f64, vectors.size(), length, packed.stride, 1},
                           {},
-                          advance(job.vectors, own.begin),
-                          advance(out, lines.begin),
+                          advance(job.operands, own.begin),
+                          advance(out, vectors.begin),
                           job.squares});
     });
   });

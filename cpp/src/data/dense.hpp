@@ -17,23 +17,23 @@ class DenseMatrix final : public Matrix {
                     Index stride) const override;
   void read_rows(Range rows, Range cols, double* out, Index stride) const override;
   [[nodiscard]] std::shared_ptr<const Matrix> take(std::span<const Index> rows,
-                                                   Team& team) const override;
+                                                   ThreadPool& pool) const override;
   [[nodiscard]] bool has_integers_beyond(int bits, Range rows) const override;
   void locate(Range rows, Range cols, Index bytes,
               std::vector<const char*>& stretches) const override;
 
   [[nodiscard]] bool goes_by_rows() const override;
-  void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
-                const MutableLines& out) const override;
+  void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
+                const MutableVectors& out) const override;
   [[nodiscard]] Index rows_per_task() const override;
   void correlate(Range rows, Range cols, const Correlation& job) const override;
   [[nodiscard]] Index cols_per_task() const override;
 
  protected:
-  void each_rounded_line(Range rows, Range cols, const RoundedLine& take) const override;
+  void each_rounded_run(Range rows, Range cols, const RoundedRun& take) const override;
 
  private:
-  /// Calls `body(part, first_column)` on each block's share of these cells. Unless `join`, a
+  /// Calls `body(part, first_column)` on each block's fraction of these cells. Unless `join`, a
   /// column that is in pieces gives only the first of them.
   template <class Body>
   void each_part(Range rows, Range cols, const Body& body, bool join = true) const;

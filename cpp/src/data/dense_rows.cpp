@@ -5,7 +5,7 @@
 
 #include "data/dense.hpp"
 #include "support/memory.hpp"
-#include "support/team.hpp"
+#include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -78,7 +78,7 @@ struct Copy {
     const Index size = size_of(from.element);
     const bool by_rows = from.col_stride == 1 && from.cols > 1;
     const Index row_stride = by_rows ? from.cols : 1;
-    const Index col_stride = by_rows ? 1 : line_stride(rows);
+    const Index col_stride = by_rows ? 1 : vector_stride(rows);
     const Index cells = by_rows ? rows * from.cols : col_stride * from.cols;
     char* room = buffers.emplace_back(new char[cells * size]).get();
     transfers.push_back({from, {room, row_stride * size, col_stride * size}});
@@ -92,7 +92,8 @@ struct Copy {
 
 }  // namespace
 
-std::shared_ptr<const Matrix> DenseMatrix::take(std::span<const Index> rows, Team& team) const {
+std::shared_ptr<const Matrix> DenseMatrix::take(std::span<const Index> rows,
+                                                ThreadPool& pool) const {
   const Index n = std::ssize(rows);
   const auto copy = std::make_shared<Copy>();
   std::vector<DenseView> blocks;
@@ -112,7 +113,7 @@ std::shared_ptr<const Matrix> DenseMatrix::take(std::span<const Index> rows, Tea
       own.gaps = {static_cast<const std::uint8_t*>(marks.data), marks.row_stride, marks.col_stride};
     }
   }
-  team.split(n, std::max<Index>(kCellsPerTask / width, 256), [&](Range part) {
+  pool.split(n, std::max<Index>(kCellsPerTask / width, 256), [&](Range part) {
     for (const Transfer& transfer : copy->transfers) {
       copy_rows(transfer, rows.subspan(part.begin, part.size()), part.begin);
     }

@@ -46,7 +46,7 @@ std::unique_ptr<Matrix> Matrix::of(const MatrixView& view) {
 }
 
 void Matrix::read_rows(Range rows, Range cols, double* out, Index stride) const {
-  const Index pitch = line_stride(rows.size());
+  const Index pitch = vector_stride(rows.size());
   Array columns(cols.size() * pitch);
   read_columns(rows, cols, nullptr, columns.data(), pitch);
   kernels().pack({columns.data(), Element::f64, rows.size(), cols.size(), 1, pitch}, nullptr, out,

@@ -14,7 +14,7 @@
 namespace gramfit::detail {
 
 class SparseMatrix;
-class Team;
+class ThreadPool;
 
 /// Every method may be called from several threads at once. A `shift` is null, or holds what to
 /// subtract from each column of the whole matrix. Results are placed relative to the given range.
@@ -36,15 +36,15 @@ class Matrix {
   [[nodiscard]] virtual const SparseMatrix* sparse() const { return nullptr; }
   [[nodiscard]] virtual const MatrixView* dense() const { return nullptr; }
 
-  /// Packs one padded line for each column.
+  /// Packs one padded vector for each column.
   virtual void read_columns(Range rows, Range cols, const double* shift, double* out,
                             Index stride) const = 0;
-  /// Packs one padded line for each row.
+  /// Packs one padded vector for each row.
   virtual void read_rows(Range rows, Range cols, double* out, Index stride) const;
 
   /// A copy of some rows, which must be in order, in the same storage and types.
   [[nodiscard]] virtual std::shared_ptr<const Matrix> take(std::span<const Index> rows,
-                                                           Team& team) const = 0;
+                                                           ThreadPool& pool) const = 0;
 
   /// Whether these rows hold a 64-bit integer whose magnitude needs more than so many bits.
   [[nodiscard]] virtual bool has_integers_beyond(int /*bits*/, Range /*rows*/) const {
@@ -54,7 +54,7 @@ class Matrix {
   /// with what each has lost, if anything.
   template <class Add>
   void each_remainder(Range rows, Range cols, const Add& add) const {
-    each_rounded_line(rows, cols, [&](Range some, Index j, const double* remainders) {
+    each_rounded_run(rows, cols, [&](Range some, Index j, const double* remainders) {
       for (Index i = some.begin; i < some.end; ++i) add(i, j, remainders[i - some.begin]);
     });
   }
@@ -67,22 +67,22 @@ class Matrix {
   [[nodiscard]] virtual bool goes_by_rows() const = 0;
 
   /// out[v] += (X - shift) coef[v], within these cells. `coef` runs over all columns.
-  virtual void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
-                        const MutableLines& out) const = 0;
+  virtual void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
+                        const MutableVectors& out) const = 0;
   /// How many rows make a task for `multiply`.
   [[nodiscard]] virtual Index rows_per_task() const = 0;
 
   struct Correlation {
     const double* shift;
     /// Padded, and starting at the first of the rows, as `readable` does.
-    Lines vectors;
-    MutableLines out;
+    Vectors operands;
+    MutableVectors out;
     /// As in `Contraction`.
     bool squares = false;
     /// Null, or padded ones and zeros: rows marked zero may hold NaN.
     const double* readable = nullptr;
     /// Unless set, the shift is small enough to subtract after multiplying.
-    bool distant = true;
+    bool large_mean = true;
   };
   /// out[v] += (X - shift)' vectors[v], within these cells.
   virtual void correlate(Range rows, Range cols, const Correlation& job) const = 0;
@@ -90,10 +90,9 @@ class Matrix {
   [[nodiscard]] virtual Index cols_per_task() const = 0;
 
  protected:
-  using RoundedLine = std::function<void(Range, Index, const double*)>;
+  using RoundedRun = std::function<void(Range, Index, const double*)>;
   /// Gives the remainders of each stretch of a column that has any.
-  virtual void each_rounded_line(Range /*rows*/, Range /*cols*/,
-                                 const RoundedLine& /*take*/) const {}
+  virtual void each_rounded_run(Range /*rows*/, Range /*cols*/, const RoundedRun& /*take*/) const {}
 
  private:
   Index rows_;

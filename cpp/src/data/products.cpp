@@ -6,7 +6,7 @@
 
 namespace gramfit::detail {
 
-Array sum_over_parts(Index total, Index cells, Index length, Team& team,
+Array sum_over_parts(Index total, Index cells, Index length, ThreadPool& pool,
                      const std::function<void(Range, double*)>& body) {
   constexpr Index kLeastCells = 50'000;
   const Index least = cells > 2 * (kLeastCells + 2 * length) ? 2 : 1;
@@ -14,7 +14,7 @@ Array sum_over_parts(Index total, Index cells, Index length, Team& team,
   const auto parts = static_cast<Index>(std::bit_floor(static_cast<unsigned>(wanted)));
   const Index size = padded(ceil_div(total, parts));
   std::vector<Array> sums(ceil_div(total, size));
-  team.split(total, size, [&](Range part) {
+  pool.split(total, size, [&](Range part) {
     Array& own = sums[part.begin / size];
     own.resize(length);
     body(part, own.data());
@@ -25,26 +25,26 @@ Array sum_over_parts(Index total, Index cells, Index length, Team& team,
   return std::move(sums[0]);
 }
 
-void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Team& team) {
+void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, ThreadPool& pool) {
   const Range rows{0, matrix.rows()};
   const Index p = matrix.cols();
-  const MutableLines& out = job.out;
+  const MutableVectors& out = job.out;
   if (matrix.goes_by_rows() && (matrix.sparse() != nullptr || rows.size() > p)) {
     const auto add = [&](Range some, double* sums) {
       Matrix::Correlation part = job;
-      part.vectors.high += some.begin;
+      part.operands.high += some.begin;
       if (job.readable != nullptr) part.readable += some.begin;
       part.out = {sums, padded(p), out.count};
       matrix.correlate(some, {0, p}, part);
     };
     const Array sums =
-        sum_over_parts(rows.size(), matrix.cells() * out.count, padded(p) * out.count, team, add);
+        sum_over_parts(rows.size(), matrix.cells() * out.count, padded(p) * out.count, pool, add);
     for (Index v = 0; v < out.count; ++v) {
       std::copy_n(&sums[v * padded(p)], p, out.high + v * out.stride);
     }
     return;
   }
-  team.split(p, matrix.cols_per_task(), [&](Range cols) {
+  pool.split(p, matrix.cols_per_task(), [&](Range cols) {
     Matrix::Correlation part = job;
     part.out.high += cols.begin;
     for (Index v = 0; v < out.count; ++v) {

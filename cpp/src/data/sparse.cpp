@@ -101,7 +101,7 @@ bool in_order(const Compressed& matrix) {
   const auto falls = [&](Index at) { return matrix.indices[at - 1] >= matrix.indices[at] ? 1 : 0; };
   Index count = 0;
   for (Index at = 1, end = matrix.starts.back(); at < end; ++at) count += falls(at);
-  for (Index line = 1; line < matrix.lines(); ++line) {
+  for (Index line = 1; line < matrix.outer_size(); ++line) {
     const Range entries = matrix.entries(line);
     if (entries.begin > 0 && entries.size() > 0) count -= falls(entries.begin);
   }
@@ -110,7 +110,7 @@ bool in_order(const Compressed& matrix) {
 
 void add_up_duplicates(Compressed& matrix, Element element, bool by_rows) {
   Index kept = 0;
-  for (Index line = 0, at = 0; line < matrix.lines(); ++line) {
+  for (Index line = 0, at = 0; line < matrix.outer_size(); ++line) {
     for (; at < matrix.starts[line + 1]; ++at) {
       if (kept > matrix.starts[line] && matrix.indices[kept - 1] == matrix.indices[at]) {
         const Extended sum = Extended::sum(matrix.values[kept - 1], matrix.values[at]);
@@ -170,10 +170,10 @@ Compressed from_lines(const SparseView& view, Index lines, Index length) {
 }  // namespace
 
 Compressed Compressed::transposed(Range wanted) const {
-  std::vector<Range> within(lines());
-  for (Index line = 0; line < lines(); ++line) within[line] = entries(line, wanted);
-  return gather(wanted.size(), lines(), [&](const auto& emit) {
-    for (Index line = 0; line < lines(); ++line) {
+  std::vector<Range> within(outer_size());
+  for (Index line = 0; line < outer_size(); ++line) within[line] = entries(line, wanted);
+  return gather(wanted.size(), outer_size(), [&](const auto& emit) {
+    for (Index line = 0; line < outer_size(); ++line) {
       for (Index at = within[line].begin; at < within[line].end; ++at) {
         emit(indices[at] - wanted.begin, line, values[at]);
       }
@@ -205,14 +205,14 @@ SparseMatrix::SparseMatrix(const SparseView& view)
 }
 
 SparseMatrix::SparseMatrix(Compressed rows, Element element)
-    : Matrix(rows.lines(), rows.length),
+    : Matrix(rows.outer_size(), rows.length),
       element_(element),
       cells_(rows.starts.back()),
       given_by_rows_(true),
       given_(std::move(rows)) {}
 
 std::shared_ptr<const Matrix> SparseMatrix::take(std::span<const Index> rows,
-                                                 Team& /*team*/) const {
+                                                 ThreadPool& /*pool*/) const {
   const Compressed& all = by_rows();
   const auto each = [&](const auto& emit) {
     for (Index i = 0; i < std::ssize(rows); ++i) {

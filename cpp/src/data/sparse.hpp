@@ -13,7 +13,7 @@
 
 namespace gramfit::detail {
 
-/// Lines of entries. Indices and values point into the caller's arrays where those are usable as
+/// Vectors of entries. Indices and values point into the caller's arrays where those are usable as
 /// they are, and otherwise into the copies held here.
 struct Compressed {
   using Position = std::uint32_t;
@@ -23,7 +23,7 @@ struct Compressed {
   Compressed(Compressed&&) = default;
   Compressed& operator=(Compressed&&) = default;
 
-  [[nodiscard]] Index lines() const { return std::ssize(starts) - 1; }
+  [[nodiscard]] Index outer_size() const { return std::ssize(starts) - 1; }
   [[nodiscard]] Range entries(Index line) const { return {starts[line], starts[line + 1]}; }
   /// Those whose indices, which must be sorted, lie in a range.
   [[nodiscard]] Range entries(Index line, Range wanted) const {
@@ -66,10 +66,10 @@ class SparseMatrix final : public Matrix {
                     Index stride) const override;
   void read_rows(Range rows, Range cols, double* out, Index stride) const override;
   [[nodiscard]] std::shared_ptr<const Matrix> take(std::span<const Index> rows,
-                                                   Team& team) const override;
+                                                   ThreadPool& pool) const override;
   [[nodiscard]] bool goes_by_rows() const override;
-  void multiply(Range rows, Range cols, const double* shift, const Lines& coef,
-                const MutableLines& out) const override;
+  void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
+                const MutableVectors& out) const override;
   [[nodiscard]] Index rows_per_task() const override;
   void correlate(Range rows, Range cols, const Correlation& job) const override;
   [[nodiscard]] Index cols_per_task() const override;

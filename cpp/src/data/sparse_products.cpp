@@ -11,8 +11,9 @@ namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 15;
 
-/// Calls `body(at, share)` on the last few entries of a line, which steps of four leave over. How
-/// many there are cannot be predicted, so there are always three calls, some with a share of zero.
+/// Calls `body(at, fraction)` on the last few entries of a line, which steps of four leave over.
+/// How many there are cannot be predicted, so there are always three calls, some with a fraction of
+/// zero.
 template <class Body>
 inline void each_leftover(Range entries, const Body& body) {
   static constexpr std::array kShares{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
@@ -39,23 +40,23 @@ void dot_lines(const Compressed& matrix, Range lines, Range within, const T* vec
     for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
       sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
     }
-    each_leftover(entries, [&](Index at, double share) { sum += share * term(at); });
+    each_leftover(entries, [&](Index at, double fraction) { sum += fraction * term(at); });
     take(line - lines.begin, sum);
   }
 }
 
 /// out[v][line] += line . vectors[v]
-void dot_lines(const Compressed& matrix, Range lines, Range within, const Lines& vectors,
-               const MutableLines& out) {
-  for (Index v = 0; v < vectors.count; v += 2) {
-    const double* first = vectors.high + v * vectors.stride;
+void dot_lines(const Compressed& matrix, Range lines, Range within, const Vectors& operands,
+               const MutableVectors& out) {
+  for (Index v = 0; v < operands.count; v += 2) {
+    const double* first = operands.high + v * operands.stride;
     double* sums = out.high + v * out.stride;
-    if (v + 1 == vectors.count) {
+    if (v + 1 == operands.count) {
       return dot_lines(matrix, lines, within, first,
                        [&](Index line, double sum) { sums[line] += sum; });
     }
     std::vector<Twin> woven(within.size());
-    for (Index i = 0; i < within.size(); ++i) woven[i] = Twin{first[i], first[vectors.stride + i]};
+    for (Index i = 0; i < within.size(); ++i) woven[i] = Twin{first[i], first[operands.stride + i]};
     dot_lines(matrix, lines, within, woven.data(), [&](Index line, Twin sum) {
       sums[line] += sum[0];
       sums[out.stride + line] += sum[1];
@@ -70,8 +71,8 @@ void add_lines(const Compressed& matrix, Range lines, Range within, const double
   const double* values = matrix.values;
   for (Index line = lines.begin; line < lines.end; ++line) {
     const double factor = factors[line - lines.begin];
-    const auto add = [&](Index at, double share) {
-      out[indices[at] - within.begin] += share * values[at] * factor;
+    const auto add = [&](Index at, double fraction) {
+      out[indices[at] - within.begin] += fraction * values[at] * factor;
     };
     const Range entries = matrix.entries(line, within);
     for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
@@ -132,8 +133,8 @@ const std::vector<Index>& SparseMatrix::full_columns() const {
 
 bool SparseMatrix::goes_by_rows() const { return given_by_rows_; }
 
-void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const Lines& coef,
-                            const MutableLines& out) const {
+void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
+                            const MutableVectors& out) const {
   // Only a column with no gaps can lie far from zero, so it alone is shifted cell by cell.
   Array by_cell;
   Array by_offset;
@@ -179,9 +180,9 @@ void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& 
   const auto add = [job](Column& column, Index i, double value) {
     if (job.readable != nullptr && job.readable[i] == 0) return;
     const double cell = value - column.shift;
-    column.squares += cell * job.vectors.high[i] * cell;
+    column.squares += cell * job.operands.high[i] * cell;
     for (int v = 0; v < N; ++v) {
-      const double factor = job.vectors.high[v * job.vectors.stride + i];
+      const double factor = job.operands.high[v * job.operands.stride + i];
       column.stored[v] += factor;
       column.sums[v] += cell * factor;
     }
@@ -199,8 +200,8 @@ void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& 
     each_entry(rows, cols, [&](Index i, Index j, double value) { add(columns[j], i, value); });
   }
   for (int v = 0; v < N; ++v) {
-    // Added in the same order as each column's share, so one with no gaps leaves exactly zero.
-    const double* vector = job.vectors.high + v * job.vectors.stride;
+    // Added in the same order as each column's fraction, so one with no gaps leaves exactly zero.
+    const double* vector = job.operands.high + v * job.operands.stride;
     const double total = std::accumulate(vector, vector + rows.size(), 0.0);
     for (Index j = 0; j < cols.size(); ++j) {
       const Column& column = columns[j];
@@ -215,10 +216,10 @@ void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& 
 
 void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
   if (job.squares) return correlate_exactly<2>(rows, cols, job);
-  const bool exactly = job.readable != nullptr || job.distant;
-  if (!exactly && !given_by_rows_) dot_lines(given_, cols, rows, job.vectors, job.out);
-  for (Index v = 0; v < job.vectors.count; ++v) {
-    const double* vector = job.vectors.high + v * job.vectors.stride;
+  const bool exactly = job.readable != nullptr || job.large_mean;
+  if (!exactly && !given_by_rows_) dot_lines(given_, cols, rows, job.operands, job.out);
+  for (Index v = 0; v < job.operands.count; ++v) {
+    const double* vector = job.operands.high + v * job.operands.stride;
     double* sums = job.out.high + v * job.out.stride;
     if (exactly) {
       correlate_exactly<1>(rows, cols,

@@ -13,11 +13,11 @@ namespace gramfit::detail {
 /// for each cluster that has any, given the sum of each one's leverages.
 std::vector<ExtendedVector> lone_combinations(const Regression& model, const Dataset& data,
                                               std::span<const Index> groups,
-                                              std::span<const double> leverages, Team& team);
+                                              std::span<const double> leverages, ThreadPool& pool);
 
 /// The number of parameters, apart from a constant, in categories each of whose levels lies within
 /// one cluster. A category is a block of indicators, or 0/1 columns that never overlap.
 Index nested_parameters(const Regression& model, const Dataset& data, std::span<const Index> groups,
-                        Team& team);
+                        ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -27,15 +27,14 @@ class InfluencePass {
 
   /// False if some observation has a cell that is not finite.
   [[nodiscard]] bool write(Range rows) const {
-    const RowBlock block(data_, rows, *model_.sums,
-                         model_.basis.delicate() || residual_.delicate());
-    LineBuffer lines(std::max(model_.dimension(), model_.dependences.size()), block.length);
+    const RowBlock block(data_, rows, *model_.sums, model_.basis.cancels() || residual_.cancels());
+    VectorBuffer vectors(std::max(model_.dimension(), model_.dependences.size()), block.length);
     Array variances(block.length);
-    model_.coordinates(block, lines.lines());
-    add_squares({lines[0], lines.stride(), model_.dimension()}, block.length, variances.data());
+    model_.coordinates(block, vectors.vectors());
+    add_squares({vectors[0], vectors.stride(), model_.dimension()}, block.length, variances.data());
     Array residuals(block.length);
     residual_.apply(block, {residuals.data(), 0, 1});
-    if (!left_out_.empty()) model_.dependences.apply(block, lines.lines());
+    if (!left_out_.empty()) model_.dependences.apply(block, vectors.vectors());
 
     for (Index i = 0; i < rows.size(); ++i) {
       const Index row = rows.begin + i;
@@ -52,7 +51,7 @@ class InfluencePass {
         continue;
       }
       out_.leverage[row] = leverage;
-      if (freedom_ > 0 && model_.determines(block, lines, i, variances[i], leeway_)) {
+      if (freedom_ > 0 && model_.determines(block, vectors, i, variances[i], leeway_)) {
         out_.studentised[row] = error / std::sqrt(rss_ / freedom_ * (1 + leverage));
       }
     }
@@ -63,12 +62,12 @@ class InfluencePass {
   void judge_fitted(Index row, double error, double leverage) const {
     out_.leverage[row] = std::min(leverage, 1.0);
     if (leverage >= kFullLeverage || freedom_ < 1 || rss_ == 0) return;
-    const double share = error * error / (1 - leverage);  // what the row adds to the RSS
-    out_.cooks_distance[row] = share * leverage * freedom_ /
+    const double fraction = error * error / (1 - leverage);  // what the row adds to the RSS
+    out_.cooks_distance[row] = fraction * leverage * freedom_ /
                                (rss_ * (1 - leverage) * static_cast<double>(model_.dimension()));
     if (freedom_ < 2) return;
-    const double others = std::max(rss_ - share, 0.0);
-    out_.studentised[row] = std::copysign(std::sqrt(share * (freedom_ - 1) / others), error);
+    const double others = std::max(rss_ - fraction, 0.0);
+    out_.studentised[row] = std::copysign(std::sqrt(fraction * (freedom_ - 1) / others), error);
   }
 
   const Regression& model_;
@@ -99,21 +98,21 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   if (!left_out.empty() && std::ssize(left_out) != n) {
     throw InvalidInput(text("left_out has ", left_out.size(), " marks, but X has ", n, " rows"));
   }
-  detail::Team team(execution);
+  detail::ThreadPool pool(execution);
   Influence result;
-  // Fresh memory is slow to touch, so the threads share that.
+  // Fresh memory is slow to touch, so the threads fraction that.
   const std::array each{&result.residual, &result.leverage, &result.studentised,
                         &result.cooks_distance};
-  team.split(4, n < 100'000 ? 4 : 1, [&](Range own) {
+  pool.split(4, n < 100'000 ? 4 : 1, [&](Range own) {
     for (Index k = own.begin; k < own.end; ++k) each[k]->resize(n);
   });
   const detail::InfluencePass pass(*regression_, dataset, left_out, result);
   std::atomic<bool> suspect = false;
-  detail::each_block(n, dataset.features(), team, [&](Range rows) {
+  detail::each_block(n, dataset.features(), pool, [&](Range rows) {
     if (!pass.write(rows)) suspect = true;
   });
   if (suspect) {
-    dataset.refuse_bad_cells(team);
+    dataset.refuse_bad_cells(pool);
     throw InvalidInput("a residual overflows; pass the data that the model was fitted on");
   }
   return result;
@@ -121,7 +120,7 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
 
 Collinearity Inference::collinearity() const {
   const Regression& model = *regression_;
-  const detail::Sums& sums = *model.sums;
+  const detail::MomentsData& sums = *model.sums;
   const Index p = sums.features();
   Collinearity result{std::vector<double>(p), std::vector<double>(p, detail::kNaN),
                       std::vector<double>(p * p)};
@@ -147,15 +146,15 @@ Collinearity Inference::collinearity() const {
 std::vector<double> Inference::coordinates(const MatrixView& x, const Execution& execution) const {
   const Regression& model = *regression_;
   model.require_columns(x.cols());
-  detail::Team team(execution);
+  detail::ThreadPool pool(execution);
   const auto matrix = detail::Matrix::of(x);
   std::vector<double> result(x.rows() * model.dimension());
-  detail::each_block(x.rows(), x.cols(), team, [&](Range rows) {
-    const detail::RowBlock block(*matrix, rows, *model.sums, model.basis.delicate());
-    detail::LineBuffer lines(model.dimension(), block.length);
-    model.coordinates(block, lines.lines());
+  detail::each_block(x.rows(), x.cols(), pool, [&](Range rows) {
+    const detail::RowBlock block(*matrix, rows, *model.sums, model.basis.cancels());
+    detail::VectorBuffer vectors(model.dimension(), block.length);
+    model.coordinates(block, vectors.vectors());
     for (Index l = 0; l < model.dimension(); ++l) {
-      std::copy_n(lines[l], rows.size(), result.data() + l * x.rows() + rows.begin);
+      std::copy_n(vectors[l], rows.size(), result.data() + l * x.rows() + rows.begin);
     }
   });
   return result;
@@ -174,16 +173,16 @@ std::vector<double> copy_cells(const MatrixView& x, std::span<const Index> rows,
   detail::require_memory(static_cast<double>(n) * static_cast<double>(count),
                          text("A copy of ", n, " rows"), "Use fewer columns.");
   std::vector<double> result(n * count);
-  detail::Team(execution).split(n, 4096, [&](Range own) {
+  detail::ThreadPool(execution).split(n, 4096, [&](Range own) {
     constexpr Index kLongestRun = 64;
-    detail::LineBuffer lines(count, kLongestRun);
+    detail::VectorBuffer vectors(count, kLongestRun);
     for (Index i = own.begin, run = 1; i < own.end; i += run) {
       run = 1;
       while (run < kLongestRun && i + run < own.end && rows[i + run] == rows[i] + run) ++run;
-      matrix->read_columns({rows[i], rows[i] + run}, {first, first + count}, shift, lines[0],
-                           lines.stride());
+      matrix->read_columns({rows[i], rows[i] + run}, {first, first + count}, shift, vectors[0],
+                           vectors.stride());
       for (Index j = 0; j < count; ++j) {
-        for (Index k = 0; k < run; ++k) result[j * n + i + k] = lines[j][k];
+        for (Index k = 0; k < run; ++k) result[j * n + i + k] = vectors[j][k];
       }
     }
   });

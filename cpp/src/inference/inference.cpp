@@ -19,7 +19,7 @@ void require_same(bool same, const std::string& difference) {
 }
 
 /// Leaves room for cells that have been through single precision.
-void require_same_sums(const Sums& fitted, const Sums& given) {
+void require_same_sums(const MomentsData& fitted, const MomentsData& given) {
   constexpr double kTolerance = 1e-5;
   require_same(given.rows == fitted.rows,
                text("it has ", given.rows, " observations and the fit had ", fitted.rows));
@@ -29,7 +29,7 @@ void require_same_sums(const Sums& fitted, const Sums& given) {
                        kTolerance * static_cast<double>(fitted.rows),
                "the weights differ");
   const Index p = fitted.features();
-  const auto squares = [p](const Sums& sums, Index j) {
+  const auto squares = [p](const MomentsData& sums, Index j) {
     return (j < p ? sums.xx(j, j) : sums.yy[j - p]).high;
   };
   std::vector<double> lengths;
@@ -59,8 +59,8 @@ using detail::Regression;
 using detail::text;
 
 Inference::Inference(const Moments& moments, bool fit_intercept, const Execution& execution) {
-  detail::Team team(execution);
-  regression_ = std::make_shared<Regression>(moments.sums(), fit_intercept, team);
+  detail::ThreadPool pool(execution);
+  regression_ = std::make_shared<Regression>(moments.sums(), fit_intercept, pool);
 }
 
 std::vector<Summary> Inference::summaries() const {
@@ -76,69 +76,69 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
   if (covariance != Covariance::cluster && !groups.empty()) {
     throw InvalidInput("groups is for the cluster covariance; choose that, or leave groups out");
   }
-  detail::Team team(execution);
+  detail::ThreadPool pool(execution);
   const detail::Dataset dataset(data);
-  const detail::Sums& fitted = *regression_->centred;
+  const detail::MomentsData& fitted = *regression_->centred;
   detail::require_same(
       dataset.features() == fitted.features() && dataset.targets() == fitted.targets(),
       text("X and y have ", dataset.features(), " and ", dataset.targets(),
            " columns, and the fit had ", fitted.features(), " and ", fitted.targets()));
 
   // The residuals of a nearly exact fit need more digits of the coefficients than a fit keeps.
-  bool delicate = false;
+  bool cancels = false;
   for (Index t = 0; t < fitted.targets() && covariance != Covariance::classical; ++t) {
-    delicate = delicate || regression_->residual(t).delicate();
+    cancels = cancels || regression_->residual(t).cancels();
   }
-  const auto precision = delicate ? detail::Precision::extended : detail::Precision::plain;
-  const auto given =
-      std::make_shared<detail::Sums>(accumulate(dataset, {0, dataset.rows()}, precision, team));
+  const auto precision = cancels ? detail::Precision::extended : detail::Precision::standard;
+  const auto given = std::make_shared<detail::MomentsData>(
+      accumulate(dataset, {0, dataset.rows()}, precision, pool));
   detail::require_same_sums(fitted, *given);
   const auto model =
-      delicate ? std::make_shared<Regression>(given, regression_->intercept, team) : regression_;
+      cancels ? std::make_shared<Regression>(given, regression_->intercept, pool) : regression_;
 
   std::vector<Summary> each;
   each.reserve(fitted.targets());
   for (Index t = 0; t < fitted.targets(); ++t) {
-    each.push_back(robust_summary(*model, t, dataset, covariance, groups, team));
+    each.push_back(robust_summary(*model, t, dataset, covariance, groups, pool));
   }
   return each;
 }
 
 Forecast Inference::forecast(const MatrixView& x, const Execution& execution) const {
   const Regression& model = *regression_;
-  const detail::Sums& sums = *model.sums;
+  const detail::MomentsData& sums = *model.sums;
   model.require_columns(x.cols());
-  detail::Team team(execution);
+  detail::ThreadPool pool(execution);
   const auto matrix = detail::Matrix::of(x);
   const Index k = sums.targets();
   detail::Combinations means;
   for (Index t = 0; t < k; ++t) means.add(model.coefs[t], std::sqrt(sums.yy.high[t]), sums);
-  const bool exact = model.basis.delicate() || means.delicate();
+  const bool exact = model.basis.cancels() || means.cancels();
   const Regression::Leeway leeway = model.leeway(matrix->epsilon());
 
   Forecast result{std::vector<double>(x.rows() * k), std::vector<double>(x.rows())};
   std::atomic<bool> suspect = false;
   const auto forecast_block = [&](Range rows) {
     const detail::RowBlock block(*matrix, rows, sums, exact);
-    detail::LineBuffer lines(std::max({model.dimension(), model.dependences.size(), k}),
-                             block.length);
+    detail::VectorBuffer vectors(std::max({model.dimension(), model.dependences.size(), k}),
+                                 block.length);
     double* variances = &result.variance[rows.begin];
-    model.coordinates(block, lines.lines());
-    detail::add_squares({lines[0], lines.stride(), model.dimension()}, rows.size(), variances);
-    model.dependences.apply(block, lines.lines());
+    model.coordinates(block, vectors.vectors());
+    detail::add_squares({vectors[0], vectors.stride(), model.dimension()}, rows.size(), variances);
+    model.dependences.apply(block, vectors.vectors());
     for (Index i = 0; i < rows.size() && model.rank() < x.cols(); ++i) {
-      if (!model.determines(block, lines, i, variances[i], leeway)) variances[i] = detail::kNaN;
+      if (!model.determines(block, vectors, i, variances[i], leeway)) variances[i] = detail::kNaN;
     }
-    means.apply(block, lines.lines());
-    if (!std::isfinite(detail::kernels().dot(lines[0], lines[0], rows.size()))) suspect = true;
+    means.apply(block, vectors.vectors());
+    if (!std::isfinite(detail::kernels().dot(vectors[0], vectors[0], rows.size()))) suspect = true;
     for (Index t = 0; t < k; ++t) {
       for (Index i = 0; i < rows.size(); ++i) {
-        result.mean[(rows.begin + i) * k + t] = (sums.target_mean(t) + lines[t][i]).high;
+        result.mean[(rows.begin + i) * k + t] = (sums.target_mean(t) + vectors[t][i]).high;
       }
     }
   };
-  detail::each_block(x.rows(), x.cols(), team, forecast_block);
-  if (suspect) detail::refuse_bad_cells(*matrix, BadValue::Argument::x, nullptr, team);
+  detail::each_block(x.rows(), x.cols(), pool, forecast_block);
+  if (suspect) detail::refuse_bad_cells(*matrix, BadValue::Argument::x, nullptr, pool);
   return result;
 }
 

@@ -3,19 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "direct/triangle.hpp"
 #include "inference/clusters.hpp"
+#include "linalg/cholesky.hpp"
 #include "support/random.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-Lines read_only(const LineBuffer& lines, Index count) { return {lines[0], lines.stride(), count}; }
+Vectors read_only(const VectorBuffer& vectors, Index count) {
+  return {vectors[0], vectors.stride(), count};
+}
 
 /// Writes the coordinates of a block of rows, times the roots of their weights.
 void write_coordinates(const Regression& model, const Dataset& data, std::span<const Index> rows,
-                       const MutableLines& out, Team& team) {
-  RowBlock block(data.take(rows, team), {0, std::ssize(rows)}, *model.sums, model.basis.delicate());
+                       const MutableVectors& out, ThreadPool& pool) {
+  RowBlock block(data.take(rows, pool), {0, std::ssize(rows)}, *model.sums, model.basis.cancels());
   model.coordinates(block, out);
   for (double& weight : block.weights) weight = std::sqrt(weight);
   kernels().transform(out, block.length, {}, {block.weights.data(), 0, 1}, false);
@@ -23,9 +25,9 @@ void write_coordinates(const Regression& model, const Dataset& data, std::span<c
 
 /// The part of a random vector in the eigenspace of one, for products whose eigenvalues are at most
 /// that. Empty if there is none.
-Array unit_eigenvector(const Triangle& products, Index seed, Team& team) {
+Array unit_eigenvector(const Cholesky& products, Index seed, ThreadPool& pool) {
   const Index size = products.size();
-  Triangle rest(size);
+  Cholesky rest(size);
   double shift = 1 - kFullLeverage;
   do {  // rounding may have put an eigenvalue above one
     shift *= 10;
@@ -33,7 +35,7 @@ Array unit_eigenvector(const Triangle& products, Index seed, Team& team) {
       std::transform(products.row(i), products.row(i) + i + 1, rest.row(i), std::negate{});
       rest.row(i)[i] += 1 + shift;
     }
-  } while (!rest.factor(shift / 2, team) && shift < 1);
+  } while (!rest.factor(shift / 2, pool) && shift < 1);
   // Inverse iteration: each step multiplies an eigenvector by shift / (1 + shift - eigenvalue).
   Array vector = random_vector(size, seed);
   for (int step = 0; step < 8; ++step) {
@@ -46,37 +48,37 @@ Array unit_eigenvector(const Triangle& products, Index seed, Team& team) {
 
 /// For more rows than coordinates.
 Array from_columns(const Regression& model, const Dataset& data, std::span<const Index> rows,
-                   Team& team) {
+                   ThreadPool& pool) {
   const Index dimension = model.dimension();
-  LineBuffer z(dimension, kBlockRows);
-  Triangle products(dimension);
+  VectorBuffer z(dimension, kBlockRows);
+  Cholesky products(dimension);
   for (Index b = 0; b * kBlockRows < std::ssize(rows); ++b) {
     const Range own = piece(b, kBlockRows, std::ssize(rows));
-    write_coordinates(model, data, rows.subspan(own.begin, own.size()), z.lines(), team);
-    const Lines lines = read_only(z, dimension);
-    kernels().multiply({lines, lines, padded(own.size()), products.lines(), true});
-    team.poll();
+    write_coordinates(model, data, rows.subspan(own.begin, own.size()), z.vectors(), pool);
+    const Vectors vectors = read_only(z, dimension);
+    kernels().multiply({vectors, vectors, padded(own.size()), products.vectors(), true});
+    pool.poll();
   }
-  return unit_eigenvector(products, rows.front(), team);
+  return unit_eigenvector(products, rows.front(), pool);
 }
 
 /// For few rows, Z Z' is the smaller, and Z' turns its eigenvectors into those of Z'Z.
 Array from_rows(const Regression& model, const Dataset& data, std::span<const Index> rows,
-                Team& team) {
+                ThreadPool& pool) {
   const Index dimension = model.dimension();
   const Index count = std::ssize(rows);
-  LineBuffer block(dimension, std::min(count, kBlockRows));
-  LineBuffer z(count, dimension);
+  VectorBuffer block(dimension, std::min(count, kBlockRows));
+  VectorBuffer z(count, dimension);
   for (Index b = 0; b * kBlockRows < count; ++b) {
     const Range own = piece(b, kBlockRows, count);
-    write_coordinates(model, data, rows.subspan(own.begin, own.size()), block.lines(), team);
+    write_coordinates(model, data, rows.subspan(own.begin, own.size()), block.vectors(), pool);
     kernels().pack({block[0], Element::f64, own.size(), dimension, 1, block.stride()}, nullptr,
                    z[own.begin], z.stride());
   }
-  Triangle products(count);
-  const Lines lines = read_only(z, count);
-  kernels().multiply({lines, lines, padded(dimension), products.lines(), true});
-  const Array amounts = unit_eigenvector(products, rows.front(), team);
+  Cholesky products(count);
+  const Vectors vectors = read_only(z, count);
+  kernels().multiply({vectors, vectors, padded(dimension), products.vectors(), true});
+  const Array amounts = unit_eigenvector(products, rows.front(), pool);
   Array vector(amounts.empty() ? 0 : dimension);
   for (Index i = 0; i < std::ssize(amounts); ++i) {
     kernels().add_scaled(vector.data(), amounts[i], z[i], dimension);
@@ -88,7 +90,7 @@ Array from_rows(const Regression& model, const Dataset& data, std::span<const In
 
 std::vector<ExtendedVector> lone_combinations(const Regression& model, const Dataset& data,
                                               std::span<const Index> groups,
-                                              std::span<const double> leverages, Team& team) {
+                                              std::span<const double> leverages, ThreadPool& pool) {
   // The leverages are the traces, and add up to the dimension, so few clusters can qualify.
   std::vector<std::vector<Index>> members;
   std::vector<Index> places(leverages.size(), -1);
@@ -102,9 +104,9 @@ std::vector<ExtendedVector> lone_combinations(const Regression& model, const Dat
     if (places[groups[i]] >= 0) members[places[groups[i]]].push_back(i);
   });
   std::vector<ExtendedVector> found(members.size());
-  team.run(std::ssize(members), [&](Index c, int /*worker*/) {
+  pool.run(std::ssize(members), [&](Index c, int /*worker*/) {
     const auto find = std::ssize(members[c]) > model.dimension() ? from_columns : from_rows;
-    const Array vector = find(model, data, members[c], team);
+    const Array vector = find(model, data, members[c], pool);
     found[c] = ExtendedVector(std::ssize(vector));
     if (!vector.empty()) add_scaled(found[c].high, 1 / std::sqrt(dot(vector, vector)), vector);
   });

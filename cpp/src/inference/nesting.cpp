@@ -17,11 +17,12 @@ struct Level {
 using Category = std::vector<Level>;
 
 /// One for each column, nested or not.
-std::vector<Level> read_levels(const Dataset& data, std::span<const Index> groups, Team& team) {
+std::vector<Level> read_levels(const Dataset& data, std::span<const Index> groups,
+                               ThreadPool& pool) {
   constexpr Index kWidth = 64;
   std::vector<Level> levels(data.features());
-  team.split(data.features(), kWidth, [&](Range cols) {
-    LineBuffer cells(cols.size(), kBlockRows);
+  pool.split(data.features(), kWidth, [&](Range cols) {
+    VectorBuffer cells(cols.size(), kBlockRows);
     Array weights(kBlockRows);
     for (Index b = 0; b * kBlockRows < data.rows(); ++b) {
       const Range rows = piece(b, kBlockRows, data.rows());
@@ -37,7 +38,7 @@ std::vector<Level> read_levels(const Dataset& data, std::span<const Index> group
           level.nested = cell == 1 && level.cluster == groups[rows.begin + i];
         }
       }
-      team.poll();
+      pool.poll();
     }
   });
   return levels;
@@ -45,7 +46,8 @@ std::vector<Level> read_levels(const Dataset& data, std::span<const Index> group
 
 /// The blocks of indicators whose columns are all nested, and then the other nested columns, each
 /// in the first category that it does not overlap.
-std::vector<Category> categories_of(std::vector<Level> levels, const Matrix& x, const Sums& sums) {
+std::vector<Category> categories_of(std::vector<Level> levels, const Matrix& x,
+                                    const MomentsData& sums) {
   std::vector<Category> declared;
   const MatrixView* dense = x.dense();
   for (std::size_t b = 0; dense != nullptr && b < dense->blocks().size(); ++b) {
@@ -75,13 +77,13 @@ std::vector<Category> categories_of(std::vector<Level> levels, const Matrix& x, 
 }  // namespace
 
 Index nested_parameters(const Regression& model, const Dataset& data, std::span<const Index> groups,
-                        Team& team) {
+                        ThreadPool& pool) {
   std::vector<Index> sizes(std::ranges::max(groups) + 1);
   each_observation(data, [&](Index i) { ++sizes[groups[i]]; });
   std::vector<Index> columns;
   bool complete = false;
   for (const Category& each :
-       categories_of(read_levels(data, groups, team), data.x(), *model.centred)) {
+       categories_of(read_levels(data, groups, pool), data.x(), *model.centred)) {
     // The rows in none of the levels are the baseline, which must lie in one cluster too.
     std::vector<Index> baseline = sizes;
     for (const Level& level : each) {
@@ -95,9 +97,9 @@ Index nested_parameters(const Regression& model, const Dataset& data, std::span<
   Index rank = std::ssize(columns);
   if (std::ranges::any_of(columns,
                           [&](Index j) { return model.obstacle_of(j) != Obstacle::none; })) {
-    const Sums own = model.centred->select(columns);
-    const ModelSums seen(own, model.intercept);
-    rank = Factor::of(seen.system({}), team)->rank();
+    const MomentsData own = model.centred->select(columns);
+    const ModelMoments seen(own, model.intercept);
+    rank = Factor::of(seen.system({}), pool)->rank();
   }
   return rank - (complete && !model.intercept ? 1 : 0);
 }

@@ -4,32 +4,34 @@
 #include <cmath>
 #include <numbers>
 
-#include "model/objective.hpp"
+#include "penalty/penalty.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
 
-Regression::Regression(std::shared_ptr<const Sums> centred_sums, bool intercept, Team& team)
+Regression::Regression(std::shared_ptr<const MomentsData> centred_sums, bool intercept,
+                       ThreadPool& pool)
     : centred(std::move(centred_sums)), intercept(intercept), sums(*centred, intercept) {
   require_observations(centred->rows);
   const System system = sums.system({});
-  const auto factor = Factor::of(system, team);
+  const auto factor = Factor::of(system, pool);
   for (Index t = 0; t < sums->targets(); ++t) {
     factor->remove_null_part(coefs.emplace_back(factor->solve(sums->xy[t])));
     rss.push_back(std::max(sums->residual_squares(t, coefs[t]).high, 0.0));
-    team.poll();
+    pool.poll();
   }
-  find_basis(*factor, system.absent, team);
-  describe_terms(*factor, system.absent);
+  find_basis(*factor, system.constant, pool);
+  describe_terms(*factor, system.constant);
   implicit_intercept = !intercept && rank() > 0 && sums.spans_constant(*factor);
 }
 
-void Regression::find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team) {
+void Regression::find_basis(const Factor& factor, const std::vector<bool>& constant,
+                            ThreadPool& pool) {
   const Index p = sums->features();
   std::vector<Remainder> remainders(p);
-  team.split(p, ceil_div(2'000'000, p * p), [&](Range columns) {
+  pool.split(p, ceil_div(2'000'000, p * p), [&](Range columns) {
     for (Index j = columns.begin; j < columns.end; ++j) {
-      if (!absent[j]) remainders[j] = factor.remainder(j);
+      if (!constant[j]) remainders[j] = factor.remainder(j);
     }
   });
   const double root_weight = std::sqrt(sums->weight.high);
@@ -37,7 +39,7 @@ void Regression::find_basis(const Factor& factor, const std::vector<bool>& absen
     auto& [combination, length, independent] = remainders[j];
     if (independent) {
       basis.add(std::move(combination), 1, *sums);
-    } else if (!absent[j]) {
+    } else if (!constant[j]) {
       double spread = 0;
       for (Index k = 0; k <= j; ++k) {
         spread += std::abs(combination.high[k]) * std::sqrt(sums->xx(k, k).high) / root_weight;
@@ -48,7 +50,7 @@ void Regression::find_basis(const Factor& factor, const std::vector<bool>& absen
   }
 }
 
-void Regression::describe_terms(const Factor& factor, const std::vector<bool>& absent) {
+void Regression::describe_terms(const Factor& factor, const std::vector<bool>& constant) {
   const Index first = intercept ? 1 : 0;
   const Index p = sums->features();
   spreads.resize(first + p);
@@ -59,7 +61,7 @@ void Regression::describe_terms(const Factor& factor, const std::vector<bool>& a
   }
   for (const Index j : factor.collinear()) obstacles[first + j] = Obstacle::collinear;
   for (Index j = 0; j < p; ++j) {
-    if (!absent[j]) continue;
+    if (!constant[j]) continue;
     obstacles[first + j] = Obstacle::constant;
     constants_.push_back(j);
   }
@@ -104,7 +106,7 @@ bool Regression::obeys(Index dependence, double value, double variance, double l
   return std::abs(value) <= leeway + slack_[dependence].drift * (1 + distance);
 }
 
-bool Regression::determines(const RowBlock& block, const LineBuffer& values, Index i,
+bool Regression::determines(const RowBlock& block, const VectorBuffer& values, Index i,
                             double variance, const Leeway& leeway) const {
   for (Index d = 0; d < dependences.size(); ++d) {
     if (!obeys(d, values[d][i], variance, leeway.of_dependences[d])) return false;
@@ -140,7 +142,7 @@ Combinations Regression::residual(Index target) const {
   return result;
 }
 
-void Regression::coordinates(const RowBlock& block, const MutableLines& out) const {
+void Regression::coordinates(const RowBlock& block, const MutableVectors& out) const {
   basis.apply(block, out);
   if (!intercept) return;
   std::fill_n(out.high + rank() * out.stride, block.length, 1 / std::sqrt(sums->weight.high));
@@ -159,7 +161,7 @@ Summary Regression::summary(Index target) const {
   const auto parameters = static_cast<double>(dimension());
   const double freedom = s.df_resid > 0 ? static_cast<double>(s.df_resid) : kNaN;
 
-  const Sums& total = s.centred ? *centred : *sums;
+  const MomentsData& total = s.centred ? *centred : *sums;
   const bool flat = is_constant(total.yy.high[target], total.target_mean(target).high,
                                 total.weight.high, total.target_epsilon[target]);
   s.exact = flat || is_exact(target);
@@ -186,7 +188,7 @@ Summary Regression::summary(Index target) const {
 
 bool Regression::is_exact(Index target) const {
   const Index p = sums->features();
-  const Sums& about_mean = *centred;
+  const MomentsData& about_mean = *centred;
   // The squares of the errors in one term of the residuals.
   const auto noise = [&](Index j, double factor, Extended squares, double epsilon) {
     const double spread = factor * std::sqrt(squares.high);

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "direct/normal.hpp"
 #include "gramfit/inference.hpp"
 #include "inference/rows.hpp"
+#include "solvers/normal_equations.hpp"
 
 namespace gramfit::detail {
 
@@ -19,7 +19,7 @@ inline constexpr double kFullLeverage = 1 - 1e-10;
 /// intercept, one over the root of the total weight. Their weighted cross-products are the
 /// identity, so variances in them are sums of squares, which cannot cancel.
 struct Regression {
-  Regression(std::shared_ptr<const Sums> centred, bool intercept, Team& team);
+  Regression(std::shared_ptr<const MomentsData> centred, bool intercept, ThreadPool& pool);
   Regression(const Regression&) = delete;
   Regression& operator=(const Regression&) = delete;
 
@@ -35,8 +35,8 @@ struct Regression {
   [[nodiscard]] Summary summary(Index target) const;
   /// The combination of [X y] that is a target's residual.
   [[nodiscard]] Combinations residual(Index target) const;
-  /// Writes `dimension()` lines.
-  void coordinates(const RowBlock& block, const MutableLines& out) const;
+  /// Writes `dimension()` vectors.
+  void coordinates(const RowBlock& block, const MutableVectors& out) const;
   /// A term's coefficient is this combination of the coefficients in coordinates. Terms are
   /// numbered as in a `Summary`.
   [[nodiscard]] ExtendedVector loadings(Index term) const;
@@ -49,12 +49,12 @@ struct Regression {
   [[nodiscard]] Leeway leeway(std::span<const double> epsilon) const;
   /// Whether the data determines the prediction for row `i`, given its variance and the block's
   /// values of the `dependences`: it must keep to those, and to the fitted rows' constants.
-  [[nodiscard]] bool determines(const RowBlock& block, const LineBuffer& values, Index i,
+  [[nodiscard]] bool determines(const RowBlock& block, const VectorBuffer& values, Index i,
                                 double variance, const Leeway& leeway) const;
 
-  std::shared_ptr<const Sums> centred;
+  std::shared_ptr<const MomentsData> centred;
   bool intercept;
-  ModelSums sums;
+  ModelMoments sums;
   std::vector<ExtendedVector> coefs;
   std::vector<double> rss;
   Combinations basis;
@@ -74,8 +74,8 @@ struct Regression {
     double drift;
   };
 
-  void find_basis(const Factor& factor, const std::vector<bool>& absent, Team& team);
-  void describe_terms(const Factor& factor, const std::vector<bool>& absent);
+  void find_basis(const Factor& factor, const std::vector<bool>& constant, ThreadPool& pool);
+  void describe_terms(const Factor& factor, const std::vector<bool>& constant);
   /// Whether rounding, of the cells or of the sums, could account for a target's residuals.
   [[nodiscard]] bool is_exact(Index target) const;
   /// Whether a row obeys a dependence, given its value of that combination and its variance.

@@ -17,7 +17,7 @@ RowBlock::RowBlock(Index columns, Range rows, bool exact)
       high(columns, length),
       low(exact ? columns : 0, length) {}
 
-RowBlock::RowBlock(const Matrix& x, Range rows, const Sums& sums, bool exact)
+RowBlock::RowBlock(const Matrix& x, Range rows, const MomentsData& sums, bool exact)
     : RowBlock(x.cols(), rows, exact) {
   std::fill_n(weights.begin(), rows.size(), 1.0);
   x.read_columns(rows, {0, x.cols()}, exact ? nullptr : sums.mean.high.data(), high[0],
@@ -26,7 +26,7 @@ RowBlock::RowBlock(const Matrix& x, Range rows, const Sums& sums, bool exact)
   if (exact) x.each_remainder(rows, {0, x.cols()}, [this](auto... cell) { restore(cell...); });
 }
 
-RowBlock::RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact)
+RowBlock::RowBlock(const Dataset& data, Range rows, const MomentsData& sums, bool exact)
     : RowBlock(data.features() + data.targets(), rows, exact) {
   const Index p = data.features();
   const double* mean = sums.mean.high.data();
@@ -42,38 +42,38 @@ void RowBlock::restore(Index row, Index column, double remainder) {
   if (weights[row] > 0) add_to(high[column][row], low[column][row], remainder);
 }
 
-void RowBlock::centre(const Sums& sums, bool exact, bool weighted) {
+void RowBlock::centre(const MomentsData& sums, bool exact, bool weighted) {
   if (!exact && (!weighted || std::ranges::count(weights, 0.0) == 0)) return;
   Array observed(length);
   std::ranges::transform(weights, observed.begin(), [](double w) { return w > 0 ? 1.0 : 0.0; });
-  MutableLines cells = high.lines();
+  MutableVectors cells = high.vectors();
   if (exact) cells.low = low[0];
-  kernels().transform(cells, length, {.per_line = exact ? sums.mean.high.data() : nullptr},
+  kernels().transform(cells, length, {.per_vector = exact ? sums.mean.high.data() : nullptr},
                       {observed.data(), 0, 1}, true);
 }
 
-void Combinations::add(ExtendedVector factors, double length, const Sums& sums) {
+void Combinations::add(ExtendedVector factors, double length, const MomentsData& sums) {
   const Index p = sums.features();
   double terms = 0;
   for (Index j = 0; j < factors.size(); ++j) {
     terms += factors.high[j] * (j < p ? sums.xx(j, j) : sums.yy[j - p]).high * factors.high[j];
   }
-  const bool delicate = std::sqrt(terms) > kMostCancellation * length;
+  const bool cancels = std::sqrt(terms) > kMostCancellation * length;
   const Extended offset = -dot(factors.from(0), {sums.mean.low.data(), nullptr}, factors.size());
-  delicate_ = delicate_ || delicate;
-  each_.push_back({std::move(factors), offset, delicate});
+  cancels_ = cancels_ || cancels;
+  each_.push_back({std::move(factors), offset, cancels});
 
   const Index group = (size() - 1) / kGroup;
   widths_.resize(group + 1);
   widths_[group] = std::max(widths_[group], each_.back().factors.size());
   if (group < std::ssize(groups_)) groups_.pop_back();
-  LineBuffer& rounded = groups_.emplace_back(kGroup, widths_[group]);
+  VectorBuffer& rounded = groups_.emplace_back(kGroup, widths_[group]);
   for (Index i = group * kGroup; i < size(); ++i) {
     std::ranges::copy(each_[i].factors.high, rounded[i % kGroup]);
   }
 }
 
-void Combinations::apply(const RowBlock& block, const MutableLines& out) const {
+void Combinations::apply(const RowBlock& block, const MutableVectors& out) const {
   const Index n = block.length;
   for (Index g = 0; g < std::ssize(groups_); ++g) {
     const Range own = piece(g, kGroup, size());
@@ -85,10 +85,10 @@ void Combinations::apply(const RowBlock& block, const MutableLines& out) const {
                         {groups_[g][0], groups_[g].stride(), own.size()},
                         {out.high + own.begin * out.stride, out.stride, own.size()}});
   }
-  Array low(delicate_ ? n : 0);
+  Array low(cancels_ ? n : 0);
   for (Index i = 0; i < size(); ++i) {
     const One& one = each_[i];
-    if (!one.delicate) continue;
+    if (!one.cancels) continue;
     double* high = out.high + i * out.stride;
     std::fill_n(high, n, one.offset.high);
     std::ranges::fill(low, one.offset.low);
@@ -99,20 +99,20 @@ void Combinations::apply(const RowBlock& block, const MutableLines& out) const {
   }
 }
 
-void add_squares(const MutableLines& lines, Index length, double* out) {
-  const Index stride = lines.stride;
+void add_squares(const MutableVectors& vectors, Index length, double* out) {
+  const Index stride = vectors.stride;
   Index l = 0;
-  for (; l + 4 <= lines.count; l += 4) {  // a quarter of the stores
-    const double* a = lines.high + l * stride;
+  for (; l + 4 <= vectors.count; l += 4) {  // a quarter of the stores
+    const double* a = vectors.high + l * stride;
     const double* b = a + stride;
     const double* c = b + stride;
     const double* d = c + stride;
     for (Index i = 0; i < length; ++i)
       out[i] += (a[i] * a[i] + b[i] * b[i]) + (c[i] * c[i] + d[i] * d[i]);
   }
-  for (; l < lines.count; ++l) {
-    const double* line = lines.high + l * stride;
-    for (Index i = 0; i < length; ++i) out[i] += line[i] * line[i];
+  for (; l < vectors.count; ++l) {
+    const double* vector = vectors.high + l * stride;
+    for (Index i = 0; i < length; ++i) out[i] += vector[i] * vector[i];
   }
 }
 

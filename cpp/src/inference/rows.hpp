@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/dataset.hpp"
-#include "moments/sums.hpp"
+#include "moments/moments_data.hpp"
 
 namespace gramfit::detail {
 
@@ -13,9 +13,9 @@ inline constexpr Index kBlockRows = 256;
 
 /// Calls `body(range)` on every block of rows, from all threads if the work is worth it.
 template <class Body>
-void each_block(Index rows, Index columns, Team& team, const Body& body) {
+void each_block(Index rows, Index columns, ThreadPool& pool, const Body& body) {
   const Index blocks = ceil_div(16'000, columns * (columns + 32));
-  team.split(ceil_div(rows, kBlockRows), blocks, [&](Range own) {
+  pool.split(ceil_div(rows, kBlockRows), blocks, [&](Range own) {
     for (Index b = own.begin; b < own.end; ++b) body(piece(b, kBlockRows, rows));
   });
 }
@@ -33,15 +33,15 @@ void each_observation(const Dataset& data, const Body& body) {
   }
 }
 
-/// Padded lines that own their memory, and start as zeros.
-class LineBuffer {
+/// Padded vectors that own their memory, and start as zeros.
+class VectorBuffer {
  public:
-  LineBuffer(Index count, Index length)
-      : stride_(line_stride(length)), count_(count), cells_(count * stride_) {}
+  VectorBuffer(Index count, Index length)
+      : stride_(vector_stride(length)), count_(count), cells_(count * stride_) {}
 
-  double* operator[](Index line) { return cells_.data() + line * stride_; }
-  const double* operator[](Index line) const { return cells_.data() + line * stride_; }
-  [[nodiscard]] MutableLines lines() { return {cells_.data(), stride_, count_}; }
+  double* operator[](Index vector) { return cells_.data() + vector * stride_; }
+  const double* operator[](Index vector) const { return cells_.data() + vector * stride_; }
+  [[nodiscard]] MutableVectors vectors() { return {cells_.data(), stride_, count_}; }
   [[nodiscard]] Index stride() const { return stride_; }
 
  private:
@@ -54,18 +54,18 @@ class LineBuffer {
 /// zeros, and have any value in a combination.
 struct RowBlock {
   /// With `exact`, `low` keeps what the subtraction rounds away.
-  RowBlock(const Matrix& x, Range rows, const Sums& sums, bool exact);
-  RowBlock(const Dataset& data, Range rows, const Sums& sums, bool exact);
+  RowBlock(const Matrix& x, Range rows, const MomentsData& sums, bool exact);
+  RowBlock(const Dataset& data, Range rows, const MomentsData& sums, bool exact);
 
   /// Padded.
   Index length;
   Array weights;
-  LineBuffer high;
-  LineBuffer low;
+  VectorBuffer high;
+  VectorBuffer low;
 
  private:
   RowBlock(Index columns, Range rows, bool exact);
-  void centre(const Sums& sums, bool exact, bool weighted);
+  void centre(const MomentsData& sums, bool exact, bool weighted);
   void restore(Index row, Index column, double remainder);
 };
 
@@ -74,22 +74,22 @@ class Combinations {
  public:
   /// `length` is the root of the result's weighted sum of squares. A result far shorter than its
   /// terms is worked out in double-double.
-  void add(ExtendedVector factors, double length, const Sums& sums);
+  void add(ExtendedVector factors, double length, const MomentsData& sums);
 
   [[nodiscard]] Index size() const { return std::ssize(each_); }
   const ExtendedVector& operator[](Index i) const { return each_[i].factors; }
   /// Whether `apply` needs an exact block.
-  [[nodiscard]] bool delicate() const { return delicate_; }
+  [[nodiscard]] bool cancels() const { return cancels_; }
 
-  /// Writes one line for each combination.
-  void apply(const RowBlock& block, const MutableLines& out) const;
+  /// Writes one vector for each combination.
+  void apply(const RowBlock& block, const MutableVectors& out) const;
 
  private:
   struct One {
     ExtendedVector factors;
     /// What the means' low parts contribute.
     Extended offset;
-    bool delicate;
+    bool cancels;
   };
 
   /// The kernel takes this many combinations at a time.
@@ -97,12 +97,12 @@ class Combinations {
 
   std::vector<One> each_;
   /// The factors of each group, rounded and padded with zeros to one length.
-  std::vector<LineBuffer> groups_;
+  std::vector<VectorBuffer> groups_;
   std::vector<Index> widths_;
-  bool delicate_ = false;
+  bool cancels_ = false;
 };
 
-/// out[i] += the sum over lines of line[i]^2
-void add_squares(const MutableLines& lines, Index length, double* out);
+/// out[i] += the sum over vectors of vector[i]^2
+void add_squares(const MutableVectors& vectors, Index length, double* out);
 
 }  // namespace gramfit::detail

@@ -6,14 +6,14 @@
 #include <mutex>
 
 #include "inference/clusters.hpp"
-#include "moments/gram.hpp"
+#include "linalg/gram.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// Plain products serve while each variance is at least this share of its terms.
-constexpr double kLeastShare = 1e-4;
+/// Plain products serve while each variance is at least this fraction of its terms.
+constexpr double kLeastFraction = 1e-4;
 
 /// Each row's coordinates, times its weight and its residual as the covariance corrects it.
 class Scores {
@@ -21,10 +21,9 @@ class Scores {
   Scores(const Regression& model, Index target, const Dataset& data, Covariance covariance)
       : model_(model), data_(data), residual_(model.residual(target)), covariance_(covariance) {}
 
-  /// Also writes the rows' leverages, if given a padded line for them.
-  void write(Range rows, const MutableLines& out, double* leverages = nullptr) {
-    const RowBlock block(data_, rows, *model_.sums,
-                         model_.basis.delicate() || residual_.delicate());
+  /// Also writes the rows' leverages, if given a padded vector for them.
+  void write(Range rows, const MutableVectors& out, double* leverages = nullptr) {
+    const RowBlock block(data_, rows, *model_.sums, model_.basis.cancels() || residual_.cancels());
     model_.coordinates(block, out);
     Array factors(block.length);
     residual_.apply(block, {factors.data(), 0, 1});
@@ -52,10 +51,10 @@ class Scores {
   [[nodiscard]] const std::vector<ExtendedVector>& lone_rows() const { return lone_rows_; }
 
  private:
-  void note_lone_row(const MutableLines& lines, Index i, double length) {
-    ExtendedVector unit(lines.count);
-    for (Index l = 0; l < lines.count; ++l)
-      unit.high[l] = lines.high[l * lines.stride + i] / length;
+  void note_lone_row(const MutableVectors& vectors, Index i, double length) {
+    ExtendedVector unit(vectors.count);
+    for (Index l = 0; l < vectors.count; ++l)
+      unit.high[l] = vectors.high[l * vectors.stride + i] / length;
     const std::scoped_lock lock(mutex_);
     lone_rows_.push_back(std::move(unit));
   }
@@ -87,40 +86,41 @@ Index count_clusters(const Dataset& data, std::span<const Index> groups) {
   return count;
 }
 
-/// Each group's scores, and in one more line its leverages. Threads share out first a stretch's
-/// rows and then its lines, so each total adds up in row order.
-LineBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index> groups,
-                        Team& team) {
-  const Index lines = dimension + 1;
+/// Each group's scores, and in one more vector its leverages. Threads share out first a stretch's
+/// rows and then its vectors, so each total adds up in row order.
+VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index> groups,
+                          ThreadPool& pool) {
+  const Index vectors = dimension + 1;
   const Index count = std::ranges::max(groups) + 1;
-  require_memory(static_cast<double>(count) * static_cast<double>(lines),
+  require_memory(static_cast<double>(count) * static_cast<double>(vectors),
                  text("The scores of ", count, " groups"), "Use fewer groups, or HC3.");
   const Index n = std::ssize(groups);
-  const Index length = std::min(n, kBlockRows * std::clamp<Index>(2048 / lines, 8, 256));
-  LineBuffer totals(lines, count);
-  LineBuffer stretch(lines, length);
+  const Index length = std::min(n, kBlockRows * std::clamp<Index>(2048 / vectors, 8, 256));
+  VectorBuffer totals(vectors, count);
+  VectorBuffer stretch(vectors, length);
   for (Index first = 0; first < n; first += length) {
     const Index size = std::min(length, n - first);
-    team.split(size, kBlockRows, [&](Range rows) {
+    pool.split(size, kBlockRows, [&](Range rows) {
       scores.write({first + rows.begin, first + rows.end},
                    {stretch[0] + rows.begin, stretch.stride(), dimension},
                    stretch[dimension] + rows.begin);
     });
-    team.split(lines, size < 4096 ? lines : 4, [&](Range own) {
+    pool.split(vectors, size < 4096 ? vectors : 4, [&](Range own) {
       for (Index i = 0; i < size; ++i) {
         for (Index l = own.begin; l < own.end; ++l) totals[l][groups[first + i]] += stretch[l][i];
       }
     });
-    team.poll();
+    pool.poll();
   }
   return totals;
 }
 
 /// Each term's standard error, given the scores' cross-products. False if it cancelled.
 bool find_errors(const Regression& model, const Symmetric& meat,
-                 std::span<const Obstacle> obstacles, std::vector<double>& errors, Team& team) {
+                 std::span<const Obstacle> obstacles, std::vector<double>& errors,
+                 ThreadPool& pool) {
   std::atomic<bool> accurate = true;
-  team.split(std::ssize(errors), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
+  pool.split(std::ssize(errors), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
     for (Index j = terms.begin; j < terms.end; ++j) {
       if (obstacles[j] != Obstacle::none) continue;
       // In units of the greatest loading, since the error's square may be out of range.
@@ -136,7 +136,7 @@ bool find_errors(const Regression& model, const Symmetric& meat,
       for (Index i = 0; i < meat.size; ++i) {
         uncancelled += loadings.high[i] * meat(i, i).high * loadings.high[i];
       }
-      if (variance < kLeastShare * uncancelled) accurate = false;
+      if (variance < kLeastFraction * uncancelled) accurate = false;
     }
   });
   return accurate;
@@ -179,7 +179,7 @@ void remove_constant(const Regression& model, ExtendedVector& slopes, Symmetric&
 /// Wald's statistic for `count` slopes, which is all of them, or NaN if their covariance is
 /// singular.
 double wald(const Regression& model, Index target, Index count, const Symmetric& meat,
-            Precision precision, Team& team) {
+            Precision precision, ThreadPool& pool) {
   const Index rank = model.rank();
   Symmetric of_slopes(rank);
   of_slopes.cells.add(1.0, meat.cells);
@@ -189,58 +189,58 @@ double wald(const Regression& model, Index target, Index count, const Symmetric&
   System system{of_slopes, std::vector<double>(rank), {}, {}};
   for (Index i = 0; i < rank; ++i) {
     const double length = std::sqrt(std::max(of_slopes(i, i).high, 0.0));
-    system.rounding.push_back((precision == Precision::plain ? 1e-7 : 1e-11) * length);
-    system.absent.push_back(length == 0);
+    system.rounding.push_back((precision == Precision::standard ? 1e-7 : 1e-11) * length);
+    system.constant.push_back(length == 0);
   }
-  const auto factor = Factor::of(system, team);
+  const auto factor = Factor::of(system, pool);
   return factor->rank() == count ? dot(slopes, factor->solve(slopes)).high : kNaN;
 }
 
 }  // namespace
 
 Summary robust_summary(const Regression& model, Index target, const Dataset& data,
-                       Covariance covariance, std::span<const Index> groups, Team& team) {
+                       Covariance covariance, std::span<const Index> groups, ThreadPool& pool) {
   Summary summary = model.summary(target);
   const bool clustered = covariance == Covariance::cluster;
   const Index clusters = clustered ? count_clusters(data, groups) : 0;
-  const Index lines = model.dimension();
-  if (covariance == Covariance::classical || summary.df_resid == 0 || lines == 0) return summary;
+  const Index vectors = model.dimension();
+  if (covariance == Covariance::classical || summary.df_resid == 0 || vectors == 0) return summary;
 
   Scores scores(model, target, data, covariance);
-  LineSource source{lines, lines, {0, data.rows()}, [&](Range rows, Panel& panel) {
-                      scores.write(rows, panel.lines);
-                    }};
+  VectorSource source{vectors, vectors, {0, data.rows()}, [&](Range rows, Panel& panel) {
+                        scores.write(rows, panel.vectors);
+                      }};
   const auto n = static_cast<double>(summary.rows);
   const auto freedom = static_cast<double>(summary.df_resid);
   double correction = covariance == Covariance::hc1 ? n / freedom : 1;
-  const LineBuffer totals =
-      clustered ? add_by_group(scores, lines, groups, team) : LineBuffer(0, 0);
+  const VectorBuffer totals =
+      clustered ? add_by_group(scores, vectors, groups, pool) : VectorBuffer(0, 0);
   std::vector<ExtendedVector> lone;
   if (clustered) {
     source.steps = {0, std::ranges::max(groups) + 1};
-    lone = lone_combinations(model, data, groups, {totals[lines], totals[lines] + source.steps.end},
-                             team);
-    const Index nested = lone.empty() ? 0 : nested_parameters(model, data, groups, team);
+    lone = lone_combinations(model, data, groups,
+                             {totals[vectors], totals[vectors] + source.steps.end}, pool);
+    const Index nested = lone.empty() ? 0 : nested_parameters(model, data, groups, pool);
     summary.df_test = clusters - 1;
     correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) /
                  (freedom + static_cast<double>(nested));
     source.fill = [&](Range steps, Panel& panel) {
       kernels().pack(
-          {totals[0] + steps.begin, Element::f64, lines, steps.size(), totals.stride(), 1}, nullptr,
-          panel.lines.high, panel.lines.stride);
+          {totals[0] + steps.begin, Element::f64, vectors, steps.size(), totals.stride(), 1},
+          nullptr, panel.vectors.high, panel.vectors.stride);
     };
   }
 
   std::vector<double> errors(summary.coef.size());
-  Precision precision = Precision::plain;
-  Symmetric meat = gram(source, precision, team).shared;
+  Precision precision = Precision::standard;
+  Symmetric meat = gram(source, precision, pool).shared;
   if (!clustered) lone = scores.lone_rows();
   mark_lone_terms(model, lone, clustered ? Obstacle::single_cluster : Obstacle::single_row,
                   summary);
-  if (!find_errors(model, meat, summary.obstacles, errors, team)) {
+  if (!find_errors(model, meat, summary.obstacles, errors, pool)) {
     precision = Precision::extended;
-    meat = gram(source, precision, team).shared;
-    find_errors(model, meat, summary.obstacles, errors, team);
+    meat = gram(source, precision, pool).shared;
+    find_errors(model, meat, summary.obstacles, errors, pool);
   }
   for (double& error : errors) error *= std::sqrt(correction);
   set_errors(summary, errors);
@@ -248,7 +248,7 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   const Index count = summary.df_model;
   const bool testable =
       count > 0 && !summary.exact && lone.empty() && (!clustered || clusters > count);
-  summary.f = testable ? wald(model, target, count, meat, precision, team) / correction /
+  summary.f = testable ? wald(model, target, count, meat, precision, pool) / correction /
                              static_cast<double>(count)
                        : kNaN;
   return summary;

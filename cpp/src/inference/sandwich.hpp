@@ -9,6 +9,6 @@ namespace gramfit::detail {
 
 /// A target's summary under any covariance. `data` is what the regression was fitted to.
 Summary robust_summary(const Regression& model, Index target, const Dataset& data,
-                       Covariance covariance, std::span<const Index> groups, Team& team);
+                       Covariance covariance, std::span<const Index> groups, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -6,7 +6,7 @@
 namespace gramfit::detail {
 namespace {
 
-enum class Shifted : std::uint8_t { no, per_line, per_step };
+enum class Shifted : std::uint8_t { no, per_vector, per_element };
 
 template <class T, Shifted Mode, int Vectors, bool Squares>
 class Contractor {
@@ -14,17 +14,17 @@ class Contractor {
   Contractor(const Contraction& job, Index first_vector)
       : source_(job.source),
         cells_(static_cast<const T*>(job.source.data)),
-        shift_(Mode == Shifted::per_line ? job.shift.per_line : job.shift.per_step),
-        vectors_(job.vectors.high + first_vector * job.vectors.stride),
-        vector_stride_(job.vectors.stride),
+        shift_(Mode == Shifted::per_vector ? job.shift.per_vector : job.shift.per_element),
+        operands_(job.operands.high + first_vector * job.operands.stride),
+        operand_stride_(job.operands.stride),
         out_(job.out.high + first_vector * job.out.stride),
         out_stride_(job.out.stride) {}
 
   void run() const {
-    if (source_.step_stride == 1 && source_.length >= kLanes) {
-      Index line = 0;
-      for (; line + kGroup <= source_.lines; line += kGroup) along_lines<kGroup>(line);
-      for (; line < source_.lines; ++line) along_lines<1>(line);
+    if (source_.element_stride == 1 && source_.length >= kLanes) {
+      Index vector = 0;
+      for (; vector + kGroup <= source_.vectors; vector += kGroup) along_lines<kGroup>(vector);
+      for (; vector < source_.vectors; ++vector) along_lines<1>(vector);
     } else {
       Index step = 0;
       for (; step + kGroup <= source_.length; step += kGroup) across_lines<kGroup>(step);
@@ -42,24 +42,24 @@ class Contractor {
     if constexpr (Squares) sums[Vectors] = multiply_add(cell * factors[0], cell, sums[Vectors]);
   }
 
-  /// Vectors run along N lines. A ragged end is read as an overlapping vector and masked.
+  /// Vectors run along N vectors. A ragged end is read as an overlapping vector and masked.
   template <int N>
-  void along_lines(Index line) const {
-    const Index pitch = source_.line_stride;
+  void along_lines(Index vector) const {
+    const Index pitch = source_.vector_stride;
     const Index length = source_.length;
-    const T* cells = cells_ + line * pitch;
+    const T* cells = cells_ + vector * pitch;
     Vec sums[N][kSums] = {};
     const auto visit = [&](Index k, Bits mask) __attribute__((always_inline)) {
       Vec factors[Vectors];
       GRAMFIT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        factors[v] = keep(mask, load(vectors_ + v * vector_stride_ + k));
+        factors[v] = keep(mask, load(operands_ + v * operand_stride_ + k));
       }
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
         Vec cell = load(cells + i * pitch + k);
-        if constexpr (Mode == Shifted::per_line) cell -= shift_[line + i];
-        if constexpr (Mode == Shifted::per_step) cell -= load(shift_ + k);
+        if constexpr (Mode == Shifted::per_vector) cell -= shift_[vector + i];
+        if constexpr (Mode == Shifted::per_element) cell -= load(shift_ + k);
         add(sums[i], cell, factors);
       }
     };
@@ -70,15 +70,15 @@ class Contractor {
       Vec of_lines[N];
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) of_lines[i] = sums[i][s];
-      add_lane_sums<N>(of_lines, out_ + s * out_stride_ + line);
+      add_lane_sums<N>(of_lines, out_ + s * out_stride_ + vector);
     }
   }
 
-  /// Vectors run across the lines, N steps at a time.
+  /// Vectors run across the vectors, N steps at a time.
   template <int N>
   void across_lines(Index step) const {
-    const Index pitch = source_.step_stride;
-    const Index lines = source_.lines;
+    const Index pitch = source_.element_stride;
+    const Index vectors = source_.vectors;
     const T* cells = cells_ + step * pitch;
     const double* shift = shift_;
     double* out = out_;
@@ -88,33 +88,33 @@ class Contractor {
     for (int i = 0; i < N; ++i) {
       GRAMFIT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        factors[i][v] = splat(vectors_[v * vector_stride_ + step + i]);
+        factors[i][v] = splat(operands_[v * operand_stride_ + step + i]);
       }
     }
-    const auto visit = [&](Index line, Bits mask) __attribute__((always_inline)) {
+    const auto visit = [&](Index vector, Bits mask) __attribute__((always_inline)) {
       Vec sums[kSums] = {};
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
-        Vec cell = load(cells + i * pitch + line);
-        if constexpr (Mode == Shifted::per_line) cell -= load(shift + line);
-        if constexpr (Mode == Shifted::per_step) cell -= shift[step + i];
+        Vec cell = load(cells + i * pitch + vector);
+        if constexpr (Mode == Shifted::per_vector) cell -= load(shift + vector);
+        if constexpr (Mode == Shifted::per_element) cell -= shift[step + i];
         add(sums, cell, factors[i]);
       }
       GRAMFIT_UNROLL
       for (int s = 0; s < kSums; ++s) {
-        double* to = out + s * out_stride + line;
+        double* to = out + s * out_stride + vector;
         store(to, load(to) + keep(mask, sums[s]));
       }
     };
-    for (Index line = 0; line + kLanes <= lines; line += kLanes) visit(line, ~Bits{});
-    if (lines % kLanes != 0) visit(lines - kLanes, last_lanes(lines % kLanes));
+    for (Index vector = 0; vector + kLanes <= vectors; vector += kLanes) visit(vector, ~Bits{});
+    if (vectors % kLanes != 0) visit(vectors - kLanes, last_lanes(vectors % kLanes));
   }
 
   Source source_;
   const T* cells_;
   const double* shift_;
-  const double* vectors_;
-  Index vector_stride_;
+  const double* operands_;
+  Index operand_stride_;
   double* out_;
   Index out_stride_;
 };
@@ -123,14 +123,14 @@ template <class T, Shifted Mode>
 void contract_vectors(const Contraction& job) {
   if (job.squares) return Contractor<T, Mode, 2, true>(job, 0).run();
   Index v = 0;
-  for (; v + 4 <= job.vectors.count; v += 4) Contractor<T, Mode, 4, false>(job, v).run();
-  for (; v < job.vectors.count; ++v) Contractor<T, Mode, 1, false>(job, v).run();
+  for (; v + 4 <= job.operands.count; v += 4) Contractor<T, Mode, 4, false>(job, v).run();
+  for (; v < job.operands.count; ++v) Contractor<T, Mode, 1, false>(job, v).run();
 }
 
 template <class T>
 void contract_cells(const Contraction& job) {
-  if (job.shift.per_line != nullptr) return contract_vectors<T, Shifted::per_line>(job);
-  if (job.shift.per_step != nullptr) return contract_vectors<T, Shifted::per_step>(job);
+  if (job.shift.per_vector != nullptr) return contract_vectors<T, Shifted::per_vector>(job);
+  if (job.shift.per_element != nullptr) return contract_vectors<T, Shifted::per_element>(job);
   contract_vectors<T, Shifted::no>(job);
 }
 

@@ -1,4 +1,4 @@
-// Dot products of many packed lines with many others, a register tile at a time.
+// Dot products of many packed vectors with many others, a register tile at a time.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -6,14 +6,16 @@
 namespace gramfit::detail {
 namespace {
 
-/// Sums in double.
+/// MomentsData in double.
 struct PlainSum {
   static constexpr int kRows = kRegisters == 32 ? 6 : 4;
   static constexpr int kCols = kRegisters == 32 ? 4 : 3;
   using Operand = Vec;
   using Total = Vec;
 
-  GRAMFIT_INLINE static Vec read(const Lines& lines, Index at) { return load(lines.high + at); }
+  GRAMFIT_INLINE static Vec read(const Vectors& vectors, Index at) {
+    return load(vectors.high + at);
+  }
   GRAMFIT_INLINE static Vec start(const Product& /*product*/, Index /*i*/, Index /*j*/) {
     return Vec{};
   }
@@ -25,9 +27,9 @@ struct PlainSum {
   }
 };
 
-/// Sums in double-double, at four operations a product. Each total starts at an offset over three
-/// times any partial sum, so that consecutive totals are within a factor of two. Their difference
-/// is then exact, and says how much of the product was lost to rounding.
+/// MomentsData in double-double, at four operations a product. Each total starts at an offset over
+/// three times any partial sum, so that consecutive totals are within a factor of two. Their
+/// difference is then exact, and says how much of the product was lost to rounding.
 template <bool HasLow>
 struct ExtendedSum {
   static constexpr int kRows = kRegisters == 32 ? 3 : 2;
@@ -35,8 +37,8 @@ struct ExtendedSum {
   using Operand = Wide;
   using Total = Wide;
 
-  GRAMFIT_INLINE static Wide read(const Lines& lines, Index at) {
-    return {load(lines.high + at), HasLow ? load(lines.low + at) : Vec{}};
+  GRAMFIT_INLINE static Wide read(const Vectors& vectors, Index at) {
+    return {load(vectors.high + at), HasLow ? load(vectors.low + at) : Vec{}};
   }
 
   GRAMFIT_INLINE static Wide start(const Product& product, Index i, Index j) {
@@ -69,10 +71,10 @@ struct ExtendedSum {
   }
 };
 
-template <class Sum, int Rows, int Cols, bool Triangle>
+template <class Sum, int Rows, int Cols, bool Cholesky>
 __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lookahead ahead) {
-  const Lines a = product.a;
-  const Lines b = product.b;
+  const Vectors a = product.a;
+  const Vectors b = product.b;
   typename Sum::Total totals[Rows][Cols];
   GRAMFIT_UNROLL
   for (int row = 0; row < Rows; ++row) {
@@ -85,10 +87,10 @@ __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lo
     for (int col = 0; col < Cols; ++col) right[col] = Sum::read(b, (j + col) * b.stride + k);
     GRAMFIT_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      const auto left = Triangle ? right[row % Cols] : Sum::read(a, (i + row) * a.stride + k);
+      const auto left = Cholesky ? right[row % Cols] : Sum::read(a, (i + row) * a.stride + k);
       GRAMFIT_UNROLL
       for (int col = 0; col < Cols; ++col) {
-        if (!Triangle || col <= row) Sum::add(totals[row][col], left, right[col]);
+        if (!Cholesky || col <= row) Sum::add(totals[row][col], left, right[col]);
       }
     }
   };
@@ -101,7 +103,7 @@ __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lo
     step(k);
   }
   each_constant<Rows>([&]<int Row>() __attribute__((always_inline)) {
-    Sum::template finish<(Triangle ? Row + 1 : Cols)>(totals[Row], product, i + Row, j);
+    Sum::template finish<(Cholesky ? Row + 1 : Cols)>(totals[Row], product, i + Row, j);
   });
 }
 
@@ -115,12 +117,13 @@ class LookaheadDealer {
                                 : product.a.count * product.b.count) {}
 
   Lookahead deal(Index pairs) {
-    Lookahead share{left_.stretches, 0};
-    for (credit_ += pairs * total_; credit_ > 0 && share.count < left_.count; credit_ -= pairs_) {
-      ++share.count;
+    Lookahead fraction{left_.stretches, 0};
+    for (credit_ += pairs * total_; credit_ > 0 && fraction.count < left_.count;
+         credit_ -= pairs_) {
+      ++fraction.count;
     }
-    left_ = {left_.stretches + share.count, left_.count - share.count};
-    return share;
+    left_ = {left_.stretches + fraction.count, left_.count - fraction.count};
+    return fraction;
   }
 
  private:
@@ -132,7 +135,7 @@ class LookaheadDealer {
 
 template <class Sum>
 void multiply_tiles(const Product& product) {
-  // A few lines of a stay in the first-level cache while a band of b streams from the second.
+  // A few vectors of a stay in the first-level cache while a band of b streams from the second.
   constexpr Index kBandCells = 48 * 1024;
   constexpr Index kUnit = Index{Sum::kRows} * Sum::kCols;
   const Index band = (kBandCells / (product.length + 1) / kUnit + 1) * kUnit;

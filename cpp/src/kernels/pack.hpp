@@ -1,4 +1,4 @@
-// Preparing lines for a product: widening, shifting and weighting them.
+// Preparing vectors for a product: widening, shifting and weighting them.
 #pragma once
 
 #include <type_traits>
@@ -8,7 +8,7 @@
 namespace gramfit::detail {
 namespace {
 
-/// With so few lines the products are too brief to hide the fetching of the next rows, so packing
+/// With so few vectors the products are too brief to hide the fetching of the next rows, so packing
 /// shares in it, this many cells ahead.
 constexpr Index kThin = 16;
 constexpr Index kCellsAhead = 1024;
@@ -57,17 +57,17 @@ GRAMFIT_INLINE Vec load_shifted(const T* from, Vec offset) {
   }
 }
 
-/// Packs adjacent lines by transposing squares of cells, and returns the number of steps done.
+/// Packs adjacent vectors by transposing squares of cells, and returns the number of steps done.
 template <class T>
 Index pack_transposed(const Source& source, const double* shift, double* out, Index stride) {
-  const Index lines = source.lines;
-  const Index pitch = source.step_stride;
-  // With fewer lines than lanes a load runs into the following steps, so the last are left out.
-  const Index spare = lines < kLanes ? (kLanes - lines + pitch - 1) / pitch : 0;
+  const Index vectors = source.vectors;
+  const Index pitch = source.element_stride;
+  // With fewer vectors than lanes a load runs into the following steps, so the last are left out.
+  const Index spare = vectors < kLanes ? (kLanes - vectors + pitch - 1) / pitch : 0;
   const Index steps = source.length > spare ? (source.length - spare) / kLanes * kLanes : 0;
-  const Index width = lesser(lines, kLanes);
-  for (Index next = 0; next < lines; next += kLanes) {
-    const Index first = lesser(next, lines - width);
+  const Index width = lesser(vectors, kLanes);
+  for (Index next = 0; next < vectors; next += kLanes) {
+    const Index first = lesser(next, vectors - width);
     const Vec offset = shift != nullptr ? load_first(shift + first, width) : Vec{};
     const T* from = static_cast<const T*>(source.data) + first;
     const Index fetched = next == 0 && pitch <= kThin ? kLanes * pitch : 0;
@@ -91,19 +91,19 @@ Index pack_transposed(const Source& source, const double* shift, double* out, In
 template <class T>
 void pack_cells(const Source source, const double* shift, double* out, Index stride) {
   const Index length = source.length;
-  const Index pitch = source.step_stride;
+  const Index pitch = source.element_stride;
   const Index padded = (length + kPadding - 1) / kPadding * kPadding;
-  const bool across = source.line_stride == 1 && source.lines > 1 && pitch > 1;
+  const bool across = source.vector_stride == 1 && source.vectors > 1 && pitch > 1;
   const Index done = across ? pack_transposed<T>(source, shift, out, stride) : 0;
   if (done == padded) return;
-  for (Index line = 0; line < source.lines; ++line) {
-    const T* from = static_cast<const T*>(source.data) + line * source.line_stride;
-    double* to = out + line * stride;
-    const double offset = shift != nullptr ? shift[line] : 0;
+  for (Index vector = 0; vector < source.vectors; ++vector) {
+    const T* from = static_cast<const T*>(source.data) + vector * source.vector_stride;
+    double* to = out + vector * stride;
+    const double offset = shift != nullptr ? shift[vector] : 0;
     Index k = done;
     if (pitch == 1) {
       for (; k + kLanes <= length; k += kLanes) {
-        if (source.lines <= kThin) fetch(from + k, kCellsAhead);
+        if (source.vectors <= kThin) fetch(from + k, kCellsAhead);
         store(to + k, load_shifted(from + k, splat(offset)));
       }
     }
@@ -132,9 +132,9 @@ inline void pack(const Source& source, const double* shift, double* out, Index s
   }
 }
 
-inline WeightTally take_roots(double* weights, double* low, Index length) {
+inline WeightTotals take_roots(double* weights, double* low, Index length) {
   // Adding exponents and multiplying mantissas needs one logarithm a lane instead of one a row.
-  // Lines are far too short for the product to overflow.
+  // Vectors are far too short for the product to overflow.
   constexpr std::int64_t kMantissa = (std::int64_t{1} << 52) - 1;
   const Bits one = bits_of(splat(1));
   Bits positive{};
@@ -153,34 +153,34 @@ inline WeightTally take_roots(double* weights, double* low, Index length) {
       store(low + k, keep(counts, ((weight - square.high) - square.low) / (root + root)));
     }
   }
-  WeightTally tally{0, 0};
+  WeightTotals weight_totals{0, 0};
   for (int lane = 0; lane < kLanes; ++lane) {
-    tally.positive += positive[lane];
-    tally.log_sum += 2 * (static_cast<double>(exponents[lane]) * 0.6931471805599453 +
-                          __builtin_log(mantissas[lane]));
+    weight_totals.positive += positive[lane];
+    weight_totals.log_sum += 2 * (static_cast<double>(exponents[lane]) * 0.6931471805599453 +
+                                  __builtin_log(mantissas[lane]));
   }
-  return tally;
+  return weight_totals;
 }
 
 template <bool Extended>
-bool transform_lines(const MutableLines lines, Index length, const Shift shift, const Lines scale,
-                     bool erase) {
+bool transform_vectors(const MutableVectors vectors, Index length, const Shift shift,
+                       const Vectors scale, bool erase) {
   Bits any_low{};
-  for (Index line = 0; line < lines.count; ++line) {
-    const Vec offset = splat(shift.per_line != nullptr ? shift.per_line[line] : 0);
+  for (Index vector = 0; vector < vectors.count; ++vector) {
+    const Vec offset = splat(shift.per_vector != nullptr ? shift.per_vector[vector] : 0);
     for (Index k = 0; k < length; k += kLanes) {
-      const Index at = line * lines.stride + k;
-      const Vec cell = load(lines.high + at);
-      const Vec amount = shift.per_step != nullptr ? load(shift.per_step + k) : offset;
+      const Index at = vector * vectors.stride + k;
+      const Vec cell = load(vectors.high + at);
+      const Vec amount = shift.per_element != nullptr ? load(shift.per_element + k) : offset;
       Wide value = Extended ? exact_sum(cell, -amount) : Wide{cell - amount, Vec{}};
       if (scale.high != nullptr) {
         const Wide factor{load(scale.high + k), scale.low != nullptr ? load(scale.low + k) : Vec{}};
         value = Extended ? times(value, factor) : Wide{value.high * factor.high, Vec{}};
         if (erase) value = {keep(factor.high != 0, value.high), keep(factor.high != 0, value.low)};
       }
-      store(lines.high + at, value.high);
+      store(vectors.high + at, value.high);
       if constexpr (Extended) {
-        store(lines.low + at, value.low);
+        store(vectors.low + at, value.low);
         any_low |= value.low != 0;
       }
     }
@@ -191,20 +191,20 @@ bool transform_lines(const MutableLines lines, Index length, const Shift shift, 
   return false;
 }
 
-inline bool transform(const MutableLines& lines, Index length, Shift shift, const Lines& scale,
-                      bool erase) {
-  return lines.low != nullptr ? transform_lines<true>(lines, length, shift, scale, erase)
-                              : transform_lines<false>(lines, length, shift, scale, erase);
+inline bool transform(const MutableVectors& vectors, Index length, Shift shift,
+                      const Vectors& scale, bool erase) {
+  return vectors.low != nullptr ? transform_vectors<true>(vectors, length, shift, scale, erase)
+                                : transform_vectors<false>(vectors, length, shift, scale, erase);
 }
 
-inline void lane_norms(const Lines& lines, Index length, double* out) {
-  for (Index line = 0; line < lines.count; ++line) {
+inline void lane_norms(const Vectors& vectors, Index length, double* out) {
+  for (Index vector = 0; vector < vectors.count; ++vector) {
     Vec squares{};
     for (Index k = 0; k < length; k += kLanes) {
-      const Vec value = load(lines.high + line * lines.stride + k);
+      const Vec value = load(vectors.high + vector * vectors.stride + k);
       squares = multiply_add(value, value, squares);
     }
-    store(out + line * kPadding, square_root(squares));
+    store(out + vector * kPadding, square_root(squares));
   }
 }
 

@@ -30,18 +30,18 @@ inline void add_sparse_outer(Pair<double>* triangle, double weight, const Sparse
   }
 }
 
-inline void bidiagonal_norms(const Lines& lines, Index length, const double* below,
+inline void bidiagonal_norms(const Vectors& vectors, Index length, const double* below,
                              const double* factors, double* out) {
   // Each lane is one chain of dependent operations, so several vectors go side by side.
   constexpr int kChains = kRegisters / 4;
   for (Index first = 0; first < length; first += Index{kChains} * kLanes) {
     Vec unknowns[kChains] = {};
     Vec sums[kChains] = {};
-    for (Index k = 0; k < lines.count; ++k) {
-      const double* line = lines.high + k * lines.stride + first;
+    for (Index k = 0; k < vectors.count; ++k) {
+      const double* vector = vectors.high + k * vectors.stride + first;
       GRAMFIT_UNROLL
       for (Index c = 0; c < kChains; ++c) {
-        unknowns[c] = multiply_add(splat(-below[k]), unknowns[c], load(line + c * kLanes));
+        unknowns[c] = multiply_add(splat(-below[k]), unknowns[c], load(vector + c * kLanes));
         sums[c] = multiply_add(unknowns[c] * factors[k], unknowns[c], sums[c]);
       }
     }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "data/precision.hpp"
+#include "data/rounding.hpp"
 #include "moments/levels.hpp"
 #include "moments/sparse_gram.hpp"
 #include "support/text.hpp"
@@ -12,23 +12,23 @@
 namespace gramfit::detail {
 namespace {
 
-/// Packs the lines [1, X - shift, y - shift], each times the square root of the weights.
+/// Packs the vectors [1, X - shift, y - shift], each times the square root of the weights.
 void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& panel) {
   const Index p = data.features();
   const Index k = data.targets();
   const Index length = padded(rows.size());
-  const MutableLines roots = panel.slice(0, 1);
-  const MutableLines cells = panel.slice(1, p + k);
+  const MutableVectors roots = panel.slice(0, 1);
+  const MutableVectors cells = panel.slice(1, p + k);
   const bool extended = roots.low != nullptr;
   const bool weighted = data.weights() != nullptr;
 
   if (weighted || std::exchange(panel.ones, rows.size()) != rows.size()) {
     data.read_weights(rows, roots.high);
   }
-  const WeightTally tally =
-      weighted ? kernels().take_roots(roots.high, roots.low, length) : WeightTally{rows.size(), 0};
-  panel.tally.positive += tally.positive;
-  panel.tally.log_sum += tally.log_sum;
+  const WeightTotals weight_totals =
+      weighted ? kernels().take_roots(roots.high, roots.low, length) : WeightTotals{rows.size(), 0};
+  panel.weight_totals.positive += weight_totals.positive;
+  panel.weight_totals.log_sum += weight_totals.log_sum;
 
   // Extended precision shifts afterwards, to keep what the subtraction rounds away.
   data.x().read_columns(rows, {0, p}, extended ? nullptr : shift, cells.high, cells.stride);
@@ -36,9 +36,9 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
                         cells.stride);
   if (!extended && !weighted) return;
   const bool scaled = weighted || length > rows.size();  // keeps the padding zero
-  const Lines scale{scaled ? roots.high : nullptr, 0, 1, roots.low};
-  const bool has_low = kernels().transform(cells, length, {.per_line = extended ? shift : nullptr},
-                                           scale, data.skips_zero_weight());
+  const Vectors scale{scaled ? roots.high : nullptr, 0, 1, roots.low};
+  const bool has_low = kernels().transform(
+      cells, length, {.per_vector = extended ? shift : nullptr}, scale, data.skips_zero_weight());
   panel.has_low = extended && (has_low || weighted);
   if (!extended) return;
   data.each_remainder(rows, [&](Index i, Index j, double remainder) {
@@ -60,7 +60,7 @@ auto locator(const Dataset& data) {
 /// Products about a shift, and the sums of the shifted columns.
 struct Shifted {
   Shifted(const Dataset& data, Range rows, const std::vector<double>& shift, Precision precision,
-          Team& team)
+          ThreadPool& pool)
       : sums(data.features(), data.targets()), totals(std::ssize(shift)) {
     const Index p = data.features();
     const auto fill = [&](Range steps, Panel& panel) {
@@ -68,10 +68,10 @@ struct Shifted {
     };
     const Gram products =
         suits_sparse_gram(data)
-            ? sparse_gram(data, rows, shift, team)
-            : gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, team);
-    sums.rows = products.tally.positive;
-    sums.log_weight = products.tally.log_sum;
+            ? sparse_gram(data, rows, shift, pool)
+            : gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, pool);
+    sums.rows = products.weight_totals.positive;
+    sums.log_weight = products.weight_totals.log_sum;
     sums.weight = products.shared(0, 0);
     for (Index j = 0; j < p; ++j) {
       totals.set(j, products.shared(j + 1, 0));
@@ -127,17 +127,17 @@ struct Shifted {
     }
   }
 
-  Sums sums;
+  MomentsData sums;
   ExtendedVector totals;
 };
 
 void check_magnitudes(const Dataset& data, const Shifted& pass, const std::vector<double>& spreads,
-                      Team& team) {
-  const Sums& sums = pass.sums;
+                      ThreadPool& pool) {
+  const MomentsData& sums = pass.sums;
   for (Index j = 0; j < pass.totals.size(); ++j) {
     const double shift = sums.mean.high[j];
     if (pass.squares(j) + sums.weight.high * shift * shift < kLargestSquare) continue;
-    data.refuse_bad_cells(team);
+    data.refuse_bad_cells(pool);
     data.refuse_magnitude(j, true);
   }
   for (Index j = 0; j < pass.totals.size(); ++j) {
@@ -161,30 +161,30 @@ void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shi
 
 }  // namespace
 
-double accumulation_memory(const Dataset& data, Precision precision, Team& team) {
+double accumulation_memory(const Dataset& data, Precision precision, ThreadPool& pool) {
   const Index shared = data.features() + 1;
-  const int workers = team.workers(data.rows() / 256);
+  const int workers = pool.workers(data.rows() / 256);
   const double sums = static_cast<double>(shared) * static_cast<double>(shared + data.targets());
   return gram_memory(shared + data.targets(), shared, precision, workers) + sums;
 }
 
-Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team) {
-  require_memory(accumulation_memory(data, precision, team),
+MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool) {
+  require_memory(accumulation_memory(data, precision, pool),
                  text("The cross-products of ", data.features(), " columns"),
                  "Use fewer columns, or the solver 'gd', which does without them.");
-  if (auto sums = accumulate_by_level(data, rows, precision, team)) return *std::move(sums);
+  if (auto sums = accumulate_by_level(data, rows, precision, pool)) return *std::move(sums);
   if (suits_sparse_gram(data)) precision = Precision::extended;
   const Dataset::Sample sample = data.sample(rows);
   std::vector<double> shift = sample.medians;
   if (precision == Precision::extended) prefer_exact_shifts(sample, shift);
   for (bool guessed = true;; guessed = false) {
-    Shifted pass(data, rows, shift, precision, team);
-    check_magnitudes(data, pass, sample.spreads, team);
+    Shifted pass(data, rows, shift, precision, pool);
+    check_magnitudes(data, pass, sample.spreads, pool);
     if (pass.sums.rows == 0) return std::move(pass.sums);
-    const bool plain = precision == Precision::plain;
+    const bool plain = precision == Precision::standard;
     const bool cancels = pass.cancels(plain ? 32 : 16);
     if (cancels && plain && !guessed && std::ranges::any_of(shift, is_coarse)) {
-      return accumulate(data, rows, Precision::extended, team);  // no double is a better shift
+      return accumulate(data, rows, Precision::extended, pool);  // no double is a better shift
     }
     const std::vector<Index> constants = cancels ? pass.missed_constants() : std::vector<Index>();
     pass.centre();
@@ -203,8 +203,8 @@ Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team
   }
 }
 
-std::vector<double> residual_squares(const Dataset& data, Range rows, const Sums& sums,
-                                     std::span<const ExtendedVector> coefs, Team& team) {
+std::vector<double> residual_squares(const Dataset& data, Range rows, const MomentsData& sums,
+                                     std::span<const ExtendedVector> coefs, ThreadPool& pool) {
   const Index p = data.features();
   const Index k = data.targets();
   const double* mean = sums.mean.high.data();
@@ -212,22 +212,22 @@ std::vector<double> residual_squares(const Dataset& data, Range rows, const Sums
   for (Index t = 0; t < k; ++t) {
     std::ranges::transform(coefs[t].high, &negated[t * p], std::negate{});
   }
-  // The lines are [1, r], each times the square root of the weights.
+  // The vectors are [1, r], each times the square root of the weights.
   const auto fill = [&](Range steps, Panel& panel) {
-    const MutableLines residuals = panel.slice(1, k);
+    const MutableVectors residuals = panel.slice(1, k);
     const Index length = padded(steps.size());
     data.y().read_columns(steps, {0, k}, mean + p, residuals.high, residuals.stride);
     data.x().multiply(steps, {0, p}, mean, {negated.data(), p, k}, residuals);
-    data.read_weights(steps, panel.lines.high);
+    data.read_weights(steps, panel.vectors.high);
     if (data.weights() == nullptr) return;
-    kernels().take_roots(panel.lines.high, nullptr, length);
-    kernels().transform(residuals, length, {}, {panel.lines.high, 0, 1}, true);
+    kernels().take_roots(panel.vectors.high, nullptr, length);
+    kernels().transform(residuals, length, {}, {panel.vectors.high, 0, 1}, true);
   };
-  const Gram products = gram({1 + k, 1, rows, fill, nullptr}, Precision::plain, team);
+  const Gram products = gram({1 + k, 1, rows, fill, nullptr}, Precision::standard, pool);
   std::vector<double> squares;
   squares.reserve(products.others.size());
-  for (const ExtendedVector& line : products.others) {
-    squares.push_back((line[1] - line[0] * (line[0] / sums.weight)).high);
+  for (const ExtendedVector& vector : products.others) {
+    squares.push_back((vector[1] - vector[0] * (vector[0] / sums.weight)).high);
   }
   return squares;
 }

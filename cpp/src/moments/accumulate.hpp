@@ -5,20 +5,20 @@
 #include <vector>
 
 #include "data/dataset.hpp"
-#include "moments/gram.hpp"
-#include "moments/sums.hpp"
+#include "linalg/gram.hpp"
+#include "moments/moments_data.hpp"
 
 namespace gramfit::detail {
 
 /// In doubles: the memory that the sums of this data, and a solve from them, need.
-double accumulation_memory(const Dataset& data, Precision precision, Team& team);
+double accumulation_memory(const Dataset& data, Precision precision, ThreadPool& pool);
 
 /// The sums of a range of rows. Throws `BadValue` for bad cells, and `TooLarge`.
-Sums accumulate(const Dataset& data, Range rows, Precision precision, Team& team);
+MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool);
 
-/// Each target's `Sums::residual_squares`, taken from the rows themselves, which keeps its digits
-/// when the fit is nearly exact.
-std::vector<double> residual_squares(const Dataset& data, Range rows, const Sums& sums,
-                                     std::span<const ExtendedVector> coefs, Team& team);
+/// Each target's `MomentsData::residual_squares`, taken from the rows themselves, which keeps its
+/// digits when the fit is nearly exact.
+std::vector<double> residual_squares(const Dataset& data, Range rows, const MomentsData& sums,
+                                     std::span<const ExtendedVector> coefs, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -5,21 +5,21 @@
 #include <vector>
 
 #include "gramfit/errors.hpp"
-#include "moments/sums.hpp"
+#include "moments/moments_data.hpp"
 #include "support/range.hpp"
 
 namespace gramfit {
 namespace {
 
 using detail::Extended;
+using detail::MomentsData;
 using detail::Range;
-using detail::Sums;
 
-/// A smaller share of the weight than this is the rounding error of a level that has no rows.
-constexpr double kLeastShare = 1e-26;
+/// A smaller fraction of the weight than this is the rounding error of a level that has no rows.
+constexpr double kLeastFraction = 1e-26;
 
 /// Turns the column of zeros just before `others` into one less their sum.
-void fill_baseline(Sums& sums, Range others) {
+void fill_baseline(MomentsData& sums, Range others) {
   const Index place = others.begin - 1;
   const auto negated_sum = [&](const auto& value) {
     Extended total;
@@ -28,9 +28,9 @@ void fill_baseline(Sums& sums, Range others) {
   };
   const auto cross = [&](Index i) { return negated_sum([&](Index j) { return sums.xx(i, j); }); };
 
-  const Extended share = 1.0 + negated_sum([&](Index j) { return sums.mean[j]; });
-  if (share.high < kLeastShare) return;
-  sums.mean.set(place, share);
+  const Extended fraction = 1.0 + negated_sum([&](Index j) { return sums.mean[j]; });
+  if (fraction.high < kLeastFraction) return;
+  sums.mean.set(place, fraction);
   for (Index i = 0; i < sums.features(); ++i) {
     if (i != place) sums.xx.set(std::max(i, place), std::min(i, place), cross(i));
   }
@@ -56,7 +56,7 @@ Moments with_baselines(const Moments& moments, std::span<const std::pair<Index, 
   }
   while (next < moments.features()) order.push_back(next++);
 
-  auto sums = std::make_shared<Sums>(moments.sums()->select(order));
+  auto sums = std::make_shared<MomentsData>(moments.sums()->select(order));
   if (sums->rows > 0) {
     for (const Range others : placed) fill_baseline(*sums, others);
   }

@@ -28,9 +28,9 @@ Index rows_per_copy(const Dataset& data) {
   return std::max(kCellsPerCopy / width, 32 * p * p / width);
 }
 
-Sums sums_of_rows(const Dataset& data, std::span<const Index> rows, const SumsReader& read,
-                  Team& team) {
-  Sums sums(data.features(), data.targets());
+MomentsData sums_of_rows(const Dataset& data, std::span<const Index> rows, const SumsReader& read,
+                         ThreadPool& pool) {
+  MomentsData sums(data.features(), data.targets());
   sums.epsilon = data.x().epsilon();
   if (rows.empty()) return sums;
   const auto breaks = [](Index row, Index next) { return next != row + 1; };
@@ -42,19 +42,19 @@ Sums sums_of_rows(const Dataset& data, std::span<const Index> rows, const SumsRe
   try {
     for (Index b = 0; b * height < std::ssize(rows); ++b) {
       const Range some = piece(b, height, std::ssize(rows));
-      sums.merge(read(data.take(rows.subspan(some.begin, some.size()), team), {0, some.size()}));
-      team.poll();
+      sums.merge(read(data.take(rows.subspan(some.begin, some.size()), pool), {0, some.size()}));
+      pool.poll();
     }
   } catch (const BadValue&) {
-    data.refuse_bad_cells(team);  // by the row's place in the data, not in a copy
+    data.refuse_bad_cells(pool);  // by the row's place in the data, not in a copy
     throw;
   }
   return sums;
 }
 
-std::vector<Sums> sums_by_group(const Dataset& data, std::span<const std::int32_t> groups,
-                                Index count, const SumsReader& read, Team& team) {
-  std::vector<Sums> sums(count, sums_of_rows(data, {}, read, team));
+std::vector<MomentsData> sums_by_group(const Dataset& data, std::span<const std::int32_t> groups,
+                                       Index count, const SumsReader& read, ThreadPool& pool) {
+  std::vector<MomentsData> sums(count, sums_of_rows(data, {}, read, pool));
   // A block of rows at a time, so that neighbours in other groups are still in cache.
   const Index height = std::min(rows_per_copy(data), data.rows()) * count;
   std::vector<Index> sorted(std::min(height, data.rows()));
@@ -67,8 +67,8 @@ std::vector<Sums> sums_by_group(const Dataset& data, std::span<const std::int32_
     for (Index g = 0, begin = 0; g < count; begin = ends[g++]) {
       if (ends[g] == begin) continue;
       sums[g].merge(
-          sums_of_rows(data, std::span(sorted).subspan(begin, ends[g] - begin), read, team));
-      team.poll();
+          sums_of_rows(data, std::span(sorted).subspan(begin, ends[g] - begin), read, pool));
+      pool.poll();
     }
   }
   return sums;

@@ -7,22 +7,22 @@
 #include <vector>
 
 #include "data/dataset.hpp"
-#include "moments/sums.hpp"
+#include "moments/moments_data.hpp"
 
 namespace gramfit::detail {
 
 /// Gives the sums of a range of rows, in whatever precision the caller needs.
-using SumsReader = std::function<Sums(const Dataset&, Range)>;
+using SumsReader = std::function<MomentsData(const Dataset&, Range)>;
 
 /// How many scattered rows to copy together: enough to outweigh the cost of merging their sums.
 Index rows_per_copy(const Dataset& data);
 
 /// `rows` must be in order. One that is listed twice counts twice.
-Sums sums_of_rows(const Dataset& data, std::span<const Index> rows, const SumsReader& read,
-                  Team& team);
+MomentsData sums_of_rows(const Dataset& data, std::span<const Index> rows, const SumsReader& read,
+                         ThreadPool& pool);
 
 /// `groups` holds a number below `count` for each row.
-std::vector<Sums> sums_by_group(const Dataset& data, std::span<const std::int32_t> groups,
-                                Index count, const SumsReader& read, Team& team);
+std::vector<MomentsData> sums_by_group(const Dataset& data, std::span<const std::int32_t> groups,
+                                       Index count, const SumsReader& read, ThreadPool& pool);
 
 }  // namespace gramfit::detail

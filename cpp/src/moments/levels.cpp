@@ -48,7 +48,7 @@ struct Split {
 /// Fills the rows of the sums that belong to one category, and its products with the rest.
 class LevelSums {
  public:
-  LevelSums(const Split& split, Index own, const Dataset& rest, const Sums& of_rest)
+  LevelSums(const Split& split, Index own, const Dataset& rest, const MomentsData& of_rest)
       : split_(split),
         earlier_(std::span(split.categories).first(own)),
         own_(split.categories[own]),
@@ -58,29 +58,29 @@ class LevelSums {
         table_((own_.levels() + 1) * width_) {}
 
   /// Leaves the weight that each pair of levels shares in `sums`.
-  void read(Range rows, Sums& sums, Team& team) {
+  void read(Range rows, MomentsData& sums, ThreadPool& pool) {
     // Summing in two stages keeps the rounding of a long sum below what a rank test resolves.
     const Index stage = std::max<Index>(4096, 4 * own_.levels());
     for (Index first = rows.begin; first < rows.end; first += stage) {
-      team.poll();
+      pool.poll();
       table_.add(1.0, read_stage({first, std::min(first + stage, rows.end)}, sums));
     }
   }
 
   /// Writes the means, and the centred products with this category and with the rest.
-  void centre(Sums& sums) const {
+  void centre(MomentsData& sums) const {
     ExtendedVector total(width_);
     for (Index l = 0; l <= own_.levels(); ++l) total.add(0, width_, 1.0, table_.from(l * width_));
     const Index q = rest_.features();
     for (Index l = 0; l < own_.levels(); ++l) {
       const Index i = own_.first + l;
-      const Extended share = weight(l) / total[width_ - 1];
+      const Extended fraction = weight(l) / total[width_ - 1];
       const auto cross = [&](Index j, Extended squares) {
-        return squares.high > 0 ? table_[l * width_ + j] - share * total[j] : Extended();
+        return squares.high > 0 ? table_[l * width_ + j] - fraction * total[j] : Extended();
       };
-      sums.mean.set(i, share);
-      for (Index m = 0; m < l; ++m) sums.xx.set(i, own_.first + m, -share * weight(m));
-      sums.xx.set(i, i, share * (total[width_ - 1] - weight(l)));
+      sums.mean.set(i, fraction);
+      for (Index m = 0; m < l; ++m) sums.xx.set(i, own_.first + m, -fraction * weight(m));
+      sums.xx.set(i, i, fraction * (total[width_ - 1] - weight(l)));
       for (Index j = 0; j < std::ssize(split_.features); ++j) {
         const Index other = split_.features[j];
         sums.xx.set(std::max(i, other), std::min(i, other), cross(j, of_rest_.xx(j, j)));
@@ -90,7 +90,7 @@ class LevelSums {
   }
 
   /// Centres the products with earlier categories, whose means must be in place.
-  void centre_pairs(Sums& sums) const {
+  void centre_pairs(MomentsData& sums) const {
     for (const Category& other : earlier_) {
       for (Index l = 0; l < own_.levels(); ++l) {
         sums.xx.cells.add(Symmetric::start(own_.first + l) + other.first, other.levels(),
@@ -102,7 +102,7 @@ class LevelSums {
  private:
   [[nodiscard]] Extended weight(Index level) const { return table_[(level + 1) * width_ - 1]; }
 
-  [[nodiscard]] ExtendedVector read_stage(Range rows, Sums& sums) const {
+  [[nodiscard]] ExtendedVector read_stage(Range rows, MomentsData& sums) const {
     const Index q = rest_.features();
     const Index stride = padded(q) + padded(rest_.targets() + 1);
     Array high(kPanelRows * stride);
@@ -141,7 +141,7 @@ class LevelSums {
     high[width_ - 1] = 1;
   }
 
-  void add_pairs(Index row, Index level, double weight, Sums& sums) const {
+  void add_pairs(Index row, Index level, double weight, MomentsData& sums) const {
     const Index i = own_.first + level;
     for (const Category& other : earlier_) {
       const Index m = other.level(row);
@@ -153,7 +153,7 @@ class LevelSums {
   std::span<const Category> earlier_;
   const Category& own_;
   const Dataset& rest_;
-  const Sums& of_rest_;
+  const MomentsData& of_rest_;
   Index width_;
   /// For each level, and then for none: the weighted sums of [rest - mean, y - mean, 1].
   ExtendedVector table_;
@@ -161,8 +161,8 @@ class LevelSums {
 
 }  // namespace
 
-std::optional<Sums> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
-                                        Team& team) {
+std::optional<MomentsData> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
+                                               ThreadPool& pool) {
   const MatrixView* x = data.x().dense();
   if (x == nullptr) return std::nullopt;
   Split split(*x);
@@ -171,16 +171,16 @@ std::optional<Sums> accumulate_by_level(const Dataset& data, Range rows, Precisi
   if (split.features.empty()) split.rest = {strided(&kZero, data.rows(), 1, 0, 0)};
   const Dataset rest(data, Matrix::of(MatrixView(split.rest)));
 
-  std::optional<Sums> of_rest;
+  std::optional<MomentsData> of_rest;
   try {
-    of_rest = accumulate(rest, rows, precision, team);
+    of_rest = accumulate(rest, rows, precision, pool);
   } catch (const BadValue&) {  // it numbers the columns of the rest, and not those of X
-    data.refuse_bad_cells(team);
+    data.refuse_bad_cells(pool);
     return std::nullopt;
   }
   std::vector<Index> origin(data.features(), -1);
   for (Index j = 0; j < std::ssize(split.features); ++j) origin[split.features[j]] = j;
-  Sums sums = of_rest->select(origin);
+  MomentsData sums = of_rest->select(origin);
   if (sums.rows == 0) return sums;
 
   std::vector<LevelSums> each;
@@ -188,7 +188,7 @@ std::optional<Sums> accumulate_by_level(const Dataset& data, Range rows, Precisi
   for (Index c = 0; c < std::ssize(split.categories); ++c) {
     each.emplace_back(split, c, rest, *of_rest);
   }
-  team.run(std::ssize(each), [&](Index c, int /*worker*/) { each[c].read(rows, sums, team); });
+  pool.run(std::ssize(each), [&](Index c, int /*worker*/) { each[c].read(rows, sums, pool); });
   for (const LevelSums& category : each) {
     category.centre(sums);
     category.centre_pairs(sums);

@@ -9,7 +9,7 @@ namespace gramfit::detail {
 
 /// As `accumulate`, but a row costs the same however many levels there are: an indicator's products
 /// are just sums over its level's rows. Empty if no block of indicators is wide enough to gain.
-std::optional<Sums> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
-                                        Team& team);
+std::optional<MomentsData> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
+                                               ThreadPool& pool);
 
 }  // namespace gramfit::detail

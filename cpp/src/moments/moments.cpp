@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "direct/ladder.hpp"
+#include "fit/precision.hpp"
 #include "gramfit/errors.hpp"
 #include "moments/groups.hpp"
 #include "support/text.hpp"
@@ -13,7 +13,7 @@ namespace gramfit {
 
 using detail::Extended;
 using detail::ExtendedVector;
-using detail::Sums;
+using detail::MomentsData;
 using detail::text;
 
 namespace {
@@ -32,7 +32,7 @@ void require(bool holds, const char* fault) {
 }
 
 /// Whether the cross-products could have come from data, as far as pairs of columns can tell.
-bool plausible(const Sums& sums) {
+bool plausible(const MomentsData& sums) {
   const auto bounded = [](Extended cross, Extended a, Extended b) {
     return std::abs(cross.high) <= 1.001 * std::sqrt(a.high) * std::sqrt(b.high) ||
            (a.high >= 0 && b.high >= 0 && a.high * b.high == 0);
@@ -48,7 +48,7 @@ bool plausible(const Sums& sums) {
   return true;
 }
 
-Sums restore(const MomentsRecord& record) {
+MomentsData restore(const MomentsRecord& record) {
   const Index p = record.features;
   const Index k = record.targets;
   const Index size = std::ssize(record.high);
@@ -65,7 +65,7 @@ Sums restore(const MomentsRecord& record) {
           "an epsilon is not between 0 and 1");
   require(record.rows >= 0 && record.high[0] >= 0 && (record.rows > 0) == (record.high[0] > 0),
           "the row count and the total weight disagree");
-  Sums sums(p, k);
+  MomentsData sums(p, k);
   sums.rows = record.rows;
   sums.weight = {record.high[0], record.low[0]};
   sums.log_weight = record.log_weight;
@@ -87,7 +87,8 @@ Sums restore(const MomentsRecord& record) {
 
 /// A column can be constant within each of two parts, and differ between them by too little to
 /// square. It must not pass for constant.
-void refuse_underflow(const Sums& first, const Sums& second, const Sums& merged) {
+void refuse_underflow(const MomentsData& first, const MomentsData& second,
+                      const MomentsData& merged) {
   const Index p = merged.features();
   for (Index j = 0; j < merged.mean.size(); ++j) {
     const double squares = j < p ? merged.xx(j, j).high : merged.yy.high[j - p];
@@ -105,17 +106,17 @@ MomentsReader::MomentsReader(const Execution& execution) : execution_(execution)
 MomentsReader::~MomentsReader() = default;
 
 Moments MomentsReader::read(const Data& data) {
-  // Held here meanwhile, so that a team that has been interrupted is not used again.
-  auto team = team_ ? std::move(team_) : std::make_unique<detail::Team>(execution_);
+  // Held here meanwhile, so that a pool that has been interrupted is not used again.
+  auto pool = pool_ ? std::move(pool_) : std::make_unique<detail::ThreadPool>(execution_);
   const detail::Dataset dataset(data);
-  Moments moments(detail::measure(dataset, {0, dataset.rows()}, {}, *team).sums);
-  team_ = std::move(team);
+  Moments moments(detail::measure(dataset, {0, dataset.rows()}, {}, *pool).sums);
+  pool_ = std::move(pool);
   return moments;
 }
 
 std::vector<Moments> MomentsReader::read_groups(const Data& data,
                                                 std::span<const std::int32_t> groups, Index count) {
-  auto team = team_ ? std::move(team_) : std::make_unique<detail::Team>(execution_);
+  auto pool = pool_ ? std::move(pool_) : std::make_unique<detail::ThreadPool>(execution_);
   const detail::Dataset dataset(data);
   const auto outside = [&](std::int32_t group) { return group < 0 || group >= count; };
   if (std::ssize(groups) != dataset.rows() || std::ranges::any_of(groups, outside)) {
@@ -123,13 +124,13 @@ std::vector<Moments> MomentsReader::read_groups(const Data& data,
         text("give each of the ", dataset.rows(), " rows a group from 0 to ", count - 1));
   }
   const auto read = [&](const detail::Dataset& part, detail::Range rows) {
-    return *detail::measure(part, rows, {}, *team).sums;
+    return *detail::measure(part, rows, {}, *pool).sums;
   };
   std::vector<Moments> moments;
-  for (Sums& sums : detail::sums_by_group(dataset, groups, count, read, *team)) {
-    moments.emplace_back(std::make_shared<Sums>(std::move(sums)));
+  for (MomentsData& sums : detail::sums_by_group(dataset, groups, count, read, *pool)) {
+    moments.emplace_back(std::make_shared<MomentsData>(std::move(sums)));
   }
-  team_ = std::move(team);
+  pool_ = std::move(pool);
   return moments;
 }
 
@@ -137,7 +138,8 @@ Moments Moments::from_data(const Data& data, const Execution& execution) {
   return MomentsReader(execution).read(data);
 }
 
-Moments::Moments(const MomentsRecord& record) : sums_(std::make_shared<Sums>(restore(record))) {}
+Moments::Moments(const MomentsRecord& record)
+    : sums_(std::make_shared<MomentsData>(restore(record))) {}
 
 Index Moments::features() const { return sums_->features(); }
 Index Moments::targets() const { return sums_->targets(); }
@@ -155,11 +157,11 @@ Moments Moments::select(std::span<const Index> features) const {
   const auto count = static_cast<double>(features.size());
   detail::require_memory(2 * count * count, text("The cross-products of ", count, " columns"),
                          "Use fewer columns.");
-  return Moments(std::make_shared<Sums>(sums_->select(features)));
+  return Moments(std::make_shared<MomentsData>(sums_->select(features)));
 }
 
 MomentsRecord Moments::record() const {
-  const Sums& sums = *sums_;
+  const MomentsData& sums = *sums_;
   MomentsRecord record{features(),   targets(),          sums.rows,        sums.log_weight,
                        sums.epsilon, {sums.weight.high}, {sums.weight.low}};
   each_vector(sums, [&](const ExtendedVector& vector) {
@@ -177,7 +179,7 @@ Moments operator+(const Moments& first, const Moments& second) {
   }
   if (second.rows() == 0) return first;
   if (first.rows() == 0) return second;
-  auto merged = std::make_shared<Sums>(*first.sums());
+  auto merged = std::make_shared<MomentsData>(*first.sums());
   merged->merge(*second.sums());
   refuse_underflow(*first.sums(), *second.sums(), *merged);
   return Moments(std::move(merged));

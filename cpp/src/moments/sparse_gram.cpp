@@ -10,7 +10,7 @@
 namespace gramfit::detail {
 namespace {
 
-/// The longest line that `take_roots` can tally.
+/// The longest line that `take_roots` can weight_totals.
 constexpr Index kTallied = 512;
 
 /// Enough rows to hold several entries of each column, since each may have to be searched for them.
@@ -29,7 +29,7 @@ class RowSums {
     }
   }
 
-  void add(Range rows, Team& team) {
+  void add(Range rows, ThreadPool& pool) {
     const Index k = data_.targets();
     Array weights(height_);
     ExtendedVector targets(k * height_);
@@ -47,14 +47,14 @@ class RowSums {
         list_entries(x, i, targets.from(i));
         const double weight = weights[i] < 0 ? std::nan("") : weights[i];
         kernels().add_sparse_outer(cells_.data(), weight, entries_.data(), std::ssize(entries_));
-        if (entries_.size() > 256 || i % 512 == 0) team.poll();
+        if (entries_.size() > 256 || i % 512 == 0) pool.poll();
       }
       for (Index i = 0; i < block.size(); i += kTallied) {
         const Index length = padded(std::min(kTallied, block.size() - i));
-        const WeightTally tally = kernels().take_roots(&weights[i], nullptr, length);
-        tally_ = {tally_.positive + tally.positive, tally_.log_sum + tally.log_sum};
+        const WeightTotals weight_totals = kernels().take_roots(&weights[i], nullptr, length);
+        tally_ = {tally_.positive + weight_totals.positive, tally_.log_sum + weight_totals.log_sum};
       }
-      team.poll();
+      pool.poll();
     }
   }
 
@@ -69,7 +69,8 @@ class RowSums {
       }
       ++i;
     }
-    total.tally = {total.tally.positive + tally_.positive, total.tally.log_sum + tally_.log_sum};
+    total.weight_totals = {total.weight_totals.positive + tally_.positive,
+                           total.weight_totals.log_sum + tally_.log_sum};
   }
 
  private:
@@ -102,7 +103,7 @@ class RowSums {
   std::vector<Index> shifted_;
   std::vector<SparseEntry> entries_;
   std::vector<Pair<double>> cells_;
-  WeightTally tally_ = {0, 0};
+  WeightTotals tally_ = {0, 0};
 };
 
 }  // namespace
@@ -112,7 +113,7 @@ bool suits_sparse_gram(const Dataset& data) {
   return data.x().sparse() != nullptr && 10 * per_row < data.features() + 40;
 }
 
-Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, Team& team) {
+Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, ThreadPool& pool) {
   const Index shared = data.features() + 1;
   Gram total{Symmetric(shared), std::vector(data.targets(), ExtendedVector(shared + 1))};
   // Each task must outweigh the triangle that it clears and adds to the total.
@@ -122,11 +123,11 @@ Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift,
   const auto tasks =
       static_cast<Index>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, 64.0))));
   std::atomic<Index> added = 0;
-  team.run(tasks, [&](Index task, int /*worker*/) {
+  pool.run(tasks, [&](Index task, int /*worker*/) {
     const Range own = piece(task, ceil_div(rows.size(), tasks), rows.size());
     RowSums sums(data, shift);
-    sums.add({rows.begin + own.begin, rows.begin + own.end}, team);
-    team.wait_until([&] { return added == task; });
+    sums.add({rows.begin + own.begin, rows.begin + own.end}, pool);
+    pool.wait_until([&] { return added == task; });
     sums.add_to(total);
     ++added;
   });

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "data/dataset.hpp"
-#include "moments/gram.hpp"
+#include "linalg/gram.hpp"
 
 namespace gramfit::detail {
 
@@ -13,6 +13,6 @@ bool suits_sparse_gram(const Dataset& data);
 
 /// The weighted products of the lines [1, X - shift, y - shift], in extended precision. A column
 /// with a shift costs as much as a full one.
-Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, Team& team);
+Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, ThreadPool& pool);
 
 }  // namespace gramfit::detail

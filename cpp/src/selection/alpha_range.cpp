@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "descent/coordinate_descent.hpp"
-#include "descent/moments_view.hpp"
-#include "direct/triangle.hpp"
-#include "model/objective.hpp"
+#include "linalg/cholesky.hpp"
+#include "penalty/penalty.hpp"
+#include "problem/moments_problem.hpp"
+#include "solvers/coordinate_descent.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -31,34 +31,34 @@ double negligible_penalty(double fraction, double rss, double tss) {
 
 }  // namespace
 
-AlphaRange::AlphaRange(const CoordinateView& view, const Penalty& penalty, Team& team)
-    : view_(view),
-      statistics_(view.statistics()),
+AlphaRange::AlphaRange(const CoordinateProblem& problem, const Penalty& penalty, ThreadPool& pool)
+    : problem_(problem),
+      statistics_(problem.statistics()),
       terms_(terms_of(statistics_, penalty)),
-      team_(team) {}
+      pool_(pool) {}
 
 double AlphaRange::emptying(Index target, Options options) const {
   if (options.penalty.l1_ratio == 0) options.penalty.l1_ratio = kNextToRidge;
-  const Optimality unit = Optimality(statistics_, target, terms_, options.penalty).at(1);
-  const auto greatest = [&](const auto& pressure) {
+  const KktCheck unit = KktCheck(statistics_, target, terms_, options.penalty).at(1);
+  const auto greatest = [&](const auto& absolute_gradient) {
     double alpha = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
       if (terms_[j].length == 0 || terms_[j].l1 == 0) continue;
-      alpha = std::max(alpha, pressure(j) / unit.l1(terms_[j]));
+      alpha = std::max(alpha, absolute_gradient(j) / unit.l1(terms_[j]));
     }
     return alpha;
   };
-  Array correlation = view_.cross(target);
+  Array correlation = problem_.cross(target);
   if (std::ranges::any_of(terms_, [](const Term& t) { return t.length > 0 && t.l1 == 0; })) {
     // Fit the unpenalised columns first, at an alpha that no correlation can reach.
     const double length = std::sqrt(statistics_.squares[statistics_.features() + target]);
     const double beyond = greatest([&](Index j) { return 2 * terms_[j].length * length; });
     options.descent.tol *= 1e-4;
-    const Point point = descend_path(view_, target, options, {&beyond, 1}, team_).front();
-    correlation = view_.correlation(target, point.coef(statistics_.features()));
+    const Point point = descend_path(problem_, target, options, {&beyond, 1}, pool_).front();
+    correlation = problem_.correlation(target, point.coef(statistics_.features()));
     for (double& each : correlation) each *= 1 + 1e-9;  // clear of that fit's own error
   }
-  return greatest([&](Index j) { return unit.pressure(correlation[j]); });
+  return greatest([&](Index j) { return unit.absolute_gradient(correlation[j]); });
 }
 
 double AlphaRange::largest(Index target, const Options& options) const {
@@ -90,7 +90,7 @@ double AlphaRange::small_scale(double Term::* size, double Term::* factor) const
                                 : *last;
 }
 
-double AlphaRange::penalty(const Optimality& objective, std::span<const double> coef) const {
+double AlphaRange::penalty(const KktCheck& objective, std::span<const double> coef) const {
   double sum = 0;
   for (Index j = 0; j < std::ssize(coef); ++j) sum += objective.penalty(terms_[j], coef[j]);
   return sum;
@@ -99,20 +99,20 @@ double AlphaRange::penalty(const Optimality& objective, std::span<const double> 
 const std::vector<Array>& AlphaRange::least_squares() const {
   std::call_once(solving_, [&] {
     const Index p = statistics_.features();
-    const auto* moments = dynamic_cast<const MomentsView*>(&view_);
+    const auto* moments = dynamic_cast<const MomentsProblem*>(&problem_);
     if (moments == nullptr || p + 1 >= statistics_.rows) return;
     Array scale(p);
     for (Index j = 0; j < p; ++j) scale[j] = terms_[j].length > 0 ? 1 / terms_[j].length : 0;
-    Triangle factor(p);
+    Cholesky factor(p);
     for (double ridge = kLeastRidge;; ridge *= 100) {
       for (Index i = 0; i < p; ++i) {
         for (Index j = 0; j < i; ++j) factor.row(i)[j] = moments->row(i)[j] * scale[i] * scale[j];
         factor.row(i)[i] = 1 + ridge;
       }
-      if (factor.factor(0, team_)) break;
+      if (factor.factor(0, pool_)) break;
     }
     for (Index t = 0; t < statistics_.targets(); ++t) {
-      Array& coef = least_squares_.emplace_back(view_.cross(t));
+      Array& coef = least_squares_.emplace_back(problem_.cross(t));
       std::ranges::transform(coef, scale, coef.begin(), std::multiplies{});
       factor.solve(coef.data());
       std::ranges::transform(coef, scale, coef.begin(), std::multiplies{});
@@ -124,7 +124,7 @@ const std::vector<Array>& AlphaRange::least_squares() const {
 double AlphaRange::lowered(double eps, double top, Index target, Options options) const {
   const double tss = statistics_.squares[statistics_.features() + target];
   const auto rows = static_cast<double>(statistics_.rows);
-  const Optimality objective(statistics_, target, terms_, options.penalty);
+  const KktCheck objective(statistics_, target, terms_, options.penalty);
   const auto lower_until = [&](const auto& is_low_enough) {
     while (tss > 0 && eps > kLeastEps && !is_low_enough(objective.at(eps * top))) eps /= 10;
     return eps;
@@ -134,25 +134,25 @@ double AlphaRange::lowered(double eps, double top, Index target, Options options
   // plateaus lie on the way, from a column in small units or from correlated ones.
   if (!least_squares().empty()) {
     const Array& coef = least_squares()[target];
-    const double rss = view_.residual_squares(target, coef);
+    const double rss = problem_.residual_squares(target, coef);
     const double limit = negligible_penalty(std::min(1e-4, 1 / rows), rss, tss);
-    return lower_until([&](const Optimality& at) { return penalty(at, coef) <= limit; });
+    return lower_until([&](const KktCheck& at) { return penalty(at, coef) <= limit; });
   }
 
   const double least_squared = small_scale(&Term::squares, &Term::l2);
   if (!has_lasso_part(options.penalty)) {
     return lower_until(
-        [&](const Optimality& at) { return at.l2(kUnitTerm) <= 1e-6 * least_squared; });
+        [&](const KktCheck& at) { return at.l2(kUnitTerm) <= 1e-6 * least_squared; });
   }
 
   // Otherwise rough fits show when the rows are all but interpolated; or, once every column has had
   // its chance, when the penalty is small beside the fit.
   const double least_correlation = small_scale(&Term::length, &Term::l1) * std::sqrt(tss);
   options.descent.tol = std::max(options.descent.tol, 0.01);
-  return lower_until([&](const Optimality& at) {
+  return lower_until([&](const KktCheck& at) {
     options.penalty.alpha = eps * top;
     const Solution fit =
-        coordinate_descent(view_, target, options, statistics_.features(), team_).value();
+        coordinate_descent(problem_, target, options, statistics_.features(), pool_).value();
     const auto in_use =
         static_cast<double>(std::ssize(fit.coef) - std::ranges::count(fit.coef, 0.0));
     if (fit.rss <= (2 * in_use >= rows ? 1e-3 : 1e-8) * tss) return true;

@@ -4,16 +4,16 @@
 #include <mutex>
 #include <vector>
 
-#include "descent/optimality.hpp"
-#include "descent/view.hpp"
-#include "support/team.hpp"
+#include "penalty/kkt.hpp"
+#include "problem/problem.hpp"
+#include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
 
 /// Nothing here depends on the units of y, nor on those of a standardised column.
 class AlphaRange {
  public:
-  AlphaRange(const CoordinateView& view, const Penalty& penalty, Team& team);
+  AlphaRange(const CoordinateProblem& problem, const Penalty& penalty, ThreadPool& pool);
 
   /// The least alpha at which the elastic net's penalised coefficients are all zero.
   [[nodiscard]] double emptying(Index target, Options options) const;
@@ -25,14 +25,14 @@ class AlphaRange {
 
  private:
   [[nodiscard]] double small_scale(double Term::* size, double Term::* factor) const;
-  [[nodiscard]] double penalty(const Optimality& objective, std::span<const double> coef) const;
+  [[nodiscard]] double penalty(const KktCheck& objective, std::span<const double> coef) const;
   [[nodiscard]] const std::vector<Array>& least_squares() const;
 
-  const CoordinateView& view_;
+  const CoordinateProblem& problem_;
   const Statistics& statistics_;
   std::vector<Term> terms_;
-  Team& team_;
-  /// For each target, made on first use; empty unless the view holds the moments of tall data.
+  ThreadPool& pool_;
+  /// For each target, made on first use; empty unless the problem holds the moments of tall data.
   mutable std::vector<Array> least_squares_;
   mutable std::once_flag solving_;
 };

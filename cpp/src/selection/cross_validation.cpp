@@ -5,18 +5,18 @@
 #include <limits>
 #include <numeric>
 
-#include "descent/column_view.hpp"
-#include "descent/moments_view.hpp"
-#include "descent/sharpen.hpp"
-#include "direct/dual.hpp"
-#include "direct/ladder.hpp"
-#include "model/objective.hpp"
-#include "model/solve.hpp"
+#include "fit/precision.hpp"
+#include "fit/solve.hpp"
 #include "moments/accumulate.hpp"
+#include "penalty/penalty.hpp"
+#include "problem/column_problem.hpp"
+#include "problem/moments_problem.hpp"
 #include "selection/error_table.hpp"
 #include "selection/folds.hpp"
 #include "selection/grid.hpp"
 #include "selection/leave_one_out.hpp"
+#include "solvers/dual.hpp"
+#include "solvers/refinement.hpp"
 
 namespace gramfit {
 namespace detail {
@@ -24,7 +24,7 @@ namespace {
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-double test_error(const Sums& test, Index target, const Point& point) {
+double test_error(const MomentsData& test, Index target, const Point& point) {
   if (test.rows == 0) return kNaN;
   const ExtendedVector coef(point.coef(test.features()));
   const double bias = (test.target_mean(target) - dot(coef, test.mean) - point.intercept).high;
@@ -72,12 +72,12 @@ std::vector<double> test_errors(const Dataset& test, const Array& weights, doubl
   return errors;
 }
 
-ErrorTable::Test test_on(const Dataset& data, std::span<const Index> rows, Team& team) {
+ErrorTable::Test test_on(const Dataset& data, std::span<const Index> rows, ThreadPool& pool) {
   if (rows.empty()) {
     return {0,
             [](Index, std::span<const Point> points) { return std::vector(points.size(), kNaN); }};
   }
-  const Dataset test = data.take(rows, team);
+  const Dataset test = data.take(rows, pool);
   Array weights(padded(test.rows()));
   test.read_weights({0, test.rows()}, weights.data());
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
@@ -86,7 +86,7 @@ ErrorTable::Test test_on(const Dataset& data, std::span<const Index> rows, Team&
           }};
 }
 
-ErrorTable::Test test_on(const Sums& test) {
+ErrorTable::Test test_on(const MomentsData& test) {
   return {test.weight.high, [&test](Index target, std::span<const Point> points) {
             std::vector<double> errors;
             for (const Point& point : points) errors.push_back(test_error(test, target, point));
@@ -99,30 +99,31 @@ void require_training(Index rows, Index fold) {
           " of cv trains on no row of positive weight; give other splits");
 }
 
-void require_sharp(const Sums& sums, const Fit& fit) {
+void require_sharp(const MomentsData& sums, const Fit& fit) {
   for (const Solution& model : fit.targets) {
     if (is_blurred(sums.squared_terms(model.coef) + model.tss, model.rss)) throw Blurred();
   }
 }
 
-ErrorTable errors_on_moments(const FoldSums& sums, bool provisional, const Options& options,
-                             const Search& search, Team& team) {
+ErrorTable errors_on_moments(const FoldMoments& sums, bool provisional, const Options& options,
+                             const Search& search, ThreadPool& pool) {
   require_observations(sums.total()->rows);
-  ErrorTable table(MomentsView(*sums.total(), options.fit_intercept, team, provisional), options,
-                   search, sums.count(), team);
-  team.run(sums.count(), [&](Index fold, int /*worker*/) {
-    const auto train = std::make_shared<const Sums>(sums.train(fold));
+  ErrorTable table(MomentsProblem(*sums.total(), options.fit_intercept, pool, provisional), options,
+                   search, sums.count(), pool);
+  pool.run(sums.count(), [&](Index fold, int /*worker*/) {
+    const auto train = std::make_shared<const MomentsData>(sums.train(fold));
     require_training(train->rows, fold);
     const ErrorTable::Test score = test_on(sums.test(fold));
     if (is_ridge(options)) {
       const auto ridge = [&](const Options& each) {
-        Fit fit = solve(train, each, team);
+        Fit fit = solve(train, each, pool);
         if (provisional) require_sharp(*train, fit);
         return fit;
       };
       table.score_fits(fold, ridge, score);
     } else {
-      table.score_paths(fold, MomentsView(*train, options.fit_intercept, team, provisional), score);
+      table.score_paths(fold, MomentsProblem(*train, options.fit_intercept, pool, provisional),
+                        score);
     }
   });
   table.average();
@@ -130,22 +131,22 @@ ErrorTable errors_on_moments(const FoldSums& sums, bool provisional, const Optio
 }
 
 ErrorTable errors_on_columns(const Dataset& data, const Folds& folds, const Options& options,
-                             const Search& search, Team& team) {
-  ErrorTable table(ColumnView(data, options.fit_intercept, team), options, search, folds.count(),
-                   team);
-  team.run(folds.count(), [&](Index fold, int /*worker*/) {
+                             const Search& search, ThreadPool& pool) {
+  ErrorTable table(ColumnProblem(data, options.fit_intercept, pool), options, search, folds.count(),
+                   pool);
+  pool.run(folds.count(), [&](Index fold, int /*worker*/) {
     const Array weights = weights_on(data, folds.train_rows(fold));
     require_training(std::ssize(weights) - std::ranges::count(weights, 0.0), fold);
     const Dataset train(data, column(weights.data(), data.rows()));
-    const ErrorTable::Test score = test_on(data, folds.test_rows(fold), team);
+    const ErrorTable::Test score = test_on(data, folds.test_rows(fold), pool);
     Options weakest = options;
     weakest.penalty.alpha = std::ranges::min(table.alphas());
     if (!is_ridge(options)) {
-      table.score_paths(fold, ColumnView(train, options.fit_intercept, team), score);
+      table.score_paths(fold, ColumnProblem(train, options.fit_intercept, pool), score);
     } else if (data.x().sparse() != nullptr || weakest.penalty.alpha == 0) {
-      table.score_fits(fold, [&](const Options& each) { return solve(train, each, team); }, score);
+      table.score_fits(fold, [&](const Options& each) { return solve(train, each, pool); }, score);
     } else {
-      Dual dual(train, weakest, team);
+      Dual dual(train, weakest, pool);
       table.score_fits(
           fold, [&](const Options& each) { return dual.solve(each.penalty.alpha); }, score);
     }
@@ -154,10 +155,10 @@ ErrorTable errors_on_columns(const Dataset& data, const Folds& folds, const Opti
   return table;
 }
 
-FoldSums::Shared with_target(const FoldSums::Shared& all, std::optional<Index> target) {
+FoldMoments::Shared with_target(const FoldMoments::Shared& all, std::optional<Index> target) {
   if (!all || !target) return all;
   const Index p = all->features();
-  auto one = std::make_shared<Sums>(p, 1);
+  auto one = std::make_shared<MomentsData>(p, 1);
   one->rows = all->rows;
   one->weight = all->weight;
   one->log_weight = all->log_weight;
@@ -170,49 +171,51 @@ FoldSums::Shared with_target(const FoldSums::Shared& all, std::optional<Index> t
 }
 
 /// The final fit, which reads any `data` again only where sums in double would cost it digits.
-Selection finish(ErrorTable table, const Dataset* data, const FoldSums::Shared& all, Team& team) {
+Selection finish(ErrorTable table, const Dataset* data, const FoldMoments::Shared& all,
+                 ThreadPool& pool) {
   Selection result = table.finish([&](const Options& chosen, std::optional<Index> target) {
-    const FoldSums::Shared sums = with_target(all, target);
-    if (data == nullptr) return solve(sums, chosen, team);
+    const FoldMoments::Shared sums = with_target(all, target);
+    if (data == nullptr) return solve(sums, chosen, pool);
     const bool serves =
         sums &&
         (!is_smooth(chosen.penalty) ||
-         Factor::plain(ModelSums(*sums, chosen.fit_intercept).system(chosen.penalty), team));
+         Factor::in_double(ModelMoments(*sums, chosen.fit_intercept).system(chosen.penalty), pool));
     if (serves) {
-      if (Fit fit = solve(sums, chosen, team); !is_nearly_exact(*sums, fit)) return fit;
+      if (Fit fit = solve(sums, chosen, pool); !is_nearly_exact(*sums, fit)) return fit;
     }
-    return solve(target ? data->with_target(*target) : *data, chosen, team);
+    return solve(target ? data->with_target(*target) : *data, chosen, pool);
   });
   if (all && result.choices.size() > 1) result.fit.moments = Moments(all);
   return result;
 }
 
 Selection select_by_leaving_one_out(const Dataset& data, const Options& options,
-                                    const Search& search, Team& team) {
+                                    const Search& search, ThreadPool& pool) {
   const auto order = static_cast<double>(std::min(data.rows(), data.features()));
   require_memory(8 * order * order,
                  text("Leave-one-out on ", data.rows(), " rows of ", data.features(), " columns"),
                  "Give cv a number of folds.");
-  FoldSums::Shared sums;
-  std::unique_ptr<CoordinateView> view;
+  FoldMoments::Shared sums;
+  std::unique_ptr<CoordinateProblem> problem;
   if (data.features() + 1 < data.rows()) {
-    sums = std::make_shared<Sums>(accumulate(data, {0, data.rows()}, Precision::plain, team));
+    sums = std::make_shared<MomentsData>(
+        accumulate(data, {0, data.rows()}, Precision::standard, pool));
     require_observations(sums->rows);
-    view = std::make_unique<MomentsView>(*sums, options.fit_intercept, team);
+    problem = std::make_unique<MomentsProblem>(*sums, options.fit_intercept, pool);
   } else {
-    view = std::make_unique<ColumnView>(data, options.fit_intercept, team);
+    problem = std::make_unique<ColumnProblem>(data, options.fit_intercept, pool);
   }
-  const Statistics& whole = view->statistics();
+  const Statistics& whole = problem->statistics();
   require(whole.rows > 1, "leave-one-out needs at least 2 rows, but X has 1 (n_samples=1)");
-  ErrorTable table(*view, options, search, 1, team);
+  ErrorTable table(*problem, options, search, 1, pool);
   require(
       std::ranges::min(table.alphas()) > 0,
       "alphas holds 0; for leave-one-out each must be above zero, or give cv a number of folds");
   const double squares =
       *std::max_element(whole.squares.end() - data.targets(), whole.squares.end());
   const double unit = squares > 0 ? std::sqrt(squares / whole.weight) : 1;
-  table.average(leave_one_out(data, sums.get(), options, table.alphas(), unit, team), whole, unit);
-  return finish(std::move(table), &data, sums, team);
+  table.average(leave_one_out(data, sums.get(), options, table.alphas(), unit, pool), whole, unit);
+  return finish(std::move(table), &data, sums, pool);
 }
 
 void check(const Options& options, const Search& search, Index features) {
@@ -231,43 +234,43 @@ void check(const Options& options, const Search& search, Index features) {
 Selection cross_validate(const Data& data, const Options& options, const Search& search,
                          const Execution& execution) {
   using namespace detail;
-  Team team(execution);
+  ThreadPool pool(execution);
   const Dataset dataset(data);
   check(options, search, dataset.features());
   if (is_ridge(options) && search.splits.empty() && search.folds == Search::kLeaveOneOut) {
-    return select_by_leaving_one_out(dataset, options, search, team);
+    return select_by_leaving_one_out(dataset, options, search, pool);
   }
   const Folds folds(dataset, search);
   const auto count = static_cast<double>(folds.count());
   const double cells = (4 * count + 16) * std::pow(dataset.features(), 2);
   return in_enough_precision([&](Precision precision) {
-    const bool plain = precision == Precision::plain;
+    const bool plain = precision == Precision::standard;
     if (plain &&
-        (!fits_in_memory(cells) || !prefers_moments(dataset, count * kPassesOfPath, team))) {
-      return finish(errors_on_columns(dataset, folds, options, search, team), &dataset, {}, team);
+        (!fits_in_memory(cells) || !prefers_moments(dataset, count * kPassesOfPath, pool))) {
+      return finish(errors_on_columns(dataset, folds, options, search, pool), &dataset, {}, pool);
     }
     require_memory(cells, text("The cross-products of ", count, " folds"), "Use fewer folds.");
-    const FoldSums sums = FoldSums::of(dataset, folds, precision, team);
-    return finish(errors_on_moments(sums, plain, options, search, team), &dataset, sums.total(),
-                  team);
+    const FoldMoments sums = FoldMoments::of(dataset, folds, precision, pool);
+    return finish(errors_on_moments(sums, plain, options, search, pool), &dataset, sums.total(),
+                  pool);
   });
 }
 
 Selection cross_validate(std::span<const Moments> folds, const Options& options,
                          const Search& search, const Execution& execution) {
   using namespace detail;
-  Team team(execution);
+  ThreadPool pool(execution);
   require(folds.size() >= 2, "cross-validation needs at least 2 folds, but has ", folds.size());
   check(options, search, folds.front().features());
-  std::vector<FoldSums::Shared> parts;
+  std::vector<FoldMoments::Shared> parts;
   for (const Moments& fold : folds) {
     require(
         fold.features() == folds.front().features() && fold.targets() == folds.front().targets(),
         "fold ", parts.size(), " has other columns than fold 0; give all the same columns");
     parts.push_back(fold.sums());
   }
-  const FoldSums sums(std::move(parts));
-  return finish(errors_on_moments(sums, false, options, search, team), nullptr, sums.total(), team);
+  const FoldMoments sums(std::move(parts));
+  return finish(errors_on_moments(sums, false, options, search, pool), nullptr, sums.total(), pool);
 }
 
 }  // namespace gramfit

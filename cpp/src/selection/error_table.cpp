@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/objective.hpp"
+#include "penalty/penalty.hpp"
 #include "selection/grid.hpp"
 
 namespace gramfit::detail {
@@ -27,8 +27,8 @@ void append(Fit& all, Fit one) {
 
 }  // namespace
 
-ErrorTable::ErrorTable(const CoordinateView& whole, const Options& options, const Search& search,
-                       Index folds, Team& team)
+ErrorTable::ErrorTable(const CoordinateProblem& whole, const Options& options, const Search& search,
+                       Index folds, ThreadPool& pool)
     : options_(options),
       rule_(search.rule),
       ratios_(search.l1_ratios),
@@ -37,9 +37,9 @@ ErrorTable::ErrorTable(const CoordinateView& whole, const Options& options, cons
       choices_(is_ridge(options) ? 1 : targets_),
       fold_weights_(folds, 1),
       convergence_(folds),
-      team_(team) {
+      pool_(pool) {
   if (ratios_.empty()) ratios_.push_back(options.penalty.l1_ratio);
-  const AlphaRange range(whole, options.penalty, team);
+  const AlphaRange range(whole, options.penalty, pool);
   for (Index t = 0; Choice& choice : choices_) {
     const Range served = is_ridge(options) ? Range{0, targets_} : Range{t, t + 1};
     for (Index r = 0; r < std::ssize(ratios_); ++r) {
@@ -64,11 +64,11 @@ std::span<double> ErrorTable::errors(Index target, Index candidate) {
   return std::span(errors_).subspan((target * candidates() + candidate) * folds_, folds_);
 }
 
-void ErrorTable::score_paths(Index fold, const CoordinateView& train, const Test& test) {
+void ErrorTable::score_paths(Index fold, const CoordinateProblem& train, const Test& test) {
   for (Index r = 0; r < std::ssize(ratios_); ++r) {
     for (Index t = 0; t < targets_; ++t) {
       const auto own = std::span(choices_[t].alphas).subspan(r * count_, count_);
-      record(fold, r * count_, t, descend_path(train, t, with_ratio(r), own, team_), test);
+      record(fold, r * count_, t, descend_path(train, t, with_ratio(r), own, pool_), test);
     }
   }
 }
@@ -77,7 +77,7 @@ void ErrorTable::score_fits(Index fold, const std::function<Fit(const Options&)>
                             const Test& test) {
   Options options = options_;
   for (Index k = 0; k < count_; ++k) {
-    team_.poll();
+    pool_.poll();
     options.penalty.alpha = alphas()[k];
     const Fit fitted = fit(options);
     for (Index t = 0; t < targets_; ++t) {

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "descent/coordinate_descent.hpp"
 #include "gramfit/cross_validation.hpp"
 #include "selection/leave_one_out.hpp"
+#include "solvers/coordinate_descent.hpp"
 
 namespace gramfit::detail {
 
@@ -27,14 +27,14 @@ class ErrorTable {
   /// Fits all the rows: one target, or every one if that is empty.
   using FinalFit = std::function<Fit(const Options&, std::optional<Index> target)>;
 
-  /// `whole` is the view of all the rows, which sets the alphas.
-  ErrorTable(const CoordinateView& whole, const Options& options, const Search& search, Index folds,
-             Team& team);
+  /// `whole` is the problem of all the rows, which sets the alphas.
+  ErrorTable(const CoordinateProblem& whole, const Options& options, const Search& search,
+             Index folds, ThreadPool& pool);
 
   /// Ridge's.
   [[nodiscard]] std::span<const double> alphas() const { return choices_.front().alphas; }
 
-  void score_paths(Index fold, const CoordinateView& train, const Test& test);
+  void score_paths(Index fold, const CoordinateProblem& train, const Test& test);
   void score_fits(Index fold, const std::function<Fit(const Options&)>& fit, const Test& test);
   /// Takes each alpha's mean and standard error from the folds.
   void average();
@@ -65,7 +65,7 @@ class ErrorTable {
   std::vector<double> errors_;
   std::vector<double> fold_weights_;
   std::vector<Convergence> convergence_;
-  Team& team_;
+  ThreadPool& pool_;
 };
 
 }  // namespace gramfit::detail

@@ -5,9 +5,9 @@
 #include <limits>
 #include <utility>
 
-#include "model/objective.hpp"
 #include "moments/accumulate.hpp"
 #include "moments/groups.hpp"
+#include "penalty/penalty.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -146,39 +146,42 @@ Array weights_on(const Dataset& data, std::span<const Index> rows) {
   return weights;
 }
 
-FoldSums::FoldSums(std::vector<Shared> parts)
+FoldMoments::FoldMoments(std::vector<Shared> parts)
     : tests_(std::move(parts)), group_(std::lround(std::sqrt(count()))) {
-  Sums total(test(0).features(), test(0).targets());
+  MomentsData total(test(0).features(), test(0).targets());
   groups_.assign(ceil_div(count(), group_), total);
   for (Index fold = 0; fold < count(); ++fold) groups_[fold / group_].merge(test(fold));
-  for (const Sums& group : groups_) total.merge(group);
-  total_ = std::make_shared<Sums>(std::move(total));
+  for (const MomentsData& group : groups_) total.merge(group);
+  total_ = std::make_shared<MomentsData>(std::move(total));
 }
 
-FoldSums FoldSums::of(const Dataset& data, const Folds& folds, Precision precision, Team& team) {
+FoldMoments FoldMoments::of(const Dataset& data, const Folds& folds, Precision precision,
+                            ThreadPool& pool) {
   const auto read = [&](const Dataset& part, Range rows) {
-    return accumulate(part, rows, precision, team);
+    return accumulate(part, rows, precision, pool);
   };
-  const auto share = [](Sums sums) { return std::make_shared<const Sums>(std::move(sums)); };
-  FoldSums result;
+  const auto fraction = [](MomentsData sums) {
+    return std::make_shared<const MomentsData>(std::move(sums));
+  };
+  FoldMoments result;
   if (!folds.partition().empty()) {
-    for (Sums& sums : sums_by_group(data, folds.partition(), folds.count(), read, team)) {
-      result.tests_.push_back(share(std::move(sums)));
+    for (MomentsData& sums : sums_by_group(data, folds.partition(), folds.count(), read, pool)) {
+      result.tests_.push_back(fraction(std::move(sums)));
     }
-    return FoldSums(std::move(result.tests_));
+    return FoldMoments(std::move(result.tests_));
   }
-  result.total_ = share(read(data, {0, data.rows()}));
+  result.total_ = fraction(read(data, {0, data.rows()}));
   for (Index fold = 0; fold < folds.count(); ++fold) {
-    result.tests_.push_back(share(sums_of_rows(data, folds.test_rows(fold), read, team)));
-    result.trains_.push_back(share(sums_of_rows(data, folds.train_rows(fold), read, team)));
+    result.tests_.push_back(fraction(sums_of_rows(data, folds.test_rows(fold), read, pool)));
+    result.trains_.push_back(fraction(sums_of_rows(data, folds.train_rows(fold), read, pool)));
   }
   return result;
 }
 
-Sums FoldSums::train(Index fold) const {
+MomentsData FoldMoments::train(Index fold) const {
   if (!trains_.empty()) return *trains_[fold];
   // Merged, not subtracted from the total: a column that is constant here must come out so.
-  Sums sums(total_->features(), total_->targets());
+  MomentsData sums(total_->features(), total_->targets());
   for (Index g = 0; g < std::ssize(groups_); ++g) {
     if (g != fold / group_) sums.merge(groups_[g]);
   }

@@ -8,8 +8,8 @@
 
 #include "data/dataset.hpp"
 #include "gramfit/cross_validation.hpp"
-#include "moments/gram.hpp"
-#include "moments/sums.hpp"
+#include "linalg/gram.hpp"
+#include "moments/moments_data.hpp"
 
 namespace gramfit::detail {
 
@@ -36,27 +36,28 @@ class Folds {
 Array weights_on(const Dataset& data, std::span<const Index> rows);
 
 /// The moments of each fold's two sets of rows, and of all the rows.
-class FoldSums {
+class FoldMoments {
  public:
-  using Shared = std::shared_ptr<const Sums>;
+  using Shared = std::shared_ptr<const MomentsData>;
 
   /// Each part is tested on in turn, after training on the others.
-  explicit FoldSums(std::vector<Shared> parts);
-  static FoldSums of(const Dataset& data, const Folds& folds, Precision precision, Team& team);
+  explicit FoldMoments(std::vector<Shared> parts);
+  static FoldMoments of(const Dataset& data, const Folds& folds, Precision precision,
+                        ThreadPool& pool);
 
   [[nodiscard]] Index count() const { return std::ssize(tests_); }
   [[nodiscard]] const Shared& total() const { return total_; }
-  [[nodiscard]] const Sums& test(Index fold) const { return *tests_[fold]; }
-  [[nodiscard]] Sums train(Index fold) const;
+  [[nodiscard]] const MomentsData& test(Index fold) const { return *tests_[fold]; }
+  [[nodiscard]] MomentsData train(Index fold) const;
 
  private:
-  FoldSums() = default;
+  FoldMoments() = default;
 
   std::vector<Shared> tests_;
   /// Empty where the test sets divide the rows among them.
   std::vector<Shared> trains_;
   /// Then, the sums of each `group_` test sets in a row, so that a training set takes few merges.
-  std::vector<Sums> groups_;
+  std::vector<MomentsData> groups_;
   Index group_ = 1;
   Shared total_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/objective.hpp"
+#include "penalty/penalty.hpp"
 
 namespace gramfit::detail {
 namespace {

@@ -1,12 +1,12 @@
-// What paths and cross-validation share: the alphas, and the record of convergence.
+// What paths and cross-validation fraction: the alphas, and the record of convergence.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "descent/coordinate_descent.hpp"
 #include "gramfit/path.hpp"
 #include "selection/alpha_range.hpp"
+#include "solvers/coordinate_descent.hpp"
 
 namespace gramfit::detail {
 

@@ -6,35 +6,35 @@
 #include <cmath>
 #include <numeric>
 
-#include "direct/dual.hpp"
-#include "direct/normal.hpp"
-#include "direct/tridiagonal.hpp"
-#include "model/objective.hpp"
+#include "linalg/tridiagonal.hpp"
+#include "penalty/penalty.hpp"
+#include "solvers/dual.hpp"
+#include "solvers/normal_equations.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-constexpr Index kRows = kBidiagonalSteps;
-constexpr Index kPitch = line_stride(kRows);
+constexpr Index kRows = kBidiagonalLength;
+constexpr Index kPitch = vector_stride(kRows);
 /// One decomposition serves alphas within this factor of each other.
 constexpr double kWidestRange = 1e12;
-/// As shares of a diagonal: what keeps a singular matrix positive, and the least that is left of a
-/// row with a leverage of one.
+/// As fractions of a diagonal: what keeps a singular matrix positive, and the least that is left of
+/// a row with a leverage of one.
 constexpr double kJitter = 1e-14;
 constexpr double kLeastRemainder = 1e-12;
 
-/// Padded lines of equal length.
+/// Padded vectors of equal length.
 struct Table {
   Table(Index count, Index length)
-      : count(count), stride(line_stride(length)), cells(count * stride) {}
+      : count(count), stride(vector_stride(length)), cells(count * stride) {}
 
-  double* operator[](Index line) { return &cells[line * stride]; }
-  const double* operator[](Index line) const { return &cells[line * stride]; }
-  [[nodiscard]] Lines lines() const { return {cells.data(), stride, count}; }
-  MutableLines out() { return {cells.data(), stride, count}; }
+  double* operator[](Index vector) { return &cells[vector * stride]; }
+  const double* operator[](Index vector) const { return &cells[vector * stride]; }
+  [[nodiscard]] Vectors vectors() const { return {cells.data(), stride, count}; }
+  MutableVectors out() { return {cells.data(), stride, count}; }
   void clear() { std::ranges::fill(cells, 0.0); }
 
-  /// Takes lines `first` onwards of another table as its first `steps` steps.
+  /// Takes vectors `first` onwards of another table as its first `steps` steps.
   void transpose(const Table& other, Index first, Index steps) {
     kernels().pack({other[first], Element::f64, count, steps, 1, other.stride}, nullptr,
                    cells.data(), stride);
@@ -53,16 +53,16 @@ struct Pencil {
 
 /// A block of rows, by their coordinates.
 struct Block {
-  Block(Index size, Index vectors) : coordinates(size, kRows), linear(vectors, kRows) {}
+  Block(Index size, Index operands) : coordinates(size, kRows), linear(operands, kRows) {}
 
   /// Sets `quadratic` to z' inverse(T) z, and `linear` to z' inverse(T) v for each vector.
   void evaluate(const Pencil& pencil) {
-    kernels().bidiagonal_norms(coordinates.lines(), kRows, pencil.factor.below.data(),
+    kernels().bidiagonal_norms(coordinates.vectors(), kRows, pencil.factor.below.data(),
                                pencil.factor.inverse.data(), quadratic.data());
     linear.clear();
     kernels().contract({{coordinates[0], Element::f64, kRows, coordinates.count, 1, kPitch},
                         {},
-                        pencil.solved.lines(),
+                        pencil.solved.vectors(),
                         linear.out()});
   }
 
@@ -77,8 +77,8 @@ struct Block {
 /// Calls `load(rows, block)` on each block, then `square(loaded, block, target)` for each alpha and
 /// target, and adds up the squared errors that it leaves in the block.
 template <class Load, class Square>
-std::vector<ErrorSums> tally(const Dataset& data, std::span<const Pencil> pencils, const Load& load,
-                             const Square& square, Team& team) {
+std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> pencils,
+                                  const Load& load, const Square& square, ThreadPool& pool) {
   const Index count = std::ssize(pencils);
   const Index size = std::ssize(pencils.front().factor.below);
   const Index least = 1 + 1'000'000 / (kRows * size * (size + count));
@@ -87,7 +87,7 @@ std::vector<ErrorSums> tally(const Dataset& data, std::span<const Pencil> pencil
   const Index height = kRows * std::max(least, ceil_div(data.rows(), most_parts * kRows));
   std::vector<ErrorSums> partial(ceil_div(data.rows(), height) * count,
                                  {std::vector<double>(targets)});
-  team.split(data.rows(), height, [&](Range own) {
+  pool.split(data.rows(), height, [&](Range own) {
     Block block(size, pencils.front().solved.count);
     ErrorSums* sums = &partial[own.begin / height * count];
     Array weighted(kRows);
@@ -107,7 +107,7 @@ std::vector<ErrorSums> tally(const Dataset& data, std::span<const Pencil> pencil
         for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.total[i];
         sums[k].squared_total += kernels().dot(weighted.data(), block.total.data(), rows.size());
       }
-      team.poll();
+      pool.poll();
     }
   });
   for (Index at = count; at < std::ssize(partial); ++at) {
@@ -119,47 +119,51 @@ std::vector<ErrorSums> tally(const Dataset& data, std::span<const Pencil> pencil
   return partial;
 }
 
-/// The columns of inverse(L), for L L' = X'X + alpha diag(shares). Absent columns are zero.
-Table whitening(const ModelSums& sums, std::span<const double> shares, double alpha, Team& team) {
+/// The columns of inverse(L), for L L' = X'X + alpha diag(penalty_weights). Absent columns are
+/// zero.
+Table whitening(const ModelMoments& sums, std::span<const double> penalty_weights, double alpha,
+                ThreadPool& pool) {
   const Index p = sums->features();
-  const std::vector<bool> absent = sums.absent();
-  Triangle factor(p);
+  const std::vector<bool> constant = sums.constant();
+  Cholesky factor(p);
   for (double jitter = 0;; jitter = std::max(kJitter, 10 * jitter)) {
     for (Index i = 0; i < p; ++i) {
       double* row = factor.row(i);
-      for (Index j = 0; j < i; ++j) row[j] = absent[i] || absent[j] ? 0 : sums->xx(i, j).high;
-      row[i] = absent[i] ? 1 : (1 + jitter) * sums->xx(i, i).high + alpha * shares[i];
+      for (Index j = 0; j < i; ++j) row[j] = constant[i] || constant[j] ? 0 : sums->xx(i, j).high;
+      row[i] = constant[i] ? 1 : (1 + jitter) * sums->xx(i, i).high + alpha * penalty_weights[i];
     }
-    if (factor.factor(0, team)) break;
+    if (factor.factor(0, pool)) break;
   }
   Table inverse(p, p);
-  team.split(p, 1 + 1'000'000 / (p * p), [&](Range columns) {
+  pool.split(p, 1 + 1'000'000 / (p * p), [&](Range columns) {
     for (Index j = columns.begin; j < columns.end; ++j) {
-      inverse[j][j] = absent[j] ? 0 : 1;
+      inverse[j][j] = constant[j] ? 0 : 1;
       factor.solve_lower(inverse[j]);
     }
   });
   return inverse;
 }
 
-/// Whitening at a middle alpha, whatever the columns' units and shares, leaves I + (a - middle) T.
-std::vector<ErrorSums> by_columns(const Dataset& data, const ModelSums& sums,
+/// Whitening at a middle alpha, whatever the columns' units and penalty_weights, leaves I + (a -
+/// middle) T.
+std::vector<ErrorSums> by_columns(const Dataset& data, const ModelMoments& sums,
                                   const Options& options, std::span<const double> alphas,
-                                  double unit, Team& team) {
+                                  double unit, ThreadPool& pool) {
   const Index p = data.features();
   const Index targets = data.targets();
   const double middle = std::sqrt(alphas.front()) * std::sqrt(alphas.back());
-  const std::vector<double> shares = ColumnPenalties::shares(options.penalty, sums.variances()).l2;
-  Table images = whitening(sums, shares, middle, team);
+  const std::vector<double> penalty_weights =
+      ColumnPenalties::penalty_weights(options.penalty, sums.variances()).l2;
+  Table images = whitening(sums, penalty_weights, middle, pool);
   Table basis(p, p);
   basis.transpose(images, 0, p);
   for (Index k = 0; k < p; ++k) {
-    for (Index j = 0; j <= k; ++j) basis[k][j] *= std::sqrt(middle * shares[j]);
+    for (Index j = 0; j <= k; ++j) basis[k][j] *= std::sqrt(middle * penalty_weights[j]);
   }
-  Triangle penalty(p);
-  kernels().multiply({basis.lines(), basis.lines(), padded(p), penalty.lines(), true});
-  const Tridiagonal form(std::move(penalty), team);
-  form.rotate(images.out(), team);
+  Cholesky penalty(p);
+  kernels().multiply({basis.vectors(), basis.vectors(), padded(p), penalty.vectors(), true});
+  const Tridiagonal form(std::move(penalty), pool);
+  form.rotate(images.out(), pool);
   basis.transpose(images, 0, p);
 
   Table cross(targets, p);
@@ -187,73 +191,73 @@ std::vector<ErrorSums> by_columns(const Dataset& data, const ModelSums& sums,
       if (block.weights[i] > 0) x[i][j] += remainder;
     });
     block.coordinates.clear();
-    kernels().multiply({basis.lines(), x.lines(), padded(p), block.coordinates.out()});
+    kernels().multiply({basis.vectors(), x.vectors(), padded(p), block.coordinates.out()});
     return y;
   };
-  const double own_share = options.fit_intercept ? 1 / sums->weight.high : 0;
+  const double mean_leverage = options.fit_intercept ? 1 / sums->weight.high : 0;
   const auto square = [&](const Table& y, Block& block, Index t) {
     for (Index i = 0; i < kRows; ++i) {
-      const double remainder = 1 - block.weights[i] * (block.quadratic[i] + own_share);
+      const double remainder = 1 - block.weights[i] * (block.quadratic[i] + mean_leverage);
       const double error =
           (y[t][i] - block.linear[t][i]) / (unit * std::max(remainder, kLeastRemainder));
       block.squares[i] = error * error;
     }
   };
-  return tally(data, pencils, load, square, team);
+  return sum_errors(data, pencils, load, square, pool);
 }
 
-/// The matrix is Z Z' + alpha, and the intercept and the columns set apart are projected out.
+/// The matrix is Z Z' + alpha, and the intercept and the border columns are projected out.
 std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<const double> alphas,
-                               double unit, Team& team) {
+                               double unit, ThreadPool& pool) {
   const Index n = data.rows();
   const Index targets = data.targets();
   options.penalty.alpha = alphas.front();
-  const Dual dual(data, options, team);
-  Triangle matrix(n);
+  const Dual dual(data, options, pool);
+  Cholesky matrix(n);
   double trace = 0;
   {
-    const Symmetric products = dual.row_products(Precision::plain);
+    const Symmetric products = dual.row_products(Precision::standard);
     for (Index i = 0; i < n; ++i) std::copy_n(products.row(i).high, i + 1, matrix.row(i));
     for (Index i = 0; i < n; ++i) trace += matrix.row(i)[i];
   }
-  const Tridiagonal form(std::move(matrix), team);
+  const Tridiagonal form(std::move(matrix), pool);
 
-  // The columns set apart, then the intercept's, then the targets.
-  const Index apart = std::ssize(dual.apart());
-  const Index free = apart + (options.fit_intercept ? 1 : 0);
-  Table vectors(free + targets, n);
-  for (Index v = 0; v < vectors.count; ++v) {
-    if (v < apart) {
-      std::ranges::copy(dual.weigh(data.x(), dual.apart()[v]).high, vectors[v]);
+  // The border columns, then the intercept's, then the targets.
+  const Index border = std::ssize(dual.border());
+  const Index free = border + (options.fit_intercept ? 1 : 0);
+  Table operands(free + targets, n);
+  for (Index v = 0; v < operands.count; ++v) {
+    if (v < border) {
+      std::ranges::copy(dual.weigh(data.x(), dual.border()[v]).high, operands[v]);
     } else if (v < free) {
-      for (Index i = 0; i < n; ++i) vectors[v][i] = std::sqrt(dual.profile().weights[i]);
+      for (Index i = 0; i < n; ++i) operands[v][i] = std::sqrt(dual.profile().weights[i]);
     } else {
-      std::ranges::copy(dual.weigh(data.y(), v - free).high, vectors[v]);
+      std::ranges::copy(dual.weigh(data.y(), v - free).high, operands[v]);
     }
   }
-  form.rotate(vectors.out(), team);
+  form.rotate(operands.out(), pool);
   Table rotated(n, n);
   for (Index i = 0; i < n; ++i) rotated[i][i] = 1;
-  form.rotate(rotated.out(), team);
+  form.rotate(rotated.out(), pool);
 
   std::vector<Pencil> pencils;
   for (const double alpha : alphas) {
     Pencil& pencil =
-        pencils.emplace_back(Pencil{form.factor(std::max(alpha, kJitter * trace), 1), vectors});
+        pencils.emplace_back(Pencil{form.factor(std::max(alpha, kJitter * trace), 1), operands});
     Table& solved = pencil.solved;
-    for (Index v = 0; v < vectors.count; ++v) {
+    for (Index v = 0; v < operands.count; ++v) {
       pencil.factor.solve(solved[v]);
-      const double whole = kernels().dot(solved[v], vectors[v], n);
+      const double whole = kernels().dot(solved[v], operands[v], n);
       for (Index u = 0; u < std::min(v, free); ++u) {
-        kernels().add_scaled(solved[v], -kernels().dot(solved[u], vectors[v], n), solved[u], n);
+        kernels().add_scaled(solved[v], -kernels().dot(solved[u], operands[v], n), solved[u], n);
       }
       if (v >= free) continue;
-      const double share = v < apart ? dual.share(dual.apart()[v]) : 0;
-      const double rest = kernels().dot(solved[v], vectors[v], n) + share;
+      const double fraction = v < border ? dual.penalty_weight(dual.border()[v]) : 0;
+      const double rest = kernels().dot(solved[v], operands[v], n) + fraction;
       const double scale = rest > kLeastRemainder * whole ? 1 / std::sqrt(rest) : 0;
       for (Index i = 0; i < n; ++i) solved[v][i] *= scale;
     }
-    team.poll();
+    pool.poll();
   }
 
   const auto load = [&](Range rows, Block& block) {
@@ -269,13 +273,14 @@ std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<c
       block.squares[i] = block.weights[i] > 0 ? error * error / block.weights[i] : 0;
     }
   };
-  return tally(data, pencils, load, square, team);
+  return sum_errors(data, pencils, load, square, pool);
 }
 
 }  // namespace
 
-std::vector<ErrorSums> leave_one_out(const Dataset& data, const Sums* sums, const Options& options,
-                                     std::span<const double> alphas, double unit, Team& team) {
+std::vector<ErrorSums> leave_one_out(const Dataset& data, const MomentsData* sums,
+                                     const Options& options, std::span<const double> alphas,
+                                     double unit, ThreadPool& pool) {
   std::vector<Index> order(alphas.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index k) { return alphas[k]; });
@@ -288,8 +293,8 @@ std::vector<ErrorSums> leave_one_out(const Dataset& data, const Sums* sums, cons
     }
     const std::vector<ErrorSums> some =
         sums != nullptr
-            ? by_columns(data, {*sums, options.fit_intercept}, options, group, unit, team)
-            : by_rows(data, options, group, unit, team);
+            ? by_columns(data, {*sums, options.fit_intercept}, options, group, unit, pool)
+            : by_rows(data, options, group, unit, pool);
     for (const ErrorSums& each : some) errors[order[first++]] = each;
   }
   return errors;

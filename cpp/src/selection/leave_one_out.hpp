@@ -6,7 +6,7 @@
 
 #include "data/dataset.hpp"
 #include "gramfit/fit.hpp"
-#include "moments/sums.hpp"
+#include "moments/moments_data.hpp"
 
 namespace gramfit::detail {
 
@@ -20,7 +20,8 @@ struct ErrorSums {
 
 /// Errors are measured in `unit`s, which keeps their fourth powers in range. `sums` is of all the
 /// rows, for tall data, or else null.
-std::vector<ErrorSums> leave_one_out(const Dataset& data, const Sums* sums, const Options& options,
-                                     std::span<const double> alphas, double unit, Team& team);
+std::vector<ErrorSums> leave_one_out(const Dataset& data, const MomentsData* sums,
+                                     const Options& options, std::span<const double> alphas,
+                                     double unit, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -19,8 +19,8 @@ constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
 constexpr Index padded(Index length) { return ceil_div(length, kPadding) * kPadding; }
 
-/// A stride for padded lines: an odd number of cache lines, so that they spread over cache sets.
-constexpr Index line_stride(Index length) { return padded(length) | kPadding; }
+/// A stride for padded vectors: an odd number of cache lines, so that they spread over cache sets.
+constexpr Index vector_stride(Index length) { return padded(length) | kPadding; }
 
 /// Piece `index` of [0, total), cut into pieces of `size`.
 constexpr Range piece(Index index, Index size, Index total) {

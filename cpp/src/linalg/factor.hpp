@@ -1,0 +1,69 @@
+// Solving a symmetric system to full accuracy, whatever its units, condition or rank.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "support/extended.hpp"
+#include "support/thread_pool.hpp"
+
+namespace gramfit::detail {
+
+/// The matrix `products + diag(ridge)`, where `products` holds the cross-products of some columns.
+struct System {
+  const Symmetric& products;
+  std::vector<double> ridge;
+  /// For each column, the length of the error that rounding its cells may have left in it.
+  std::vector<double> rounding;
+  /// Columns that are zero to within rounding. They take no part, and their unknowns are zero.
+  std::vector<bool> constant;
+};
+
+/// What the independent columns before it leave of a column.
+struct Remainder {
+  /// Of that column and the earlier ones, in their own units.
+  ExtendedVector combination;
+  /// One for an independent column. For any other it is rounding error.
+  double length = 0;
+  bool independent = false;
+};
+
+/// A Cholesky factorisation of a system scaled to a unit diagonal. It refers to the products.
+class Factor {
+ public:
+  Factor() = default;
+  Factor(const Factor&) = delete;
+  Factor& operator=(const Factor&) = delete;
+  virtual ~Factor() = default;
+
+  /// In double precision. Null if the system is so ill-conditioned that products rounded to double
+  /// would cost its solution more than about three digits.
+  static std::unique_ptr<Factor> in_double(const System& system, ThreadPool& pool);
+  /// In double-double, leaving out each column that earlier ones explain to within rounding.
+  static std::unique_ptr<Factor> extended(const System& system, ThreadPool& pool);
+  /// The first of those that serves.
+  static std::unique_ptr<Factor> of(const System& system, ThreadPool& pool) {
+    auto factor = in_double(system, pool);
+    return factor ? std::move(factor) : extended(system, pool);
+  }
+
+  /// A solution in which the unknowns of columns left out are zero.
+  [[nodiscard]] virtual ExtendedVector solve(const ExtendedVector& right) const = 0;
+  /// Takes away a vector's component in the null space, which makes a solution the shortest.
+  virtual void remove_null_part(ExtendedVector& /*vector*/) const {}
+  /// For a column that is not constant. The independent columns' remainders are orthonormal.
+  [[nodiscard]] virtual Remainder remainder(Index column) const = 0;
+
+  [[nodiscard]] Index rank() const { return rank_; }
+  /// Every column that takes part in a dependence, in order.
+  [[nodiscard]] const std::vector<Index>& collinear() const { return collinear_; }
+  /// A basis of the combinations of those columns that are zero to within rounding.
+  [[nodiscard]] const std::vector<Array>& dependences() const { return dependences_; }
+
+ protected:
+  Index rank_ = 0;
+  std::vector<Index> collinear_;
+  std::vector<Array> dependences_;
+};
+
+}  // namespace gramfit::detail

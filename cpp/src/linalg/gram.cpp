@@ -1,0 +1,168 @@
+#include "linalg/gram.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace gramfit::detail {
+namespace {
+
+Index panel_length(Index vectors) { return vectors <= 8 || vectors > 400 ? 512 : 256; }
+
+/// The sums of one task, in rows as long as the shared vectors and one more.
+struct Partial {
+  Array high;
+  Array low;
+  WeightTotals weight_totals = {0, 0};
+  bool ready = false;
+};
+
+/// One thread's panel, and the products taken from it.
+class Worker {
+ public:
+  Worker(const VectorSource& source, Precision precision)
+      : source_(source),
+        length_(std::min(panel_length(source.vectors), padded(source.steps.size()))),
+        stride_(vector_stride(length_)),
+        high_(source.vectors * stride_),
+        low_(precision == Precision::extended ? high_.size() : 0),
+        norms_(low_.empty() ? 0 : source.vectors * kPadding) {}
+
+  void add(Range steps, Partial& sums, ThreadPool& pool) {
+    const Index pitch = vector_stride(source_.shared + 1);
+    sums.high.resize(source_.vectors * pitch);
+    sums.low.resize(low_.empty() ? 0 : sums.high.size());
+    const MutableVectors out{sums.high.data(), pitch, source_.vectors, data_or_null(sums.low)};
+    Panel panel{{high_.data(), stride_, source_.vectors, data_or_null(low_)}};
+    for (Index first = steps.begin; first < steps.end; first += length_) {
+      const Index last = std::min(first + length_, steps.end);
+      source_.fill({first, last}, panel);
+      ahead_.clear();
+      if (source_.locate && source_.vectors > 4) {  // packing alone fetches fewer
+        source_.locate({last, std::min(last + length_, steps.end)}, length_ * 8, ahead_);
+      }
+      multiply(panel, padded(last - first), out, pool);
+    }
+    sums.weight_totals = panel.weight_totals;
+  }
+
+ private:
+  static double* data_or_null(Array& array) { return array.empty() ? nullptr : array.data(); }
+
+  void multiply(const Panel& panel, Index length, const MutableVectors& out, ThreadPool& pool) {
+    const auto vectors = [&](Range range) {
+      const MutableVectors part = panel.slice(range.begin, range.size());
+      return Vectors{part.high, part.stride, part.count, panel.has_low ? part.low : nullptr};
+    };
+    if (!low_.empty()) kernels().lane_norms(vectors({0, source_.vectors}), length, norms_.data());
+    Lookahead ahead{ahead_.data(), std::ssize(ahead_)};
+    const auto product = [&](Range a, Range b, Index column, bool triangle) {
+      Product job{vectors(a), vectors(b), length, Panel{out}.slice(a.begin, a.size()), triangle};
+      job.out.high += column;
+      if (!low_.empty()) {
+        job.out.low += column;
+        job.a_norms = &norms_[a.begin * kPadding];
+        job.b_norms = &norms_[b.begin * kPadding];
+      }
+      job.ahead = std::exchange(ahead, {});
+      kernels().multiply(job);
+    };
+    // The first later vector fits into the triangle, which is all that one target needs. A very
+    // large triangle goes in bands, to answer an interrupt in between.
+    constexpr Index kBand = 1536;
+    const Index shared = source_.shared;
+    const Index corner = std::min(shared + 1, source_.vectors);
+    for (Index b = 0; b * kBand < corner; ++b) {
+      const Range band = piece(b, kBand, corner);
+      product(band, band, band.begin, true);
+      if (b > 0) product(band, {0, band.begin}, 0, false);
+      if (corner > 64) pool.poll();
+    }
+    if (corner < source_.vectors) product({corner, source_.vectors}, {0, shared}, 0, false);
+    for (Index i = corner; i < source_.vectors; ++i) product({i, i + 1}, {i, i + 1}, shared, true);
+  }
+
+  const VectorSource& source_;
+  Index length_;
+  Index stride_;
+  Array high_;
+  Array low_;
+  Array norms_;
+  std::vector<const char*> ahead_;
+};
+
+/// Moves a task's sums into the total, and leaves them zero.
+void absorb(Gram& total, Partial& sums, Index vectors) {
+  const Index shared = total.shared.size;
+  const Index pitch = vector_stride(shared + 1);
+  for (Index i = 0; i < vectors; ++i) {
+    const Index count = std::min(i, shared) + 1;
+    double* high = &sums.high[i * pitch];
+    double* low = sums.low.empty() ? nullptr : &sums.low[i * pitch];
+    ExtendedVector& into = i < shared ? total.shared.cells : total.others[i - shared];
+    into.add(i < shared ? Symmetric::start(i) : 0, count, 1.0, {high, low});
+    std::fill_n(high, count, 0.0);
+    if (low != nullptr) std::fill_n(low, count, 0.0);
+  }
+  total.weight_totals.positive += sums.weight_totals.positive;
+  total.weight_totals.log_sum += sums.weight_totals.log_sum;
+  sums.ready = false;
+}
+
+/// Tasks are long enough to outweigh a thread's start and the merge of their sums, and short enough
+/// that plain sums stay accurate. Their number is a power of two, to share out evenly.
+Index elements_per_task(const VectorSource& source, Precision precision) {
+  constexpr Index kLeastWork = 12'000'000;
+  const Index panel = panel_length(source.vectors);
+  const Index work_per_element =
+      source.vectors * (source.shared + 64) * (precision == Precision::extended ? 3 : 1);
+  const Index least = std::clamp<Index>(kLeastWork / work_per_element, 8 * panel, 128 * panel);
+  const Index steps = source.steps.size();
+  const Index fewest = steps >= 512 && steps > 2 * kLeastWork / work_per_element ? 2 : 1;
+  const auto tasks = std::bit_floor<std::uint64_t>(std::max<Index>(steps / least, fewest));
+  return padded(ceil_div(steps, static_cast<Index>(tasks)));
+}
+
+}  // namespace
+
+double gram_memory(Index vectors, Index shared, Precision precision, int workers) {
+  const double cells = static_cast<double>(vectors) * static_cast<double>(shared + 1);
+  const double panel = static_cast<double>(vectors) * static_cast<double>(panel_length(vectors));
+  return 2 * cells + (cells + panel) * workers * (precision == Precision::extended ? 2 : 1);
+}
+
+Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
+  Gram total{Symmetric(source.shared),
+             std::vector(source.vectors - source.shared, ExtendedVector(source.shared + 1))};
+  if (source.steps.size() == 0) return total;
+  const Index length = elements_per_task(source, precision);
+  const Index tasks = ceil_div(source.steps.size(), length);
+  const Index threads = pool.workers(tasks);
+
+  // MomentsData join the total in task order, whichever thread made them. Small sums get spare
+  // slots, so that a slow thread does not hold up the others.
+  const Index slots = threads > 1 && source.vectors < 256 ? 4 * threads : threads;
+  std::vector<Partial> partials(slots);
+  std::vector<std::optional<Worker>> workers(threads);
+  std::atomic<Index> absorbed = 0;
+  std::mutex mutex;
+  pool.run(tasks, [&](Index task, int thread) {
+    auto& slot = workers[thread];
+    Worker& worker = slot ? *slot : slot.emplace(source, precision);
+    pool.wait_until([&] { return task < absorbed + slots; });
+    const Range own = piece(task, length, source.steps.size());
+    Partial& sums = partials[task % slots];
+    worker.add({source.steps.begin + own.begin, source.steps.begin + own.end}, sums, pool);
+    const std::scoped_lock lock(mutex);
+    sums.ready = true;
+    for (; partials[absorbed % slots].ready; ++absorbed) {
+      absorb(total, partials[absorbed % slots], source.vectors);
+    }
+  });
+  return total;
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,57 @@
+// The one pass: all products of a set of long vectors, packed a panel at a time on every thread.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "support/extended.hpp"
+#include "support/thread_pool.hpp"
+
+namespace gramfit::detail {
+
+enum class Precision : std::uint8_t { standard, extended };
+
+/// A stretch of every vector, being filled.
+struct Panel {
+  /// `low` is set in extended precision only.
+  MutableVectors vectors;
+  /// Whether the fill left any low part that is not zero.
+  bool has_low = false;
+  /// A fill may note how many ones it left in the first vector, for the next fill to keep.
+  Index ones = 0;
+  /// A fill may add the weights that it meets.
+  WeightTotals weight_totals = {0, 0};
+
+  [[nodiscard]] MutableVectors slice(Index first, Index count) const {
+    const Index offset = first * vectors.stride;
+    return {vectors.high + offset, vectors.stride, count,
+            vectors.low != nullptr ? vectors.low + offset : nullptr};
+  }
+};
+
+struct VectorSource {
+  Index vectors;
+  /// The first this many vectors meet all others. Any later vector meets only those, and itself.
+  Index shared;
+  Range steps;
+  /// Packs these steps of every vector, padded.
+  std::function<void(Range, Panel&)> fill;
+  /// Optional. As `Matrix::locate`, for the cells that those steps will read.
+  std::function<void(Range, Index, std::vector<const char*>&)> locate;
+};
+
+struct Gram {
+  /// Of the shared vectors.
+  Symmetric shared;
+  /// For each later vector: its products with the shared vectors, then with itself.
+  std::vector<ExtendedVector> others;
+  WeightTotals weight_totals = {0, 0};
+};
+
+/// In doubles: the memory that `gram` needs, apart from the data.
+double gram_memory(Index vectors, Index shared, Precision precision, int workers);
+
+Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool);
+
+}  // namespace gramfit::detail

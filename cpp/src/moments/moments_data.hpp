@@ -1,0 +1,55 @@
+// What a `Moments` holds, and its algebra.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "support/extended.hpp"
+
+namespace gramfit::detail {
+
+struct MomentsData {
+  MomentsData(Index features, Index targets);
+
+  [[nodiscard]] Index features() const { return xx.size; }
+  [[nodiscard]] Index targets() const { return yy.size(); }
+  [[nodiscard]] Extended target_mean(Index target) const { return mean[features() + target]; }
+
+  /// Adds `factor * left * right'` to the cross-products. Both run over the columns of [X y].
+  void add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right);
+
+  /// Clears the rounding error from a column of [X y] that is one integer throughout.
+  void make_constant(Index column);
+
+  /// Adds other rows. Exact to about 32 digits, however far apart the means lie.
+  void merge(const MomentsData& other);
+
+  /// The sums of the given features, in that order. An index of -1 is a column of zeros.
+  [[nodiscard]] MomentsData select(std::span<const Index> chosen) const;
+
+  /// Cross-products about zero, with means of zero: what a fit without an intercept needs.
+  [[nodiscard]] MomentsData about_origin() const;
+
+  /// The weighted sum of squared residuals about their mean. Rounding may leave it below zero.
+  [[nodiscard]] Extended residual_squares(Index target, const ExtendedVector& coef) const;
+
+  /// The sum of the squared lengths of the columns, each times its coefficient.
+  [[nodiscard]] double squared_terms(std::span<const double> coef) const;
+
+  /// Rows of positive weight, their total weight, and the sum of their weights' logarithms.
+  Index rows = 0;
+  Extended weight;
+  double log_weight = 0;
+  /// Of the columns of [X y].
+  ExtendedVector mean;
+  /// Weighted cross-products about the means.
+  Symmetric xx;
+  std::vector<ExtendedVector> xy;
+  ExtendedVector yy;
+  /// For each feature and for each target, the machine epsilon of the type that it was read from,
+  /// or `kExact`.
+  std::vector<double> epsilon;
+  std::vector<double> target_epsilon;
+};
+
+}  // namespace gramfit::detail

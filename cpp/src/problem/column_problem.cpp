@@ -1,0 +1,131 @@
+#include "problem/column_problem.hpp"
+
+#include <algorithm>
+
+#include "data/products.hpp"
+#include "problem/residual_sets.hpp"
+#include "solvers/refinement.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Turns the predictions for a stretch of rows into weighted residuals.
+class Residuals {
+ public:
+  Residuals(const Dataset& data, const Statistics& whole, Index target, const Array& coef)
+      : data_(data),
+        centre_(whole.centre.high.data()),
+        large_mean_(whole.large_mean),
+        target_(target) {
+    // What rounding the centre to double leaves in every residual.
+    offset_ = -kernels().dot(whole.centre.low.data(), coef.data(), data.features());
+    if (target != Problem::kNoTarget) offset_ += whole.centre.low[data.features() + target];
+  }
+
+  /// Gives their sum of squares.
+  double from_predictions(Range rows, Array& values) {
+    const Index n = rows.size();
+    for (Index i = 0; i < n; ++i) values[i] = -values[i] - offset_;
+    if (target_ != Problem::kNoTarget) {
+      scratch_.resize(padded(n));
+      data_.y().read_columns(rows, {target_, target_ + 1}, centre_ + data_.features(),
+                             scratch_.data(), 0);
+      kernels().add_scaled(values.data(), 1, scratch_.data(), n);
+    }
+    if (data_.weights() == nullptr) return kernels().dot(values.data(), values.data(), n);
+    scratch_.resize(padded(n));
+    data_.read_weights(rows, scratch_.data());
+    double squares = 0;
+    for (Index i = 0; i < n; ++i) {
+      const double residual = scratch_[i] > 0 ? values[i] : 0;
+      values[i] = scratch_[i] * residual;
+      squares += values[i] * residual;
+      scratch_[i] = scratch_[i] > 0 ? 1 : 0;
+    }
+    return squares;
+  }
+
+  /// For the rows last given.
+  [[nodiscard]] Matrix::Correlation correlation(const Array& values, double* out) const {
+    const bool masked = data_.weights() != nullptr && data_.skips_zero_weight();
+    return {
+        centre_,    {values.data(), 0, 1}, {out, 0, 1}, false, masked ? scratch_.data() : nullptr,
+        large_mean_};
+  }
+
+ private:
+  const Dataset& data_;
+  const double* centre_;
+  bool large_mean_;
+  Index target_;
+  double offset_;
+  Array scratch_;
+};
+
+}  // namespace
+
+ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index target,
+                           const Array& coef, bool correlate, ThreadPool& pool) {
+  const Matrix& x = data.x();
+  const Index n = data.rows();
+  const Index p = data.features();
+  const double* centre = whole.centre.high.data();
+  const Vectors factors{coef.data(), 0, 1};
+  const Index wanted = correlate ? p : 0;
+  if (!x.goes_by_rows()) {
+    Array values = sum_over_parts(p, x.cells(), padded(n), pool, [&](Range cols, double* sums) {
+      x.multiply({0, n}, cols, centre, factors, {sums, 0, 1});
+    });
+    Residuals residuals(data, whole, target, coef);
+    ResidualSums sums{residuals.from_predictions({0, n}, values), Array(wanted)};
+    if (!correlate) return sums;
+    correlate_columns(x, residuals.correlation(values, sums.correlation.data()), pool);
+    whole.finish_centring(std::span(values).first(n), sums.correlation.data());
+    return sums;
+  }
+  // Each block of rows is still in cache for the second product.
+  Array all = sum_over_parts(n, x.cells(), wanted + 1, pool, [&](Range part, double* sums) {
+    Residuals residuals(data, whole, target, coef);
+    Array values;
+    for (Index first = part.begin; first < part.end; first += x.rows_per_task()) {
+      const Range rows{first, std::min(first + x.rows_per_task(), part.end)};
+      values.assign(padded(rows.size()), 0);
+      x.multiply(rows, {0, p}, centre, factors, {values.data(), 0, 1});
+      sums[wanted] += residuals.from_predictions(rows, values);
+      if (correlate) {
+        x.correlate(rows, {0, p}, residuals.correlation(values, sums));
+        whole.finish_centring(std::span(values).first(rows.size()), sums);
+      }
+      pool.poll();
+    }
+  });
+  const double squares = all.back();
+  all.pop_back();
+  return {squares, std::move(all)};
+}
+
+Array ColumnProblem::correlation(Index target, const Array& coef) const {
+  return residual_sums(data_, profile_, target, coef, true, pool_).correlation;
+}
+
+Array ColumnProblem::cross(Index target) const {
+  return target == 0 ? profile_.first_cross : Problem::cross(target);
+}
+
+double ColumnProblem::residual_squares(Index target, const Array& coef) const {
+  return residual_sums(data_, profile_, target, coef, false, pool_).squares;
+}
+
+std::unique_ptr<WorkingSet> ColumnProblem::working_set(Index target) const {
+  return residual_set(data_, profile_, target, pool_);
+}
+
+const MomentsData& ColumnProblem::finest_sums() const { throw Blurred(); }
+
+/// Dense data spends its time reading all columns, which serves four steps as fast as one. Sparse
+/// data reads for two, and spends as much in sweeps, which one thread must do alone.
+CoordinateProblem::Schedule ColumnProblem::schedule() const {
+  return data_.x().sparse() != nullptr ? Schedule{2, 2} : Schedule{4, 1};
+}
+
+}  // namespace gramfit::detail

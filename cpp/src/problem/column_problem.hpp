@@ -1,0 +1,41 @@
+// The problem for wide or sparse data: the columns themselves, centred as they are read.
+#pragma once
+
+#include "moments/profile.hpp"
+#include "problem/problem.hpp"
+
+namespace gramfit::detail {
+
+/// Of some rows' residuals, about the centre of all the data that they are part of.
+struct ResidualSums {
+  double squares;
+  /// Empty unless asked for.
+  Array correlation;
+};
+
+ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index target,
+                           const Array& coef, bool correlate, ThreadPool& pool);
+
+/// Refers to the data.
+class ColumnProblem : public CoordinateProblem {
+ public:
+  ColumnProblem(const Dataset& data, bool fit_intercept, ThreadPool& pool)
+      : data_(data), pool_(pool), profile_(data, fit_intercept, pool) {}
+
+  [[nodiscard]] const Profile& statistics() const override { return profile_; }
+  [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
+  [[nodiscard]] Array cross(Index target) const override;
+  [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
+  [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
+  [[nodiscard]] const MomentsData& finest_sums() const override;
+  [[nodiscard]] Schedule schedule() const override;
+
+ protected:
+  const Dataset& data_;
+  ThreadPool& pool_;
+
+ private:
+  Profile profile_;
+};
+
+}  // namespace gramfit::detail

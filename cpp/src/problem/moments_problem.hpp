@@ -1,0 +1,37 @@
+// The problem for tall data: X'X stands in for the rows.
+#pragma once
+
+#include "problem/problem.hpp"
+#include "solvers/normal_equations.hpp"
+
+namespace gramfit::detail {
+
+/// Refers to the sums.
+class MomentsProblem final : public CoordinateProblem {
+ public:
+  /// `provisional` sums are in double, from data that can be read again.
+  MomentsProblem(const MomentsData& sums, bool fit_intercept, ThreadPool& pool,
+                 bool provisional = false);
+
+  [[nodiscard]] const Statistics& statistics() const override { return statistics_; }
+  [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
+  [[nodiscard]] Array cross(Index target) const override { return sums_->xy[target].high; }
+  [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
+  [[nodiscard]] std::optional<Dependence> dependence() const override;
+  [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
+  [[nodiscard]] const MomentsData& finest_sums() const override;
+  [[nodiscard]] Schedule schedule() const override;
+
+  /// Of X'X.
+  [[nodiscard]] const double* row(Index i) const { return &products_[i * stride_]; }
+
+ private:
+  ModelMoments sums_;
+  ThreadPool& pool_;
+  bool provisional_;
+  Statistics statistics_;
+  Index stride_;
+  Array products_;
+};
+
+}  // namespace gramfit::detail

@@ -1,0 +1,123 @@
+// The squared error of centred, weighted data, in the few operations that descent needs. Each loop
+// is written once against these, whether behind them lie moments, columns or a stream of chunks.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "moments/statistics.hpp"
+
+namespace gramfit::detail {
+
+struct Subproblem;
+struct MomentsData;
+
+struct Dependence {
+  Index rank;
+  /// Every column that takes part in a dependence, in order.
+  std::vector<Index> collinear;
+  /// Combinations of them that are zero, to within a weighted length of `slack`. They may be only
+  /// one random combination of all such.
+  std::vector<Array> combinations = {};
+  double slack = 0;
+  /// Below 1 if columns are so nearly dependent that descent must tighten its tolerance by this
+  /// factor, or it would stop before it met them.
+  double caution = 1;
+  /// Set if those columns are only nearly dependent, more nearly than iterating can resolve.
+  bool doubtful = false;
+};
+
+class Problem {
+ public:
+  /// A target of zeros, which makes `correlation` the product with -X'X.
+  static constexpr Index kNoTarget = -1;
+
+  Problem() = default;
+  Problem(const Problem&) = delete;
+  Problem& operator=(const Problem&) = delete;
+  virtual ~Problem() = default;
+
+  [[nodiscard]] virtual const Statistics& statistics() const = 0;
+  /// X'(y - X coef): the direction in which the squared error falls fastest.
+  [[nodiscard]] virtual Array correlation(Index target, const Array& coef) const = 0;
+  /// X'y
+  [[nodiscard]] virtual Array cross(Index target) const {
+    return correlation(target, Array(statistics().features()));
+  }
+  [[nodiscard]] virtual double residual_squares(Index target, const Array& coef) const = 0;
+  /// Set where the problem can tell without iterating.
+  [[nodiscard]] virtual std::optional<Dependence> dependence() const { return std::nullopt; }
+
+  [[nodiscard]] Solution solution(Index target, const Array& coef) const {
+    return statistics().solution(target, ExtendedVector(coef), residual_squares(target, coef));
+  }
+};
+
+/// Some columns, held so that one coefficient at a time can change. They go by their position in
+/// the set. A "state", such as the residuals, is a vector that is affine in the coefficients.
+class WorkingSet {
+ public:
+  using Positions = std::span<const Index>;
+
+  WorkingSet() = default;
+  WorkingSet(const WorkingSet&) = delete;
+  WorkingSet& operator=(const WorkingSet&) = delete;
+  virtual ~WorkingSet() = default;
+
+  /// Replaces the columns. They come sorted, and may be put in another order.
+  virtual void choose(std::vector<Index>& columns) = 0;
+
+  /// The state where every coefficient is zero.
+  [[nodiscard]] virtual const Array& origin() const = 0;
+  /// Updates a state for a change in one coefficient.
+  virtual void move(Index position, double change, Array& state) const = 0;
+  [[nodiscard]] virtual double correlation(Index position, const Array& state) const = 0;
+  /// Calls `problem.sweep` with the set's own type, so that those two are inlined there.
+  virtual double sweep(Subproblem& problem, Positions active) const = 0;
+  /// The correlation of X direction in a state, given the `image` that moving along the direction
+  /// leaves in a vector of zeros.
+  [[nodiscard]] virtual double along(Positions positions, const Array& direction,
+                                     const Array& image, const Array& state) const = 0;
+  /// Writes a row for each of `positions` from `first` on: its products with those up to itself.
+  virtual void products(Positions positions, Index first, const MutableVectors& out) const = 0;
+
+  /// For each state, the correlation of every column of the data, chosen or not.
+  [[nodiscard]] virtual std::vector<Array> correlations(std::span<const Array> states) const = 0;
+  /// `coef` runs over every column of the data.
+  [[nodiscard]] virtual double residual_squares(const Array& coef, const Array& state) const = 0;
+
+  /// Rough times in nanoseconds, by which solvers choose their moves.
+  struct Costs {
+    /// A `correlation` and a `move`.
+    double update;
+    /// One cell of `products`.
+    double product;
+    /// What may be spent on an exact finish without being noticed.
+    double allowance;
+  };
+  [[nodiscard]] virtual Costs costs() const = 0;
+};
+
+class CoordinateProblem : public Problem {
+ public:
+  [[nodiscard]] virtual std::unique_ptr<WorkingSet> working_set(Index target) const = 0;
+
+  /// For a fit that rounding has blurred: the sums to sharpen it on. Throws
+  /// `Blurred` if better ones can be had.
+  [[nodiscard]] virtual const MomentsData& finest_sums() const = 0;
+
+  /// How to go along a path.
+  struct Schedule {
+    /// How many steps share one look at all columns.
+    Index window;
+    /// How many interleaved, side by side, take the steps in turn.
+    Index interleaved;
+    /// At least this many columns may join in a round.
+    Index room = 32;
+  };
+  [[nodiscard]] virtual Schedule schedule() const = 0;
+};
+
+}  // namespace gramfit::detail

@@ -1,0 +1,54 @@
+// The objective restricted to a working set, and a sweep of coordinate descent over it.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "penalty/kkt.hpp"
+#include "problem/problem.hpp"
+
+namespace gramfit::detail {
+
+/// A point in the working set. Each vector but `position` and `state` runs over the set.
+struct Subproblem {
+  Subproblem(const CoordinateProblem& problem, Index target, const KktCheck& kkt)
+      : set(problem.working_set(target)), kkt(kkt), position(problem.statistics().features(), -1) {}
+
+  /// Takes other columns, with coefficients of zero.
+  void choose(std::vector<Index> chosen, std::span<const Term> all_terms);
+  /// Computes the state afresh from the coefficients.
+  void refresh();
+  [[nodiscard]] double kkt_residual(Index a) const {
+    return kkt.kkt_residual(terms[a], coef[a], set->correlation(a, state));
+  }
+
+  /// Coordinate descent: minimises over each coordinate in turn. Gives the greatest error met.
+  template <class Set>
+  double sweep(const Set& own, WorkingSet::Positions active) {
+    const KktCheck kkt = kkt;
+    double worst = 0;
+    for (const Index a : active) {
+      const Term term = terms[a];
+      const double before = coef[a];
+      const double inverse = 1 / kkt.curvature(term);
+      const double correlation = own.correlation(a, state);
+      const double after =
+          kkt.soft_threshold(correlation + term.squares * before, kkt.l1(term)) * inverse;
+      coef[a] = after;
+      if (after != before) own.move(a, after - before, state);
+      worst = std::max(worst, kkt.error(term, kkt.kkt_residual(term, before, correlation)));
+    }
+    return worst;
+  }
+
+  std::unique_ptr<WorkingSet> set;
+  KktCheck kkt;
+  std::vector<Index> columns;
+  /// For each column of the data: its place in the set, or -1.
+  std::vector<Index> position;
+  std::vector<Term> terms;
+  Array coef;
+  Array state;
+};
+
+}  // namespace gramfit::detail

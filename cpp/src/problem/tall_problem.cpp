@@ -1,0 +1,114 @@
+#include "problem/tall_problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "linalg/gram.hpp"
+#include "problem/gram_set.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// The state is the correlation of each chosen column, and then its coefficient.
+class ChosenColumns final : public GramSet {
+ public:
+  ChosenColumns(const ColumnProblem& problem, const Dataset& data, Index target, ThreadPool& pool)
+      : GramSet(data.rows()),
+        problem_(problem),
+        data_(data),
+        target_(target),
+        pool_(pool),
+        cross_(problem.cross(target)) {}
+
+  void choose(std::vector<Index>& columns) override {
+    if (std::ranges::includes(columns_, columns)) {
+      columns = columns_;
+      return;
+    }
+    columns_ = columns;
+    const Index size = std::ssize(columns);
+    const Symmetric sums = measure();
+    const Profile& profile = problem_.statistics();
+    origin_.assign(2 * size, 0);
+    products_.assign(2 * size * size, 0);
+    cells_.resize(size);
+    std::iota(cells_.begin(), cells_.end(), 0);
+    rows_.clear();
+    for (Index a = 0; a < size; ++a) {
+      double* row = &products_[2 * size * a];
+      const double rest = profile.weight * profile.centre.low[columns[a]];
+      for (Index b = 0; b < size; ++b) {
+        row[b] = sums(a, b).high - rest * profile.centre.low[columns[b]];
+      }
+      row[size + a] = -1;
+      rows_.push_back(row);
+      origin_[a] = cross_[columns[a]];
+    }
+  }
+
+  [[nodiscard]] std::vector<Array> correlations(std::span<const Array> states) const override {
+    std::vector<Array> each;
+    for (const Array& state : states) {
+      Array coef(data_.features());
+      for (Index a = 0; a < std::ssize(columns_); ++a) {
+        coef[columns_[a]] = state[columns_.size() + a];
+      }
+      each.push_back(columns_.empty() ? cross_ : problem_.correlation(target_, coef));
+    }
+    return each;
+  }
+
+  [[nodiscard]] double residual_squares(const Array& coef, const Array& state) const override {
+    double squares = problem_.statistics().squares[data_.features() + target_];
+    for (Index a = 0; a < std::ssize(columns_); ++a) {
+      squares -= coef[columns_[a]] * (origin_[a] + state[a]);
+    }
+    return std::max(squares, 0.0);
+  }
+
+ private:
+  /// About the centre as rounded to double.
+  [[nodiscard]] Symmetric measure() const {
+    const Index size = std::ssize(columns_);
+    const auto fill = [&](Range rows, Panel& panel) {
+      for (Index a = 0; a < size; ++a) {
+        const Range column{columns_[a], columns_[a] + 1};
+        data_.x().read_columns(rows, column, problem_.statistics().centre.high.data(),
+                               panel.slice(a, 1).high, 0);
+      }
+      if (data_.weights() == nullptr) return;
+      Array roots(padded(rows.size()));
+      data_.read_weights(rows, roots.data());
+      kernels().take_roots(roots.data(), nullptr, std::ssize(roots));
+      kernels().transform(panel.vectors, std::ssize(roots), {}, {roots.data(), 0, 1}, true);
+    };
+    const auto locate = [&](Range rows, Index bytes, std::vector<const char*>& stretches) {
+      for (const Index j : columns_) data_.x().locate(rows, {j, j + 1}, bytes, stretches);
+    };
+    return gram({size, size, {0, data_.rows()}, fill, locate}, Precision::standard, pool_).shared;
+  }
+
+  const ColumnProblem& problem_;
+  const Dataset& data_;
+  Index target_;
+  ThreadPool& pool_;
+  Array cross_;
+  std::vector<Index> columns_;
+  Array products_;
+};
+
+}  // namespace
+
+std::unique_ptr<WorkingSet> TallProblem::working_set(Index target) const {
+  return std::make_unique<ChosenColumns>(*this, data_, target, pool_);
+}
+
+/// Where all the moments cost only a few rounds, every candidate joins at once. Otherwise so many
+/// do that their products cost about as much as the pass that ends the round.
+CoordinateProblem::Schedule TallProblem::schedule() const {
+  const Index p = data_.features();
+  return {1, 1, p <= 500 ? p : static_cast<Index>(std::sqrt(32 * static_cast<double>(p)))};
+}
+
+}  // namespace gramfit::detail

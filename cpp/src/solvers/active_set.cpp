@@ -1,0 +1,144 @@
+#include "solvers/active_set.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace gramfit::detail {
+namespace {
+
+constexpr int kMostRefinements = 3;
+
+}  // namespace
+
+bool ActiveSetSolver::in_support(Index column) const {
+  const Index a = subproblem_.position[column];
+  return a >= 0 && subproblem_.coef[a] != 0;
+}
+
+double ActiveSetSolver::ridge(Index position) const {
+  const Term& term = subproblem_.terms[position];
+  return subproblem_.kkt.l2(term) + damping_ * subproblem_.kkt.curvature(term);
+}
+
+ActiveSetSolver::Costs ActiveSetSolver::costs() const {
+  const auto size =
+      static_cast<double>(std::ssize(subproblem_.coef) - std::ranges::count(subproblem_.coef, 0.0));
+  const auto staying =
+      static_cast<double>(std::ranges::count_if(members_, [&](Index j) { return in_support(j); }));
+  const double entering = size - staying;
+  const double leaving = static_cast<double>(members_.size()) - staying;
+  const double product = subproblem_.set->costs().product;
+  const double solve = size * (10 + 0.06 * size);
+  constexpr double kNever = std::numeric_limits<double>::infinity();
+  if (!fits_in_memory(4 * size * size)) return {kNever, kNever};
+  const bool current = strength_ == subproblem_.kkt.l2(kUnitTerm);
+  return {current ? (2 + entering + 2 * leaving) * solve + entering * size * product : kNever,
+          2 * solve + size * size * (2 + product / 2 + size / 200)};
+}
+
+double ActiveSetSolver::cost() const {
+  const Costs each = costs();
+  return std::min(each.update, each.rebuild);
+}
+
+std::vector<Index> ActiveSetSolver::positions() const {
+  std::vector<Index> list;
+  std::vector<bool> listed(subproblem_.coef.size());
+  for (const Index column : members_) {
+    list.push_back(subproblem_.position[column]);
+    listed[list.back()] = true;
+  }
+  for (Index a = 0; a < std::ssize(listed); ++a) {
+    if (subproblem_.coef[a] != 0 && !listed[a]) list.push_back(a);
+  }
+  // The largest go first, being the least likely to leave, since late columns are cheap to drop.
+  std::ranges::stable_sort(list.begin() + std::ssize(members_), list.end(), {}, [&](Index a) {
+    return -std::abs(subproblem_.coef[a]) * subproblem_.terms[a].length;
+  });
+  return list;
+}
+
+void ActiveSetSolver::drop(Index member) {
+  factor_.remove(member);
+  members_.erase(members_.begin() + member);
+  pool_.poll();
+}
+
+bool ActiveSetSolver::update() {
+  for (Index i = std::ssize(members_) - 1; i >= 0; --i) {
+    if (!in_support(members_[i])) drop(i);
+  }
+  const std::vector<Index> list = positions();
+  const Index size = std::ssize(list);
+  const Index first = std::ssize(members_);
+  if (first == size) return true;
+  Array rows((size - first) * size);
+  subproblem_.set->products(list, first, {rows.data(), size, size - first});
+  for (Index i = first; i < size; ++i) {
+    double* row = &rows[(i - first) * size];
+    row[i] += ridge(list[i]);
+    if (!factor_.append(row, 0)) return false;
+    members_.push_back(subproblem_.columns[list[i]]);
+    pool_.poll();
+  }
+  return true;
+}
+
+bool ActiveSetSolver::rebuild() {
+  members_.clear();
+  const std::vector<Index> list = positions();
+  const Index size = std::ssize(list);
+  strength_ = subproblem_.kkt.l2(kUnitTerm);
+  factor_ = Cholesky(size);
+  if (size == 0) return true;
+  subproblem_.set->products(list, 0, factor_.vectors());
+  for (Index i = 0; i < size; ++i) {
+    factor_.row(i)[i] += ridge(list[i]);
+    members_.push_back(subproblem_.columns[list[i]]);
+  }
+  return factor_.factor(0, pool_);
+}
+
+void ActiveSetSolver::solve() {
+  const Costs each = costs();
+  for (bool done = each.update < each.rebuild ? update() : rebuild(); !done; done = rebuild()) {
+    damping_ *= 100;
+    pool_.poll();
+  }
+  const KktCheck& kkt = subproblem_.kkt;
+  std::vector<Index> list = positions();
+  Array kkt_residuals;
+  for (const Index a : list) kkt_residuals.push_back(subproblem_.kkt_residual(a));
+  for (int refinements = 0; refinements <= kMostRefinements;) {
+    Array step = kkt_residuals;
+    factor_.solve(step.data());
+    double fraction = 1;
+    Index blocker = -1;
+    for (Index i = 0; i < std::ssize(list); ++i) {
+      const double reach = -subproblem_.coef[list[i]] / step[i];
+      if (reach > 0 && reach < fraction && kkt.is_nonsmooth(subproblem_.terms[list[i]])) {
+        fraction = reach;
+        blocker = i;
+      }
+    }
+    bool settled = true;
+    for (Index i = std::ssize(list) - 1; i >= 0; --i) {
+      const Term& term = subproblem_.terms[list[i]];
+      double& coef = subproblem_.coef[list[i]];
+      const bool negative = coef < 0;
+      coef += fraction * step[i];
+      kkt_residuals[i] += fraction * (damping_ * kkt.curvature(term) * step[i] - kkt_residuals[i]);
+      settled = settled && std::abs(kkt_residuals[i]) <= kkt.noise(term);
+      if (i != blocker && !(kkt.is_nonsmooth(term) && (negative ? coef >= 0 : coef <= 0))) continue;
+      coef = 0;
+      drop(i);
+      list.erase(list.begin() + i);
+      kkt_residuals.erase(kkt_residuals.begin() + i);
+    }
+    if (blocker >= 0) continue;
+    if (settled) break;
+    ++refinements;
+  }
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,49 @@
+// The exact finish: with the signs of the coefficients fixed, the minimum is a linear solve.
+#pragma once
+
+#include <vector>
+
+#include "linalg/cholesky.hpp"
+#include "problem/subproblem.hpp"
+
+namespace gramfit::detail {
+
+/// Keeps a Cholesky factor of the support from one solve to the next, and updates it as columns
+/// come and go.
+class ActiveSetSolver {
+ public:
+  ActiveSetSolver(Subproblem& subproblem, ThreadPool& pool)
+      : subproblem_(subproblem), pool_(pool) {}
+
+  /// Roughly, in nanoseconds, for the present support.
+  [[nodiscard]] double cost() const;
+  /// Goes to the minimum over the support, dropping each coefficient that reaches zero on the way.
+  /// Leaves the state out of date.
+  void solve();
+
+ private:
+  struct Costs {
+    double update;
+    double rebuild;
+  };
+  [[nodiscard]] Costs costs() const;
+  [[nodiscard]] bool in_support(Index column) const;
+  [[nodiscard]] double ridge(Index position) const;
+  /// The members' positions in the working set, then those of the rest of the support.
+  [[nodiscard]] std::vector<Index> positions() const;
+  bool update();
+  bool rebuild();
+  void drop(Index member);
+
+  Subproblem& subproblem_;
+  ThreadPool& pool_;
+  /// The factor's columns, and the strength of the quadratic penalty that it holds.
+  std::vector<Index> members_;
+  double strength_ = 0;
+  Cholesky factor_{0};
+  /// Added to the diagonal, as a fraction of it. Where columns are dependent, the step then runs
+  /// far along the dependence, and stops where one of them reaches zero.
+  double damping_ = 1e-12;
+};
+
+}  // namespace gramfit::detail

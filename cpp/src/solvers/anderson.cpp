@@ -1,0 +1,102 @@
+#include "solvers/anderson.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "linalg/cholesky.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kMemory = 4;
+/// A difference that newer ones explain to within this fraction of its square is left out.
+constexpr double kRedundant = 1e-10;
+
+}  // namespace
+
+Anderson::Anderson(Subproblem& subproblem, WorkingSet::Positions active)
+    : subproblem_(subproblem), active_(active) {
+  for (const Index a : active) {
+    scales_.push_back(std::sqrt(subproblem.kkt.curvature(subproblem.terms[a])));
+    start_.push_back(subproblem.coef[a]);
+  }
+}
+
+void Anderson::record() {
+  Outcome now;
+  if (std::ssize(differences_) == kMemory) {
+    now = std::move(differences_.back());  // for its storage
+    differences_.pop_back();
+  }
+  now.state = subproblem_.state;
+  now.coef.resize(active_.size());
+  now.step.resize(active_.size());
+  for (Index i = 0; i < std::ssize(active_); ++i) {
+    now.coef[i] = subproblem_.coef[active_[i]];
+    now.step[i] = (now.coef[i] - start_[i]) * scales_[i];
+  }
+  start_ = now.coef;
+  Outcome earlier = std::exchange(latest_, std::move(now));
+  if (earlier.state.empty()) return;
+  add_scaled(earlier.step, -1, latest_.step);
+  add_scaled(earlier.coef, -1, latest_.coef);
+  add_scaled(earlier.state, -1, latest_.state);
+  differences_.push_front(std::move(earlier));
+}
+
+Array Anderson::mixing_weights() const {
+  Cholesky factor(0);
+  Array shares;
+  Array products;
+  for (const Outcome& each : differences_) {
+    products.clear();
+    for (Index k = 0; k <= factor.size(); ++k) {
+      products.push_back(dot(each.step, differences_[k].step));
+    }
+    if (!factor.append(products.data(), kRedundant * products.back())) break;
+    shares.push_back(-dot(each.step, latest_.step));
+  }
+  factor.solve(shares.data());
+  return shares;
+}
+
+void Anderson::step() {
+  record();
+  const Array shares = mixing_weights();
+  if (shares.empty()) return;
+  direction_.assign(active_.size(), 0);
+  image_.assign(subproblem_.state.size(), 0);
+  for (Index k = 0; k < std::ssize(shares); ++k) {
+    add_scaled(direction_, shares[k], differences_[k].coef);
+    add_scaled(image_, shares[k], differences_[k].state);
+  }
+
+  const KktCheck kkt = subproblem_.kkt;
+  const WorkingSet& set = *subproblem_.set;
+  double change = 0;
+  double ridge = 0;
+  double diagonal = 0;
+  for (Index i = 0; i < std::ssize(active_); ++i) {
+    const Term& term = subproblem_.terms[active_[i]];
+    const double from = start_[i];
+    const double to = from + direction_[i];
+    const bool crosses = from == 0 || std::signbit(from) != std::signbit(to);
+    if (crosses && to != 0 && kkt.is_nonsmooth(term)) {
+      set.move(active_[i], -to, image_);
+      direction_[i] = -from;
+    }
+    change += kkt.change(term, from, from + direction_[i], 0);
+    ridge += kkt.l2(term) * direction_[i] * direction_[i];
+    diagonal += kkt.curvature(term) * direction_[i] * direction_[i];
+  }
+  const double curvature = -set.along(active_, direction_, image_, image_);
+  subproblem_.kkt.observe_curvature((curvature + ridge) / diagonal);
+  change += curvature / 2 - set.along(active_, direction_, image_, subproblem_.state);
+  if (!(change <= kkt.objective_noise())) return;
+  add_scaled(start_, 1, direction_);
+  add_scaled(subproblem_.state, 1, image_);
+  for (Index i = 0; i < std::ssize(active_); ++i) subproblem_.coef[active_[i]] = start_[i];
+}
+
+}  // namespace gramfit::detail

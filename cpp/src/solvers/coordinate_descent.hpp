@@ -1,0 +1,34 @@
+// Coordinate descent on a working set, for one alpha or a path of them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "problem/problem.hpp"
+#include "support/thread_pool.hpp"
+
+namespace gramfit::detail {
+
+/// The solution at one alpha, by its coefficients that are not zero.
+struct Point {
+  [[nodiscard]] Array coef(Index features) const;
+
+  std::vector<Index> columns;
+  std::vector<double> values;
+  Extended intercept;
+  Index iterations = 0;
+  double accuracy = 0;
+};
+
+/// The alphas replace the penalty's own, and must not rise.
+std::vector<Point> descend_path(const CoordinateProblem& problem, Index target,
+                                const Options& options, std::span<const double> alphas,
+                                ThreadPool& pool);
+
+/// Empty if the working set would exceed `most_columns`.
+std::optional<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
+                                           const Options& options, Index most_columns,
+                                           ThreadPool& pool);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,204 @@
+#include "solvers/gradient_descent.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "linalg/lanczos.hpp"
+#include "penalty/penalty.hpp"
+#include "solvers/progress.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// What both kinds of descent keep.
+struct Run {
+  Run(const Problem& problem, Index target, const Options& options)
+      : problem(problem),
+        target(target),
+        statistics(problem.statistics()),
+        terms(terms_of(statistics, options.penalty)),
+        cross(problem.cross(target)),
+        now({statistics, target, terms, options.penalty}, cross) {}
+
+  [[nodiscard]] Index features() const { return statistics.features(); }
+
+  /// With the best intercept for the coefficients.
+  [[nodiscard]] double cost() const {
+    double rss = statistics.squares[features() + target];
+    double penalty = 0;
+    for (Index j = 0; j < features(); ++j) {
+      rss -= now.coef[j] * (cross[j] + now.correlation[j]);
+      penalty += now.kkt.penalty(terms[j], now.coef[j]);
+    }
+    return (std::max(rss, 0.0) / 2 + penalty) / statistics.weight;
+  }
+
+  /// The objective's curvature between two points, over sum(step^2 / scales).
+  [[nodiscard]] double curvature(const Progress& from, const Progress& to,
+                                 const Array& scales) const {
+    double along = 0;
+    double across = 0;
+    for (Index j = 0; j < features(); ++j) {
+      if (scales[j] == 0) continue;
+      const double step = to.coef[j] - from.coef[j];
+      const double fall = from.correlation[j] - to.correlation[j];
+      along += step * (fall + now.kkt.l2(terms[j]) * step);
+      across += step * (step / scales[j]);
+    }
+    return across > 0 ? along / across : 0;
+  }
+
+  [[nodiscard]] Solution solution(const Descent& descent) {
+    Solution result = now.solution(problem, target, terms, descent);
+    result.cost_history = std::move(history);
+    return result;
+  }
+
+  const Problem& problem;
+  Index target;
+  const Statistics& statistics;
+  std::vector<Term> terms;
+  Array cross;
+  Progress now;
+  std::vector<double> history;
+};
+
+/// Two over the largest eigenvalue of the cost's Hessian in the intercept and the coefficients.
+double largest_stable_rate(const Run& run, bool fit_intercept, ThreadPool& pool) {
+  const Index p = run.features();
+  const Array& mean = run.statistics.centre.high;
+  const auto hessian = [&](const Array& vector) {
+    const Array coef(vector.begin(), vector.end() - 1);
+    const double shift = fit_intercept ? vector[p] + kernels().dot(mean.data(), coef.data(), p) : 0;
+    Array image = run.problem.correlation(Problem::kNoTarget, coef);
+    for (Index j = 0; j < p; ++j) {
+      const double centred = run.now.kkt.l2(run.terms[j]) * coef[j] - image[j];
+      image[j] = centred / run.statistics.weight + mean[j] * shift;
+    }
+    image.push_back(shift);
+    pool.poll();
+    return image;
+  };
+  return 2 / largest_eigenvalue(p + 1, hessian);
+}
+
+}  // namespace
+
+Solution textbook_descent(const Problem& problem, Index target, const Options& options, double rate,
+                          ThreadPool& pool) {
+  Run run(problem, target, options);
+  Progress& now = run.now;
+  KktCheck& kkt = now.kkt;
+  const Index p = run.features();
+  const double weight = run.statistics.weight;
+  const Array& mean = run.statistics.centre.high;
+  const Array scales = kkt.step_scales(run.terms, {});
+  const double target_size =
+      std::sqrt(run.statistics.squares[p + target] / weight) + std::abs(mean[p + target]);
+  // With an intercept, a constant target gives errors nothing else to be relative to.
+  kkt.widen(std::abs(mean[p + target]) * std::sqrt(weight));
+
+  // The problem's residuals are centred, and the textbook's are those plus their mean.
+  double intercept = 0;
+  double mean_residual = mean[p + target];
+  run.history.push_back(run.cost() + mean_residual * mean_residual / 2);
+  for (bool stable = false;; ++now.iterations) {
+    pool.poll();
+    now.measure(run.terms);
+    const double excess = std::abs(mean_residual) - 8 * kEpsilon * std::abs(intercept);
+    if (excess > 0) now.accuracy = std::max(now.accuracy, excess / target_size);
+    if (now.accuracy <= options.descent.tol || now.iterations >= options.descent.max_iter) break;
+
+    const Progress before = now;
+    for (Index j = 0; j < p; ++j) {
+      const Term& term = run.terms[j];
+      const double slope = (now.correlation[j] - kkt.l2(term) * now.coef[j]) / weight;
+      now.coef[j] = kkt.soft_threshold(now.coef[j] + rate * (slope + mean[j] * mean_residual),
+                                       rate * kkt.l1(term) / weight);
+    }
+    intercept += rate * mean_residual;
+    mean_residual = mean[p + target] - intercept - kernels().dot(mean.data(), now.coef.data(), p);
+    now.correlation = problem.correlation(target, now.coef);
+    kkt.observe_curvature(run.curvature(before, now, scales));
+
+    const double cost = run.cost() + mean_residual * mean_residual / 2;
+    if (cost >= run.history.back()) kkt.allow_more_noise();
+    if (!stable && !(cost <= run.history.back())) {  // divergence, or else rounding
+      const double limit = largest_stable_rate(run, options.fit_intercept, pool);
+      if (rate >= limit) {
+        throw Divergence(text("gradient descent diverges at learning_rate ", rate,
+                              "; the largest stable rate for this data is ", limit,
+                              ". Give a smaller one, or 'auto'"),
+                         limit);
+      }
+      stable = true;
+    }
+    run.history.push_back(cost);
+  }
+  Solution result = run.solution(options.descent);
+  result.intercept = intercept;
+  result.correction = 0;
+  result.rss += weight * mean_residual * mean_residual;
+  result.dual_gap += mean_residual * mean_residual / 2;
+  return result;
+}
+
+Solution accelerated_descent(const Problem& problem, Index target, const Options& options,
+                             std::span<const Index> collinear, ThreadPool& pool) {
+  Run run(problem, target, options);
+  Progress& now = run.now;
+  KktCheck& kkt = now.kkt;
+  const Index p = run.features();
+  const Array scales = kkt.step_scales(run.terms, collinear);
+  const Array own_scales = kkt.step_scales(run.terms, {});
+  run.history.push_back(run.cost());
+
+  // Correlations are affine in the coefficients, so the point ahead costs no pass of its own.
+  Progress ahead = now;
+  Progress next = now;
+  double steepest = 1;
+  for (double run_length = 0; !now.finished(run.terms, options.descent); ++now.iterations) {
+    for (bool accepted = false; !accepted;) {
+      pool.poll();
+      for (Index j = 0; j < p; ++j) {
+        const Term& term = run.terms[j];
+        const double rate = scales[j] / steepest;
+        const double slope = ahead.correlation[j] - kkt.l2(term) * ahead.coef[j];
+        next.coef[j] = kkt.soft_threshold(ahead.coef[j] + rate * slope, rate * kkt.l1(term));
+      }
+      next.correlation = problem.correlation(target, next.coef);
+      // No true curvature exceeds the trace, so what does is rounding.
+      const double met = std::min(run.curvature(ahead, next, scales), static_cast<double>(p));
+      double change = 0;
+      for (Index j = 0; j < p; ++j) {
+        change += kkt.change(run.terms[j], now.coef[j], next.coef[j],
+                             (now.correlation[j] + next.correlation[j]) / 2);
+      }
+      if (met > steepest) {
+        steepest = 1.1 * met;
+      } else if (change > 0 && run_length > 0) {  // momentum has overshot
+        ahead = now;
+        run_length = 0;
+      } else {
+        accepted = true;
+        if (change >= 0) kkt.allow_more_noise();
+      }
+    }
+    kkt.observe_curvature(run.curvature(now, next, own_scales));
+    const double momentum = run_length / (run_length + 3);
+    run_length += 1;
+    for (Index j = 0; j < p; ++j) {
+      ahead.coef[j] = next.coef[j] + momentum * (next.coef[j] - now.coef[j]);
+      ahead.correlation[j] =
+          next.correlation[j] + momentum * (next.correlation[j] - now.correlation[j]);
+    }
+    now.coef.swap(next.coef);
+    now.correlation.swap(next.correlation);
+    // The step is known to descend, to more digits than the cost itself has.
+    run.history.push_back(std::min(run.cost(), run.history.back()));
+  }
+  return run.solution(options.descent);
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,76 @@
+#include "solvers/inner_solver.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "solvers/anderson.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// A sweep that leaves more than this fraction of the error is slow.
+constexpr double kSlow = 0.25;
+/// Iterating to the end takes at least about this many sweeps.
+constexpr double kFewestSweeps = 15;
+/// In nanoseconds: no caller notices this much.
+constexpr double kInstant = 30'000;
+
+}  // namespace
+
+double InnerSolver::survey() {
+  subproblem_.refresh();
+  active_.clear();
+  std::vector<Index> idle;
+  double worst = 0;
+  for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) {
+    const double error = subproblem_.kkt.error(subproblem_.terms[a], subproblem_.kkt_residual(a));
+    (error > 0 || subproblem_.coef[a] != 0 ? active_ : idle).push_back(a);
+    worst = std::max(worst, error);
+  }
+  // One that joins late sets the iteration back, which costs more than visiting a few in vain.
+  if (idle.size() < active_.size()) active_.insert(active_.end(), idle.begin(), idle.end());
+  return worst;
+}
+
+void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
+  const WorkingSet::Costs costs = subproblem_.set->costs();
+  const double sweep_cost = costs.update * static_cast<double>(active_.size());
+  const double free = kInstant + costs.allowance + kFewestSweeps * sweep_cost;
+  std::optional<Anderson> anderson;
+  double error = std::numeric_limits<double>::infinity();
+  double finish_cost = 0;
+  for (Index sweeps = 1; iterations < max_iter; ++sweeps) {
+    pool_.poll();
+    ++iterations;
+    credit_ += sweep_cost;
+    const double before = std::exchange(error, subproblem_.set->sweep(subproblem_, active_));
+    if (anderson) {
+      if (error > tol) anderson->step();
+    } else if (sweeps > 2 && error > kSlow * before) {
+      anderson.emplace(subproblem_, active_);
+    }
+    if (finish_cost <= 4 * (free + credit_) || sweeps % 16 == 0) finish_cost = active_set_.cost();
+    if (finish_cost <= free + credit_ && iterations < max_iter) {
+      active_set_.solve();
+      credit_ = 0;
+      ++iterations;
+      return;
+    }
+    if (error <= tol) return;
+    if (iterations % 16 == 0) subproblem_.kkt.calibrate(subproblem_.terms, subproblem_.coef);
+  }
+}
+
+double InnerSolver::solve(double tol, Index max_iter, Index& iterations) {
+  credit_ /= 2;
+  for (double before = std::numeric_limits<double>::infinity();;) {
+    const double error = survey();
+    if (error <= tol || iterations >= max_iter) return error;
+    if (error >= std::exchange(before, error)) subproblem_.kkt.allow_more_noise();
+    iterate(tol, max_iter, iterations);
+  }
+}
+
+}  // namespace gramfit::detail
