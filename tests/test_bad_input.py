@@ -37,7 +37,7 @@ def spoiled(array, place, value, dtype=float):
         ((X.astype("datetime64[D]"), Y), "datetime64"),
         ((X, Y, spoiled(np.ones(6), 3, -1)), "negative weight -1 at row 3"),
         ((X, Y, spoiled(np.ones(6), 3, np.inf)), "sample_weight contains infinity at row 3"),
-        ((X, Y, np.zeros(6)), "sample_weight of zero"),
+        ((X, Y, np.zeros(6)), "sample_weight is zero in every row"),
         ((X, Y, np.ones(5)), "sample_weight has 5 values"),
         ((X * [1, 1e200], Y), "column 1 are too large"),
         ((X * [1e-200, 1], Y), "column 0 are too small"),

@@ -42,7 +42,7 @@ def test_rounding_does_not_decide_the_score_of_a_flat_target():
 def test_bad_input():
     with pytest.raises(ValueError, match="fitted contains NaN at row 2"):
         metrics.r2_score(Y, np.where(A == 3, np.nan, A))
-    with pytest.raises(ValueError, match="give one for each value"):
+    with pytest.raises(ValueError, match="Give one for each value"):
         metrics.r2_score(Y, A[:5])
     with pytest.raises(ValueError, match="no rows"):
         metrics.r2_score([], [])

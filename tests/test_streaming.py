@@ -371,7 +371,7 @@ def test_a_column_that_changes_type_is_refused(stream, first, later):
 
 
 def test_differences_too_small_to_square_do_not_pass_for_a_constant(stream):
-    with pytest.raises(gf.BadValueError, match="X, column 1 differ by too little"):
+    with pytest.raises(gf.BadValueError, match="X, column 1 are too close together"):
         stream(gf.LinearRegression(), cut(1, columns(B, A * 1e-170), Y))
 
 

@@ -9,19 +9,38 @@
 
 namespace gramfit {
 
-/// Data or options that cannot be fitted. The message names the place and the way out.
-class InvalidInput : public std::invalid_argument {
+/// An error's message in parts, for an interface that words it in its own terms.
+struct Diagnosis {
+  /// The argument at fault, such as "alpha", "X" or "sample_weight". It may be empty.
+  std::string subject;
+  /// What is wrong with it, to follow the subject: "is -1".
+  std::string problem;
+  /// The way out, as a sentence with no full stop. It may be empty.
+  std::string remedy;
+
+  [[nodiscard]] std::string message() const {
+    return (subject.empty() ? "" : subject + " ") + problem + (remedy.empty() ? "" : ". " + remedy);
+  }
+};
+
+/// Data or options that cannot be fitted.
+class InvalidInput : public std::invalid_argument, public Diagnosis {
  public:
-  using std::invalid_argument::invalid_argument;
+  InvalidInput(const std::string& message, const Diagnosis& parts)
+      : std::invalid_argument(message), Diagnosis(parts) {}
+  explicit InvalidInput(const Diagnosis& parts) : InvalidInput(parts.message(), parts) {}
+  explicit InvalidInput(const std::string& problem) : InvalidInput(Diagnosis{"", problem, ""}) {}
 };
 
 /// A cell that is NaN or infinite, a negative weight, or a column too large or small to square.
+/// `problem` is what the cell holds, such as "NaN", or what the column's values are.
 class BadValue : public InvalidInput {
  public:
   enum class Argument : std::uint8_t { x, y, weights };
 
-  BadValue(const std::string& message, Argument argument, Index row, Index column)
-      : InvalidInput(message), argument(argument), row(row), column(column) {}
+  BadValue(const std::string& message, const Diagnosis& parts, Argument argument, Index row,
+           Index column)
+      : InvalidInput(message, parts), argument(argument), row(row), column(column) {}
 
   Argument argument;
   /// Counted from 0; -1 where the whole column is at fault.
@@ -30,9 +49,10 @@ class BadValue : public InvalidInput {
 };
 
 /// The problem needs more memory than the process may use. Thrown before any is taken.
-class TooLarge : public std::length_error {
+class TooLarge : public std::length_error, public Diagnosis {
  public:
-  using std::length_error::length_error;
+  explicit TooLarge(const Diagnosis& parts)
+      : std::length_error(parts.message()), Diagnosis(parts) {}
 };
 
 /// Gradient descent cannot converge at the given learning rate.

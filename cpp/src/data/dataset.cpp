@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "data/sparse.hpp"
+#include "support/errors.hpp"
 #include "support/memory.hpp"
-#include "support/text.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -15,20 +15,13 @@ using Argument = BadValue::Argument;
 
 constexpr Index kScanRows = 256;
 
-const char* name_of(Argument argument) {
-  if (argument == Argument::weights) return "sample_weight";
-  return argument == Argument::x ? "X" : "y";
-}
-
 [[noreturn]] void refuse_cell(const Matrix& matrix, Argument argument, Index row, Index column,
                               double value) {
   const std::string what = std::isnan(value)   ? "NaN"
                            : std::isinf(value) ? "infinity"
                                                : text("the negative weight ", value);
   const bool has_columns = argument == Argument::x || matrix.cols() > 1;
-  throw BadValue(text(name_of(argument), " contains ", what, " at row ", row,
-                      has_columns ? text(", column ", column) : "", ". Replace it or drop the row"),
-                 argument, row, column);
+  refuse_value(argument, row, has_columns ? column : -1, what, "Replace it or drop the row");
 }
 
 double cell(const Matrix& matrix, Index row, Index column) {
@@ -53,8 +46,8 @@ Index first_observation(const Matrix* weights, Range rows) {
 
 std::shared_ptr<const Matrix> checked_weights(const DenseView& weights, Index rows) {
   if (weights.rows != rows || weights.cols != 1) {
-    throw InvalidInput(text("sample_weight has ", weights.rows * weights.cols,
-                            " values, but X has ", rows, " rows; give one weight for each row"));
+    refuse(Subject{"sample_weight"}, "has ", weights.rows * weights.cols, " values, but X has ",
+           rows, " rows", Remedy{"Give one weight for each row"});
   }
   return std::make_shared<DenseMatrix>(weights);
 }
@@ -66,12 +59,13 @@ Dataset::Dataset(const Data& data)
       y_(std::make_shared<DenseMatrix>(data.y)),
       skip_zero_weight_(data.skip_zero_weight && data.weights) {
   if (y_->rows() != rows()) {
-    throw InvalidInput(
-        text("X has ", rows(), " rows, but y has ", y_->rows(), "; give one target for each row"));
+    refuse(Subject{"X"}, "has ", rows(), " rows, but y has ", y_->rows(),
+           Remedy{"Give one target for each row"});
   }
-  if (rows() == 0) throw InvalidInput("X has no rows (0 samples); a fit needs at least one");
-  if (features() == 0) throw InvalidInput("X has no columns; a fit needs at least one");
-  if (targets() == 0) throw InvalidInput("y has no columns; a fit needs at least one");
+  if (rows() == 0)
+    refuse(Subject{"X"}, "has no rows (0 samples)", Remedy{"A fit needs at least one"});
+  if (features() == 0) refuse(Subject{"X"}, "has no columns", Remedy{"A fit needs at least one"});
+  if (targets() == 0) refuse(Subject{"y"}, "has no columns", Remedy{"A fit needs at least one"});
   if (data.weights) weights_ = checked_weights(*data.weights, rows());
 }
 
@@ -164,16 +158,16 @@ void Dataset::refuse_bad_cells(ThreadPool& pool) const {
 void Dataset::refuse_magnitude(Index column, bool too_large) const {
   const Argument argument = column < features() ? Argument::x : Argument::y;
   if (argument == Argument::y) column -= features();
-  throw BadValue(text("the values of ", name_of(argument), ", column ", column, " are too ",
-                      too_large ? "large" : "small", " to square in double precision. Rescale them",
-                      weights_ ? ", or the weights," : "", " to between 1e-120 and 1e120"),
-                 argument, -1, column);
+  refuse_value(
+      argument, -1, column,
+      text("too ", too_large ? "large" : "small", " to square in double precision"),
+      text("Rescale them", weights_ ? ", or the weights," : "", " to between 1e-120 and 1e120"));
 }
 
 void require_observations(Index rows) {
   if (rows == 0) {
-    throw InvalidInput(
-        "every row has a sample_weight of zero; give at least one a positive weight");
+    refuse(Subject{"sample_weight"}, "is zero in every row",
+           Remedy{"Give at least one a positive weight"});
   }
 }
 

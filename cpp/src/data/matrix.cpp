@@ -4,9 +4,8 @@
 
 #include "data/dense.hpp"
 #include "data/sparse.hpp"
-#include "gramfit/errors.hpp"
+#include "support/errors.hpp"
 #include "support/memory.hpp"
-#include "support/text.hpp"
 
 namespace gramfit {
 
@@ -20,18 +19,18 @@ MatrixView::MatrixView(std::vector<DenseView> blocks) : blocks_(std::move(blocks
   if (!blocks_.empty()) rows_ = blocks_.front().rows;
   for (const DenseView& block : blocks_) {
     if (block.rows < 0 || block.cols < 0) {
-      throw InvalidInput(text("a view has the negative shape ", block.rows, " x ", block.cols));
+      detail::refuse("a view has the negative shape ", block.rows, " x ", block.cols);
     }
     if (block.data == nullptr && block.rows > 0 && block.cols > 0) {
-      throw InvalidInput(text("a view of ", block.rows, " x ", block.cols, " has a null pointer"));
+      detail::refuse("a view of ", block.rows, " x ", block.cols, " has a null pointer");
     }
     const bool floats = block.element == Element::f64 || block.element == Element::f32;
     if (block.gaps.marks != nullptr && (floats || block.element == Element::indicator)) {
-      throw InvalidInput("gaps are for integers; mark a missing float with NaN");
+      detail::refuse("gaps are for integers", detail::Remedy{"Mark a missing float with NaN"});
     }
     if (block.rows != rows_) {
-      throw InvalidInput(text("X column ", cols_, " has ", block.rows, " rows, but column 0 has ",
-                              rows_, "; give every column the same rows"));
+      detail::refuse("X column ", cols_, " has ", block.rows, " rows, but column 0 has ", rows_,
+                     detail::Remedy{"Give every column the same rows"});
     }
     offsets_.push_back(cols_);
     cols_ += block.cols;

@@ -5,9 +5,8 @@
 #include <numeric>
 
 #include "data/dense.hpp"
-#include "gramfit/errors.hpp"
+#include "support/errors.hpp"
 #include "support/extended.hpp"
-#include "support/text.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -15,7 +14,7 @@ namespace {
 using Position = Compressed::Position;
 
 [[noreturn]] void malformed(const std::string& fault) {
-  throw InvalidInput("X is a malformed sparse matrix: " + fault + ". Build it again");
+  refuse(Subject{"X"}, "is a malformed sparse matrix: ", fault, Remedy{"Build it again"});
 }
 
 /// Calls `body` with a pointer to an index array of either width.
@@ -60,10 +59,9 @@ const double* doubles(const DenseView& view, Index count, Array& copy) {
 
 /// Entries are held as doubles, and there is no shift to take from them first.
 [[noreturn]] void refuse_rounding(Index row, Index column) {
-  throw BadValue(
-      text("X contains an integer too long for a sparse matrix to hold exactly at row ", row,
-           ", column ", column, ". Pass X as dense, or subtract a round number from that column"),
-      BadValue::Argument::x, row, column);
+  refuse_value(BadValue::Argument::x, row, column,
+               "an integer too long for a sparse matrix to hold exactly",
+               "Pass X as dense, or subtract a round number from that column");
 }
 
 /// The first of so many values that no double equals, or -1.
@@ -188,8 +186,9 @@ SparseMatrix::SparseMatrix(const SparseView& view)
   constexpr Index kMost = std::numeric_limits<Position>::max();
   if (std::min(rows(), cols()) < 0) malformed("its shape is negative");
   if (std::max(rows(), cols()) > kMost) {
-    throw TooLarge(text("a sparse X may have at most ", kMost, " rows and as many columns, but is ",
-                        rows(), " x ", cols(), ". Fit it in chunks, or drop its empty columns."));
+    throw TooLarge(diagnosis("a sparse X may have at most ", kMost,
+                             " rows and as many columns, but is ", rows(), " x ", cols(),
+                             Remedy{"Fit it in chunks, or drop its empty columns"}));
   }
   if (view.format == SparseView::Format::coo) {
     given_ = from_coordinates(view);

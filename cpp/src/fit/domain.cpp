@@ -6,43 +6,12 @@
 #include "data/matrix.hpp"
 #include "moments/components.hpp"
 #include "penalty/penalty.hpp"
-#include "solvers/normal_equations.hpp"
-#include "support/random.hpp"
+#include "problem/model_moments.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 namespace detail {
 namespace {
-
-/// A relation may be out by this fraction of its terms' deviations, which leaves room for rows that
-/// lie far from the fitted ones.
-constexpr double kDrift = 1e-11;
-
-double deviation(const Statistics& statistics, Index j) {
-  return std::sqrt(statistics.squares[j] / statistics.weight);
-}
-
-/// Of a feature's cell in an outlying row.
-double size(const Statistics& statistics, Index j) {
-  return std::abs(statistics.centre.high[j]) + 8 * deviation(statistics, j);
-}
-
-/// How far from zero the term of a feature can take a relation that holds, for a factor of one.
-double allowance(const Statistics& statistics, Index j) {
-  return kDrift * deviation(statistics, j) +
-         8 * rounding_error(statistics.epsilon[j]) * size(statistics, j);
-}
-
-/// How far an constant feature may stray from its centre.
-double leeway(const Statistics& statistics, Index j) {
-  const double squares = statistics.squares[j];
-  const double epsilon = statistics.epsilon[j];
-  if (!is_constant(squares, statistics.centre.high[j], statistics.weight, epsilon)) {
-    return 1e-5 * deviation(statistics, 0);  // a null component, beside the first
-  }
-  const double furthest =
-      deviation(statistics, j) * std::sqrt(static_cast<double>(statistics.rows));
-  return std::max(allowance(statistics, j) + furthest, epsilon == kExact ? 1e-6 : 1e-100);
-}
 
 /// The features so small that rounding in a calculation on the largest could have made them.
 std::vector<Index> tiny_columns(const MomentsData& sums) {
@@ -63,49 +32,19 @@ std::vector<Index> tiny_columns(const MomentsData& sums) {
 }
 
 void refuse_beyond_limit(const Matrix& x, const Domain::Faint& faint) {
-  require(faint.column >= 0 && faint.column < x.cols(), "X has no column ", faint.column);
+  require(faint.column >= 0 && faint.column < x.cols(), Subject{"X"}, "has no column ",
+          faint.column);
   Array cells(padded(x.rows()));
   x.read_columns({0, x.rows()}, {faint.column, faint.column + 1}, nullptr, cells.data(), 0);
   for (Index i = 0; i < x.rows(); ++i) {
     if (!(std::abs(cells[i]) > faint.limit)) continue;
-    throw BadValue(text("X contains ", cells[i], " at row ", i, ", column ", faint.column,
-                        ". In the fit that column was far smaller and had no clear effect, as if "
-                        "it were rounding noise. Fit without it; after PCA, keep fewer components"),
-                   BadValue::Argument::x, i, faint.column);
+    refuse_value(BadValue::Argument::x, i, faint.column, text(cells[i]),
+                 "In the fit that column was far smaller and had no clear effect, as if it were "
+                 "rounding noise. Fit without it; after PCA, keep fewer components");
   }
 }
 
 }  // namespace
-
-Domain domain_of(const Statistics& statistics, std::span<const Array> dependences, double slack) {
-  const Index p = statistics.features();
-  const auto rows = static_cast<double>(statistics.rows);
-  std::vector<double> allowances(p);
-  for (Index j = 0; j < p; ++j) allowances[j] = allowance(statistics, j);
-
-  // Each relation is divided by its own tolerance, so that units do not matter, and multiplied by a
-  // random amount, so that breaches do not cancel.
-  Domain domain{.factors = std::vector<double>(p)};
-  const Array random = random_vector(p + std::ssize(dependences), p);
-  const auto amount = [&](Index i) {
-    domain.tolerance += 2 + random[i];
-    return 2 + random[i];
-  };
-  for (Index d = 0; d < std::ssize(dependences); ++d) {
-    double tolerance = 4 * slack * std::sqrt(rows / statistics.weight);
-    for (Index j = 0; j < p; ++j) tolerance += std::abs(dependences[d][j]) * allowances[j];
-    kernels().add_scaled(domain.factors.data(), amount(p + d) / tolerance, dependences[d].data(),
-                         p);
-  }
-  for (Index j = 0; j < p; ++j) {
-    if (statistics.constant[j]) domain.factors[j] = amount(j) / leeway(statistics, j);
-    domain.size += std::abs(domain.factors[j]) * size(statistics, j);
-  }
-  const Extended offset = -dot(ExtendedVector(domain.factors), statistics.centre);
-  domain.offset = offset.high;
-  domain.correction = offset.low;
-  return domain;
-}
 
 void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (!fit.moments) return;
@@ -136,14 +75,6 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
         std::abs(sums.mean.high[j]) + std::max(4 * std::sqrt(rows), 100.0) * deviation;
     (fit.domain ? *fit.domain : fit.domain.emplace()).faint.push_back({j, limit});
   }
-}
-
-Array random_coefficients(const Statistics& statistics) {
-  Array coef = random_vector(statistics.features(), statistics.features());
-  for (Index j = 0; j < statistics.features(); ++j) {
-    coef[j] = statistics.constant[j] ? 0 : coef[j] / std::sqrt(statistics.squares[j]);
-  }
-  return coef;
 }
 
 }  // namespace detail

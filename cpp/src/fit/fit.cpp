@@ -2,19 +2,20 @@
 
 #include "fit/solve.hpp"
 #include "penalty/penalty.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 
 Fit fit(const Data& data, const Options& options, const Execution& execution) {
   detail::ThreadPool pool(execution);
   const detail::Dataset dataset(data);
-  detail::check_options(options, dataset.features());
+  validate(options, dataset.features());
   return detail::solve(dataset, options, pool);
 }
 
 Fit fit(const Moments& moments, const Options& options, const Execution& execution) {
   detail::ThreadPool pool(execution);
-  detail::check_options(options, moments.features());
+  validate(options, moments.features());
   return detail::solve(moments.sums(), options, pool);
 }
 
@@ -24,10 +25,11 @@ Fit fit_passes(const ChunkSource& source, const Options& options, const Executio
 }
 
 Line fit_line(const DenseView& x, const DenseView& y, const Execution& execution) {
-  if (x.cols != 1 || y.cols != 1) throw InvalidInput("fit_line takes one column of x and one of y");
+  if (x.cols != 1 || y.cols != 1) detail::refuse("fit_line takes one column of x and one of y");
   const Solution line = fit({x, y}, {.solver = Solver::summation}, execution).targets.front();
   if (line.rank == 0) {
-    throw InvalidInput("all x are equal, so the slope is undefined; give at least two different x");
+    detail::refuse("all x are equal, so the slope is undefined",
+                   detail::Remedy{"Give at least two different x"});
   }
   return {line.coef.front(), line.intercept, line.r2};
 }

@@ -6,7 +6,7 @@
 #include "data/rounding.hpp"
 #include "linalg/gram.hpp"
 #include "penalty/penalty.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 namespace detail {
@@ -82,10 +82,12 @@ std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& 
                                            const std::optional<DenseView>& weights,
                                            const Execution& execution) {
   if (y.rows != fitted.rows || y.cols != fitted.cols) {
-    throw InvalidInput(detail::text("y is ", y.rows, " x ", y.cols, ", but the predictions are ",
-                                    fitted.rows, " x ", fitted.cols, "; give one for each value"));
+    detail::refuse(detail::Subject{"y"}, "is ", y.rows, " x ", y.cols, ", but the predictions are ",
+                   fitted.rows, " x ", fitted.cols, detail::Remedy{"Give one for each value"});
   }
-  if (y.rows == 0) throw InvalidInput("y has no rows; a score needs at least one");
+  if (y.rows == 0)
+    detail::refuse(detail::Subject{"y"}, "has no rows",
+                   detail::Remedy{"A score needs at least one"});
   detail::ThreadPool pool(execution);
   const detail::Dataset data({fitted, y, weights});
   const std::vector<double> medians = data.sample({0, y.rows}).medians;

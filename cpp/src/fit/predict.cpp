@@ -4,8 +4,8 @@
 
 #include "data/dataset.hpp"
 #include "gramfit/fit.hpp"
+#include "support/errors.hpp"
 #include "support/extended.hpp"
-#include "support/text.hpp"
 
 namespace gramfit {
 namespace detail {
@@ -19,15 +19,16 @@ void check_shapes(const MatrixView& x, const Predictor& model, std::span<double>
   const Index p = x.cols();
   const Index k = std::ssize(model.intercept);
   if (p == 0 || k == 0 || std::ssize(model.coef) != k * p) {
-    throw InvalidInput(text("X has ", p, " columns, but the model has ",
-                            std::ssize(model.coef) / std::max<Index>(k, 1), " coefficients"));
+    detail::refuse(detail::Subject{"X"}, "has ", p, " columns, but the model has ",
+                   std::ssize(model.coef) / std::max<Index>(k, 1), " coefficients");
   }
   if (!model.correction.empty() && std::ssize(model.correction) != k) {
-    throw InvalidInput(
-        text("the model has ", k, " intercepts, but ", model.correction.size(), " corrections"));
+    detail::refuse("the model has ", k, " intercepts, but ", model.correction.size(),
+                   " corrections");
   }
   if (std::ssize(out) != x.rows() * k) {
-    throw InvalidInput(text("out holds ", out.size(), " values, but needs ", x.rows() * k));
+    detail::refuse(detail::Subject{"out"}, "holds ", out.size(), " values, but needs ",
+                   x.rows() * k);
   }
 }
 
@@ -144,9 +145,9 @@ void residuals(const MatrixView& x, const DenseView& y, const Predictor& model,
                std::span<double> out, const Execution& execution) {
   detail::check_shapes(x, model, out);
   if (y.rows != x.rows() || y.cols != std::ssize(model.intercept)) {
-    throw InvalidInput(detail::text("y is ", y.rows, " x ", y.cols, ", but the predictions are ",
-                                    x.rows(), " x ", model.intercept.size(),
-                                    "; give one value for each"));
+    detail::refuse(detail::Subject{"y"}, "is ", y.rows, " x ", y.cols, ", but the predictions are ",
+                   x.rows(), " x ", model.intercept.size(),
+                   detail::Remedy{"Give one value for each"});
   }
   const detail::DenseMatrix observed(y);
   detail::evaluate(x, &observed, model, out, execution);

@@ -5,9 +5,9 @@
 #include <limits>
 #include <numeric>
 
-#include "fit/domain.hpp"
 #include "penalty/penalty.hpp"
-#include "solvers/normal_equations.hpp"
+#include "problem/model_moments.hpp"
+#include "problem/relations.hpp"
 
 namespace gramfit::detail {
 namespace {

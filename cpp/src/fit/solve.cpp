@@ -12,12 +12,14 @@
 #include "problem/chunk_problem.hpp"
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
+#include "problem/relations.hpp"
 #include "problem/tall_problem.hpp"
 #include "solvers/conjugate_gradient.hpp"
 #include "solvers/coordinate_descent.hpp"
 #include "solvers/dual.hpp"
 #include "solvers/gradient_descent.hpp"
 #include "solvers/refinement.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -258,7 +260,7 @@ Fit solve(const ChunkSource& source, const Options& options, ThreadPool& pool) {
   require(solver == Solver::gradient_descent || solver == Solver::conjugate_gradient,
           "repeated passes need the solver 'gd' or 'cg'");
   const ChunkProblem problem(source, options.fit_intercept, pool);
-  check_options(options, problem.statistics().features());
+  validate(options, problem.statistics().features());
   const auto centred = [&] { return ChunkProblem(source, true, pool); };
   return finished(descend_together(problem, solver, options, pool), options, centred, pool);
 }

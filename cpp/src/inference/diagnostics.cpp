@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "inference/regression.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 namespace detail {
@@ -93,10 +93,11 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   const Index n = dataset.rows();
   regression_->require_columns(dataset.features());
   if (dataset.targets() != 1 || regression_->sums->targets() != 1) {
-    throw InvalidInput("influence is for one target at a time; give y one column");
+    detail::refuse("influence is for one target at a time", detail::Remedy{"Give y one column"});
   }
   if (!left_out.empty() && std::ssize(left_out) != n) {
-    throw InvalidInput(text("left_out has ", left_out.size(), " marks, but X has ", n, " rows"));
+    detail::refuse(detail::Subject{"left_out"}, "has ", left_out.size(), " marks, but X has ", n,
+                   " rows");
   }
   detail::ThreadPool pool(execution);
   Influence result;
@@ -113,7 +114,8 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   });
   if (suspect) {
     dataset.refuse_bad_cells(pool);
-    throw InvalidInput("a residual overflows; pass the data that the model was fitted on");
+    detail::refuse("a residual overflows",
+                   detail::Remedy{"Pass the data that the model was fitted on"});
   }
   return result;
 }
@@ -166,12 +168,12 @@ std::vector<double> copy_cells(const MatrixView& x, std::span<const Index> rows,
                                Index count, const double* shift, const Execution& execution) {
   if (first < 0 || count < 0 || count > x.cols() - first ||
       std::ranges::any_of(rows, [&](Index row) { return row < 0 || row >= x.rows(); })) {
-    throw InvalidInput(text("a cell to take lies outside X, which is ", x.rows(), " x ", x.cols()));
+    detail::refuse("a cell to take lies outside X, which is ", x.rows(), " x ", x.cols());
   }
   const Index n = std::ssize(rows);
   const auto matrix = detail::Matrix::of(x);
   detail::require_memory(static_cast<double>(n) * static_cast<double>(count),
-                         text("A copy of ", n, " rows"), "Use fewer columns.");
+                         text("A copy of ", n, " rows"), "Use fewer columns");
   std::vector<double> result(n * count);
   detail::ThreadPool(execution).split(n, 4096, [&](Range own) {
     constexpr Index kLongestRun = 64;
@@ -199,8 +201,8 @@ std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index
 std::vector<double> take_from(const MatrixView& x, std::span<const Index> rows,
                               std::span<const double> origins, const Execution& execution) {
   if (std::ssize(origins) != x.cols()) {
-    throw InvalidInput(
-        text("origins has ", origins.size(), " values, but X has ", x.cols(), " columns"));
+    detail::refuse(detail::Subject{"origins"}, "has ", origins.size(), " values, but X has ",
+                   x.cols(), " columns");
   }
   return copy_cells(x, rows, 0, x.cols(), origins.data(), execution);
 }

@@ -6,7 +6,7 @@
 
 #include "inference/sandwich.hpp"
 #include "moments/accumulate.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 namespace detail {
@@ -14,8 +14,8 @@ namespace {
 
 void require_same(bool same, const std::string& difference) {
   if (same) return;
-  throw InvalidInput(text("this is not the data that the model was fitted on: ", difference,
-                          ". Pass the same X, y and sample_weight as the fit had"));
+  detail::refuse("this is not the data that the model was fitted on: ", difference,
+                 detail::Remedy{"Pass the same X, y and sample_weight as the fit had"});
 }
 
 /// Leaves room for cells that have been through single precision.
@@ -74,7 +74,8 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
                                           std::span<const Index> groups,
                                           const Execution& execution) const {
   if (covariance != Covariance::cluster && !groups.empty()) {
-    throw InvalidInput("groups is for the cluster covariance; choose that, or leave groups out");
+    detail::refuse(detail::Subject{"groups"}, "is for the cluster covariance",
+                   detail::Remedy{"Choose that, or leave groups out"});
   }
   detail::ThreadPool pool(execution);
   const detail::Dataset dataset(data);

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "penalty/penalty.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 
@@ -78,7 +78,7 @@ void Regression::describe_terms(const Factor& factor, const std::vector<bool>& c
 
 void Regression::require_columns(Index count) const {
   if (count == sums->features()) return;
-  throw InvalidInput(text("X has ", count, " columns, but the model has ", sums->features()));
+  refuse(Subject{"X"}, "has ", count, " columns, but the model has ", sums->features());
 }
 
 Regression::Leeway Regression::leeway(std::span<const double> epsilon) const {

@@ -7,7 +7,7 @@
 
 #include "gramfit/inference.hpp"
 #include "inference/rows.hpp"
-#include "solvers/normal_equations.hpp"
+#include "problem/model_moments.hpp"
 
 namespace gramfit::detail {
 

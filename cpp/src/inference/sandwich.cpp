@@ -7,7 +7,7 @@
 
 #include "inference/clusters.hpp"
 #include "linalg/gram.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -70,19 +70,19 @@ class Scores {
 /// The number of groups that hold an observation.
 Index count_clusters(const Dataset& data, std::span<const Index> groups) {
   if (std::ssize(groups) != data.rows()) {
-    throw InvalidInput(text("groups has ", groups.size(), " values, but X has ", data.rows(),
-                            " rows; give one group for each row"));
+    refuse(Subject{"groups"}, "has ", groups.size(), " values, but X has ", data.rows(), " rows",
+           Remedy{"Give one group for each row"});
   }
   for (Index i = 0; i < data.rows(); ++i) {
     if (groups[i] < 0 || groups[i] >= data.rows()) {
-      throw InvalidInput(text("groups holds ", groups[i], " at row ", i,
-                              "; number the groups from 0 to below the number of rows"));
+      refuse(Subject{"groups"}, "holds ", groups[i], " at row ", i,
+             Remedy{"Number the groups from 0 to below the number of rows"});
     }
   }
   std::vector<bool> seen(data.rows());
   each_observation(data, [&](Index i) { seen[groups[i]] = true; });
   const Index count = std::count(seen.begin(), seen.end(), true);
-  if (count < 2) throw InvalidInput("every row is in one group; clustering needs at least two");
+  if (count < 2) refuse("every row is in one group", Remedy{"Clustering needs at least two"});
   return count;
 }
 
@@ -93,7 +93,7 @@ VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index
   const Index vectors = dimension + 1;
   const Index count = std::ranges::max(groups) + 1;
   require_memory(static_cast<double>(count) * static_cast<double>(vectors),
-                 text("The scores of ", count, " groups"), "Use fewer groups, or HC3.");
+                 text("The scores of ", count, " groups"), "Use fewer groups, or HC3");
   const Index n = std::ssize(groups);
   const Index length = std::min(n, kBlockRows * std::clamp<Index>(2048 / vectors, 8, 256));
   VectorBuffer totals(vectors, count);

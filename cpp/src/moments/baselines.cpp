@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "gramfit/errors.hpp"
 #include "moments/moments_data.hpp"
+#include "support/errors.hpp"
 #include "support/range.hpp"
 
 namespace gramfit {
@@ -47,7 +47,7 @@ Moments with_baselines(const Moments& moments, std::span<const std::pair<Index, 
   Index next = 0;
   for (const auto& [first, count] : runs) {
     if (first < next || count < 0 || count > moments.features() - first) {
-      throw InvalidInput("runs of indicators must ascend, and lie among the features");
+      detail::refuse("runs of indicators must ascend, and lie among the features");
     }
     while (next < first) order.push_back(next++);
     order.push_back(-1);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "penalty/penalty.hpp"
+#include "data/rounding.hpp"
 
 namespace gramfit::detail {
 namespace {

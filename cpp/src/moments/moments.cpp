@@ -4,10 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "fit/precision.hpp"
-#include "gramfit/errors.hpp"
-#include "moments/groups.hpp"
-#include "support/text.hpp"
+#include "data/dataset.hpp"
+#include "moments/moments_data.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 
@@ -27,8 +26,8 @@ void each_vector(S& sums, const Visit& visit) {
   visit(sums.yy);
 }
 
-void require(bool holds, const char* fault) {
-  if (!holds) throw InvalidInput(text("the stored moments are inconsistent: ", fault));
+void require_stored(bool holds, const char* fault) {
+  if (!holds) detail::refuse("the stored moments are inconsistent: ", fault);
 }
 
 /// Whether the cross-products could have come from data, as far as pairs of columns can tell.
@@ -52,19 +51,22 @@ MomentsData restore(const MomentsRecord& record) {
   const Index p = record.features;
   const Index k = record.targets;
   const Index size = std::ssize(record.high);
-  require(p > 0 && k > 0 && p == std::ssize(record.epsilon) && k < size / p &&
-              size == 1 + p + k + detail::Symmetric::start(p) + k * p + k &&
-              size == std::ssize(record.low),
-          "the number of values does not match the number of columns");
+  require_stored(p > 0 && k > 0 && p == std::ssize(record.epsilon) && k < size / p &&
+                     size == 1 + p + k + detail::Symmetric::start(p) + k * p + k &&
+                     size == std::ssize(record.low),
+                 "the number of values does not match the number of columns");
   for (Index i = 0; i < size; ++i) {
-    require(std::isfinite(record.high[i]) && std::isfinite(record.low[i]), "a value is not finite");
-    require(std::abs(record.low[i]) <= 1e-15 * std::abs(record.high[i]), "a low part is too large");
+    require_stored(std::isfinite(record.high[i]) && std::isfinite(record.low[i]),
+                   "a value is not finite");
+    require_stored(std::abs(record.low[i]) <= 1e-15 * std::abs(record.high[i]),
+                   "a low part is too large");
   }
-  require(std::isfinite(record.log_weight), "a value is not finite");
-  require(std::ranges::all_of(record.epsilon, [](double e) { return e >= 0 && e < 1; }),
-          "an epsilon is not between 0 and 1");
-  require(record.rows >= 0 && record.high[0] >= 0 && (record.rows > 0) == (record.high[0] > 0),
-          "the row count and the total weight disagree");
+  require_stored(std::isfinite(record.log_weight), "a value is not finite");
+  require_stored(std::ranges::all_of(record.epsilon, [](double e) { return e >= 0 && e < 1; }),
+                 "an epsilon is not between 0 and 1");
+  require_stored(
+      record.rows >= 0 && record.high[0] >= 0 && (record.rows > 0) == (record.high[0] > 0),
+      "the row count and the total weight disagree");
   MomentsData sums(p, k);
   sums.rows = record.rows;
   sums.weight = {record.high[0], record.low[0]};
@@ -81,7 +83,7 @@ MomentsData restore(const MomentsRecord& record) {
     const bool large = std::abs(sums.target_mean(t).high) >= detail::kLarge;
     sums.target_epsilon[t] = large ? detail::kExact : std::numeric_limits<double>::epsilon();
   }
-  require(plausible(sums), "no data has these cross-products");
+  require_stored(plausible(sums), "no data has these cross-products");
   return sums;
 }
 
@@ -94,49 +96,12 @@ void refuse_underflow(const MomentsData& first, const MomentsData& second,
     const double squares = j < p ? merged.xx(j, j).high : merged.yy.high[j - p];
     if (squares >= detail::kSmallestSquare || first.mean.high[j] == second.mean.high[j]) continue;
     const Index column = j < p ? j : j - p;
-    throw BadValue(text("the values of ", j < p ? "X" : "y", ", column ", column,
-                        " differ by too little to square in double precision. Rescale them"),
-                   j < p ? BadValue::Argument::x : BadValue::Argument::y, -1, column);
+    detail::refuse_value(j < p ? BadValue::Argument::x : BadValue::Argument::y, -1, column,
+                         "too close together to square in double precision", "Rescale them");
   }
 }
 
 }  // namespace
-
-MomentsReader::MomentsReader(const Execution& execution) : execution_(execution) {}
-MomentsReader::~MomentsReader() = default;
-
-Moments MomentsReader::read(const Data& data) {
-  // Held here meanwhile, so that a pool that has been interrupted is not used again.
-  auto pool = pool_ ? std::move(pool_) : std::make_unique<detail::ThreadPool>(execution_);
-  const detail::Dataset dataset(data);
-  Moments moments(detail::measure(dataset, {0, dataset.rows()}, {}, *pool).sums);
-  pool_ = std::move(pool);
-  return moments;
-}
-
-std::vector<Moments> MomentsReader::read_groups(const Data& data,
-                                                std::span<const std::int32_t> groups, Index count) {
-  auto pool = pool_ ? std::move(pool_) : std::make_unique<detail::ThreadPool>(execution_);
-  const detail::Dataset dataset(data);
-  const auto outside = [&](std::int32_t group) { return group < 0 || group >= count; };
-  if (std::ssize(groups) != dataset.rows() || std::ranges::any_of(groups, outside)) {
-    throw InvalidInput(
-        text("give each of the ", dataset.rows(), " rows a group from 0 to ", count - 1));
-  }
-  const auto read = [&](const detail::Dataset& part, detail::Range rows) {
-    return *detail::measure(part, rows, {}, *pool).sums;
-  };
-  std::vector<Moments> moments;
-  for (MomentsData& sums : detail::sums_by_group(dataset, groups, count, read, *pool)) {
-    moments.emplace_back(std::make_shared<MomentsData>(std::move(sums)));
-  }
-  pool_ = std::move(pool);
-  return moments;
-}
-
-Moments Moments::from_data(const Data& data, const Execution& execution) {
-  return MomentsReader(execution).read(data);
-}
 
 Moments::Moments(const MomentsRecord& record)
     : sums_(std::make_shared<MomentsData>(restore(record))) {}
@@ -148,15 +113,15 @@ double Moments::weight() const { return sums_->weight.high; }
 std::vector<double> Moments::means() const { return sums_->mean.rounded(); }
 
 Moments Moments::select(std::span<const Index> features) const {
-  if (features.empty()) throw InvalidInput("select at least one feature");
+  if (features.empty()) detail::refuse("select at least one feature");
   for (const Index j : features) {
     if (j < -1 || j >= sums_->features()) {
-      throw InvalidInput(text("there is no feature ", j, " among ", sums_->features()));
+      detail::refuse("there is no feature ", j, " among ", sums_->features());
     }
   }
   const auto count = static_cast<double>(features.size());
   detail::require_memory(2 * count * count, text("The cross-products of ", count, " columns"),
-                         "Use fewer columns.");
+                         "Use fewer columns");
   return Moments(std::make_shared<MomentsData>(sums_->select(features)));
 }
 
@@ -173,9 +138,9 @@ MomentsRecord Moments::record() const {
 
 Moments operator+(const Moments& first, const Moments& second) {
   if (first.features() != second.features() || first.targets() != second.targets()) {
-    throw InvalidInput(text("moments of ", first.features(), " features and ", first.targets(),
-                            " targets cannot merge with moments of ", second.features(), " and ",
-                            second.targets(), "; give both the same columns"));
+    detail::refuse("moments of ", first.features(), " features and ", first.targets(),
+                   " targets cannot merge with moments of ", second.features(), " and ",
+                   second.targets(), detail::Remedy{"Give both the same columns"});
   }
   if (second.rows() == 0) return first;
   if (first.rows() == 0) return second;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "penalty/penalty.hpp"
+#include "data/rounding.hpp"
 
 namespace gramfit::detail {
 

@@ -12,7 +12,7 @@ namespace gramfit::detail {
 
 /// A column's part in the objective.
 struct Term {
-  /// Centred, and zero for an constant column. `length` is the root.
+  /// Centred, and zero for a constant column. `length` is the root.
   double squares;
   double length;
   /// Its fractions of the two penalties.

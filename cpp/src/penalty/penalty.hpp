@@ -1,40 +1,16 @@
-// What every solver agrees on: the penalty of each column, and what counts as constant.
+// What every solver agrees on: the strength of the penalty in each column.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
 #include <span>
 #include <vector>
 
-#include "data/integers.hpp"
-#include "gramfit/errors.hpp"
+#include "data/rounding.hpp"
 #include "gramfit/fit.hpp"
-#include "support/text.hpp"
 
 namespace gramfit::detail {
 
 /// This empties a model of any data that can be squared. A stronger penalty could overflow.
 constexpr double kStrongestPenalty = 1e300;
-
-inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-
-/// Files hold 15 significant digits. This is the most that a step in the last is worth.
-inline constexpr double kLastDigit = 1e-14;
-
-/// Whether a column's centred squares are no more than a last-digit wobble about its mean.
-/// Exact integers step by one however large they are, so only the sums' own error is allowed them.
-inline bool is_constant(double squares, double mean, double weight, double epsilon) {
-  const double digit = kLastDigit * std::abs(mean);
-  const double wobble = epsilon == kExact ? std::min(digit, 1e-10) : digit;
-  return squares <= weight * wobble * wobble;
-}
-
-/// The relative error taken to be rounding in cells of a given machine epsilon: half a step in the
-/// last digit of their type, or of a file if that is more.
-inline double rounding_error(double epsilon) {
-  return epsilon == kExact ? 0 : std::max(epsilon, kLastDigit) / 2;
-}
 
 inline bool is_penalised(const Penalty& penalty) {
   return penalty.kind != Penalty::Kind::none && penalty.alpha > 0;
@@ -72,13 +48,5 @@ struct ColumnPenalties {
   std::vector<double> l1;
   std::vector<double> l2;
 };
-
-template <class... Parts>
-void require(bool holds, const Parts&... message) {
-  if (!holds) throw InvalidInput(text(message...));
-}
-
-/// Throws `InvalidInput` for options that are out of range or do not go together.
-void check_options(const Options& options, Index features);
 
 }  // namespace gramfit::detail

@@ -5,6 +5,7 @@
 
 #include "penalty/penalty.hpp"
 #include "problem/column_problem.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -19,7 +20,7 @@ void require_same_columns(const Dataset& chunk, const Statistics& first) {
   require(chunk.features() == first.features() && chunk.targets() == first.targets(),
           "a chunk has ", chunk.features(), " features and ", chunk.targets(),
           " targets, but the first had ", first.features(), " and ", first.targets(),
-          "; give every chunk the same columns");
+          Remedy{"Give every chunk the same columns"});
 }
 
 /// Adds other rows' means and sums of squares about them.
@@ -47,7 +48,7 @@ ChunkProblem::ChunkProblem(const ChunkSource& source, bool fit_intercept, Thread
     all_rows_ += chunk.rows();
     if (has_weight(chunk)) merge(total, Profile(chunk, true, pool));
   });
-  require(all_rows_ > 0, "the source gave no rows; a fit needs at least one");
+  require(all_rows_ > 0, "the source gave no rows", Remedy{"A fit needs at least one"});
   require_observations(total.rows);
   statistics_ = Statistics(total.features(), total.targets());
   statistics_.epsilon = total.epsilon;
@@ -68,7 +69,7 @@ void ChunkProblem::pass(const std::function<void(const Dataset&)>& visit) const 
     pool_.poll();
   });
   require(rows == all_rows_, "the source gave ", all_rows_, " rows at first, but ", rows,
-          " on a later pass; it must give the same rows every time");
+          " on a later pass", Remedy{"It must give the same rows every time"});
 }
 
 Array ChunkProblem::correlation(Index target, const Array& coef) const {

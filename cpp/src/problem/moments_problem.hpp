@@ -1,8 +1,8 @@
 // The problem for tall data: X'X stands in for the rows.
 #pragma once
 
+#include "problem/model_moments.hpp"
 #include "problem/problem.hpp"
-#include "solvers/normal_equations.hpp"
 
 namespace gramfit::detail {
 

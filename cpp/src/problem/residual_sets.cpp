@@ -154,7 +154,7 @@ class DenseSet final : public ResidualSet {
     const Index stride = vector_stride(length_);
     require_memory(static_cast<double>((count + std::ssize(columns_)) * stride),
                    text("A working set of ", count + std::ssize(columns_), " columns"),
-                   "Raise alpha, or use the solver 'gd', which copies no columns.");
+                   "Raise alpha, or use the solver 'gd', which copies no columns");
     double* cells = storage_.emplace_back(count * stride).data();
     for (Index i = count - 1; i >= 0; --i) spare_.push_back(cells + i * stride);
   }

@@ -25,7 +25,7 @@ struct Subproblem {
   /// Coordinate descent: minimises over each coordinate in turn. Gives the greatest error met.
   template <class Set>
   double sweep(const Set& own, WorkingSet::Positions active) {
-    const KktCheck kkt = kkt;
+    const KktCheck kkt = this->kkt;  // a copy, which stores to `coef` cannot alias
     double worst = 0;
     for (const Index a : active) {
       const Term term = terms[a];

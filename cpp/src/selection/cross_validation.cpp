@@ -17,6 +17,7 @@
 #include "selection/leave_one_out.hpp"
 #include "solvers/dual.hpp"
 #include "solvers/refinement.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit {
 namespace detail {
@@ -95,8 +96,8 @@ ErrorTable::Test test_on(const MomentsData& test) {
 }
 
 void require_training(Index rows, Index fold) {
-  require(rows > 0, "split ", fold,
-          " of cv trains on no row of positive weight; give other splits");
+  require(rows > 0, "split ", fold, " of cv trains on no row of positive weight",
+          Remedy{"Give other splits"});
 }
 
 void require_sharp(const MomentsData& sums, const Fit& fit) {
@@ -194,7 +195,7 @@ Selection select_by_leaving_one_out(const Dataset& data, const Options& options,
   const auto order = static_cast<double>(std::min(data.rows(), data.features()));
   require_memory(8 * order * order,
                  text("Leave-one-out on ", data.rows(), " rows of ", data.features(), " columns"),
-                 "Give cv a number of folds.");
+                 "Give cv a number of folds");
   FoldMoments::Shared sums;
   std::unique_ptr<CoordinateProblem> problem;
   if (data.features() + 1 < data.rows()) {
@@ -208,9 +209,8 @@ Selection select_by_leaving_one_out(const Dataset& data, const Options& options,
   const Statistics& whole = problem->statistics();
   require(whole.rows > 1, "leave-one-out needs at least 2 rows, but X has 1 (n_samples=1)");
   ErrorTable table(*problem, options, search, 1, pool);
-  require(
-      std::ranges::min(table.alphas()) > 0,
-      "alphas holds 0; for leave-one-out each must be above zero, or give cv a number of folds");
+  require(std::ranges::min(table.alphas()) > 0, Subject{"alphas"}, "holds 0",
+          Remedy{"For leave-one-out each must be above zero, or give cv a number of folds"});
   const double squares =
       *std::max_element(whole.squares.end() - data.targets(), whole.squares.end());
   const double unit = squares > 0 ? std::sqrt(squares / whole.weight) : 1;
@@ -224,7 +224,7 @@ void check(const Options& options, const Search& search, Index features) {
   Options each = options;
   for (const double ratio : search.l1_ratios) {
     each.penalty.l1_ratio = ratio;
-    check_options(each, features);
+    validate(each, features);
   }
 }
 
@@ -249,7 +249,7 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
         (!fits_in_memory(cells) || !prefers_moments(dataset, count * kPassesOfPath, pool))) {
       return finish(errors_on_columns(dataset, folds, options, search, pool), &dataset, {}, pool);
     }
-    require_memory(cells, text("The cross-products of ", count, " folds"), "Use fewer folds.");
+    require_memory(cells, text("The cross-products of ", count, " folds"), "Use fewer folds");
     const FoldMoments sums = FoldMoments::of(dataset, folds, precision, pool);
     return finish(errors_on_moments(sums, plain, options, search, pool), &dataset, sums.total(),
                   pool);
@@ -266,7 +266,8 @@ Selection cross_validate(std::span<const Moments> folds, const Options& options,
   for (const Moments& fold : folds) {
     require(
         fold.features() == folds.front().features() && fold.targets() == folds.front().targets(),
-        "fold ", parts.size(), " has other columns than fold 0; give all the same columns");
+        "fold ", parts.size(), " has other columns than fold 0",
+        Remedy{"Give all the same columns"});
     parts.push_back(fold.sums());
   }
   const FoldMoments sums(std::move(parts));

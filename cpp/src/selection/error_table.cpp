@@ -6,6 +6,7 @@
 
 #include "penalty/penalty.hpp"
 #include "selection/grid.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -50,7 +51,7 @@ ErrorTable::ErrorTable(const CoordinateProblem& whole, const Options& options, c
     ++t;
   }
   const double cells = static_cast<double>(targets_ * candidates()) * static_cast<double>(folds);
-  require_memory(4 * cells, text("A table of ", cells, " errors"), "Use fewer alphas or folds.");
+  require_memory(4 * cells, text("A table of ", cells, " errors"), "Use fewer alphas or folds");
   errors_.resize(targets_ * candidates() * folds);
 }
 
@@ -115,7 +116,8 @@ double ErrorTable::mean(std::span<const double> errors) const {
 
 void ErrorTable::average() {
   const double total = std::accumulate(fold_weights_.begin(), fold_weights_.end(), 0.0);
-  require(total > 0, "no split of cv tests on a row of positive weight; give other splits");
+  require(total > 0, "no split of cv tests on a row of positive weight",
+          Remedy{"Give other splits"});
   double concentration = 0;
   for (double& weight : fold_weights_) {
     weight /= total;

@@ -8,6 +8,7 @@
 #include "moments/accumulate.hpp"
 #include "moments/groups.hpp"
 #include "penalty/penalty.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -58,9 +59,11 @@ Index count_observations(const Dataset& data) {
 }
 
 std::vector<std::int32_t> assign(const Dataset& data, const FoldRule& rule) {
-  require(rule.folds >= 2 && rule.folds <= std::numeric_limits<std::int32_t>::max(), "cv is ",
-          rule.folds, "; cross-validation needs at least 2 folds, and fewer than 2^31");
-  require(rule.first_row >= 0, "first_row is ", rule.first_row, "; it must be zero or more");
+  require(rule.folds >= 2 && rule.folds <= std::numeric_limits<std::int32_t>::max(), Subject{"cv"},
+          "is ", rule.folds,
+          Remedy{"Cross-validation needs at least 2 folds, and fewer than 2^31"});
+  require(rule.first_row >= 0, Subject{"first_row"}, "is ", rule.first_row,
+          Remedy{"It must be zero or more"});
   std::vector<std::int32_t> in_turn = folds_in_turn(rule, data.rows());
   if (data.weights() == nullptr) return in_turn;
   // A row of no weight takes no turn, so the others have the folds that they would without it.
@@ -101,8 +104,8 @@ Folds::Folds(const Dataset& data, const Search& search)
   if (splits_.empty()) {
     const Index kept = count_observations(data);
     require_observations(kept);
-    require(count_ <= kept, "cv is ", count_, ", but X has only ", kept, " rows (n_samples=", kept,
-            "); use fewer folds");
+    require(count_ <= kept, Subject{"cv"}, "is ", count_, ", but X has only ", kept,
+            " rows (n_samples=", kept, ")", Remedy{"Use fewer folds"});
     partition_ = assign(data, {count_, 0, search.shuffle ? std::nullopt : std::optional(kept)});
     return;
   }
@@ -110,7 +113,7 @@ Folds::Folds(const Dataset& data, const Search& search)
     for (const auto listed : {splits_[s].test, splits_[s].train.value_or(splits_[s].test)}) {
       for (const Index row : listed) {
         require(row >= 0 && row < rows_, "split ", s, " of cv names row ", row, ", but X has ",
-                rows_, " rows; make the splits for this data");
+                rows_, " rows", Remedy{"Make the splits for this data"});
       }
     }
   }

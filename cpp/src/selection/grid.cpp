@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "penalty/penalty.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -23,19 +24,20 @@ std::vector<double> geometric(double first, double ratio, Index count) {
 }  // namespace
 
 void check_search(const Options& options, const Grid& grid, Index features) {
-  check_options(options, features);
-  require(options.penalty.kind != Penalty::Kind::none,
-          "there is no penalty to vary; give ridge, the lasso or the elastic net");
-  require(options.solver == Solver::automatic,
-          "paths and cross-validation choose their own solver; leave it automatic");
+  validate(options, features);
+  require(options.penalty.kind != Penalty::Kind::none, "there is no penalty to vary",
+          Remedy{"Give ridge, the lasso or the elastic net"});
+  require(options.solver == Solver::automatic, "paths and cross-validation choose their own solver",
+          Remedy{"Leave it automatic"});
   const Index count = grid.alphas.empty() ? grid.count : std::ssize(grid.alphas);
-  require(count >= 1 && count <= kMostAlphas, "alphas asks for ", count,
-          " values; ask for between 1 and ", kMostAlphas);
+  require(count >= 1 && count <= kMostAlphas, Subject{"alphas"}, "asks for ", count, " values",
+          Remedy{"Ask for between 1 and "}, kMostAlphas);
   const double eps = grid.eps.value_or(1);
-  require(eps > 0 && eps <= 1, "eps is ", eps, "; it must be above 0, and at most 1");
+  require(eps > 0 && eps <= 1, Subject{"eps"}, "is ", eps,
+          Remedy{"It must be above 0, and at most 1"});
   for (const double alpha : grid.alphas) {
-    require(std::isfinite(alpha) && alpha >= 0, "alphas holds ", alpha,
-            "; each must be a finite number, zero or more");
+    require(std::isfinite(alpha) && alpha >= 0, Subject{"alphas"}, "holds ", alpha,
+            Remedy{"Each must be a finite number, zero or more"});
   }
 }
 

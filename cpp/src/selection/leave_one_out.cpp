@@ -8,8 +8,8 @@
 
 #include "linalg/tridiagonal.hpp"
 #include "penalty/penalty.hpp"
+#include "problem/model_moments.hpp"
 #include "solvers/dual.hpp"
-#include "solvers/normal_equations.hpp"
 
 namespace gramfit::detail {
 namespace {

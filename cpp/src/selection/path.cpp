@@ -22,7 +22,7 @@ Path trace(const CoordinateProblem& problem, const Options& options, const Grid&
   std::ranges::sort(path.alphas, std::greater{});
   const Index count = std::ssize(path.alphas);
   require_memory(2 * static_cast<double>(targets * count) * static_cast<double>(p),
-                 text("A path of ", count, " alphas over ", p, " columns"), "Use fewer alphas.");
+                 text("A path of ", count, " alphas over ", p, " columns"), "Use fewer alphas");
   path.coefs = zeros(targets * count * p);
   for (Index t = 0; t < targets; ++t) {
     const std::vector<Point> points = descend_path(problem, t, options, path.alphas, pool);

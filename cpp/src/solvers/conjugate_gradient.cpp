@@ -5,7 +5,7 @@
 #include <functional>
 #include <limits>
 
-#include "fit/domain.hpp"
+#include "problem/relations.hpp"
 #include "solvers/progress.hpp"
 
 namespace gramfit::detail {

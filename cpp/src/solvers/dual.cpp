@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "data/products.hpp"
-#include "fit/domain.hpp"
 #include "linalg/factor.hpp"
 #include "penalty/penalty.hpp"
+#include "problem/relations.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -24,7 +24,7 @@ const Dataset& require_room(const Dataset& data, Precision precision, ThreadPool
   const int workers = pool.workers(data.features() / 2048);
   require_memory(gram_memory(n, n, precision, workers) + std::pow(n, 2),
                  text("The cross-products of ", n, " rows"),
-                 "Use the solver 'gd', which does without them.");
+                 "Use the solver 'gd', which does without them");
   return data;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary
 }
 
@@ -215,7 +215,7 @@ std::optional<Fit> Dual::solve() {
   // The border columns solve a small system of their own, weighted by the inverse products.
   const Index count = std::ssize(border_);
   require_memory(3 * std::pow(count, 2), text("The system of ", count, " unpenalised columns"),
-                 "Penalise more of them.");
+                 "Penalise more of them");
   std::vector<ExtendedVector> images;
   Symmetric small(count);
   System small_system{small, {}, std::vector<double>(count), std::vector<bool>(count)};

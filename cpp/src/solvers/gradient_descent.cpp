@@ -7,6 +7,7 @@
 #include "linalg/lanczos.hpp"
 #include "penalty/penalty.hpp"
 #include "solvers/progress.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fit/domain.hpp"
-#include "moments/components.hpp"
 #include "penalty/penalty.hpp"
+#include "problem/relations.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -21,79 +20,6 @@ Coefficients solve_by_summation(const ModelMoments& sums) {
 }
 
 }  // namespace
-
-Statistics ModelMoments::statistics() const {
-  const Index p = centred_.features();
-  Statistics result(p, centred_.targets());
-  result.rows = centred_.rows;
-  result.weight = centred_.weight.high;
-  for (Index j = 0; j < centred_.mean.size(); ++j) {
-    result.epsilon[j] = j < p ? centred_.epsilon[j] : centred_.target_epsilon[j - p];
-    const Extended scatter = j < p ? centred_.xx(j, j) : centred_.yy[j - p];
-    result.record(j, centred_.mean[j], scatter.high, !uncentred_);
-  }
-  result.constant = constant();
-  return result;
-}
-
-std::vector<double> ModelMoments::variances() const {
-  std::vector<double> each(centred_.features());
-  for (Index j = 0; j < std::ssize(each); ++j) {
-    const double squares = centred_.xx(j, j).high;
-    const bool constant =
-        is_constant(squares, centred_.mean.high[j], centred_.weight.high, centred_.epsilon[j]);
-    each[j] = constant ? 0 : squares / centred_.weight.high;
-  }
-  return each;
-}
-
-std::vector<bool> ModelMoments::constant() const {
-  const MomentsData& sums = **this;
-  std::vector<bool> each(sums.features(), true);
-  const Index count = first_null_component(centred_);
-  for (Index j = 0; j < count; ++j) {
-    each[j] = is_constant(sums.xx(j, j).high, sums.mean.high[j], sums.weight.high, sums.epsilon[j]);
-  }
-  return each;
-}
-
-System ModelMoments::system(const Penalty& penalty) const {
-  const double weight = centred_.weight.high;
-  System system{(*this)->xx, ColumnPenalties(penalty, weight, variances()).l2, {}, constant()};
-  for (Index j = 0; j < centred_.features(); ++j) {
-    const double mean = centred_.mean.high[j];
-    const double length = std::sqrt(centred_.xx(j, j).high + weight * mean * mean);
-    system.rounding.push_back(rounding_error(centred_.epsilon[j]) * length);
-  }
-  return system;
-}
-
-bool ModelMoments::spans_constant(const Factor& factor) const {
-  // Regress a column of ones on the others.
-  const double weight = centred_.weight.high;
-  ExtendedVector cross(centred_.features());
-  cross.add(centred_.weight, centred_.mean);
-  const ExtendedVector coef = factor.solve(cross);
-  const double gap = (1.0 - dot(coef, centred_.mean)).high;
-  const double left = dot(coef, centred_.xx * coef).high + weight * gap * gap;
-  // A column far from zero is nearly constant too, but there nothing has cancelled.
-  double rounding = 1e-12 * centred_.squared_terms(coef.high);
-  for (Index j = 0; j < coef.size(); ++j) {
-    const double term = coef.high[j] * centred_.mean.high[j];
-    rounding += weight * std::pow(2 * rounding_error(centred_.epsilon[j]) * term, 2);
-  }
-  return left <= std::clamp(rounding, 1e-30 * weight, 1e-12 * weight);
-}
-
-Solution ModelMoments::solution(Index target, const ExtendedVector& coef) const {
-  const MomentsData& sums = **this;
-  Solution solution = solution_about(sums.mean, target, coef);
-  solution.rss = std::max(sums.residual_squares(target, coef).high, 0.0);
-  const bool flat = is_constant(sums.yy.high[target], sums.target_mean(target).high,
-                                sums.weight.high, sums.target_epsilon[target]);
-  solution.tss = flat ? 0 : sums.yy.high[target];
-  return solution;
-}
 
 std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, const Options& options,
                                                    bool double_only, ThreadPool& pool) {

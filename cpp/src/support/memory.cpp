@@ -60,9 +60,11 @@ bool fits_in_memory(double doubles) {
 void require_memory(double doubles, const std::string& purpose, const std::string& remedy) {
   if (fits_in_memory(doubles)) return;
   const auto gigabytes = [](double bytes) { return static_cast<double>(Index(bytes / 1e8)) / 10; };
-  throw TooLarge(text(purpose, " would need ", gigabytes(doubles * sizeof(double)),
-                      " GB of memory, but this process may use ", gigabytes(memory_limit()),
-                      " GB. ", remedy));
+  throw TooLarge(
+      {"",
+       text(purpose, " would need ", gigabytes(doubles * sizeof(double)),
+            " GB of memory, but this process may use ", gigabytes(memory_limit()), " GB"),
+       remedy});
 }
 
 }  // namespace gramfit::detail

@@ -3,8 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "gramfit/errors.hpp"
-#include "support/text.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -44,7 +43,7 @@ ThreadPool::ThreadPool(const Execution& execution)
     : execution_(execution), limit_(execution.threads) {
   prepare_for_exceptions();
   if (limit_ < 0) {
-    throw InvalidInput(text("threads is ", limit_, "; give a positive number, or 0 for all cores"));
+    refuse(Subject{"threads"}, "is ", limit_, Remedy{"Give a positive number, or 0 for all cores"});
   }
 }
 

@@ -9,7 +9,7 @@ _TERMS = {
     "Refit with LinearRegression": "Refit with --model ols",
     "a file that model.save wrote": "a file that fit --save wrote",
     "Raise max_iter or tol": "Try another --solver, or --standardize",
-    "use fewer folds": "pass --alpha",
+    ". Use fewer folds": "; pass --alpha",
     "cv is 5, but X has": "cross-validation needs 5 rows, but the table has",
     "a sample_weight": "a weight",
     "sample_weight": "--weights",

@@ -1,0 +1,59 @@
+// Checking options, before any data is read.
+#include <cmath>
+
+#include "gramfit/fit.hpp"
+#include "penalty/penalty.hpp"
+#include "support/errors.hpp"
+
+namespace gramfit {
+namespace {
+
+using namespace detail;
+
+bool at_least_zero(double value) { return std::isfinite(value) && value >= 0; }
+
+void check_penalty(const Penalty& penalty, Index features) {
+  require(at_least_zero(penalty.alpha), Subject{"alpha"}, "is ", penalty.alpha,
+          Remedy{"It must be a finite number, zero or more"});
+  require(penalty.l1_ratio >= 0 && penalty.l1_ratio <= 1, Subject{"l1_ratio"}, "is ",
+          penalty.l1_ratio, Remedy{"It must lie between 0 and 1"});
+  require(!penalty.positive || penalty.kind == Penalty::Kind::elastic_net, Subject{"positive"},
+          "applies to the lasso and the elastic net only");
+  require(penalty.factors.empty() || std::ssize(penalty.factors) == features,
+          Subject{"penalty_factor"}, "has ", penalty.factors.size(), " values for ", features,
+          " coefficients",
+          Remedy{"Give one for each numeric column, and for each level of a category"});
+  for (Index j = 0; j < std::ssize(penalty.factors); ++j) {
+    require(at_least_zero(penalty.factors[j]), Subject{"penalty_factor"}, "is ", penalty.factors[j],
+            " for column ", j, Remedy{"It must be a finite number, zero or more"});
+  }
+}
+
+}  // namespace
+
+void validate(const Options& options, Index features) {
+  check_penalty(options.penalty, features);
+  const Descent& descent = options.descent;
+  require(at_least_zero(descent.tol), Subject{"tol"}, "is ", descent.tol,
+          Remedy{"It must be zero or more"});
+  require(descent.max_iter >= 1, Subject{"max_iter"}, "is ", descent.max_iter,
+          Remedy{"It must be at least 1"});
+  if (const auto rate = descent.learning_rate) {
+    require(at_least_zero(*rate) && *rate > 0, Subject{"learning_rate"}, "is ", *rate,
+            Remedy{"It must be above zero"});
+    require(options.solver == Solver::gradient_descent, Subject{"learning_rate"},
+            "is for gradient descent", Remedy{"Choose the solver 'gd', or leave it out"});
+  }
+  if (options.solver == Solver::summation) {
+    require(features == 1, "the solver 'summation' takes one column, but X has ", features,
+            Remedy{"Use 'cholesky'"});
+    require(options.penalty.kind == Penalty::Kind::none, "the solver 'summation' takes no penalty",
+            Remedy{"Use 'cholesky'"});
+  }
+  const bool linear =
+      options.solver == Solver::cholesky || options.solver == Solver::conjugate_gradient;
+  require(!linear || is_smooth(options.penalty),
+          "a lasso penalty or positive coefficients need the solver 'cd' or 'gd'");
+}
+
+}  // namespace gramfit

@@ -1,0 +1,44 @@
+// The moments as one model sees them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "gramfit/fit.hpp"
+#include "linalg/factor.hpp"
+#include "moments/moments_data.hpp"
+#include "moments/statistics.hpp"
+
+namespace gramfit::detail {
+
+/// Moments as a model sees them: centred with an intercept, about zero without.
+class ModelMoments {
+ public:
+  ModelMoments(const MomentsData& centred, bool fit_intercept) : centred_(centred) {
+    if (!fit_intercept) uncentred_ = centred.about_origin();
+  }
+
+  const MomentsData& operator*() const { return uncentred_ ? *uncentred_ : centred_; }
+  const MomentsData* operator->() const { return &**this; }
+
+  [[nodiscard]] Statistics statistics() const;
+  /// Of each feature, intercept or not.
+  [[nodiscard]] std::vector<double> variances() const;
+  /// The features that are constant (with an intercept) or zero (without) to within rounding,
+  /// their own or that of the principal components before them.
+  [[nodiscard]] std::vector<bool> constant() const;
+  /// The normal equations under a ridge penalty, or none.
+  [[nodiscard]] System system(const Penalty& penalty) const;
+  /// Whether some combination of the columns is one in every row, given the factor of their
+  /// unpenalised system about zero.
+  [[nodiscard]] bool spans_constant(const Factor& factor) const;
+  /// A target's coefficients, with the intercept and sums of squares that follow from them.
+  [[nodiscard]] Solution solution(Index target, const ExtendedVector& coef) const;
+
+ private:
+  const MomentsData& centred_;
+  std::optional<MomentsData> uncentred_;
+};
+
+}  // namespace gramfit::detail
