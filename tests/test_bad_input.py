@@ -117,3 +117,20 @@ def test_dropping_missing_rows_equals_leaving_them_out(rng, shape):
     X[7, 2] = np.inf
     with pytest.raises(ValueError, match="infinity at row 7, column 2"):
         model.fit(X, y)
+
+
+def test_an_error_carries_its_parts_through_a_pickle():
+    with pytest.raises(gf.exceptions.InputError) as caught:
+        gf.Ridge(-1).fit(X, Y)
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.subject, error.problem) == ("alpha", "is -1")
+    assert str(error) == f"alpha is -1. {error.remedy}"
+
+    with pytest.raises(gf.BadValueError) as caught:
+        gf.Ridge().fit_chunks([(X, np.c_[Y, Y]), (X[:2], [[1, 1], [np.inf, 1]])])
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.argument, error.problem, error.row, error.column) == ("y", "infinity", 7, 0)
+    assert str(error) == (
+        "y contains infinity at row 7, column 0. Replace it or drop the row "
+        "(in row 1 of chunk 1, counting from 0)"
+    )

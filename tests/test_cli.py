@@ -170,7 +170,7 @@ def test_messages_name_options_but_leave_names_alone():
     assert "columns 'sample_weight', 'use Ridge' are collinear" in err
     assert err.endswith("use --model ridge\n")
     few = refusal("fit", saved("a,y\n1,2\n2,3\n"), "--target", "y", "--model", "lasso")
-    assert few.endswith("the table has only 2 rows; pass --alpha\n")
+    assert few.endswith("the table has too few rows for 5 folds. Pass --alpha, or fewer --folds\n")
 
 
 def test_escapes_in_a_file_do_not_reach_the_terminal():

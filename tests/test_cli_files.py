@@ -474,6 +474,12 @@ def test_every_row_is_read_once_wherever_an_oddity_lies(
     assert terms(document) == pytest.approx(truth, rel=1e-9)
 
 
+def test_a_line_of_quoted_spaces_is_a_short_row(long_rows, small_pieces):
+    rows = [*long_rows[0][:50_000], ["  "], *long_rows[0][50_000:]]
+    content = written(rows, quoting=csv.QUOTE_ALL)
+    assert "line 50002" in refusal("fit", saved(content), "--target", "y")
+
+
 @pytest.mark.parametrize("way", ["file", "gzip", "standard input"])
 @pytest.mark.parametrize("word", ["", "?", "oops"])
 def test_a_stray_word_is_found_however_deep(long_rows, small_pieces, monkeypatch, way, word):

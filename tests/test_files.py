@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import gramfit as gf
-from gramfit._files import replacing
+from gramfit._output.files import replacing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs modes and signals")
 MODEL = "gf.Ridge().fit([[1], [2], [3], [4]], [3, 5, 8, 9])"

@@ -54,7 +54,7 @@ def test_names_reach_warnings_and_summaries(frame):
 
 def test_a_refit_on_an_array_forgets_the_names(frame):
     model = gf.Ridge().fit(frame(g=G, a=A), Y).fit(columns(A), Y)
-    assert not {"feature_names_in_", "coef_names_", "categories_"} & vars(model).keys()
+    assert not any(hasattr(model, a) for a in ("feature_names_in_", "coef_names_", "categories_"))
 
 
 def test_least_squares_drops_the_first_level(frame):
@@ -278,6 +278,7 @@ def test_an_unseen_level_is_named(frame):
         ([[1]] * 6, "values of type"),
         (["2020-01-31", "2020-02-01 09:30"] * 3, "dates as text, such as '2020-01-31'"),
         (["31/01/2020", "1/2/20", "n/a"] * 2, "dates as text"),
+        (["Jan 5, 2020", "7-Feb-20", "05.01.20"] * 2, "dates as text"),
     ],
 )
 def test_a_column_that_cannot_be_fitted_is_named(frame, values, message):
@@ -285,7 +286,7 @@ def test_a_column_that_cannot_be_fitted_is_named(frame, values, message):
         gf.Ridge().fit(frame(a=A, odd=values), Y)
 
 
-@pytest.mark.parametrize("form", ["{}.5", "{},5", "${},000", "{} %", "1 {:03}"])
+@pytest.mark.parametrize("form", ["{}.5", "{},5", "${},000", "{} %", "{} kg", "1 {:03}"])
 def test_amounts_in_text_make_no_categories(frame, form):
     X = frame(odd=[form.format(i % 20) for i in range(200)])
     for call in (lambda y: gf.Ridge().fit(X, y), lambda y: gf.Ridge().fit_chunks([(X, y)])):
@@ -294,7 +295,7 @@ def test_amounts_in_text_make_no_categories(frame, form):
 
 
 @pytest.mark.parametrize(
-    ("form", "count"), [("{:05}", 20), ("{}.0", 20), ("{}.5", 3), ("v1.{}", 20)]
+    ("form", "count"), [("{:05}", 20), ("{}.0", 20), ("{}.5", 3), ("v1.{}", 20), ("1.2.1{}", 5)]
 )
 def test_codes_in_text_are_categories(form, count):
     X = pd.DataFrame({"code": [form.format(i % count) for i in range(200)]})
@@ -441,7 +442,11 @@ def test_hitters_matches_the_formula_fit_of_statsmodels(reference, read):
     X, y = table.select(names) if isinstance(table, pa.Table) else table[names], table["Salary"]
     with pytest.raises(gf.BadValueError, match="y contains NaN at row 0") as caught:
         gf.LinearRegression().fit(X, y)
-    assert isinstance(table, pa.Table) or "column 'Salary'" in str(caught.value)
+    # A column taken from an Arrow table has no name.
+    assert caught.value.name == (None if isinstance(table, pa.Table) else "Salary")
+    named = table.select(["Salary"]) if isinstance(table, pa.Table) else table[["Salary"]]
+    with pytest.raises(gf.BadValueError, match="y contains NaN at row 0, column 'Salary'"):
+        gf.LinearRegression().fit(X, named)
 
     model = gf.LinearRegression(missing="drop").fit(X, y)
     assert (model.n_rows_, model.n_dropped_) == (263, 59)

@@ -138,7 +138,7 @@ def test_fits_without_moments_know_their_rows(rng, kind):
         X = sp.hstack([X, X[:, :1]], format="csr")
     model = gf.LinearRegression(solver="auto" if kind == "wide" else "cg")
     quietly(model.fit, X, rng.normal(size=X.shape[0]))
-    assert model._moments is None
+    assert model._result().moments is None
     model.predict(X)
     model.predict((X[:5] + X[5:10]) / 2)
     with pytest.warns(gf.CollinearityWarning, match="for 3 rows"):

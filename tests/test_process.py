@@ -68,7 +68,7 @@ def attempt(spare):
     try:
         coef = fit(4)
     except MemoryError as error:
-        return "refused" if type(error) is MemoryError and "bad_alloc" not in str(error) else error
+        return "refused" if type(error) is gf.exceptions.TooLargeError else error
     finally:
         resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
     return "fitted" if (coef == fit(1)).all() else "wrong"

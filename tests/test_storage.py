@@ -1,9 +1,12 @@
 """Saved and pickled models."""
 
 import copy
+import io
 import json
 import os
 import pickle
+import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -34,12 +37,13 @@ def through_pickle(model, path):
     return pickle.loads(pickle.dumps(model))
 
 
-def assert_identical(copied, model):
+def assert_identical(copied, model, apart_from=()):
     assert type(copied) is type(model)
     assert_array_equal(copied.coef_, model.coef_)
-    ours, theirs = dict(vars(copied)), dict(vars(model))
-    for state in (ours, theirs):
-        state["_moments"] = state["_moments"] and state["_moments"].record()
+    ours, theirs = (
+        each._result().to_state() | each.get_params() | dict.fromkeys(apart_from)
+        for each in (copied, model)
+    )
     assert_equal(ours, theirs)
     assert {k: type(v) for k, v in ours.items()} == {k: type(v) for k, v in theirs.items()}
 
@@ -93,8 +97,7 @@ def test_splits_are_not_saved_but_their_results_are(path, splits):
         loaded.fit(TABLE, Y)
     through_pickle(model.set_params(cv=3), path)
     loaded.set_params(cv=3)
-    del loaded._superseded, model._superseded  # the splits, and what stands for them
-    assert_identical(loaded, model)
+    assert_identical(loaded, model, ["parameters"])  # the fit's splits, and what stands for them
     assert_allclose(loaded.fit(TABLE, Y).mse_path_, model.mse_path_)
 
 
@@ -218,6 +221,77 @@ def test_a_search_of_the_first_release_keeps_its_folds_and_its_few_alphas(path):
         assert model.shuffle is False
         assert_allclose(model.alphas, model.alphas_)
         assert model.summary().cv_mse == model.mse_path_.mean(axis=1).min()
+
+
+def classes_named(content):
+    """Return gramfit's classes that a pickle names."""
+    names = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add((module, name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(content)).load()
+    return {(module, name) for module, name in names if module.startswith("gramfit")}
+
+
+def everything_that_pickles():
+    omitted = gf.load(FIXTURES / "model-version-2-omitted.json")
+    return {
+        "least squares": gf.LinearRegression().fit(TABLE, Y),
+        "unsolved": gf.LinearRegression().partial_fit(TABLE, Y),
+        "omitted": omitted,
+        "search": gf.LassoCV(alphas=4, cv=KFold(3).split(Y)).fit(TABLE, Y),
+        "unfitted": gf.Ridge(3),
+        "moments": gf.Moments.from_data(TABLE, Y),
+        "path": gf.fit_path(TABLE, Y, alphas=3),
+        "line": gf.fit_line(A, Y),
+        "summary": omitted.summary(),
+        "summaries": gf.Ridge().fit(TABLE, columns(Y, B)).summary(),
+    }
+
+
+def test_a_pickle_names_only_public_classes():
+    old = [unpickled(each) for each in STORED.glob("*.pickle")]
+    named = classes_named(pickle.dumps([everything_that_pickles(), old]))
+    assert {module for module, _ in named} == {"gramfit"}
+    assert {"Moments", "LassoCV", "Summary"} <= {name for _, name in named} <= set(gf.__all__)
+
+
+def test_a_pickle_of_version_1_opens():
+    """It holds `everything_that_pickles()`. Once released, it must never be written again."""
+    stored = unpickled(FIXTURES / "version-1.pickle")
+    design = columns(A, [1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 1])
+    intercept, coef, rss = exact_fit(design, Y)
+    from_moments = gf.LinearRegression().fit_moments(stored["moments"])
+    for model in (stored["least squares"], stored["unsolved"], stored["omitted"], from_moments):
+        assert_allclose(model.predict(TABLE), intercept + design @ coef, rtol=1e-14)
+        assert model.summary().rss == pytest.approx(rss, rel=1e-14)
+    assert stored["summary"].rss == pytest.approx(rss, rel=1e-14)
+    search = stored["search"]
+    assert repr(search.cv) == "<unsaved a generator>"
+    assert_allclose(search.predict(TABLE), gf.Lasso(search.alpha_).fit(TABLE, Y).predict(TABLE))
+    assert repr(stored["unfitted"]) == "Ridge(alpha=3)"
+
+
+def test_a_pickle_of_a_newer_version_is_refused():
+    for each in (gf.Ridge(), gf.Moments.from_data(TABLE, Y)):
+        with pytest.raises(ValueError, match="version 2, which is newer"):
+            each.__setstate__((2, {}))
+
+
+def test_an_old_pickle_opens_before_gramfit_is_imported():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_rows_)"
+    content = (STORED / "lasso-frame.pickle").read_bytes()
+    assert subprocess.check_output([sys.executable, "-c", code], input=content).strip() == b"90"
+
+
+def test_coefficients_set_by_hand_predict_and_leave_a_copy_alone():
+    model = gf.LinearRegression().fit([[1], [2], [3]], [3, 5, 7])
+    before = copy.copy(model)
+    model.coef_, model.intercept_ = np.array([10.0]), 0.0
+    assert (model.predict([[2]]), before.predict([[2]])) == (20, 5)
 
 
 def test_a_failed_save_leaves_the_file(path, monkeypatch):

@@ -235,7 +235,7 @@ def test_descent_makes_repeated_passes(rng, dense, make, solver):
     model = make(solver=solver, missing="drop", tol=1e-10).fit_chunks(source)
     whole = make(tol=1e-12).fit(sparse.csr_array(X).toarray()[25:], y[25:], weights[25:])
     assert len(passes) > model.n_iter_ > 1
-    assert (model._moments, model.n_rows_, model.n_dropped_) == (None, whole.n_rows_, 25)
+    assert (model._result().moments, model.n_rows_, model.n_dropped_) == (None, whole.n_rows_, 25)
     assert_allclose([model.intercept_, *model.coef_], [whole.intercept_, *whole.coef_], atol=1e-8)
 
 
@@ -244,7 +244,7 @@ def test_repeated_passes_over_frames_with_late_levels(rng):
     X, y = pd.DataFrame({"g": pd.Categorical(codes)}), codes % 7
     model = gf.Ridge(fit_intercept=False, solver="cg").fit_chunks(cut(11_000, X, y))
     levels, counts = np.unique(codes, return_counts=True)
-    assert (model._moments, model.coef_names_[-1]) == (None, "g[2100]")
+    assert (model._result().moments, model.coef_names_[-1]) == (None, "g[2100]")
     assert_allclose(model.coef_, levels % 7 * counts / (counts + 1), atol=1e-6)
 
 
@@ -333,7 +333,7 @@ def test_an_identifier_is_refused(n, size):
         (lambda: None, "source returned a NoneType"),
         ((columns(A), Y), "chunk 0 is a ndarray"),
         ([], "no chunks"),
-        ([(columns(A), Y, 0 * A)], "no rows with a sample_weight above zero"),
+        ([(columns(A), Y, 0 * A)], "no rows with a weight above zero"),
     ],
 )
 def test_a_source_without_rows_is_refused(source, message):

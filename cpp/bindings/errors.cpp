@@ -1,35 +1,39 @@
 // The core's exceptions as Python's.
-#include <array>
 #include <new>
+#include <utility>
 
 #include "convert.hpp"
 
 namespace gramfit::bindings {
 namespace {
 
-py::object make(const char* name, const std::exception& error) {
-  return py::module_::import("gramfit.exceptions").attr(name)(error.what());
+using namespace pybind11::literals;
+
+/// Raises a class of gramfit.exceptions, which words the message from these parts.
+template <class... Facts>
+void raise_as(const char* name, const Diagnosis& parts, Facts&&... facts) {
+  const py::object type = py::module_::import("gramfit.exceptions").attr(name);
+  py::set_error(type, type(parts.problem, parts.remedy, "subject"_a = parts.subject,
+                           std::forward<Facts>(facts)...));
 }
 
 void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const BadValue& error) {
-    constexpr std::array kArguments{"X", "y", "sample_weight"};
-    const py::object raised = make("BadValueError", error);
-    raised.attr("argument") = kArguments.at(static_cast<std::size_t>(error.argument));
-    raised.attr("row") = error.row < 0 ? py::none() : py::cast(error.row);
-    raised.attr("column") = error.column;
-    py::set_error(py::type::handle_of(raised), raised);
+    raise_as("BadValueError", error, "row"_a = error.row < 0 ? py::none() : py::cast(error.row),
+             "column"_a = error.column,
+             "flat"_a = error.argument != BadValue::Argument::x && error.column == 0);
+  } catch (const InvalidInput& error) {
+    raise_as("InputError", error);
   } catch (const Divergence& error) {
-    const py::object raised = make("DivergenceError", error);
-    raised.attr("largest_stable_rate") = error.largest_stable_rate;
-    py::set_error(py::type::handle_of(raised), raised);
+    raise_as("DivergenceError", {"", error.what(), ""},
+             "largest_stable_rate"_a = error.largest_stable_rate);
   } catch (const TooLarge& error) {
-    py::set_error(PyExc_MemoryError, error.what());
+    raise_as("TooLargeError", error);
   } catch (const std::bad_alloc&) {
-    PyErr_SetString(PyExc_MemoryError,
-                    "there is not enough memory. Free some, or use less data at a time.");
+    raise_as("TooLargeError",
+             {"", "there is not enough memory", "Free some, or use less data at a time"});
   }
 }
 

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 from . import metrics
 from ._core import available_threads, instruction_set, instruction_sets
-from ._cv import ElasticNetCV, LassoCV, RidgeCV
-from ._line import fit_line
-from ._linear import ElasticNet, Lasso, LinearRegression, Ridge
-from ._moments import Moments
-from ._path import Path, fit_path
+from ._estimators import legacy as _legacy
+from ._estimators.cv import ElasticNetCV, LassoCV, RidgeCV
+from ._estimators.line import Line, fit_line
+from ._estimators.linear import ElasticNet, Lasso, LinearRegression, Ridge
+from ._estimators.path import Path, fit_path
+from ._stream.moments import Moments
 from .exceptions import (
     BadValueError,
     CollinearityWarning,
@@ -22,7 +23,8 @@ from .exceptions import (
 if TYPE_CHECKING:
     from . import plot
     from ._check import check
-    from ._storage import load
+    from ._estimators.loading import load
+    from ._results.summary import Summaries, Summary
 
 __version__ = "0.1.0"
 
@@ -35,12 +37,15 @@ __all__ = [
     "ElasticNetCV",
     "Lasso",
     "LassoCV",
+    "Line",
     "LinearRegression",
     "Moments",
     "NotFittedError",
     "Path",
     "Ridge",
     "RidgeCV",
+    "Summaries",
+    "Summary",
     "UnseenLevelWarning",
     "available_threads",
     "check",
@@ -53,8 +58,19 @@ __all__ = [
     "plot",
 ]
 
+# A pickle names a class by its module, and only this module's name is public.
+for _class in (LinearRegression, Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV):
+    _class.__module__ = __name__
+Line.__module__ = Moments.__module__ = Path.__module__ = __name__
+_legacy.install_modules()
+
 # Imported on first use, to keep start-up short.
-_LAZY = {"check": "._check", "load": "._storage"}
+_LAZY = {
+    "check": "._check",
+    "load": "._estimators.loading",
+    "Summaries": "._results.summary",
+    "Summary": "._results.summary",
+}
 
 if not TYPE_CHECKING:
 

@@ -4,11 +4,57 @@ import functools
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 MISSING = "a missing value"
+MASKED = "a masked value"
 
 
-class BadValueError(ValueError):
+class Diagnostic(Exception):
+    """An error or a warning as data, which each interface puts in its own words.
+
+    Attributes
+    ----------
+    kind : str
+        Names the case, if its remedy depends on the interface; otherwise empty.
+    subject : str
+        The argument at fault, such as "alpha", or empty.
+    problem, remedy : str
+        What is wrong with the subject, and what a Python programmer can do about it.
+    part : str
+        The chunk or block of the data that caused it, or empty.
+    """
+
+    kind = subject = part = ""
+
+    def __init__(self, problem: str = "", remedy: str = "", **facts: Any) -> None:
+        self.problem, self.remedy = problem, remedy
+        self.amend(**facts)
+
+    def amend(self, **facts: Any) -> None:
+        """Change some attributes, and the message with them."""
+        vars(self).update(facts)
+        self.args = (self.worded(self.subject, self.remedy),)
+
+    def worded(self, subject: str, remedy: str) -> str:
+        """Return the message, given an interface's name for the subject and its remedy."""
+        separator = ". " if remedy[:1].isupper() else "; "
+        message = separator.join(filter(None, (self._statement(subject), remedy)))
+        return f"{message} (in {self.part}, counting from 0)" if self.part else message
+
+    def _statement(self, subject: str) -> str:
+        return f"{subject} {self.problem}" if subject else self.problem
+
+
+class InputError(Diagnostic, ValueError):
+    """Data or parameters that cannot be used."""
+
+
+class TooLargeError(Diagnostic, MemoryError):
+    """The problem needs more memory than the process may use."""
+
+
+class BadValueError(InputError):
     """A cell that is missing or infinite, a negative weight, or a column too extreme to square.
 
     Attributes
@@ -25,29 +71,26 @@ class BadValueError(ValueError):
         What the cell holds, such as "NaN" or "the unseen level 'x'".
     """
 
-    argument: str
     row: int | None
     column: int
     name: str | None = None
+    #: Whether the argument is a single column, which the message then need not number.
+    flat = False
 
     @property
-    def problem(self) -> str:
-        return str(self).partition(" contains ")[2].partition(self._at_row)[0] or str(self)
+    def argument(self) -> str:
+        return self.subject
 
-    @property
-    def _at_row(self) -> str:
-        return f" at row {self.row}"
-
-    def _reword(self, old: str, new: str) -> None:
-        self.args = (str(self).replace(old, new, 1),)
-
-    def _move_to(self, row: int) -> None:
-        """Renumber the row, where the core saw only a part of the data."""
-        self._reword(self._at_row, f" at row {row}")
-        self.row = row
+    def _statement(self, subject: str) -> str:
+        if not self.subject:
+            return self.problem
+        column = f", column {self.column if self.name is None else self.name!r}"
+        if self.row is None:
+            return f"the values of {subject}{column} are {self.problem}"
+        return f"{subject} contains {self.problem} at row {self.row}{'' if self.flat else column}"
 
 
-class DivergenceError(ValueError):
+class DivergenceError(InputError):
     """Gradient descent cannot converge at the given learning rate."""
 
     largest_stable_rate: float
@@ -60,7 +103,7 @@ class NotFittedError(ValueError, AttributeError):
         return not_fitted, self.args
 
 
-class CollinearityWarning(UserWarning):
+class CollinearityWarning(Diagnostic, UserWarning):
     """The data does not determine some coefficients, or the predictions for some rows."""
 
 
@@ -68,11 +111,11 @@ class UnseenLevelWarning(UserWarning):
     """Some rows have a level of a category that the fit did not see."""
 
 
-class ConvergenceWarning(UserWarning):
+class ConvergenceWarning(Diagnostic, UserWarning):
     """An iterative solver reached `max_iter` before `tol`."""
 
 
-class MomentsOmittedWarning(UserWarning):
+class MomentsOmittedWarning(Diagnostic, UserWarning):
     """`save` left the cross-products out of a file.
 
     Attributes
@@ -93,24 +136,20 @@ def bad_cell(
 ) -> BadValueError:
     """Return the error for a cell at (row,) or (row, column)."""
     row, column = (*map(int, place), 0, 0)[:2]
-    where = f", column {column if name is None else name!r}" if len(place) > 1 else ""
-    error = BadValueError(f"{argument} contains {what} at row {row}{where}. {advice}")
-    error.argument, error.row, error.column, error.name = argument, row, column, name
-    return error
-
-
-def suggest_dropping(error: BaseException) -> None:
-    """Add the way out that an estimator offers, if the error is about a gap."""
-    if isinstance(error, BadValueError) and error.problem in ("NaN", MISSING, "a masked value"):
-        error._reword("drop the row", "drop the row, as missing='drop' does")
-
-
-def saved_without_moments(owner: str, wanted: str) -> ValueError:
-    """Return the error for what a loaded model cannot do for want of its cross-products."""
-    return ValueError(
-        f"this {owner} was saved without the cross-products that {wanted} needs. Save the "
-        "original model with moments=True, or fit it again"
+    flat = len(place) < 2
+    return BadValueError(
+        what, advice, subject=argument, row=row, column=column, name=name, flat=flat
     )
+
+
+def locate(error: ValueError, part: str, first_row: int | None) -> None:
+    """Note which chunk or block caused an error, and renumber its row within all the data."""
+    if isinstance(error, BadValueError) and error.row is not None and first_row is not None:
+        error.amend(part=f"row {error.row} of {part}", row=first_row + error.row)
+    elif isinstance(error, Diagnostic):
+        error.amend(part=part)
+    else:
+        error.args = (f"{error} (in {part}, counting from 0)",)
 
 
 @functools.cache
@@ -127,6 +166,6 @@ def not_fitted(message: str) -> NotFittedError:
 def warn(message: str | Warning, category: type[Warning] | None = None) -> None:
     """Warn at the first caller outside this package."""
     level = 1
-    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+    while sys._getframe(level - 1).f_globals.get("__name__", "").startswith(f"{__package__}."):
         level += 1
     warnings.warn(message, category, stacklevel=level)

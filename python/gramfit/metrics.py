@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core, _parameters
-from ._arrays import as_targets
-from ._validation import paired, read_weights
+from . import _core
+from ._data import scalars
+from ._data.arguments import as_targets, paired, read_weights
 from .exceptions import BadValueError
 
 __all__ = ["adjusted_r2_score", "mean_squared_error", "r2_score", "sums_of_squares"]
@@ -36,13 +36,13 @@ def _sums(y: Any, fitted: Any, sample_weight: Any) -> list[_core.SumsOfSquares]:
         return _core.sums_of_squares(observed, as_targets(fitted, "fitted"), weights, 0)
     except BadValueError as error:
         if error.argument == "X":
-            error.argument, error.args = "fitted", (str(error).replace("X", "fitted", 1),)
+            error.amend(subject="fitted")
         raise
 
 
 def _unexplained(pairs: Iterable[tuple[float, float]]) -> float:
-    shares = [rss / tss if tss > 0 else float(rss > 0) for rss, tss in pairs]
-    return sum(shares) / len(shares)
+    fractions = [rss / tss if tss > 0 else float(rss > 0) for rss, tss in pairs]
+    return sum(fractions) / len(fractions)
 
 
 def sums_of_squares(y: Any, fitted: Any, *, sample_weight: Any = None) -> SumsOfSquares:
@@ -73,7 +73,7 @@ def r2_score(y: Any, fitted: Any, *, sample_weight: Any = None) -> float:
 
 def adjusted_r2_score(y: Any, fitted: Any, n_features: int, *, sample_weight: Any = None) -> float:
     """Return ``1 - (1 - R²) (n - 1) / (n - 1 - n_features)``, or NaN without spare rows."""
-    if (count := _parameters.integer(n_features, "n_features")) < 0:
+    if (count := scalars.integer(n_features, "n_features")) < 0:
         raise ValueError(f"n_features is {n_features}; it must be zero or more")
     each = _sums(y, fitted, sample_weight)
     spare = each[0].rows - 1

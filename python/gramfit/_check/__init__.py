@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _parameters
-from .._arrays import as_matrix
-from .._validation import Dataset, paired, read_dataset
-from ..exceptions import BadValueError
+from .._data import scalars
+from .._data.arguments import as_matrix, paired
+from .._data.dataset import Dataset, read_dataset
+from ..exceptions import BadValueError, InputError
 from . import columns, curves, order, outliers, shape, spread, transforms
 from .fit import Fit, set_aside
 from .report import Finding, Note, Report, target_name
@@ -56,16 +56,18 @@ def check(
     >>> [(finding.kind, finding.rows) for finding in check(x, y).findings]
     [('outlier', [12])]
     """
-    threads = _parameters.threads(n_jobs)
+    threads = scalars.threads(n_jobs)
     X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     data = read_dataset(as_matrix(X), y, sample_weight, missing, threads)
     schema = data.x.schema
     if data.y.ndim == 2 and data.y.shape[1] != 1:
         raise ValueError(f"y has {data.y.shape[1]} columns; check one target at a time")
     if schema.n_features > MOST_COLUMNS:
-        raise ValueError(
-            f"X has {schema.n_features:,} columns, and check takes at most {MOST_COLUMNS:,}. "
-            "Choose some first, with LassoCV for example"
+        raise InputError(
+            f"has {schema.n_features:,} columns, and check takes at most {MOST_COLUMNS:,}",
+            "Choose some first, with LassoCV for example",
+            subject="X",
+            kind="too_many_columns",
         )
     try:
         return _examine(data, threads)

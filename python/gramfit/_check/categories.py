@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._schema import Schema
+from .._data import Array, Floats
+from .._data.schema import Schema
 from .fit import Fit
 from .report import Finding, Note, labels, named, rounded, sentence
 from .wording import Remedy, quoted

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._schema import Schema
+from .._data import Array, Floats
+from .._data.schema import Schema
 from . import categories
 from .categories import MOST_INFLATION
 from .fit import Fit

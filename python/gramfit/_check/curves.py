@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._arrays import Floats
+from .._data import Floats
 from .report import Note, named
 from .sample import Sample
 

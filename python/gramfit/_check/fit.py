@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from .. import _core
-from .._arrays import Array, Floats
 from .._core import inference
-from .._integers import SMALL
-from .._validation import Dataset
+from .._data import Array, Floats
+from .._data.dataset import Dataset
+from .._data.integers import SMALL
 
 if TYPE_CHECKING:
     from .._core import _Matrix

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy import special
 
-from .._arrays import Array, Floats
+from .._data import Array, Floats
 from .curves import Curve
 from .report import Finding, Note, chance, named
 from .sample import Sample

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._arrays import Array, Floats
-from .._layout import figure, listed
+from .._data import Array, Floats
+from .._output.layout import figure, listed
 from .fit import Fit, outlier_limit
 from .report import Finding, Note, labels, named
 from .sample import Sample

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from .._arrays import Array, Floats
-from .._layout import Document, Heading, Paragraph, Part, counted, for_json
-from .._schema import Schema
+from .._data import Array, Floats
+from .._data.schema import Schema
+from .._output.layout import Document, Heading, Paragraph, Part, counted, for_json
 from .wording import Remedy, Wording, quoted
 
 Kind = Literal[

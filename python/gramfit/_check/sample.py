@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, Floats
 from .._core import inference
-from .._integers import SMALL
-from .._validation import Dataset
+from .._data import Array, Floats
+from .._data.dataset import Dataset
+from .._data.integers import SMALL
 from .fit import Fit, outlier_limit
 from .report import target_name
 

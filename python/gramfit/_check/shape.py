@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._arrays import Array, Floats
-from .._validation import Dataset
+from .._data import Array, Floats
+from .._data.dataset import Dataset
 from .report import Finding, Note, chance, target_name
 from .sample import Sample
 from .wording import Remedy

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._arrays import Floats
+from .._data import Floats
 from .report import Finding, chance, labels, named
 from .sample import Bins, Sample
 from .wording import Remedy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._layout import column_name
+from .._output.layout import column_name
 from .curves import Curve
 from .report import Finding, Note, chance, labels, named, sentence
 from .sample import Sample

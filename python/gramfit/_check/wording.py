@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
-from .._layout import listed, numbered
+from .._output.layout import listed, numbered
 
 Action = Literal[
     "verify_rows",

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import gramfit as gf
 
-from .._arrays import Array
 from .._check.wording import Action, Wording
-from .._files import replacing
-from .._layout import listed, numbered
+from .._data import Array
+from .._output.files import replacing
+from .._output.layout import listed, numbered
 from .files import reading, require_writable
 from .reading.columns import Rules
 from .reading.request import Regression

@@ -1,6 +1,5 @@
 """`gramfit fit`."""
 
-import dataclasses
 import importlib
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,15 +8,15 @@ from typing import Any, Literal
 
 import gramfit as gf
 
-from .._base import LinearModel
-from .._layout import counted
+from .._estimators.base import LinearModel
+from .._output.layout import counted
+from ..exceptions import InputError
 from .files import reading, require_writable
 from .reading.batch import Batch
 from .reading.columns import Rules
 from .reading.request import Regression
 from .reading.table import Table
-from .terminal import show, show_json
-from .wording import in_command_terms
+from .terminal import REMEDIES, show, show_json
 
 #: Up to so many cells are fitted at once, which suits wide data and gives what Python's `fit` does.
 MOST_CELLS_IN_MEMORY = 4_000_000
@@ -73,10 +72,10 @@ def run(
     with reading(files, request, rules, model.n_jobs) as (table, batches):
         held = _first(batches)
         if (more := next(batches, None)) is None:
-            model.fit(*table.to_arguments(held))
+            _fit_in_memory(model, table.to_arguments(held))
         else:
-            # The summary's imports are slow, and for now the reader can work meanwhile.
-            importlib.import_module(".._uncertainty", __package__)
+            # The summary's imports are slow, so they are made while the reader works ahead.
+            importlib.import_module(".._results.uncertainty", __package__)
             stream = itertools.chain(_emptying(held), [more], batches)
             model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
     if save:
@@ -85,10 +84,21 @@ def run(
     if as_json:
         show_json(_document(model, kind, table, threads))
         return
-    summary: Any = model.summary()
-    show(dataclasses.replace(summary, notes=list(map(in_command_terms, summary.notes))))
+    from .._results.uncertainty import summarise
+
+    show(summarise(model._result(), remedies=REMEDIES))
     machine = f"{gf.instruction_set()} instructions, {counted(threads, 'thread')}"
     show(f"\nSolver {model.solver_}, {machine}")
+
+
+def _fit_in_memory(model: LinearModel, arguments: Sequence[Any]) -> None:
+    try:
+        model.fit(*arguments)
+    except InputError as error:
+        if error.subject != "cv":
+            raise
+        problem = f"the table has too few rows for {model.get_params()['cv']} folds"
+        raise InputError(problem, "Pass --alpha, or fewer --folds") from None
 
 
 def _first(batches: Iterator[Batch]) -> list[Batch]:

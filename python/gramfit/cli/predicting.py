@@ -1,6 +1,7 @@
 """`gramfit predict`."""
 
 import contextlib
+import functools
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,15 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import _parameters
-from .._arrays import Floats
-from .._base import LinearModel
-from .._doubts import Doubts
-from .._files import replacing
-from .._layout import counted
-from .._predicting import doubts_about, predictions
-from .._storage import load
-from .._validation import read_new_rows
+from .._data import Floats
+from .._estimators.base import LinearModel
+from .._estimators.loading import load
+from .._output.files import replacing
+from .._output.layout import counted
+from .._results.caveats import Caveats
+from .._results.predicting import predict
 from ..exceptions import CollinearityWarning, UnseenLevelWarning
 from .files import reading, require_writable
 from .reading.columns import Rules
@@ -55,10 +54,12 @@ def run(
     model = load(saved).set_params(missing="drop", n_jobs=threads)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")
-    penalised = model._ALL_LEVELS
+    result = model._result()
+    penalised = result.penalised
     names = model.feature_names_in_.tolist()
     request = Prediction(names, model.categories_, gap_as_level, penalised or rules.drop_missing)
-    header, n_empty, doubts = _header(model, interval), 0, Doubts()
+    header, n_empty = _header(model, interval), 0
+    caveats: list[Caveats] = []
     bar = bool(output) or not sys.stdout.isatty()
     with (
         replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as sink,
@@ -66,8 +67,7 @@ def run(
     ):
         for batch in batches:
             frame = table.to_arrow([batch])
-            values, more = _predict(model, frame)
-            doubts = doubts.then(more)
+            values = predict(result, frame, "drop", result.threads, caveats)
             values = np.column_stack(
                 [values, *(_limits(model, frame, interval) if interval else ())]
             )
@@ -75,21 +75,16 @@ def run(
             sink.write(header + _lines(values))
             header = b""
         sink.write(header)
-    doubts.warn(penalised)
-    if n_empty := n_empty - (0 if penalised else doubts.n_unseen):
+    total = functools.reduce(Caveats.then, caveats, Caveats())
+    total.warn(penalised)
+    if n_empty := n_empty - (0 if penalised else total.n_unseen):
         say("note", f"{counted(n_empty, 'row')} with missing values got an empty prediction")
-
-
-def _predict(model: LinearModel, frame: pa.RecordBatch) -> tuple[Floats, Doubts]:
-    fit, threads = vars(model), _parameters.threads(model.n_jobs)
-    x, chosen = read_new_rows(frame, model._schema, "", "drop", threads, model._ALL_LEVELS)
-    return predictions(fit, x, chosen, threads), doubts_about(fit, x, chosen, threads)
 
 
 def _limits(model: LinearModel, frame: pa.RecordBatch, interval: Interval) -> tuple[Floats, Floats]:
     with warnings.catch_warnings():  # these are given once, for the whole file
         warnings.simplefilter("ignore", UnseenLevelWarning)
-        if vars(model).get("_domain"):
+        if model._result().domain:
             warnings.simplefilter("ignore", CollinearityWarning)
         return model.predict_interval(frame, interval.level, interval.kind)
 

@@ -6,13 +6,40 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._layout import for_json, printable
-from .wording import in_command_terms
+from .._output.layout import for_json, printable
+from ..exceptions import Diagnostic
+
+#: The command's names for the arguments that an error may be about.
+SUBJECTS = {
+    "X": "the table",
+    "y": "the target",
+    "sample_weight": "--weights",
+    **{name: f"--{name.replace('_', '-')}" for name in ("alpha", "l1_ratio", "solver", "level")},
+}
+#: The command's remedies, for the kinds of error and warning where Python's would not do.
+REMEDIES = {
+    "collinear": "Drop a column from each dependent set, or use --model ridge",
+    "max_iter": "Try another --solver, or --standardize",
+    "moments_omitted": "After loading, predict works, but intervals need --moments. Pass "
+    "--no-moments to leave them out without this warning",
+    "no_moments": "In Python, call summary(X, y) to get them",
+    "not_a_model": "give a file that fit --save wrote",
+    "not_categories": "Convert it to numbers, or name it in --categorical if it holds categories",
+    "penalised": "Refit with --model ols",
+    "saved_without_moments": "Fit it again with --moments",
+    "too_many_columns": "Choose some first, with --model lasso for example",
+    "too_many_levels": "Name it in --exclude, convert it to numbers, or group its values",
+    "undetermined": "Fit on rows like it, drop the columns that the summary names, or use --model "
+    "ridge",
+}
 
 
 def say(label: str, message: object) -> None:
     """Write one line on standard error."""
-    print(f"{label}: {printable(in_command_terms(str(message)))}", file=sys.stderr)
+    if isinstance(message, Diagnostic):
+        subject = SUBJECTS.get(message.subject, message.subject)
+        message = message.worded(subject, REMEDIES.get(message.kind, message.remedy))
+    print(f"{label}: {printable(message)}", file=sys.stderr)
 
 
 def showing_warning(message: object, *_: object, **__: object) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib import colors
 from matplotlib.axes import Axes
 
-from .._arrays import Array, Floats
-from .._layout import printable
+from .._data import Array, Floats
+from .._output.layout import printable
 
 DATA, MODEL, FAULT, GUIDE = "#2b6ca3", "#d9660a", "#c1272d", "#777777"
 #: Names are never read as mathematics or TeX.

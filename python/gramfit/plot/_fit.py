@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .. import _parameters, _uncertainty
-from .._arrays import Floats
-from .._base import LinearModel
 from .._core import inference
-from .._layout import column_name
+from .._data import Floats, scalars
+from .._output.layout import column_name
+from .._results import uncertainty
+from .._results.result import FitResult
 from ._canvas import MODEL, cloud, label, legend, one_axes
 from ._observed import Observed, observe
 
@@ -19,7 +19,7 @@ _STEPS = 100
 
 
 def fit(
-    model: LinearModel,
+    model: Any,
     X: Any,
     y: Any,
     ax: Axes | None = None,
@@ -41,15 +41,15 @@ def fit(
         Which of several targets to draw.
     """
     seen = observe(model, X, y, None, target)
-    model = seen.model
-    level = _uncertainty.read_level(level)
-    one = column is None and model._schema.n_features == 1
-    feature = 0 if one else None if column is None else _feature(model, column)
+    result = seen.result
+    level = uncertainty.read_level(level)
+    one = column is None and result.schema.n_features == 1
+    feature = 0 if one else None if column is None else _feature(result, column)
     ax = one_axes(ax)
     if feature is None:
-        grid, line, bands = _against_fitted(ax, model, seen, level)
+        grid, line, bands = _against_fitted(ax, seen, level)
     else:
-        grid, line, bands = _against_column(ax, model, seen, feature, level)
+        grid, line, bands = _against_column(ax, seen, feature, level)
 
     handles: list[Any] = ax.plot(grid, line, color=MODEL, linewidth=1.8)
     for kind, half in bands.items():
@@ -66,51 +66,53 @@ def fit(
     return ax
 
 
-def _feature(model: LinearModel, column: Any) -> int:
-    count = model._schema.n_features
+def _feature(result: FitResult, column: Any) -> int:
+    count = result.schema.n_features
     if isinstance(column, str):
-        names = [column_name(model._schema.label(j)) for j in range(count)]
-        return names.index(_parameters.choice(column, "column", tuple(names)))
-    if not 0 <= (feature := _parameters.integer(column, "column")) < count:
+        names = [column_name(result.schema.label(j)) for j in range(count)]
+        return names.index(scalars.choice(column, "column", tuple(names)))
+    if not 0 <= (feature := scalars.integer(column, "column")) < count:
         raise ValueError(f"column is {column}; it must be a name, or from 0 to {count - 1}")
     return feature
 
 
 def _against_column(
-    ax: Axes, model: LinearModel, seen: Observed, feature: int, level: float
+    ax: Axes, seen: Observed, feature: int, level: float
 ) -> tuple[Floats, Floats, dict[str, Floats]]:
-    coef = np.atleast_2d(model.coef_)[seen.target]
+    result = seen.result
+    coef = np.atleast_2d(result.coef)[seen.target]
     x = seen.column(feature)
     # What the intercept and the other columns add to each row, and on average.
     rest = seen.fitted - coef[feature] * x
     base = rest.mean()
-    if model._moments is not None:
-        means = model._moments.means[: len(coef)]
-        base = np.ravel(model.intercept_)[seen.target] + np.delete(coef * means, feature).sum()
+    if result.moments is not None:
+        means = result.moments.means[: len(coef)]
+        base = np.ravel(result.intercept)[seen.target] + np.delete(coef * means, feature).sum()
     alone = len(coef) == 1
     cloud(ax, x, seen.y if alone else seen.y - rest + base)
     name = seen.name if alone else f"{seen.name}, with the other columns at their means"
-    label(ax, column_name(model._schema.label(feature)), name)
+    label(ax, column_name(result.schema.label(feature)), name)
 
     grid = np.linspace(x.min(), x.max(), _STEPS)
     bands = {}
-    if model._moments is not None:
+    if result.moments is not None:
         rows = np.tile(means, (_STEPS, 1))
         rows[:, feature] = grid
-        bands = _uncertainty.half_widths(model, rows, seen.target, level)
+        bands = uncertainty.half_widths(result, rows, seen.target, level)
     return grid, base + coef[feature] * grid, bands
 
 
 def _against_fitted(
-    ax: Axes, model: LinearModel, seen: Observed, level: float
+    ax: Axes, seen: Observed, level: float
 ) -> tuple[Floats, Floats, dict[str, Floats]]:
+    result = seen.result
     cloud(ax, seen.fitted, seen.y)
     label(ax, f"fitted {seen.name}", seen.name)
     grid = np.array([seen.fitted.min(), seen.fitted.max()])
-    if _uncertainty.is_penalised(model) or model._moments is None:
+    if result.penalised or result.moments is None:
         return grid, grid, {}
     # Rows with one fitted value have intervals of many widths, so the band is the median one.
-    rows, p = seen.rows[:: 1 + len(seen.rows) // 500], model._schema.n_features
+    rows, p = seen.rows[:: 1 + len(seen.rows) // 500], result.schema.n_features
     x = inference.take(seen.data.x.matrix, rows, 0, p, 0).reshape(p, -1).T
-    half = _uncertainty.half_widths(model, x, seen.target, level).get("prediction")
+    half = uncertainty.half_widths(result, x, seen.target, level).get("prediction")
     return grid, grid, {} if half is None else {"prediction": np.full(2, np.median(half))}

@@ -11,9 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from scipy import special
 
-from .._arrays import Array, Floats
-from .._base import LinearModel
-from .._layout import column_name
+from .._data import Array, Floats
+from .._output.layout import column_name
 from ._canvas import DATA, FAULT, GUIDE, MODEL, PLAIN, cloud, label, panels, shown
 from ._observed import observe
 
@@ -26,7 +25,7 @@ _MOST_BARS = 12
 
 
 def residuals(
-    model: LinearModel,
+    model: Any,
     X: Any,
     y: Any,
     ax: Axes | Sequence[Axes] | None = None,

@@ -9,18 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from .._arrays import Floats
-from .._base import LinearModel
-from .._layout import column_name
+from .._data import Floats
+from .._output.layout import column_name
+from .._results.result import FitResult
 from ._canvas import GUIDE, label, legend, one_axes
-from ._observed import choose_target
+from ._observed import choose_target, result_of
 
 _MOST_NAMED = 10
 
 
-def cost(
-    models: LinearModel | Iterable[LinearModel] | Mapping[Any, LinearModel], ax: Axes | None = None
-) -> Axes:
+def cost(models: Any, ax: Axes | None = None) -> Axes:
     """Draw gradient descent's cost after each step, for one or several models.
 
     Curves are named by their learning rates, or by the keys of a dict of models.
@@ -34,8 +32,9 @@ def cost(
     names: list[str] = []
     curves: list[Floats] = []
     for name, model in each:
-        history = _fitted(model, "cost_history_", "a model fitted with solver='gd'")
-        name = name or f"learning rate {_figure(model._as_fitted().get_params()['learning_rate'])}"
+        result = _result_with(model, "cost_history", "a model fitted with solver='gd'")
+        history = result.cost_history
+        name = name or f"learning rate {_figure(result.parameters['learning_rate'])}"
         several = isinstance(history, list)
         curves += history if several else [history]
         names += [f"{name}, target {t}" for t in range(len(history))] if several else [name]
@@ -64,7 +63,9 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     target : int, optional
         Which of several targets to draw.
     """
-    coefs = np.asarray(_fitted(path, "coefs", "what fit_path returns"))
+    if not hasattr(path, "coefs"):
+        raise ValueError(f"this {type(path).__name__} has no coefs; pass what fit_path returns")
+    coefs = np.asarray(path.coefs)
     coefs = coefs.reshape(-1, *coefs.shape[-2:])
     alphas, coefs = np.asarray(path.alphas), coefs[choose_target(target, len(coefs))]
     order = np.argsort(-alphas)
@@ -94,7 +95,7 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     return ax
 
 
-def cv(model: LinearModel, ax: Axes | None = None, *, target: int | None = None) -> Axes:
+def cv(model: Any, ax: Axes | None = None, *, target: int | None = None) -> Axes:
     """Draw the cross-validated error against alpha, with its standard error and the choice.
 
     Parameters
@@ -102,17 +103,16 @@ def cv(model: LinearModel, ax: Axes | None = None, *, target: int | None = None)
     target : int, optional
         Which to draw, of several targets that have an alpha each.
     """
-    errors = _fitted(model, "mse_path_", "a fitted RidgeCV, LassoCV or ElasticNetCV")
-    fitted: Any = model._as_fitted()
-    chosen = np.ravel(fitted.alpha_)
-    own, (count, folds) = choose_target(target, len(chosen)), errors.shape[-2:]
+    fitted = _result_with(model, "mse_path", "a fitted RidgeCV, LassoCV or ElasticNetCV")
+    chosen = np.ravel(fitted.alpha)
+    own, (count, folds) = choose_target(target, len(chosen)), fitted.mse_path.shape[-2:]
     alphas, means, halves = (
-        np.broadcast_to(values, fitted.mse_mean_.shape).reshape(len(chosen), -1, count)[own]
-        for values in (fitted.alphas_, fitted.mse_mean_, fitted.mse_stderr_)
+        np.broadcast_to(values, fitted.mse_mean.shape).reshape(len(chosen), -1, count)[own]
+        for values in (fitted.alphas, fitted.mse_mean, fitted.mse_stderr)
     )
     names = [f"{'leave-one-out' if folds == 1 else f'{folds}-fold'} error ± its standard error"]
     if len(means) > 1:
-        names = [f"l1_ratio {_figure(ratio)}" for ratio in fitted.l1_ratio]
+        names = [f"l1_ratio {_figure(ratio)}" for ratio in fitted.parameters["l1_ratio"]]
 
     ax = one_axes(ax)
     _alpha_axis(ax, alphas)
@@ -130,12 +130,10 @@ def cv(model: LinearModel, ax: Axes | None = None, *, target: int | None = None)
     return ax
 
 
-def _fitted(source: Any, attribute: str, wanted: str) -> Any:
-    if isinstance(source, LinearModel):
-        source._fitted_state()
-    if not hasattr(source, attribute):
-        raise ValueError(f"this {type(source).__name__} has no {attribute}; pass {wanted}")
-    return getattr(source, attribute)
+def _result_with(model: Any, field: str, wanted: str) -> FitResult:
+    if not hasattr(model, "_result") or getattr(result := result_of(model), field) is None:
+        raise ValueError(f"this {type(model).__name__} has no {field}_; pass {wanted}")
+    return result
 
 
 def _figure(value: Any) -> str:

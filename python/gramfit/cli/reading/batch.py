@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._data import Array
 
 #: From here on, a double cannot hold every integer.
 LONG_NUMBER = 2.0**53

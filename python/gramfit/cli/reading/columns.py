@@ -12,11 +12,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._data import Array
+from ..._data.text import CURRENCIES, is_numeral
 from .batch import Batch, has_long_numbers, joined, joined_integers
 from .levels import Levels
 from .names import loosely
-from .notation import CURRENCIES, Gaps, is_ambiguous, is_debit, is_numeral, value_of
+from .notation import Gaps, is_ambiguous, is_debit, value_of
 from .rounding import Rounding, whole_numbers
 
 

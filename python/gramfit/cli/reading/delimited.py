@@ -6,8 +6,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
-from ..._layout import counted
+from ..._data import Array
+from ..._output.layout import counted
 from .batch import Batch, has_long_numbers
 from .columns import BadCell, Column, Rules, to_batch, vet, vet_rounding
 from .dialect import Record

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from ..._data.text import is_numeral
 from .dialect import Dialect, Record
 from .names import loosely
-from .notation import is_numeral
 from .quotes import stray_quote
 
 #: The header is looked for in so many rows, and so many below it show the table's width.

@@ -8,22 +8,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Floats
-from ..._layout import listed
-from ..._schema import MOST_LEVELS, Categories
+from ..._data import Floats
+from ..._data.schema import MOST_LEVELS, Categories
+from ..._data.text import GAPS_AMONG_NUMBERS, is_date, is_numeral, unit_of
+from ..._output.layout import listed
 from .names import tidy
-from .notation import TRUTHS, Gaps, is_numeral
+from .notation import TRUTHS
 
 #: The level of every gap, in a column where a gap means "none".
 GAP_LEVEL = "NA"
 
 _PLAIN_NUMBER = r"-?\d{1,15}(\.\d+)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
-    rf"(\w+day, )?(\d{{1,4}}[-/. ](\d\d?|{_MONTH})[-/. ]\d{{2,4}}"
-    rf"|{_MONTH}\.? \d\d?, \d{{4}}|\d\d?:\d\d(:\d\d)?)(?![-/\d]).*"
-)
-_AMOUNT = r"[-+(]?([$€£¥₹]?) ?-?\d[\d.,' ]*\)?([$€£¥₹%°]?[^\W\d]*[²³]?(?:/\w+)?)"
 
 
 class Levels:
@@ -163,15 +158,15 @@ class Levels:
 
     def _refuse_disguises(self, name: str) -> None:
         labels, numerals = self._labels, self._numerals
-        dates = [label for label in labels if re.fullmatch(_DATE, label)]
-        amounts = [m for label in labels if (m := re.fullmatch(_AMOUNT, label)) and any(m.groups())]
-        units = [match.groups() for match in amounts]
+        dates = list(filter(is_date, labels))
+        amounts = list(filter(unit_of, labels))
+        units = list(map(unit_of, amounts))
         words = [label for label in labels if not is_numeral(label)]
-        all_gaps = all(word.lower() in Gaps().in_numbers for word in words)
+        all_gaps = all(word.lower() in GAPS_AMONG_NUMBERS for word in words)
         if 2 * len(dates) > len(labels):
             what, remedy = f"dates or times, such as {dates[0]!r:.40}", "Convert them to numbers"
         elif len(units) > 1 and 2 * (units.count(units[0]) + len(numerals)) > len(labels):
-            what, remedy = f"numbers with a unit, such as {amounts[0][0]!r:.40}", "Remove the unit"
+            what, remedy = f"numbers with a unit, such as {amounts[0]!r:.40}", "Remove the unit"
         elif words and numerals and (all_gaps or len(numerals) >= len(words)):
             what = f"both numbers and text, such as {numerals[0]!r:.40} and {words[0]!r:.40}"
             remedy = "Make it all numbers"

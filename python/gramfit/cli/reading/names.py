@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ..._layout import listed
+from ..._output.layout import listed
 
 
 def tidy(text: str) -> str:

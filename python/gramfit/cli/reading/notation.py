@@ -6,17 +6,23 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from ..._data.text import (
+    CURRENCIES,
+    GAPS,
+    GAPS_AMONG_NUMBERS,
+    NUMERAL,
+    SPACERS,
+    grouped_digits,
+    is_numeral,
+)
 from .database import INFINITY, NAN, literal, literals
 
 TRUTHS = {"false": 0, "true": 1}
 
-_GAPS = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
-# Among words, these could be levels.
-_GAPS_AMONG_NUMBERS = _GAPS | {"-", "--", "–", "—", ".", "none", "missing", "#div/0!", "#value!"}
 
 _OTHER_MARK = {".": ",", ",": "."}
-_SPACERS = " \u00a0\u202f'\u2019"
-CURRENCIES = "$€£¥₹"
+
+
 #: 1.234 is about one in some countries, and above a thousand in others.
 _AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -24,8 +30,8 @@ _AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
 class Gaps(NamedTuple):
     """The texts that stand for a missing value, in lower case."""
 
-    in_text: frozenset[str] = _GAPS
-    in_numbers: frozenset[str] = _GAPS_AMONG_NUMBERS
+    in_text: frozenset[str] = GAPS
+    in_numbers: frozenset[str] = GAPS_AMONG_NUMBERS
     #: The user's own. Parquet has a null, so no other text marks a gap there.
     given: frozenset[str] = frozenset()
 
@@ -48,21 +54,6 @@ class Gaps(NamedTuple):
         return any(re.fullmatch(pattern, text) for text in self.in_numbers)
 
 
-def _whole_part(spacers: str) -> str:
-    """Return the pattern of digits in groups: of three, or as in India."""
-    return rf"[1-9]\d{{0,2}}(?:[{spacers}]\d{{2,3}})*[{spacers}]\d{{3}}"
-
-
-_NUMERAL = (
-    rf"[-+−]?(?:{_whole_part('.,' + _SPACERS)}|\d+|(?=[.,]\d))(?:([.,])\d*)?(?:[eE][-+]?\d+)?"
-)
-
-
-def is_numeral(text: str) -> bool:
-    """Tell whether text is a number in anyone's notation."""
-    return re.fullmatch(_NUMERAL, text.strip()) is not None
-
-
 def is_ambiguous(text: str) -> bool:
     """Tell whether a numeral's value depends on which mark is the decimal one."""
     return re.fullmatch(_AMBIGUOUS, text.strip()) is not None
@@ -74,9 +65,9 @@ def value_of(text: str, mark: str | None) -> Decimal | None:
     if not is_numeral(text):
         return None
     mark = mark or decimal_mark([text], None) or "."
-    spacers = _SPACERS + _OTHER_MARK[mark]
+    spacers = SPACERS + _OTHER_MARK[mark]
     if not re.fullmatch(
-        rf"[-+]?({_whole_part(spacers)}|\d*)([{mark}]\d*)?(e[-+]?\d{{1,3}})?", text
+        rf"[-+]?({grouped_digits(spacers)}|\d*)([{mark}]\d*)?(e[-+]?\d{{1,3}})?", text
     ):
         return None
     return Decimal(re.sub(f"[{spacers}]", "", text).replace(mark, "."))
@@ -125,7 +116,7 @@ def decimal_mark(numerals: Iterable[str], likely: str | None) -> str | None:
     for text in numerals:
         if is_ambiguous(text):
             doubtful[text[-4]] += 1
-        elif (match := re.fullmatch(_NUMERAL, text)) and match[1] and text.count(match[1]) == 1:
+        elif (match := re.fullmatch(NUMERAL, text)) and match[1] and text.count(match[1]) == 1:
             clear[match[1]] += 1
     if likely and {*clear, *doubtful} == {likely}:
         return likely
@@ -170,8 +161,8 @@ class Notation(NamedTuple):
 
     def _without_ornament(self, cell: str) -> str:
         text = self._trimmed(cell)
-        spacers = _SPACERS + (_OTHER_MARK[self.mark] if self.mark else "")
-        grouped = literal(rf"[-+]?{_whole_part(spacers)}([{self.mark or '.'}]\d*)?")
+        spacers = SPACERS + (_OTHER_MARK[self.mark] if self.mark else "")
+        grouped = literal(rf"[-+]?{grouped_digits(spacers)}([{self.mark or '.'}]\d*)?")
         bare = f"regexp_replace({text}, {literal(f'[{spacers}]')}, '', 'g')"
         return f"if(regexp_full_match({text}, {grouped}), {bare}, {text})"
 

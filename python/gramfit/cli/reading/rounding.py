@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._data import Array
 from .batch import LONG_NUMBER, as_integers
 
 #: The share of a column's range that rounding may take.

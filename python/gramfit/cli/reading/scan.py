@@ -20,7 +20,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from ..._layout import counted
+from ..._output.layout import counted
 from .database import FAILURES, READ_AHEAD, file_literal, literal, reason, streamed
 from .dialect import Record
 from .layout import Layout, find_layout

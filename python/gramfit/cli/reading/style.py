@@ -7,15 +7,14 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
+from ..._data.text import CURRENCIES, is_numeral
 from .columns import Column, Rules
 from .notation import (
-    CURRENCIES,
     TRUTHS,
     Notation,
     currency_of,
     decimal_mark,
     holds_numbers,
-    is_numeral,
     truth_sql,
     value_of,
     without_currency,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._data import Array
 from .dialect import Dialect
 from .text import LONGEST_ROW
 

@@ -12,9 +12,9 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
-from ..._layout import listed
-from ..._schema import repeated
+from ..._data import Array
+from ..._data.schema import repeated
+from ..._output.layout import listed
 from .batch import Batch
 from .columns import Column, Rules
 from .database import connect, reason

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._arrays import Floats
+from ..._data import Floats
 from .batch import Batch
 from .columns import Column
 

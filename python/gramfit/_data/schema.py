@@ -1,0 +1,333 @@
+"""The columns that a model was fitted on, and how they map to its coefficients."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from ..exceptions import BadValueError, InputError, TooLargeError
+from . import Array
+from .text import GAPS_AMONG_NUMBERS, is_date, is_numeral, is_whole_number, unit_of
+
+#: "text" is plain strings. The others come from a categorical type, of numbers or of anything else.
+Kind: TypeAlias = Literal["text", "category", "number"]
+
+#: A fit holds the square of this number, and takes time with its cube.
+MOST_LEVELS = 10_000
+_MANY_WORDS = MOST_LEVELS // 5
+
+
+class Categories(NamedTuple):
+    """The levels of one column, each of which has an indicator unless it is the baseline."""
+
+    #: Those that occur in a row that counts, in order.
+    levels: tuple[str, ...]
+    kind: Kind
+    #: The order that the column's type gives, unused levels included; empty if that is sorted.
+    declared: tuple[str, ...] = ()
+    #: Whether the first level is left without an indicator.
+    baseline: bool = False
+
+    @classmethod
+    def of(cls, levels: Iterable[str], kind: Kind, declared: Sequence[str] = ()) -> Categories:
+        """Put levels in the declared order, and sort those that it leaves out."""
+        levels = tuple(dict.fromkeys(levels))
+        if len(levels) > MOST_LEVELS:  # they will be refused, and may be millions
+            return cls(levels, kind)
+        key: Callable[[str], Any] = _by_value if kind == "number" else str
+        if list(declared) == sorted(declared, key=key):
+            declared = ()
+        present = set(levels)
+        first = [level for level in declared if level in present]
+        rest = sorted(present.difference(first), key=key)
+        return cls((*first, *rest), kind, tuple(declared))
+
+    @property
+    def indicated(self) -> tuple[str, ...]:
+        """The levels that have a coefficient."""
+        return self.levels[self.baseline :]
+
+    def union(self, other: Categories) -> Categories:
+        """Return the levels of both, as one table of all their rows would order them."""
+        if self == other:
+            return self
+        declared = other.declared
+        if not set(self.declared) < set(declared):
+            declared = tuple(dict.fromkeys(self.declared + declared))
+        kind: Kind = self.kind if self.kind == other.kind else "text"
+        return Categories.of(self.levels + other.levels, kind, declared)
+
+    def stray_word(self) -> str | None:
+        """Return a word that appears to be all that keeps this column from being numeric."""
+        if self.kind != "text":
+            return None
+        # Enough to settle it, without going through all of an identifier's values.
+        words = list(itertools.islice(itertools.filterfalse(is_numeral, self.levels), _MANY_WORDS))
+        if len(words) == _MANY_WORDS:
+            return None
+        numbers = len(self.levels) - len(words)
+        gaps = all(word.strip().lower() in GAPS_AMONG_NUMBERS for word in words)
+        return words[0] if words and numbers and (gaps or numbers >= 5 * len(words)) else None
+
+    def disguise(self) -> tuple[str, str] | None:
+        """Return what this text really holds, if it is dates or amounts, and one of its values."""
+        if self.kind != "text":
+            return None
+        values = [
+            v for v in self.levels[:MOST_LEVELS] if v.strip().lower() not in GAPS_AMONG_NUMBERS
+        ]
+        if values and all(map(is_date, values)):
+            return "dates", values[0]
+        # Whole numbers are often codes, and a few doses or rates do no harm as categories.
+        if len(values) <= 10 or any(unit_of(value) is None for value in values):
+            return None
+        if sum(unit.isalpha() for unit in filter(None, set(map(unit_of, values)))) > 1:
+            return None  # labels such as 12A and 12B
+        return next((("numbers", value) for value in values if not is_whole_number(value)), None)
+
+
+class Unseen(NamedTuple):
+    """Where new rows have levels that a fit did not see."""
+
+    #: A mask.
+    rows: Array
+    #: Each with the name of its column first.
+    levels: set[tuple[str, str]]
+
+
+class Schema(NamedTuple):
+    """The columns of X. A numeric one is a feature; a categorical one is several indicators."""
+
+    n_columns: int
+    names: tuple[str, ...] | None
+    #: By the column's position, in ascending order.
+    categories: Mapping[int, Categories] = {}
+    #: The names of y's columns, if it had any.
+    targets: tuple[str, ...] | None = None
+
+    @property
+    def n_features(self) -> int:
+        """The number of coefficients."""
+        return self.n_columns + sum(len(c.indicated) - 1 for c in self.categories.values())
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The name of each coefficient, if columns have names."""
+        if not (self.names and self.categories):
+            return self.names
+        return tuple(self._name(*feature) for feature in self.features())
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the fields in built-in types, for a pickle."""
+        return self._asdict() | {"categories": {j: c._asdict() for j, c in self.categories.items()}}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Schema:
+        """Undo `to_state`."""
+        categories = {j: Categories(**each) for j, each in state["categories"].items()}
+        return cls(**state)._replace(categories=categories)
+
+    def features(self) -> Iterator[tuple[int, str | None]]:
+        """Yield each coefficient's column, and its level if it is an indicator's."""
+        for column in range(self.n_columns):
+            categories = self.categories.get(column)
+            for level in (None,) if categories is None else categories.indicated:
+                yield column, level
+
+    def _origin(self, feature: int) -> tuple[int, str | None]:
+        for column, categories in self.categories.items():
+            if feature < column:
+                break
+            count = len(categories.levels) - categories.baseline
+            if feature < column + count:
+                return column, categories.levels[feature - column + categories.baseline]
+            feature -= count - 1
+        return feature, None
+
+    def _name(self, column: int, level: str | None = None) -> str:
+        name = self.names[column] if self.names else str(column)
+        return name if level is None else f"{name}[{level}]"
+
+    def label(self, feature: int) -> str | int:
+        """Return the name of a coefficient, or its index if columns have no names."""
+        return self._name(*self._origin(feature)) if self.names else feature
+
+    def indicator_of(self, feature: int) -> str | None:
+        """Return the name of the column that an indicator stands for; None for a number."""
+        column, level = self._origin(feature)
+        return None if level is None else self._name(column)
+
+    def describe(self, features: Sequence[int], most: int = 20) -> str:
+        """List coefficients for a message."""
+        listed = ", ".join(repr(self.label(j)) for j in features[:most])
+        return listed if len(features) <= most else f"{listed} and {len(features) - most} more"
+
+    def name_in(self, error: BadValueError) -> None:
+        """Put a column's name in place of its index in one of the core's errors."""
+        names = {"X": self.names, "y": self.targets}.get(error.argument)
+        if not names or error.name is not None:
+            return
+        column = self._origin(error.column)[0] if error.argument == "X" else error.column
+        error.amend(column=column, name=names[column], flat=False)
+
+    def blame_levels(self, error: TooLargeError) -> None:
+        """Name the column with the most levels, in an error about memory."""
+        if self.categories:
+            column = max(self.categories, key=lambda j: len(self.categories[j].levels))
+            error.amend(
+                remedy=f"{error.remedy}. Column {self._name(column)!r} has "
+                f"{len(self.categories[column].levels)} levels, each of which is a column; group "
+                "them, or leave it out"
+            )
+
+    def spans(self) -> dict[int, slice]:
+        """Return the features of each categorical column, by its position."""
+        spans, extra = {}, 0
+        for column, each in self.categories.items():
+            count = len(each.levels) - each.baseline
+            spans[column] = slice(column + extra, column + extra + count)
+            extra += count - 1
+        return spans
+
+    def baseline_runs(self) -> list[tuple[int, int]]:
+        """Return the first feature and the number of features of each column with a baseline."""
+        spans = self.spans().items()
+        return [(s.start, s.stop - s.start) for j, s in spans if self.categories[j].baseline]
+
+    def encoded(self, all_levels: bool, intercept: bool = True) -> Schema:
+        """Choose the baselines. Without an intercept, the first column's levels stand in for it."""
+        if not self.categories:
+            return self
+        categories = {
+            column: each._replace(baseline=not all_levels and (intercept or place > 0))
+            for place, (column, each) in enumerate(self.categories.items())
+        }
+        return self._replace(categories=categories)
+
+    def with_targets(self, targets: tuple[str, ...] | None) -> Schema:
+        """Name the targets. Several that have names already must come in the same order."""
+        if not self.targets:
+            return self._replace(targets=targets)
+        if targets and len(targets) > 1 and targets != self.targets:
+            raise ValueError(
+                f"y has the columns {list(targets)}, but earlier rows had {list(self.targets)}; "
+                "give the same targets in the same order"
+            )
+        return self
+
+    def union(self, other: Schema) -> Schema:
+        """Return the schema of two sets of rows together. Neither may have baselines."""
+        if self == other:
+            return self
+        names = self.names or other.names
+        if self.n_columns != other.n_columns or set(other.names or ()) - set(names or ()):
+            raise ValueError(
+                f"moments of {self._columns()} cannot merge with moments of {other._columns()}; "
+                "give both the same columns"
+            )
+        merged = self._replace(names=names).with_targets(other.targets)
+        other = other._ordered_as(merged)
+        for j in sorted({*self.categories, *other.categories}):
+            ours, theirs = self.categories.get(j), other.categories.get(j)
+            # A reader that took "007" for 7 in some rows would split that level in two.
+            if not (ours and theirs) or (ours.kind == "number") != (theirs.kind == "number"):
+                (merged if ours and ours.kind != "number" else other).refuse_mixed_types(j)
+        categories = {j: each.union(other.categories[j]) for j, each in self.categories.items()}
+        return merged._replace(categories=categories)
+
+    def refuse_mixed_types(self, column: int) -> None:
+        """Raise for a column that holds numbers in some chunks and categories in others."""
+        if column in self.categories:
+            self._refuse_disguised(column)
+        raise ValueError(
+            f"column {self._name(column)!r} holds numbers in some rows and categories in others; "
+            "give it the same type in every chunk"
+        )
+
+    def _ordered_as(self, other: Schema) -> Schema:
+        """Return these columns in the order of another schema's names."""
+        if not (self.names and other.names) or self.names == other.names:
+            return self
+        named = {self.names[j]: each for j, each in self.categories.items()}
+        categories = {j: named[name] for j, name in enumerate(other.names) if name in named}
+        return self._replace(names=other.names, categories=categories)
+
+    def _columns(self) -> str:
+        return (
+            f"the columns {list(self.names)!s:.200}" if self.names else f"{self.n_columns} columns"
+        )
+
+    def refuse_identifiers_early(self, rows: int) -> None:
+        """Raise if text has so many levels, in a stream's first rows, that more would not help."""
+        for column, each in self.categories.items():
+            if each.kind == "text" and len(each.levels) >= max(2000, 0.9 * rows):
+                self._refuse_identifier(
+                    column, rows, ". If later rows repeat them, give it a categorical type"
+                )
+            self._refuse_too_many_levels(column)
+
+    def _refuse_too_many_levels(self, column: int) -> None:
+        if (count := len(self.categories[column].levels)) > MOST_LEVELS:
+            self._refuse_disguised(column)
+            raise InputError(
+                f"column {self._name(column)!r} has {count} levels, and the limit is {MOST_LEVELS}",
+                "Leave it out, group its values, or pass X as a sparse matrix of indicators",
+                kind="too_many_levels",
+            )
+
+    def _refuse_identifier(self, column: int, rows: int, advice: str = "") -> None:
+        self._refuse_disguised(column)
+        raise InputError(
+            f"column {self._name(column)!r} has {len(self.categories[column].levels)} different "
+            f"values in {rows} rows, so it looks like an identifier and not a category",
+            f"Leave it out, convert it to numbers, or group its values{advice}",
+            kind="too_many_levels",
+        )
+
+    def _refuse_disguised(self, column: int) -> None:
+        categories, name = self.categories[column], self._name(column)
+        if (word := categories.stray_word()) is not None:
+            raise InputError(
+                f"column {name!r} holds numbers as text, and also {word!r:.40}",
+                "Convert it to numbers, with that as a missing value, or give it a categorical "
+                "type if its values are categories",
+                kind="not_categories",
+            )
+        if found := categories.disguise():
+            raise InputError(
+                f"column {name!r} holds {found[0]} as text, such as {found[1]!r:.40}",
+                "Convert it to numbers, or give it a categorical type if its values are categories",
+                kind="not_categories",
+            )
+
+    def check(self, rows: int) -> None:
+        """Raise unless these categories, found in so many rows, make sense to fit."""
+        if not (self.categories and rows):
+            return
+        for column, each in self.categories.items():
+            if len(each.levels) >= max(5, 0.8 * rows):
+                self._refuse_identifier(column, rows)
+            self._refuse_too_many_levels(column)
+            self._refuse_disguised(column)
+        if not (names := self.feature_names):
+            raise ValueError(
+                f"column {self._name(0)!r} has a single level, which leaves nothing to fit; "
+                "add a column that varies"
+            )
+        if (twice := repeated(names)) is not None:
+            raise ValueError(f"two coefficients would be named {twice!r}; rename a column")
+
+
+def _by_value(level: str) -> tuple[float, str]:
+    return float(level), level  # long whole numbers round to the same float
+
+
+def repeated(names: Sequence[str]) -> str | None:
+    """Return the first name that occurs a second time."""
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None

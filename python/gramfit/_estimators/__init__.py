@@ -1,0 +1,1 @@
+"""The estimators, which check parameters, call the core and hold its result."""

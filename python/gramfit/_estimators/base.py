@@ -1,0 +1,360 @@
+"""What every linear model does: validate, call the core, and hand its result on."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from .. import _core
+from .._data import Floats, scalars
+from .._data.arrays import is_dask
+from .._data.dataset import Dataset, ErrorContext, final_schema, read_dataset
+from .._data.schema import Schema
+from .._results import predicting
+from .._results.result import FitResult, estimates
+from .._stream.labelled import FoldAssignment, LabelledMoments
+from .._stream.moments import read_moments
+from .._stream.repeats import Repeats
+from .._stream.source import Outline
+from ..exceptions import CollinearityWarning, ConvergenceWarning, warn
+from .options import DEFAULT_MAX_ITER, require_factors_in_order
+from .state import Fitted, ResultHolder
+from .ties import settle_lasso
+
+if TYPE_CHECKING:
+    import os
+
+    from .._results.summary import Summaries, Summary
+
+
+class LinearModel(ResultHolder):
+    """A fitted model predicts ``X @ coef_.T + intercept_``.
+
+    Where y has two dimensions, each per-target attribute gains a first axis over the targets.
+
+    Attributes
+    ----------
+    coef_ : array of shape (features,)
+    intercept_ : float
+    r2_, adjusted_r2_ : float
+        Of the training data. The total sum of squares is about the mean, unless there is no
+        intercept and the columns do not span a constant.
+    rss_, tss_ : float
+        The training data's weighted residual and total sums of squares.
+    rank_ : int
+        Least squares: the rank of X, centred for an intercept. Otherwise: the columns in use.
+    n_rows_, n_dropped_ : int
+        The rows of positive weight, and the rows that ``missing="drop"`` left out.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        The columns of X. This and the next two are present if they had names.
+    coef_names_ : array of str
+        The name of each coefficient: a numeric column's own, or ``column[level]``.
+    categories_ : dict
+        The levels of each text or categorical column.
+    solver_ : str
+        The solver that ran.
+    n_iter_ : int
+        1 for a direct solve.
+    dual_gap_ : float
+        Iterative solvers: a bound on the cost's distance from its minimum.
+    cost_history_ : array
+        Gradient descent: the cost at the start and after each step.
+    """
+
+    #: A penalty also lets every level of a category have a coefficient.
+    _PENALISED: ClassVar[bool] = True
+
+    fit_intercept: bool
+
+    coef_ = Fitted()
+    intercept_ = Fitted()
+    r2_ = Fitted()
+    adjusted_r2_ = Fitted()
+    rss_ = Fitted()
+    tss_ = Fitted()
+    rank_ = Fitted()
+    n_rows_ = Fitted()
+    n_dropped_ = Fitted()
+    n_features_in_ = Fitted()
+    feature_names_in_ = Fitted(optional=True)
+    coef_names_ = Fitted(optional=True)
+    categories_ = Fitted(optional=True)
+    solver_ = Fitted()
+    n_iter_ = Fitted()
+    dual_gap_ = Fitted(optional=True)
+    cost_history_ = Fitted(optional=True)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this fails, the model is left as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or Dask collection of shape (rows, features)
+        y : array of shape (rows,) or (rows, targets)
+        sample_weight : array of shape (rows,), optional
+            Rows of weight zero do not count as observations.
+        """
+        if is_dask(X):
+            self._check_parameters()
+            folds = self._stream_folds()
+            rows = read_moments(X, y, sample_weight, self.missing, self.n_jobs, folds)
+            return self._adopt(self._solve_moments(rows))
+        threads = scalars.threads(self.n_jobs)
+        intercept = scalars.flag(self.fit_intercept, "fit_intercept")
+        with ErrorContext() as errors:
+            data = read_dataset(
+                X, y, sample_weight, self.missing, threads, self._PENALISED, intercept
+            )
+            errors.schema = schema = data.x.schema
+            errors.y = data.y
+            fit, search = self._solve(data, X, threads)
+        moments, flat = fit.moments, data.y.ndim == 1
+        repeats = Repeats.of(data) if moments else None
+        return self._adopt(
+            self._result_of(fit, schema, flat, data.n_dropped, moments, repeats, search)
+        )
+
+    def fit_chunks(self, source: Any, *, progress: bool | None = None) -> Self:
+        """Fit on rows that come a chunk at a time, with the result that `fit` gives on them all.
+
+        Parameters
+        ----------
+        source : iterable of (X, y) or (X, y, sample_weight), or a function that returns one
+            It is read once. But given a function or a list, and over 2,000 columns, the solvers
+            "gd" and "cg" read it once for each step, and hold no cross-products.
+        progress : bool, optional
+            Whether to count the rows on standard error. By default, if that is a terminal.
+
+        Examples
+        --------
+        >>> from gramfit import LinearRegression
+        >>> LinearRegression().fit_chunks([([[1], [2]], [3, 5]), ([[3]], [7])]).coef_
+        array([2.])
+        """
+        from .._stream.source import Source
+
+        self._check_parameters()
+        threads = scalars.threads(self.n_jobs)
+        chunks = Source(source, self.missing, threads, type(self).__name__, progress)
+        folds = self._stream_folds()
+        descends = not folds and getattr(self, "solver", None) in ("gd", "cg")
+        with chunks.reading():
+            found = chunks.read(folds, descends, self._check_columns)
+            if isinstance(found, LabelledMoments):
+                return self._adopt(self._solve_moments(found))
+            with ErrorContext() as errors:
+                errors.schema = schema = self._final_schema(found)
+                fit = _core.fit_passes(lambda: chunks.datasets(schema), self._options(), threads)
+        return self._adopt(
+            self._result_of(fit, schema, found.flat, found.n_dropped, None, None, {})
+        )
+
+    def predict(self, X: Any) -> Floats:
+        """Return the predictions for X. A data frame's columns are matched by name.
+
+        With ``missing="drop"``, a row with a gap gets NaN. For Dask input the result is lazy.
+
+        An unseen level has no effect in a penalised model, and least squares treats it as a gap.
+        A warning counts such rows, and another those that collinear columns leave undetermined.
+        """
+        if type(X) is not np.ndarray and is_dask(X):
+            from .._results import dask
+
+            return dask.predict(self._result(), X)  # type: ignore[no-any-return]
+        return predicting.predict(self._solved(), X, self.missing, scalars.threads(self.n_jobs))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² about the mean of y, averaged over the targets."""
+        if is_dask(X):
+            from .._results import dask
+
+            return dask.score(self._result(), X, y, sample_weight)
+        return predicting.score(self._result(), X, y, sample_weight)
+
+    def save(self, path: str | os.PathLike[str], moments: Literal["auto"] | bool = "auto") -> None:
+        """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step.
+
+        Parameters
+        ----------
+        moments : "auto", True or False, default "auto"
+            Whether to include the data's means and cross-products, which `predict_interval` and
+            `partial_fit` need. "auto" leaves them out, with a warning, where they could reveal a
+            row or are of more than 1,000 columns.
+        """
+        from .._results import storage
+
+        result, own = self._result(), type(self)
+        if own.__module__ != "gramfit":
+            raise TypeError(
+                f"{own.__name__} is not one of gramfit's own estimators; pickle it instead"
+            )
+        parameters = {name: result.parameters[name] for name in self._defaults()}
+        storage.save(result._replace(parameters=parameters), path, moments, own._from_result)
+
+    @classmethod
+    def _from_result(cls, result: FitResult) -> Self:
+        """Return the model of a file's result, or refuse its parameters."""
+        if odd := sorted(result.parameters.keys() ^ cls._defaults().keys()):
+            raise ValueError(f"the parameters {odd!s:.200} are absent or unknown")
+        model = cls(**result.parameters)
+        model._check_parameters()
+        return model._adopt(result)
+
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        cov: str = "classical",
+        groups: Any = None,
+        level: float = 0.95,
+    ) -> Summary | Summaries:
+        """Return the coefficients with their standard errors, tests and intervals, and the fit.
+
+        A penalised model gets its fit and its chosen columns only, since tests would be invalid.
+        With several targets, the result holds a summary for each.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            The data that the model was fitted on, which any `cov` but "classical" needs.
+        cov : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, default "classical"
+            The HC kinds allow for unequal variances, and "cluster" for dependence within groups.
+        groups : array of shape (rows,)
+            For "cluster": each row's group, as numbers or text.
+        level : float, default 0.95
+            Of the confidence intervals.
+
+        Examples
+        --------
+        >>> from gramfit import LinearRegression
+        >>> model = LinearRegression().fit([[1], [2], [3], [4], [5], [6]], [1, 3, 2, 5, 4, 9])
+        >>> model.summary().stderr.round(4)
+        array([1.455 , 0.3736])
+        """
+        from .._results.uncertainty import summarise
+
+        return summarise(self._result(), X, y, sample_weight, cov, groups, level)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: str = "prediction", *, sample_weight: Any = None
+    ) -> tuple[Floats, Floats]:
+        """Return the lower and upper limits for each row of X. For least squares only.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+        kind : {"prediction", "confidence"}, default "prediction"
+            An interval for a new observation, or for the mean of many.
+        sample_weight : array of shape (rows,) or float, default 1
+            For "prediction": the new observations' weights, on the scale of the fit's.
+
+        Examples
+        --------
+        >>> from gramfit import LinearRegression
+        >>> model = LinearRegression().fit([[1], [2], [3], [4], [5], [6]], [1, 3, 2, 5, 4, 9])
+        >>> [limit.round(3) for limit in model.predict_interval([[7]])]
+        [array([2.671]), array([14.529])]
+        """
+        from .._results.uncertainty import interval
+
+        return interval(self._result(), X, level, kind, sample_weight)
+
+    def _check_parameters(self) -> None:
+        """Refuse what can be refused before any data is read."""
+        scalars.drops(self.missing)
+        scalars.threads(self.n_jobs)
+        scalars.flag(self.fit_intercept, "fit_intercept")
+
+    def _check_columns(self, schema: Schema) -> None:
+        """Refuse parameters that do not suit these columns, without waiting for more rows."""
+        if not schema.categories:  # which may yet gain levels
+            _core.validate(self._options(), schema.n_features)
+
+    def _options(self) -> _core.Options:
+        """Return the checked parameters, as the core takes them."""
+        raise NotImplementedError
+
+    def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
+        """Return the fit, and the fields of the result that a search adds."""
+        return _core.fit(data.core, self._options(), threads), {}
+
+    def _stream_folds(self) -> FoldAssignment | None:
+        """Return how to divide the rows, if `_solve_folds` takes several sets of moments."""
+        return None
+
+    def _solve_folds(
+        self, folds: list[_core.Moments], threads: int
+    ) -> tuple[_core.Fit, dict[str, Any]]:
+        """As `_solve`, from moments."""
+        return _core.fit_moments(folds[0], self._options(), threads), {}
+
+    def _final_schema(self, rows: LabelledMoments | Outline) -> Schema:
+        counts = rows.n_rows, rows.n_dropped
+        return final_schema(rows.schema, *counts, self._PENALISED, self.fit_intercept)
+
+    def _solve_moments(self, rows: LabelledMoments) -> FitResult:
+        with ErrorContext() as errors:
+            errors.schema = schema = self._final_schema(rows)
+            folds = rows.encoded(schema)
+            fit, search = self._solve_folds(folds, scalars.threads(self.n_jobs))
+        moments = functools.reduce(operator.add, folds)
+        return self._result_of(
+            fit, schema, rows.flat, rows.n_dropped, moments, rows.repeats, search
+        )
+
+    def _result_of(
+        self,
+        fit: _core.Fit,
+        schema: Schema,
+        flat: bool,
+        n_dropped: int,
+        moments: _core.Moments | None,
+        repeats: Repeats | None,
+        search: dict[str, Any],
+    ) -> FitResult:
+        """Return the result, and give its warnings. A filter that raises them fails the fit."""
+        parameters, targets, solver = self._parameters(), fit.targets, fit.solver
+        if schema.names:
+            require_factors_in_order(parameters.get("penalty_factor"), schema)
+        _warn_about(fit, targets, schema, parameters.get("max_iter", DEFAULT_MAX_ITER))
+        result = FitResult(  # type: ignore[call-arg]
+            *estimates(targets, solver, flat),
+            *(fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED),
+            *(schema, bool(self.fit_intercept or fit.centred), fit.domain, moments, repeats),
+            **search,
+        ).named()
+        return settle_lasso(result, self) if schema.categories else result
+
+
+def _warn_about(
+    fit: _core.Fit, targets: list[_core.Solution], schema: Schema, max_iter: int
+) -> None:
+    if collinear := fit.collinear:
+        problem = (
+            f"columns {schema.describe(collinear)} are collinear (rank {targets[0].rank} from "
+            f"{fit.rows} rows), so their coefficients are the solution of least norm"
+        )
+        warn(CollinearityWarning(problem, "Drop some of them, or use Ridge", kind="collinear"))
+    for target in targets:
+        if not target.converged:
+            warn_unconverged(target, max_iter)
+            break
+
+
+def warn_unconverged(result: _core.Solution | _core.Convergence, max_iter: int) -> None:
+    """Warn if an iterative solver ended short of its tolerance."""
+    if result.converged:
+        return
+    reached = f"with a relative accuracy of {result.accuracy:.2g}"
+    if result.iterations >= max_iter:
+        problem = f"stopped at max_iter={result.iterations} {reached}"
+        warn(ConvergenceWarning(problem, "Raise max_iter or tol", kind="max_iter"))
+    else:
+        remedy = "Remove any rows with extreme values, or use fewer columns"
+        warn(ConvergenceWarning(f"rounding stopped the solver {reached}", remedy))

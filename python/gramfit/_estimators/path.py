@@ -1,0 +1,108 @@
+"""The lasso or elastic net at a whole range of alphas."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .. import _core
+from .._data import Floats, scalars
+from .._data.arrays import is_dask
+from .._data.dataset import ErrorContext, final_schema, read_dataset
+from .._stream.moments import Moments, read_moments
+from .base import warn_unconverged
+from .options import (
+    DEFAULT_MAX_ITER,
+    DEFAULT_TOL,
+    core_grid,
+    core_options,
+    core_penalty,
+    require_factors_in_order,
+)
+from .ties import zero_median_levels
+
+
+class Path(NamedTuple):
+    """Where y has two dimensions, `coefs` and `intercepts` gain a first axis over the targets."""
+
+    #: From the largest down.
+    alphas: Floats
+    #: One row for each alpha.
+    coefs: Floats
+    intercepts: Floats
+    #: The name of each coefficient, if X had column names.
+    feature_names: tuple[str, ...] | None
+    #: The rows that ``missing="drop"`` left out.
+    n_dropped: int
+
+
+def fit_path(
+    X: Any,
+    y: Any = None,
+    l1_ratio: float = 1.0,
+    alphas: Any = 100,
+    *,
+    eps: float | str = "auto",
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    tol: float = DEFAULT_TOL,
+    max_iter: int = DEFAULT_MAX_ITER,
+    n_jobs: int | None = None,
+    missing: str = "raise",
+) -> Path:
+    """Fit `ElasticNet` at many alphas, for little more than the cost of one.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame, Dask collection or Moments
+        `Moments` hold y and the weights too.
+    l1_ratio : float, default 1.0
+        1 is the lasso.
+    alphas : int or list of float, default 100
+        A whole number asks for that many, evenly spaced in their logarithm, from the least alpha
+        that leaves out every penalised column.
+    eps : float or "auto", default "auto"
+        The least alpha, as a fraction of the largest. "auto" goes on until the penalty no longer
+        matters or, with more columns than rows, until the fit saturates.
+
+    The rest are as for `ElasticNet` and its `fit`.
+
+    Examples
+    --------
+    >>> fit_path([[1], [2], [3]], [3, 5, 7], alphas=[1, 0.5]).coefs.round(4)
+    array([[0.5 ],
+           [1.25]])
+    """
+    threads = scalars.threads(n_jobs)
+    penalty = core_penalty("elastic_net", 0.0, l1_ratio, penalty_factor, standardize, positive)
+    options = core_options(penalty, fit_intercept, "auto", tol, max_iter)
+    grid = core_grid(alphas, eps)
+    with ErrorContext() as errors:
+        if isinstance(X, Moments) or is_dask(X):
+            if isinstance(X, Moments) and (y is not None or sample_weight is not None):
+                raise ValueError("X is a Moments, which holds y and sample_weight; leave those out")
+            rows = (
+                X._labelled
+                if isinstance(X, Moments)
+                else read_moments(X, y, sample_weight, missing, n_jobs)
+            )
+            errors.schema = schema = final_schema(rows.schema, rows.n_rows, rows.n_dropped, True)
+            path = _core.fit_path_moments(rows.folds[0], options, grid, threads)
+            flat, n_dropped = rows.flat, rows.n_dropped
+        else:
+            data = read_dataset(X, y, sample_weight, missing, threads, all_levels=True)
+            errors.schema = schema = data.x.schema
+            errors.y = data.y
+            path = _core.fit_path(data.core, options, grid, threads)
+            flat, n_dropped = data.y.ndim == 1, data.n_dropped
+    require_factors_in_order(penalty_factor, schema)
+    warn_unconverged(path.convergence, max_iter)
+    intercepts = path.intercepts if flat else path.intercepts.reshape(-1, len(path.alphas))
+    coefs = path.coefs.reshape(*intercepts.shape, -1)
+    if schema.categories and fit_intercept and l1_ratio == 1 and not positive:
+        coefs, intercepts = zero_median_levels(
+            coefs, intercepts, schema, penalty_factor, standardize
+        )
+    return Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped)

@@ -1,0 +1,64 @@
+"""Reading the train and test rows that a splitter or a list gives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._data import Array
+from .._data.arrays import is_sparse
+from .._data.dataset import Dataset
+from .._data.frames import find_table
+
+
+def read_splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | None]]:
+    """Return each split's test rows, and its training rows unless they are all the others."""
+    n = data.x.n_rows
+    kept = None
+    if hasattr(cv, "split"):
+        # A splitter sees the rows that are left, as if the others had been dropped beforehand.
+        kept = np.flatnonzero(data.weights) if data.n_dropped and data.weights is not None else None
+        y = data.y
+        if kept is not None:
+            X, y, n = _take(X, kept), y[kept], len(kept)
+        if "Group" in type(cv).__name__ and type(cv).__module__.startswith("sklearn."):
+            raise ValueError(
+                f"{type(cv).__name__} needs groups; give cv=list(splitter.split(X, y, groups))"
+            )
+        cv = cv.split(X, y)
+    splits: list[tuple[Array, Array | None]] = []
+    for pair in cv:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise ValueError(f"split {len(splits)} of cv is not a pair of (train, test) rows")
+        train, test = (_rows(rows, n, len(splits)) for rows in pair)
+        covered = np.zeros(n, bool)
+        covered[train] = covered[test] = True
+        complement = len(train) + len(test) == n and covered.all()
+        if kept is not None:
+            train, test = kept[train], kept[test]
+        splits.append((test, None if complement else train))
+    if not splits:
+        raise ValueError("cv gave no splits; if it is an iterator, it may be used up")
+    return splits
+
+
+def _take(X: Any, rows: Array) -> Any:
+    """Return some rows of X, in the type that the caller gave."""
+    if table := find_table(X, "X"):
+        return getattr(table.native, "take", table.native.__getitem__)(rows)
+    return (X.tocsr() if is_sparse(X) else np.asanyarray(X))[rows]
+
+
+def _rows(given: Any, n: int, split: int) -> Array:
+    rows = np.asarray(given)
+    if rows.dtype.kind == "b" and rows.shape == (n,):
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise ValueError(f"split {split} of cv must give rows as whole numbers, or as a mask")
+    if rows.size and not 0 <= rows.min() <= rows.max() < n:
+        raise ValueError(
+            f"split {split} of cv names rows {rows.min()} to {rows.max()}, but X has {n}; "
+            "make the splits for this data"
+        )
+    return rows.astype(np.int64, copy=False)

@@ -1,0 +1,169 @@
+"""How a model holds its result: for threads to share, as fitted attributes, and in pickles.
+
+A fit replaces one reference to an immutable object, so a reader needs no lock. Writers take turns.
+"""
+
+from __future__ import annotations
+
+import inspect
+import os
+import threading
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._data import scalars
+from .._results.result import FitResult, UnsavedSplits
+from .._stream.labelled import LabelledMoments
+from .._stream.moments import PICKLE_VERSION, require_known_version
+from ..exceptions import not_fitted
+from . import legacy
+from .protocol import Estimator
+
+#: One lock serves every model, so that none holds a lock and all still pickle. It is held only for
+#: work that keeps the GIL anyway: never while rows are read, or a model is solved.
+writing = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that held the lock does not exist in a forked child."""
+    global writing
+    writing = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+class Unsolved(NamedTuple):
+    """What `partial_fit` has read, with the parameters at its last call."""
+
+    rows: LabelledMoments
+    parameters: Mapping[str, Any]
+
+    def known(self) -> dict[str, Any]:
+        """Return the fields of the result that need no solve."""
+        rows, names = self.rows, self.rows.schema.names
+        return {
+            "n_features_in": rows.schema.n_columns,
+            "feature_names_in": np.array(names, dtype=object) if names else None,
+            "n_rows": rows.n_rows,
+            "n_dropped": rows.n_dropped,
+        }
+
+
+class Fitted:
+    """A field of the result, as an attribute. An `optional` one is absent if it is None."""
+
+    def __init__(self, optional: bool = False) -> None:
+        self._optional = optional
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._field = name.removesuffix("_")
+
+    def __get__(self, model: ResultHolder | None, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        held, field = model._held, self._field
+        if isinstance(held, Unsolved) and field in (known := held.known()):
+            value = known[field]
+        else:
+            value = getattr(model._solved(), field)
+        if value is None and self._optional:
+            raise AttributeError(f"this {type(model).__name__} has no attribute '{field}_'")
+        return value
+
+    def __set__(self, model: ResultHolder, value: Any) -> None:
+        """Give the model a changed copy of its result, as for coefficients rounded by hand."""
+        model._adopt(model._solved()._replace(**{self._field: value}))
+
+
+class ResultHolder(Estimator):
+    """An estimator whose only state, besides its parameters, is `_held`."""
+
+    n_jobs: int | None
+    missing: str
+
+    _held: FitResult | Unsolved | None = None
+
+    def _solve_moments(self, rows: LabelledMoments) -> FitResult:
+        raise NotImplementedError
+
+    def _parameters(self) -> dict[str, Any]:
+        """Return a copy of the parameters, with any attributes that a subclass has added."""
+        parameters = self.__dict__.copy()
+        parameters.pop("_held", None)
+        return parameters
+
+    def _adopt(self, result: FitResult) -> Self:
+        with writing:
+            self._held = result
+        return self
+
+    def _solved(self) -> FitResult:
+        """Return the result, first solving for any rows that `partial_fit` has added."""
+        held = self._held
+        if type(held) is FitResult:
+            return held
+        if not isinstance(held, Unsolved):
+            raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
+        as_then = object.__new__(type(self))
+        vars(as_then).update(held.parameters)
+        result = as_then._solve_moments(held.rows)
+        with writing:
+            if self._held is held:  # or else more rows came meanwhile, which must not be lost
+                self._held = result
+        return result
+
+    def _result(self) -> FitResult:
+        """Return the result with the present `n_jobs` and `missing`, which apply at once."""
+        result = self._solved()
+        then = result.parameters
+        if self.n_jobs is then["n_jobs"] and self.missing is then["missing"]:
+            return result
+        scalars.drops(self.missing)
+        return result._replace(parameters={**then, "n_jobs": self.n_jobs, "missing": self.missing})
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._held is not None
+
+    def __copy__(self) -> Self:
+        """Share the result, where the default would convert it as for a pickle."""
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
+
+    def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        held = self._held
+        state = {"parameters": _splits_to_state(self._parameters())}
+        if isinstance(held, FitResult):
+            state["result"] = held._replace(parameters=_splits_to_state(held.parameters)).to_state()
+        elif held:
+            state["unsolved"] = {"rows": held.rows.to_state(), "parameters": held.parameters}
+        return PICKLE_VERSION, state
+
+    def __setstate__(self, pickled: Any) -> None:
+        version, state = legacy.migrate(self, pickled) if isinstance(pickled, dict) else pickled
+        require_known_version(version)
+        vars(self).update(_splits_from_state(state["parameters"]))
+        if saved := state.get("result"):
+            result = FitResult.from_state(saved)
+            self._held = result._replace(parameters=_splits_from_state(result.parameters))
+        elif saved := state.get("unsolved"):
+            self._held = Unsolved(LabelledMoments.from_state(saved["rows"]), saved["parameters"])
+
+
+def _splits_to_state(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Put a description in place of a used-up generator, or of splits that a file left out."""
+    cv = parameters.get("cv")
+    spent = inspect.isgenerator(cv) and inspect.getgeneratorstate(cv) == "GEN_CLOSED"
+    if spent or isinstance(cv, UnsavedSplits):
+        return {**parameters, "cv": {"unsaved": UnsavedSplits.of(cv).description}}
+    return dict(parameters)
+
+
+def _splits_from_state(parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+    cv = parameters.get("cv")
+    unsaved = isinstance(cv, dict) and cv.get("unsaved")
+    return {**parameters, "cv": UnsavedSplits(unsaved)} if unsaved else parameters

@@ -1,0 +1,149 @@
+"""Reports as headings, tables and paragraphs, set as plain text or as HTML."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+_WIDTH = 88
+
+
+def printable(text: object) -> str:
+    """Return text in which control characters, such as a terminal's escapes, are spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def _escaped(text: str) -> str:
+    import html  # its table of entities would slow `import gramfit`
+
+    return html.escape(printable(text))
+
+
+def column_name(label: str | int) -> str:
+    """Return a column's name, or "x0", "x1" and so on for an index."""
+    return label if isinstance(label, str) else f"x{label}"
+
+
+def figure(value: float, digits: int = 6) -> str:
+    """Return a number to some significant digits, or to a whole one where that is no longer."""
+    if 10**digits - 0.5 <= abs(value) < 10 ** (digits + 4):
+        return f"{value:.0f}"
+    return "NaN" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 10) -> str:
+    """Return "a, b and c", cut short if there are many."""
+    words = [str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def numbered(rows: Sequence[int]) -> str:
+    """Return "row 4" or "rows 4 and 9"."""
+    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+
+
+def for_json(value: Any) -> Any:
+    """Return nested lists and dicts, with None for each figure that is not finite."""
+    if isinstance(value, dict):
+        return {key: for_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [for_json(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Heading(NamedTuple):
+    """A line that stands out."""
+
+    words: str
+
+    def text(self) -> str:
+        return printable(self.words)
+
+    def html(self) -> str:
+        return f"<p><strong>{_escaped(self.words)}</strong></p>"
+
+
+class Paragraph(NamedTuple):
+    """Sentences, which may hang from a label."""
+
+    words: str
+    label: str = ""
+
+    def text(self) -> str:
+        return textwrap.fill(
+            printable(self.words),
+            _WIDTH,
+            initial_indent=self.label and f"{self.label}: ",
+            subsequent_indent=self.label and "    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    def html(self) -> str:
+        label = self.label and f"<strong>{_escaped(self.label)}:</strong> "
+        return f"<p>{label}{_escaped(self.words)}</p>"
+
+
+class Table(NamedTuple):
+    """Rows of cells. The columns in `labels` are set to the left, and the rest to the right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: tuple[int, ...] = (0,)
+
+    def text(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(
+                (" " * (2 if j else 0) + cell.ljust(width))
+                if j in self.labels
+                else cell.rjust(width)
+                for j, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in rows
+        ]
+        if self.header:
+            lines.insert(1, "-" * max(map(len, lines)))
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        def line(row: Sequence[str], tag: str) -> str:
+            cells = (
+                f'<{tag} style="text-align: {"left" if j in self.labels else "right"}">'
+                f"{_escaped(cell)}</{tag}>"
+                for j, cell in enumerate(row)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        head = f"<thead>{line(self.header, 'th')}</thead>" if self.header else ""
+        return (
+            f"<table>{head}<tbody>{''.join(line(row, 'td') for row in self.rows)}</tbody></table>"
+        )
+
+
+Part = Heading | Paragraph | Table
+
+
+class Document:
+    """Prints as text, and renders as HTML in a notebook."""
+
+    def _parts(self) -> Iterable[Part]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(part.text() for part in self._parts())
+
+    def _repr_html_(self) -> str:
+        # The classes keep notebooks from reading dollar signs in names as mathematics.
+        body = "\n".join(part.html() for part in self._parts())
+        return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'

@@ -1,0 +1,222 @@
+"""What a fit returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from .. import _core
+from .._data import Floats, scalars
+from .._data.dataset import Dataset, read_as_fitted
+from .._data.schema import Schema
+from .._stream.repeats import Repeats
+from ..exceptions import InputError
+
+#: scikit-learn's RidgeCV reads a whole number as an alpha, and ours as a count of alphas. Smaller
+#: counts are refused as ambiguous.
+FEWEST_RIDGE_ALPHAS = 10
+
+
+class UnsavedSplits:
+    """Stands for a `cv` that a model's file could not hold, such as a splitter."""
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+    @classmethod
+    def of(cls, cv: Any) -> UnsavedSplits:
+        """Return what stands for a `cv`."""
+        return cv if isinstance(cv, cls) else cls(f"a {type(cv).__name__}")
+
+    def __repr__(self) -> str:
+        return f"<unsaved {self.description}>"
+
+    def split(self, X: Any, y: Any) -> NoReturn:
+        """Refuse: other splits would quietly choose another alpha."""
+        raise ValueError(
+            f"cv was {self.description}, which is not saved with a model; "
+            "give it again with set_params(cv=...) to fit anew"
+        )
+
+
+class Statistics(NamedTuple):
+    """What the core finds for one target of least squares. A `Summary` at any level follows."""
+
+    coef: Floats
+    stderr: Floats
+    t: Floats
+    #: For each term, why it has no standard error, or "none".
+    obstacles: tuple[str, ...]
+    n_rows: int
+    df_model: int
+    df_resid: int
+    df_test: int
+    rss: float
+    ess: float
+    tss: float
+    sigma: float
+    r2: float
+    adjusted_r2: float
+    f: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    #: Whether the total sum of squares is about the mean, and whether the fit is exact.
+    centred: bool
+    exact: bool
+
+
+class FitResult(NamedTuple):
+    """One fit, which never changes, so threads share it without a lock.
+
+    An estimator's attribute `coef_` is the field `coef`, and so on; `LinearModel` describes them.
+    Where y has two dimensions, the per-target fields have a first axis over the targets.
+    """
+
+    coef: Floats
+    intercept: Any
+    #: What predictions from large integers add to `intercept`, for its rounding and `coef`'s.
+    correction: Any
+    r2: Any
+    adjusted_r2: Any
+    rss: Any
+    tss: Any
+    rank: Any
+    n_iter: Any
+    dual_gap: Any
+    cost_history: Any
+
+    n_rows: int
+    n_dropped: int
+    solver: str
+    #: The name of the estimator's class, and its parameters at the time of the fit.
+    estimator: str
+    parameters: Mapping[str, Any]
+    #: A penalty also means that every level of a category has a coefficient.
+    penalised: bool
+    schema: Schema
+    #: Whether `tss` is about the mean.
+    centred: bool
+    #: Which rows the fit determines a prediction for; None if it does so for all.
+    domain: _core._Domain | None = None
+    moments: _core.Moments | None = None
+    repeats: Repeats | None = None
+    #: Not None if a file omitted the moments. For least squares, each target's saved statistics.
+    omitted: Sequence[Statistics] | None = None
+
+    # Present if the columns had names.
+    feature_names_in: Any = None
+    coef_names: Any = None
+    categories: Any = None
+
+    # Present after cross-validation.
+    alpha: Any = None
+    l1_ratio: Any = None
+    alphas: Any = None
+    mse_path: Any = None
+    mse_mean: Any = None
+    mse_stderr: Any = None
+    cv_mse: Any = None
+
+    @property
+    def n_features_in(self) -> int:
+        return self.schema.n_columns
+
+    @property
+    def n_targets(self) -> int:
+        return len(np.atleast_2d(self.coef))
+
+    @property
+    def fit_intercept(self) -> bool:
+        return bool(self.parameters["fit_intercept"])
+
+    @property
+    def missing(self) -> str:
+        return str(self.parameters["missing"])
+
+    @property
+    def threads(self) -> int:
+        return scalars.threads(self.parameters["n_jobs"])
+
+    def of_target(self, field: str, target: int) -> Any:
+        """Return one target's value of a field, which may be shared by all."""
+        value = getattr(self, field)
+        return value[target] if self.coef.ndim == 2 and np.ndim(value) else value
+
+    def named(self) -> FitResult:
+        """Return the result with the names of its columns, if they have any."""
+        if not (names := self.schema.names):
+            return self
+        return self._replace(
+            feature_names_in=np.array(names, dtype=object),
+            coef_names=np.array(self.schema.feature_names, dtype=object),
+            categories={names[j]: list(each.levels) for j, each in self.schema.categories.items()},
+        )
+
+    def read(self, X: Any, y: Any, weights: Any, allows_unseen: bool = False) -> Dataset:
+        """Read data with the columns and levels of this fit."""
+        return read_as_fitted(
+            X, y, weights, self.missing, self.threads, self.schema, self.estimator, allows_unseen
+        )
+
+    def without_moments_error(self, wanted: str) -> InputError:
+        """Return the error for what a loaded model cannot do without its moments."""
+        return InputError(
+            f"this {self.estimator} was saved without the cross-products that {wanted} needs",
+            "Save the original model with moments=True, or fit it again",
+            kind="saved_without_moments",
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the fields in built-in types and arrays, for a pickle."""
+        return self._asdict() | {
+            "schema": self.schema.to_state(),
+            "moments": self.moments and self.moments.record(),
+            "repeats": self.repeats and self.repeats._asdict(),
+            "omitted": None if self.omitted is None else [s._asdict() for s in self.omitted],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> FitResult:
+        """Undo `to_state`."""
+        return cls(**state)._replace(
+            schema=Schema.from_state(state["schema"]),
+            moments=state["moments"] and _core.Moments(state["moments"]),
+            repeats=state["repeats"] and Repeats(**state["repeats"]),
+            omitted=state["omitted"] and [Statistics(**each) for each in state["omitted"]],
+        )
+
+
+#: The solvers that do not iterate, and solve for every target with one factorisation.
+DIRECT = ("summation", "cholesky")
+
+
+def estimates(targets: list[_core.Solution], solver: str, flat: bool) -> Sequence[Any]:
+    """Return the per-target fields of a `FitResult`, from `coef` to `cost_history`."""
+    if flat:
+        one, direct = targets[0], solver in DIRECT
+        return (
+            *(one.coef, one.intercept, one.correction, one.r2, one.adjusted_r2, one.rss, one.tss),
+            one.rank,
+            1 if direct else max(one.iterations, 1),
+            None if direct else one.dual_gap,
+            one.cost_history if solver == "gd" else None,
+        )
+    each = (estimates([one], solver, True) for one in targets)
+    *regular, ranks, n_iter, gaps, histories = zip(*each, strict=True)
+    arrays = [np.array(values) for values in regular]
+    if solver in DIRECT:
+        return *arrays, ranks[0], 1, None, None
+    ragged = list(histories) if solver == "gd" else None
+    return *arrays, np.array(ranks), np.array(n_iter), np.array(gaps), ragged
+
+
+def added_to_search_after_0_1(result: Mapping[str, Any], ratios: Any) -> dict[str, Any]:
+    """Return the fields that a search from gramfit 0.1.0 lacks. Its folds had equal weights."""
+    means = np.nanmean(result["mse_path"], axis=-1)
+    chosen = np.broadcast_to(result["alphas"] == result["alpha"], means.shape)
+    if means.ndim == 2:
+        chosen = chosen & (np.reshape(ratios, (-1, 1)) == result["l1_ratio"])
+    return {"mse_mean": means, "cv_mse": float([*means[chosen], np.nan][0])}

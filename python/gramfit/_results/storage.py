@@ -1,0 +1,462 @@
+"""Results as JSON files. docs/saving.md describes the format."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from .. import _core
+from .._data.schema import Categories, Kind, Schema, repeated
+from .._data.text import is_numeral
+from .._output.files import replacing
+from .._stream.repeats import Repeats
+from ..exceptions import InputError, MomentsOmittedWarning, warn
+from .disclosure import objection
+from .result import (
+    FEWEST_RIDGE_ALPHAS,
+    FitResult,
+    Statistics,
+    UnsavedSplits,
+    added_to_search_after_0_1,
+)
+
+FORMAT = "gramfit-model"
+VERSION = 2
+
+_KEYS = (
+    *("format", "version", "estimator", "parameters", "columns", "attributes"),
+    *("correction", "centred", "domain", "moments", "repeats", "summary"),
+)
+_NOT_FINITE = ("nan", "inf", "-inf")
+_PER_TARGET = ("intercept_", "r2_", "adjusted_r2_", "rss_", "tss_")
+_ALWAYS = (*_PER_TARGET, "coef_", "rank_", "n_iter_", "n_rows_", "n_dropped_", "solver_")
+_OF_SOLVER = {
+    "summation": (),
+    "cholesky": (),
+    "cd": ("dual_gap_",),
+    "cg": ("dual_gap_",),
+    "gd": ("dual_gap_", "cost_history_"),
+}
+_OF_SEARCH = ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "mse_mean_", "cv_mse_", "l1_ratio_")
+
+_OBSTACLES = ("none", "collinear", "constant")
+#: In place of moments that the model had.
+_OMITTED = "omitted"
+
+T = TypeVar("T")
+
+
+def save(
+    result: FitResult, path: str | os.PathLike[str], moments: Any, check: Callable[[FitResult], Any]
+) -> None:
+    """Write a result, unless `load` with the same `check` would refuse the file."""
+    automatic = type(moments) is str and moments == "auto"
+    if not (automatic or isinstance(moments, bool | np.bool_)):
+        raise ValueError(f"moments is {moments!r:.40}; choose 'auto', True or False")
+    schema, reason = result.schema, None
+    if automatic:
+        reason = result.moments and objection(result.moments, schema, result.repeats)
+        moments = not reason
+    elif moments and result.omitted is not None:
+        raise result.without_moments_error("moments=True")
+    names = [*_ALWAYS, *_OF_SOLVER[result.solver]]
+    names += [name for name in _OF_SEARCH if getattr(result, name[:-1]) is not None]
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "estimator": result.estimator,
+        "parameters": {key: _parameter(key, value) for key, value in result.parameters.items()},
+        "columns": {
+            "count": schema.n_columns,
+            "names": _plain(schema.names),
+            "targets": _plain(schema.targets),
+            "categories": [
+                {"column": j} | _record(each._asdict()) for j, each in schema.categories.items()
+            ],
+        },
+        "attributes": {name: _plain(getattr(result, name[:-1])) for name in sorted(names)},
+        "correction": _plain(result.correction),
+        "centred": bool(result.centred),
+        "domain": result.domain and _record(result.domain),
+        **_moments_or_statistics(result, moments),
+    }
+    try:
+        check(_restore(document))
+    except ValueError as error:
+        raise ValueError(f"this {result.estimator} cannot be saved: {error}") from None
+    if reason:  # before writing, since a filter may raise it
+        problem = f"the cross-products were left out of the file: {reason}"
+        remedy = (
+            "After loading, predict and summary work, but intervals and partial_fit need "
+            "moments=True. Pass moments=False to leave them out without this warning"
+        )
+        warn(MomentsOmittedWarning(problem, remedy, kind="moments_omitted", reason=reason))
+    lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
+    with replacing(Path(path)) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+
+
+def _moments_or_statistics(result: FitResult, with_moments: bool) -> dict[str, Any]:
+    """Return the entries for the moments, or else for the summary that they would have given."""
+    entries: dict[str, Any] = dict.fromkeys(("moments", "repeats", "summary"))
+    if result.moments and with_moments:
+        entries["moments"] = _record(result.moments.record())
+        if result.repeats:
+            values, heaviest = result.repeats.commonest()
+            entries["repeats"] = {"heaviest": heaviest, "values": _plain(list(values.items()))}
+    elif result.moments or result.omitted is not None:
+        entries["moments"] = _OMITTED
+        if not result.penalised:
+            from .uncertainty import classical
+
+            entries["summary"] = [_record(each._asdict()) for each in classical(result)]
+    return entries
+
+
+def _record(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in fields.items()}
+
+
+def _plain(value: Any) -> Any:
+    """Return a value in JSON's types, with the floats that JSON lacks as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        finite = value.dtype.kind in "fiub" and np.isfinite(value).all()
+        return value.tolist() if finite else _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _parameter(name: str, value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float | np.generic):
+        return _plain(value)
+    if name == "cv":  # a splitter is code, and splits are as long as the data
+        return {"unsaved": UnsavedSplits.of(value).description}
+    if isinstance(value, list | tuple):
+        items = [_parameter(name, item) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    # The fit accepted this value, so it is numbers: an array, a series or a Fraction, say.
+    array = np.asarray(value)
+    cells = _plain(array if array.dtype.kind in "fiub" else array.astype(float))
+    return {"array": cells} if array.ndim else cells
+
+
+def load(path: str | os.PathLike[str], build: Callable[[FitResult], T]) -> T:
+    """Return what `build` makes of a file's result. It raises ValueError to refuse the file."""
+    path = Path(path)
+    foreign = InputError(
+        f"{path} is not a gramfit model", "give a file that model.save wrote", kind="not_a_model"
+    )
+    with path.open("rb") as file:
+        head = file.read(4096)
+        if b"{" not in head[:64]:  # spares reading a large data file given by mistake
+            raise foreign if head else ValueError(f"{path} is empty; save the model again")
+        content = head + file.read()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() not in head:
+            raise foreign from None
+        raise ValueError(f"{path} is truncated or damaged ({error}); save it again") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise foreign
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, which is newer than this gramfit reads "
+            f"({VERSION}); upgrade gramfit"
+        )
+    try:
+        return build(_restore(_migrated(document)))
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is inconsistent: {error}. Save the model again") from None
+
+
+def _migrated(document: dict[str, Any]) -> dict[str, Any]:
+    """Return a document of an earlier version as one of the present version."""
+    if _typed(document.get("version"), int, "version") == 1:
+        added = dict.fromkeys(("correction", "domain", "repeats", "summary"))
+        added["centred"] = bool(
+            _typed(document.get("parameters"), dict, "parameters").get("fit_intercept")
+        )
+        document = added | document | {"version": 2}
+        if document.get("estimator") in ("RidgeCV", "LassoCV", "ElasticNetCV"):
+            _migrate_search(document)
+    return document
+
+
+def _migrate_search(document: dict[str, Any]) -> None:
+    parameters, attributes = (
+        _typed(document.get(k), dict, k) for k in ("parameters", "attributes")
+    )
+    names = ("alpha_", "alphas_", "mse_path_", "l1_ratio_")
+    state = {name[:-1]: _numbers(attributes[name], name) for name in attributes.keys() & names}
+    ratios = _read_parameter("l1_ratio", parameters.get("l1_ratio"))
+    try:
+        added = added_to_search_after_0_1(state, ratios)
+    except (KeyError, TypeError, ValueError):
+        raise ValueError("alphas_, mse_path_ and l1_ratio disagree") from None
+    count = parameters.get("alphas")
+    if document["estimator"] == "RidgeCV" and type(count) is int and count < FEWEST_RIDGE_ALPHAS:
+        parameters["alphas"] = attributes["alphas_"]
+    parameters["shuffle"] = False
+    attributes |= {f"{name}_": _plain(value) for name, value in added.items()}
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _fields(record: Any, what: str, *names: str) -> dict[str, Any]:
+    fields = _typed(record, dict, what)
+    absent, unknown = set(names) - fields.keys(), fields.keys() - set(names)
+    _require(not absent, f"{what} lacks {sorted(absent)}")
+    _require(not unknown, f"{what} has the unknown entries {sorted(unknown)!s:.200}")
+    return fields
+
+
+def _typed(value: Any, kind: type[T], what: str) -> T:
+    if type(value) is not kind:
+        raise ValueError(f"{what} is {value!r:.40}, and not of type {kind.__name__}")
+    return value
+
+
+def _count(value: Any, what: str) -> int:
+    _require(0 <= _typed(value, int, what) < 2**63, f"{what} is out of range")
+    return int(value)
+
+
+def _texts(values: Any, what: str) -> tuple[str, ...]:
+    return tuple(_typed(value, str, f"an entry of {what}") for value in _typed(values, list, what))
+
+
+def _distinct(values: Any, what: str) -> tuple[str, ...]:
+    texts = _texts(values, what)
+    _require(repeated(texts) is None, f"{what} has an entry twice")
+    return texts
+
+
+def _numbers(values: Any, what: str, dtype: type = float) -> Any:
+    """Return an array, or a Python number where there are no dimensions."""
+    cells = np.array(values, dtype=object)
+    allowed = (int,) if dtype is int else (int, float)
+    odd = (cell for cell in cells.ravel().tolist() if type(cell) not in allowed)
+    _require(
+        all(dtype is float and cell in _NOT_FINITE for cell in odd),
+        f"{what} is not a regular array of numbers",
+    )
+    array: Any = cells.astype(dtype)
+    return array if array.ndim else array.item()
+
+
+def _restore(document: dict[str, Any]) -> FitResult:
+    _fields(document, "the file", *_KEYS)
+    _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
+    given = _typed(document["parameters"], dict, "parameters")
+    parameters = {key: _read_parameter(key, value) for key, value in given.items()}
+    schema = _read_schema(document["columns"])
+    chosen = () if "cv" not in given else _OF_SEARCH if "eps" in given else _OF_SEARCH[:-1]
+    attributes = _read_attributes(document["attributes"], schema, chosen)
+    shape, correction = np.shape(attributes["intercept_"]), 0 * attributes["intercept_"]
+    if document["correction"] is not None:
+        correction = _numbers(document["correction"], "correction")
+    _require(
+        np.shape(correction) == shape and np.isfinite(correction).all(),
+        "correction is not a finite number for each intercept",
+    )
+    domain = document["domain"]
+    fields: dict[str, Any] = {"dual_gap": None, "cost_history": None}
+    result = FitResult(
+        **fields | {name[:-1]: value for name, value in attributes.items()},
+        correction=correction,
+        estimator=_typed(document["estimator"], str, "estimator"),
+        parameters=parameters,
+        penalised="alpha" in given or "alphas" in given,
+        schema=schema,
+        centred=_typed(document["centred"], bool, "centred"),
+        domain=None if domain is None else _read_domain(domain, schema.n_features),
+    )
+    n_targets, repeats = result.n_targets, document["repeats"]
+    _require(not schema.targets or len(schema.targets) == n_targets, "targets and coef_ disagree")
+    if repeats is not None:
+        result = result._replace(repeats=_read_repeats(repeats, schema, n_targets))
+    return _with_moments(result.named(), document["moments"], document["summary"])
+
+
+def _with_moments(result: FitResult, record: Any, summary: Any) -> FitResult:
+    """Add a file's moments, or the statistics that it has in their place."""
+    n_features, n_targets = result.schema.n_features, result.n_targets
+    _require(
+        (summary is not None) == (record == _OMITTED and not result.penalised),
+        "summary must be there if the moments of least squares were omitted, and only then",
+    )
+    if summary is not None:
+        n_terms = n_features + bool(result.parameters.get("fit_intercept"))
+        saved = [_read_statistics(each, n_terms) for each in _typed(summary, list, "summary")]
+        rows = [each.n_rows for each in saved]
+        _require(rows == [result.n_rows] * n_targets, "summary is of other targets or rows")
+        return result._replace(omitted=saved)
+    if record in (_OMITTED, None):
+        return result._replace(omitted=record and [])
+    moments = _read_moments(record)
+    _require(
+        (moments.features, moments.targets, moments.rows) == (n_features, n_targets, result.n_rows),
+        "the moments are of other columns or rows than the coefficients",
+    )
+    return result._replace(moments=moments)
+
+
+def _read_parameter(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_read_parameter(name, item) for item in value]
+    if isinstance(value, dict) and name == "cv":
+        return UnsavedSplits(_typed(_fields(value, name, "unsaved")["unsaved"], str, name))
+    if isinstance(value, dict) and "tuple" in value:
+        return tuple(_read_parameter(name, _typed(value["tuple"], list, name)))
+    if isinstance(value, dict):
+        cells = _fields(value, name, "array")["array"]
+        array = np.array(cells)
+        return array if array.dtype.kind in "fiub" else _numbers(cells, name)
+    return float(value) if value in _NOT_FINITE else value
+
+
+def _read_schema(record: Any) -> Schema:
+    fields = _fields(record, "columns", "count", "names", "targets", "categories")
+    count = _count(fields["count"], "the count of columns")
+    names = None if fields["names"] is None else _distinct(fields["names"], "names")
+    targets = None if fields["targets"] is None else _texts(fields["targets"], "targets")
+    _require(names is None or len(names) == count, "the names and the count of columns disagree")
+    _require(targets != (), "targets is empty")
+    categories, previous = {}, -1
+    for entry in _typed(fields["categories"], list, "categories"):
+        each = _fields(entry, "a categorical column", "column", *Categories._fields)
+        column = _count(each["column"], "a categorical column's position")
+        _require(names and previous < column < count, "a categorical column is out of place")
+        levels, declared = (_distinct(each[key], key) for key in ("levels", "declared"))
+        _require(levels, "a categorical column has no levels")
+        _require(each["kind"] in get_args(Kind), "a categorical column's kind is unknown")
+        if each["kind"] == "number":
+            words = [v for v in levels + declared if not is_numeral(v) and v not in _NOT_FINITE]
+            _require(not words, "a level is not a number")
+        baseline = _typed(each["baseline"], bool, "baseline")
+        categories[column], previous = Categories(levels, each["kind"], declared, baseline), column
+    schema = Schema(count, names, categories, targets)
+    _require(schema.n_features > 0, "there are no features")
+    return schema
+
+
+def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> dict[str, Any]:
+    solver = _typed(_typed(record, dict, "attributes").get("solver_"), str, "solver_")
+    _require(solver in _OF_SOLVER, f"the solver {solver!r:.40} is unknown")
+    fields = _fields(record, "attributes", *_ALWAYS, *_OF_SOLVER[solver], *chosen)
+
+    coef = _numbers(fields["coef_"], "coef_")
+    _require(
+        np.ndim(coef) in (1, 2) and coef.shape[-1] == schema.n_features,
+        f"coef_ has shape {np.shape(coef)}, but the columns make {schema.n_features} features",
+    )
+    shape = coef.shape[:-1]
+    state = {"coef_": coef, "solver_": solver}
+    for name, value in fields.items():
+        if name in ("n_rows_", "n_dropped_"):
+            state[name] = _count(value, name)
+        elif name == "cost_history_" and shape:  # each target has its own number of steps
+            state[name] = [_numbers(each, name) for each in _typed(value, list, name)]
+            _require(len(value) == len(coef), f"{name} and coef_ disagree on the targets")
+        elif name not in state:
+            state[name] = _numbers(value, name, int if name in ("rank_", "n_iter_") else float)
+    for name in fields.keys() & {*_PER_TARGET, "dual_gap_", "rank_", "n_iter_"}:
+        shared = () if name in ("rank_", "n_iter_") else shape
+        _require(np.shape(state[name]) in (shape, shared), f"{name} and coef_ disagree in shape")
+    _require(
+        np.isfinite(coef).all() and np.isfinite(state["intercept_"]).all(),
+        "a coefficient is not finite",
+    )
+    _require(state["n_rows_"] > 0, "n_rows_ is 0")
+    _require(np.all((state["rank_"] >= 0) & (state["rank_"] <= coef.shape[-1])), "rank_ is wrong")
+    if chosen:
+        _check_search(state)
+    return state
+
+
+def _check_search(state: dict[str, Any]) -> None:
+    alphas, path, stderr, mean, chosen = (np.shape(state[name]) for name in _OF_SEARCH[1:-1])
+    targets, choices = np.shape(state["intercept_"]), np.shape(state["alpha_"])
+    _require({chosen, choices} <= {(), targets}, "alpha_, cv_mse_ and coef_ disagree in shape")
+    _require(
+        len(stderr) - len(choices) in (1, 2)
+        and stderr[: len(choices)] == choices
+        and path[:-1] == stderr == mean
+        and alphas in (stderr, stderr[-1:]),
+        "alphas_, mse_path_, mse_mean_ and mse_stderr_ disagree in shape",
+    )
+    ratio = state.get("l1_ratio_", np.zeros(choices))
+    _require(np.isin(state["alpha_"], state["alphas_"]).all(), "alpha_ is not among alphas_")
+    _require(
+        np.shape(ratio) == choices and np.all((ratio >= 0) & (ratio <= 1)),
+        "l1_ratio_ is not between 0 and 1",
+    )
+
+
+def _read_moments(record: Any) -> _core.Moments:
+    counts, arrays = ("features", "targets", "rows"), ("epsilon", "high", "low")
+    fields = _fields(record, "moments", *counts, "log_weight", *arrays)
+    read: Any = {name: _count(fields[name], name) for name in counts}
+    for name in (*arrays, "log_weight"):
+        read[name] = _numbers(fields[name], name)
+        _require(np.ndim(read[name]) == (name in arrays), f"{name} has the wrong shape")
+    return _core.Moments(read)
+
+
+def _read_domain(record: Any, n_features: int) -> Any:
+    numbers = ("factors", "offset", "correction", "tolerance", "size")
+    fields = _fields(record, "domain", *numbers, "faint")
+    read = {name: _numbers(fields[name], name) for name in numbers}
+    for name, value in read.items():
+        shapes = [(0,), (n_features,)] if name == "factors" else [()]
+        _require(
+            np.shape(value) in shapes and np.isfinite(value).all(), f"the domain's {name} is wrong"
+        )
+    read["faint"] = []
+    for entry in _typed(fields["faint"], list, "faint"):
+        _require(len(_typed(entry, list, "a faint column")) == 2, "a faint column is not a pair")
+        column, limit = _count(entry[0], "a faint column"), _typed(entry[1], float, "a limit")
+        _require(column < n_features, "a faint column is out of range")
+        read["faint"].append((column, limit))
+    return read
+
+
+def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
+    fields = _fields(record, "repeats", "heaviest", "values")
+    heaviest = _numbers(fields["heaviest"], "heaviest")
+    _require(np.ndim(heaviest) == 0 and 0 <= heaviest < math.inf, "heaviest is not a weight")
+    values = {}
+    for entry in _typed(fields["values"], list, "values"):
+        _require(len(_typed(entry, list, "a repeat")) == 2, "a repeat is not a pair")
+        column, cells = _count(entry[0], "a repeat's column"), _numbers(entry[1], "a repeat")
+        numeric = column < schema.n_columns + n_targets and column not in schema.categories
+        _require(numeric and np.ndim(cells) == 1, "a repeat is not of a numeric column")
+        values[column] = tuple(cells.tolist())
+    return Repeats(values, heaviest)
+
+
+def _read_statistics(record: Any, n_terms: int) -> Statistics:
+    read: dict[str, Any] = {}
+    for name, value in _fields(record, "summary", *Statistics._fields).items():
+        if name == "obstacles":
+            read[name] = _texts(value, name)
+            _require(set(read[name]).issubset(_OBSTACLES), "an obstacle is unknown")
+        elif name in ("centred", "exact"):
+            read[name] = _typed(value, bool, name)
+        else:
+            read[name] = (_count if name.startswith(("n_", "df_")) else _numbers)(value, name)
+        shape = (n_terms,) if name in ("coef", "stderr", "t", "obstacles") else ()
+        _require(np.shape(read[name]) == shape, f"the summary's {name} has the wrong shape")
+    return Statistics(**read)

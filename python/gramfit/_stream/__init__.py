@@ -1,0 +1,1 @@
+"""Moments of data that comes in parts: chunks, or Dask's blocks."""
