@@ -17,7 +17,7 @@ from .._data.arguments import as_matrix, paired
 from .._data.dataset import Dataset, read_dataset
 from ..exceptions import BadValueError, InputError
 from . import columns, curves, order, outliers, shape, spread, transforms
-from .fit import Fit, set_aside
+from .fit import Fit, refit_without_outliers
 from .report import Finding, Note, Report, target_name
 from .sample import Sample
 
@@ -25,7 +25,7 @@ __all__ = ["Finding", "Report", "check"]
 
 MOST_COLUMNS = 5000
 #: With fewer residual degrees of freedom, the residuals say nothing.
-_LEAST_FREEDOM = 3
+_LEAST_DF = 3
 
 
 def check(
@@ -82,12 +82,12 @@ def _examine(data: Dataset, threads: int) -> Report:
     findings: list[Finding] = []
     notes: list[Note] = []
     labels, exhibit = [schema.label(j) for j in range(schema.n_features)], None
-    if whole.summary.df_resid < _LEAST_FREEDOM:
+    if whole.summary.df_resid < _LEAST_DF:
         notes.append(Note("There are too few rows, for so many columns, to judge the residuals."))
     elif binary := shape.two_valued_target(data):
         findings += outliers.influential(whole, notes) + binary
     else:
-        clean = set_aside(whole)
+        clean = refit_without_outliers(whole)
         sample = Sample(whole, clean)
         suspected = curves.search(sample, notes)
         uneven = spread.find(sample)
@@ -135,8 +135,8 @@ def _without_outliers(whole: Fit, clean: Fit, findings: list[Finding]) -> Fit:
     remote = [
         row for each in findings if each.kind == "outlier" and each.columns for row in each.rows
     ]
-    aside = np.union1d(clean.aside, remote)
-    if len(aside) > len(clean.aside):
-        clean = Fit(whole.data, whole.threads, aside.astype(np.intp))
+    excluded = np.union1d(clean.excluded, remote)
+    if len(excluded) > len(clean.excluded):
+        clean = Fit(whole.data, whole.threads, excluded.astype(np.intp))
     # The rows that were set aside may have been all that varied a column.
     return clean if clean.summary.df_model >= whole.summary.df_model else whole

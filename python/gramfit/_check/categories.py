@@ -17,7 +17,7 @@ from .report import Finding, Note, labels, named, rounded, sentence
 from .wording import Remedy, quoted
 
 MOST_INFLATION = 10
-#: Of a column's variance: rounding leaves no more than this.
+#: The largest fraction of a column's variance that rounding can leave unexplained.
 _ROUNDING = 1e-9
 
 
@@ -55,18 +55,18 @@ def overlaps(
     if not categories:
         return []
     categories = sorted(categories, key=lambda each: -len(each.features))
-    shares = np.array([_between_levels(fit, each) for each in categories])
+    fractions = np.array([_between_levels(fit, each) for each in categories])
     findings, tied = [], np.isinf(fit.vif)
 
     for place, coarse in enumerate(categories[1:], 1):
-        explained = shares[:place, coarse.features].mean(axis=1)
+        explained = fractions[:place, coarse.features].mean(axis=1)
         if explained.max() > 1 - 1 / MOST_INFLATION:
             fine = categories[explained.argmax()]
             findings.append(_describe_nested(fit, fine, coarse, float(explained.max())))
             tied[fine.features] = tied[coarse.features] = False
 
-    fixed = numeric[tied[numeric] & (shares[:, numeric].max(axis=0) > 1 - _ROUNDING)]
-    owners = shares[:, fixed].argmax(axis=0)
+    fixed = numeric[tied[numeric] & (fractions[:, numeric].max(axis=0) > 1 - _ROUNDING)]
+    owners = fractions[:, fixed].argmax(axis=0)
     for place in np.unique(owners):
         findings.append(_describe_fixed(fit, schema, fixed[owners == place], [categories[place]]))
 
@@ -77,9 +77,9 @@ def overlaps(
         findings.append(_describe_dependent(fit, left))
 
     vif = fit.vif[numeric]
-    between = shares[:, numeric].sum(axis=0) > 0.5
+    between = fractions[:, numeric].sum(axis=0) > 0.5
     if len(weak := numeric[between & np.isfinite(vif) & (vif > MOST_INFLATION)]):
-        owner = categories[shares[:, weak].sum(axis=1).argmax()]
+        owner = categories[fractions[:, weak].sum(axis=1).argmax()]
         notes.append(
             Note(
                 f"Much of the variation in {named(schema, weak.tolist())} lies between the levels "
@@ -92,15 +92,15 @@ def overlaps(
 
 
 def _between_levels(fit: Fit, category: Category) -> Floats:
-    """Return the share of each column's variance that lies between a category's levels."""
+    """Return the fraction of each column's variance that lies between a category's levels."""
     own = category.features
     sizes = fit.moments.means[own]
     covariances = fit.correlation[own] * fit.deviation[own, None]
     # The baseline's indicator is one less the others.
     sizes = np.append(sizes, 1 - sizes.sum())
     covariances = np.vstack([covariances, covariances.sum(axis=0)])
-    shares: Floats = 1 / np.where(sizes > 1e-12, sizes, np.inf) @ covariances**2
-    return shares
+    fractions: Floats = 1 / np.where(sizes > 1e-12, sizes, np.inf) @ covariances**2
+    return fractions
 
 
 def _columns(categories: list[Category]) -> list[str | int]:
@@ -114,11 +114,11 @@ def _inflation(fit: Fit, categories: list[Category]) -> list[float]:
     return [float(worst) for part in parts for worst in part.max(axis=1)]
 
 
-def _describe_nested(fit: Fit, fine: Category, coarse: Category, share: float) -> Finding:
+def _describe_nested(fit: Fit, fine: Category, coarse: Category, fraction: float) -> Finding:
     return Finding(
         kind="collinear",
         columns=fine.columns + coarse.columns,
-        statement=f"The levels of {quoted(fine.columns)} {'nearly ' * (share < 1 - _ROUNDING)}"
+        statement=f"The levels of {quoted(fine.columns)} {'nearly ' * (fraction < 1 - _ROUNDING)}"
         f"determine those of {quoted(coarse.columns)}, so their effects cannot be told apart.",
         remedies=[Remedy("drop", coarse.columns)],
         evidence={"vif": _inflation(fit, [fine, coarse]), "drop": list(coarse.columns)},

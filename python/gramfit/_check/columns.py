@@ -60,24 +60,24 @@ def _derived(fit: Fit, members: list[int]) -> list[int]:
     x = fit.cells(draw(fit.data, 1000))
     own, found = x[:, members], np.zeros(len(members), bool)
     with np.errstate(all="ignore"):
-        straight = _misfits(x, own)
+        straight = _unexplained_fractions(x, own)
         for place, (j, a) in enumerate(zip(members, own.T, strict=True)):
             terms = np.column_stack([np.log(a), np.log1p(a), a**3, 1 / a, x * a[:, None]])
             # A term must match far better than either of its factors, or all the columns, do.
             to_beat = np.vstack([np.ones((4, len(members))), straight])
             to_beat = np.minimum(np.minimum(to_beat, straight[j]), 1 / fit.vif[members])
-            matches = _misfits(terms, own) < 1e-4 * to_beat
+            matches = _unexplained_fractions(terms, own) < 1e-4 * to_beat
             matches[3, :place] = False  # each of two reciprocals is made from the other
             found |= matches.any(axis=0)
     return [j for j, derived in zip(members, found, strict=True) if derived]
 
 
-def _misfits(terms: Floats, columns: Floats) -> Floats:
-    """Return the share of each column that a line in each term leaves, with a row for each term."""
+def _unexplained_fractions(terms: Floats, columns: Floats) -> Floats:
+    """Return 1 - R² of each column on each term, with a row for each term."""
     a, b = (values - values.mean(axis=0) for values in (terms, columns))
     correlation = (a / np.linalg.norm(a, axis=0)).T @ (b / np.linalg.norm(b, axis=0))
-    misfits: Floats = np.maximum(1 - correlation**2, 1e-15)
-    return misfits
+    unexplained: Floats = np.maximum(1 - correlation**2, 1e-15)
+    return unexplained
 
 
 def _groups(correlation: Floats, among: Array) -> list[tuple[Array, Array]]:

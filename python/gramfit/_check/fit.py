@@ -17,20 +17,20 @@ from .._data.integers import SMALL
 if TYPE_CHECKING:
     from .._core import _Matrix
 
-#: The chance that clean data has some row beyond the limit.
-_FALSE_ALARMS = 0.002
+#: The family-wise rate of false outliers in clean data.
+_SIGNIFICANCE = 0.002
 _MOST_REFITS = 6
 _NONE = np.empty(0, np.intp)
 
 
 class Fit:
-    """A fit that leaves some rows `aside`, and judges those as new observations."""
+    """A fit that leaves some rows `excluded`, and judges those as new observations."""
 
-    def __init__(self, data: Dataset, threads: int, aside: Array = _NONE) -> None:
-        self.data, self.threads, self.aside = data, threads, aside
-        core, left_out = data.core, np.zeros(data.x.n_rows if len(aside) else 0, bool)
-        if len(aside):
-            left_out[aside] = True
+    def __init__(self, data: Dataset, threads: int, excluded: Array = _NONE) -> None:
+        self.data, self.threads, self.excluded = data, threads, excluded
+        core, left_out = data.core, np.zeros(data.x.n_rows if len(excluded) else 0, bool)
+        if len(excluded):
+            left_out[excluded] = True
             weights = ~left_out if data.weights is None else np.where(left_out, 0, data.weights)
             core = _core.Data(data.x.matrix, data.y, weights, True)
         self.moments = _core.Moments.from_data(core, threads)
@@ -42,14 +42,14 @@ class Fit:
             data.core, left_out, threads
         )
         self._epsilon = np.append(self.moments.record()["epsilon"], _epsilon_of(data.y))
-        #: What `cells` and `target` take from each column of [X y]: nothing, except from integers
-        #: so far from zero that floats would blur their differences.
+        #: Subtracted from each column of [X y] by `cells` and `target`. Zero, except for integers
+        #: so large that floats would round away their differences.
         self.origins = self._origins()
         self.rounding = self._rounding()
-        shares = np.clip(self.moments.means[:-1], 0, 1)
+        fractions = np.clip(self.moments.means[:-1], 0, 1)
         #: Marks the columns of zeros and ones, whose mean fixes their deviation.
         self.indicators = (
-            np.abs(self.deviation - np.sqrt(shares * (1 - shares))) < 1e-9 * self.deviation
+            np.abs(self.deviation - np.sqrt(fractions * (1 - fractions))) < 1e-9 * self.deviation
         )
 
     def _deviations(self) -> Floats:
@@ -57,10 +57,10 @@ class Fit:
 
     def _origins(self) -> Floats:
         means, deviations = self.moments.means, self._deviations()
-        distant = (self._epsilon == 0) & (np.abs(means) > np.maximum(1e6 * deviations, SMALL))
-        # Far enough from the values that no transform about zero is tried on what is left.
+        large_mean = (self._epsilon == 0) & (np.abs(means) > np.maximum(1e6 * deviations, SMALL))
+        # The margin keeps shifted values far from zero, so that no log or root is tried on them.
         margin = np.sign(means) * np.maximum(1e4 * deviations, 1e4)
-        return np.where(distant, means - margin, 0)
+        return np.where(large_mean, means - margin, 0)
 
     def _rounding(self) -> float:
         """Return a sigma that the rounding of the cells, or of the sums, could account for."""
@@ -81,7 +81,7 @@ class Fit:
         return inference.take_from(matrix, rows, origins, self.threads).reshape(len(origins), -1).T
 
     def root_weights(self, rows: Array) -> Floats:
-        """Return what evens out these rows' variances."""
+        """Return the square roots of these rows' weights."""
         weights = self.data.weights
         return np.ones(len(rows)) if weights is None else np.sqrt(weights[rows], dtype=float)
 
@@ -113,58 +113,58 @@ def _epsilon_of(y: Array) -> float:
     return float(np.finfo("f4" if y.dtype == "f4" else "f8").eps)
 
 
-def outlier_limit(n_rows: int, freedom: int) -> float:
-    """Return the studentised residual that chance hardly reaches in so many rows.
+def outlier_limit(n_rows: int, df_resid: int) -> float:
+    """Return the Bonferroni critical value of a studentised residual.
 
     Among very many rows, one must also hold a thousandth of the RSS, or lie 7 deviations out.
     """
-    by_chance = -float(special.stdtrit(freedom, _FALSE_ALARMS / (2 * n_rows)))
+    by_chance = -float(special.stdtrit(df_resid, _SIGNIFICANCE / (2 * n_rows)))
     return max(by_chance, min(math.sqrt(n_rows / 1000), 7))
 
 
-def set_aside(whole: Fit) -> Fit:
+def refit_without_outliers(whole: Fit) -> Fit:
     """Return a fit without the rows that the other rows' fit cannot explain.
 
-    Bad rows hide each other, by inflating sigma or by pulling the fit their way. So at first every
-    doubtful row is left out, and those that the new fit explains come back.
+    Outliers mask each other, by inflating sigma or by moving the fit. So at first every
+    suspect row is left out, and those that the new fit explains come back.
     """
     n, most = whole.summary.n_rows, max(whole.summary.df_resid // 4, 1)
     limit = outlier_limit(n, whole.summary.df_resid - 1)
-    doubted = whole.beyond(min(limit, max(_typical_scale(whole) * outlier_limit(n, 10**9), 2)))
+    suspects = whole.beyond(min(limit, max(_typical_scale(whole) * outlier_limit(n, 10**9), 2)))
     remote = whole.remote(0.001)
-    if not len(remote) and _has_settled(whole, doubted):
+    if not len(remote) and _has_converged(whole, suspects):
         return whole
-    fit, wanted = whole, np.union1d(doubted, remote)
+    fit, wanted = whole, np.union1d(suspects, remote)
     for _ in range(_MOST_REFITS):
         wanted = np.sort(fit.worst_first(wanted)[:most])
         if not len(wanted):
             return whole
-        if np.array_equal(wanted, fit.aside):
+        if np.array_equal(wanted, fit.excluded):
             break
         fit = Fit(whole.data, whole.threads, wanted)
-        # The others cannot speak for the rows of a category that was left out whole.
-        unjudged = fit.aside[np.isnan(fit.studentised[fit.aside])]
+        # If all of a level's rows were left out, the other rows cannot predict them.
+        unjudged = fit.excluded[np.isnan(fit.studentised[fit.excluded])]
         fit.studentised[unjudged] = np.where(
-            np.isin(unjudged, doubted), whole.studentised[unjudged], np.nan
+            np.isin(unjudged, suspects), whole.studentised[unjudged], np.nan
         )
         wanted = fit.beyond(outlier_limit(n, fit.summary.df_resid))
-        if _has_settled(fit, wanted):
+        if _has_converged(fit, wanted):
             break
     return fit
 
 
 def _typical_scale(fit: Fit) -> float:
-    """Return the deviation of the studentised residuals, going by their median size."""
+    """Return a robust scale of the studentised residuals: median(|t|) / 0.6745."""
     sizes = np.abs(fit.studentised[:: 1 + len(fit.studentised) // 10_000])
     sizes = sizes[~np.isnan(sizes)]
     return float(np.median(sizes)) / 0.6745 if len(sizes) else 1.0
 
 
-def _has_settled(fit: Fit, wanted: Array) -> bool:
+def _has_converged(fit: Fit, wanted: Array) -> bool:
     """Tell whether a slow refit would change too little to be worth its time."""
     n = fit.summary.n_rows
     if n < 50_000 and fit.summary.df_model < 500:
         return False
-    leaving = np.setdiff1d(wanted, fit.aside, assume_unique=True)
-    returning = len(fit.aside) - (len(wanted) - len(leaving))
+    leaving = np.setdiff1d(wanted, fit.excluded, assume_unique=True)
+    returning = len(fit.excluded) - (len(wanted) - len(leaving))
     return bool(np.sum(fit.studentised[leaving] ** 2) < 0.1 * n and returning < 0.01 * n)

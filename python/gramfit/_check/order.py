@@ -13,12 +13,12 @@ from .report import Finding, Note, chance, named
 from .sample import Sample
 from .wording import Remedy
 
-_FALSE_ALARMS = 0.003
-#: Less moves a standard error by under a sixth, even where the columns are as smooth as can be.
+_SIGNIFICANCE = 0.003
+#: A smaller correlation changes a standard error by under a sixth, whatever the columns.
 _LEAST_CORRELATION = 0.15
-_LEAST_FREEDOM = 10
+_LEAST_DF = 10
 #: Of the steps from row to row. The others may be where a group, sorted on its own, begins.
-_SORTED_SHARE = 0.85
+_SORTED_FRACTION = 0.85
 
 
 def find(sample: Sample, curves: list[Curve], notes: list[Note]) -> list[Finding]:
@@ -27,7 +27,7 @@ def find(sample: Sample, curves: list[Curve], notes: list[Note]) -> list[Finding
     This is Durbin and Watson's test, with the mean and variance that it has for these columns.
     """
     follows = np.diff(sample.rows[: sample.kept]) == 1
-    if sample.is_exact or min(sample.freedom, int(follows.sum())) < _LEAST_FREEDOM:
+    if sample.is_exact or min(sample.df_resid, int(follows.sum())) < _LEAST_DF:
         return []
     errors = (sample.residuals / sample.spread)[: sample.kept] / sample.sigma
     basis = sample.basis[: sample.kept]
@@ -39,12 +39,12 @@ def find(sample: Sample, curves: list[Curve], notes: list[Note]) -> list[Finding
     if abs(correlation - expected) < _LEAST_CORRELATION:
         return []
 
-    # Neighbours that are wide together, without being correlated, raise the variance.
-    plain = _variance(basis, follows, sample.freedom)
+    # Volatility clustering raises the statistic's variance, even without correlation.
+    plain = _variance(basis, follows, sample.df_resid)
     shared_width = float(products @ products) / size**2 * np.count_nonzero(follows)
     widening = max(shared_width / (1 + 2 * correlation**2), 1)
     score = (correlation - expected) * size / math.sqrt(plain * widening)
-    if (pvalue := 2 * float(special.ndtr(-abs(score)))) >= _FALSE_ALARMS:
+    if (pvalue := 2 * float(special.ndtr(-abs(score)))) >= _SIGNIFICANCE:
         return []
     if score > 0 and (key := _sort_key(sample, curves, errors, follows)):
         notes.append(
@@ -57,14 +57,16 @@ def find(sample: Sample, curves: list[Curve], notes: list[Note]) -> list[Finding
     return [_describe(correlation, expected, pvalue)]
 
 
-def _variance(basis: Floats, follows: Array, freedom: int) -> float:
+def _variance(basis: Floats, follows: Array, df_resid: int) -> float:
     """Return the variance of the sum of neighbours' products, for independent normal errors."""
     shifted = np.zeros_like(basis)
     shifted[:-1] = basis[1:] * follows[:, None] / 2
     shifted[1:] += basis[:-1] * follows[:, None] / 2
     within = basis.T @ shifted
     squares = np.count_nonzero(follows) / 2 - 2 * np.sum(shifted**2) + np.sum(within**2)
-    return max(2 * float(squares - np.trace(within) ** 2 / freedom) * freedom / (freedom + 2), 1e-3)
+    return max(
+        2 * float(squares - np.trace(within) ** 2 / df_resid) * df_resid / (df_resid + 2), 1e-3
+    )
 
 
 def _sort_key(sample: Sample, curves: list[Curve], errors: Floats, follows: Array) -> str | None:
@@ -75,14 +77,14 @@ def _sort_key(sample: Sample, curves: list[Curve], errors: Floats, follows: Arra
     """
     y = sample.y[: sample.kept]
     if (steps := _sorted_steps(y, follows)) is not None:
-        if not _wanders(sample.fitted[: sample.kept], steps):
+        if not _is_persistent(sample.fitted[: sample.kept], steps):
             return "the target"
     elif _ties_are_together(y):
         return "the target"
     curved = {j for curve in curves for j in curve.features or range(sample.x.shape[1])}
     for j in sorted(curved):
         steps = _sorted_steps(sample.x[: sample.kept, j], follows)
-        if steps is not None and not sample.indicators[j] and not _wanders(errors, follows):
+        if steps is not None and not sample.indicators[j] and not _is_persistent(errors, follows):
             return f"the curved {named(sample.schema, [j])}"
     return None
 
@@ -92,7 +94,7 @@ def _sorted_steps(values: Floats, follows: Array) -> Array | None:
     steps = np.diff(values) * follows
     up, down = steps > 0, steps < 0
     most = max(up, down, key=np.count_nonzero)
-    return most if np.count_nonzero(most) >= _SORTED_SHARE * np.count_nonzero(steps) else None
+    return most if np.count_nonzero(most) >= _SORTED_FRACTION * np.count_nonzero(steps) else None
 
 
 def _ties_are_together(y: Floats) -> bool:
@@ -104,8 +106,8 @@ def _ties_are_together(y: Floats) -> bool:
     return False
 
 
-def _wanders(values: Floats, steps: Array) -> bool:
-    """Tell whether two steps go further than one, as they do not in noise about a slow curve."""
+def _is_persistent(values: Floats, steps: Array) -> bool:
+    """A variance-ratio test: whether changes over two rows exceed those over one, unlike noise."""
     changes = np.diff(values) / max(float(np.ptp(values)), 1e-300)
     both = steps[:-1] & steps[1:]
     first, second = changes[:-1][both], changes[1:][both]

@@ -21,9 +21,9 @@ _MOST_REMOTE = 10
 _GREAT_DISTANCE = 1
 #: A row is named if it lies so many deviations out, and moves an estimate by so many of its errors.
 _GROSS = ((8, 0.5), (7, 1.5))
-#: Enough beside a row that is named already, whose place it would take.
+#: The lower limit on the residual once another row is named, since that one may mask it.
 _NEXT_RESIDUAL = 6
-#: Of the RSS. A fainter curve is no account of a row that moves the fit.
+#: Of the RSS. A weaker curve does not explain an influential row.
 _STRONG_CURVE = 0.1
 
 
@@ -37,12 +37,14 @@ def find(
     rows, scores = _unexplained(clean, sample)
     remote = {row: j for row, j in _remote(whole, sample).items() if row not in rows}
     # A curve, a wide spread or a long tail may explain a row, but the user's fit has none of them.
-    movers = np.setdiff1d(_influential(whole), np.array([*rows, *remote], np.intp))
-    bends = [_with_its_ends(whole, clean, sample, bend, movers) for bend in bends]
-    movers = movers[~np.isin(movers, [row for bend in bends for row in bend.rows])]
-    findings = _describe_outliers(whole, rows, scores, movers, sample.refined)
+    influential_rows = np.setdiff1d(_influential(whole), np.array([*rows, *remote], np.intp))
+    bends = [_with_its_ends(whole, clean, sample, bend, influential_rows) for bend in bends]
+    influential_rows = influential_rows[
+        ~np.isin(influential_rows, [row for bend in bends for row in bend.rows])
+    ]
+    findings = _describe_outliers(whole, rows, scores, influential_rows, sample.refined)
     findings += [_describe_remote(whole, sample, remote)] if remote else []
-    notes += _other_movers(whole, findings + bends)
+    notes += _other_influential(whole, findings + bends)
     return findings + bends
 
 
@@ -50,7 +52,7 @@ def influential(whole: Fit, notes: list[Note]) -> list[Finding]:
     """Report only the rows that move the fit, where its residuals cannot be modelled."""
     rows = _influential(whole)
     findings = _describe_outliers(whole, rows[:0], np.empty(0), rows, refined=False)
-    notes += _other_movers(whole, findings)
+    notes += _other_influential(whole, findings)
     return findings
 
 
@@ -61,38 +63,40 @@ def _influential(whole: Fit) -> Array:
     count = summary.df_model + 1
     rows = np.flatnonzero(cook > min(shift for _, shift in _GROSS) ** 2 / count)
     rows = rows[~whole.is_rounding(rows, 1)]
-    sizes, freedom = np.abs(whole.studentised[rows]), summary.df_resid - 1
-    by_chance = outlier_limit(summary.n_rows, freedom)
+    sizes, df_resid = np.abs(whole.studentised[rows]), summary.df_resid - 1
+    by_chance = outlier_limit(summary.n_rows, df_resid)
     gross = [(sizes > size) & (cook[rows] * count > shift**2) for size, shift in _GROSS]
     real = np.any(gross, axis=0) & (sizes > by_chance)
     for k in np.flatnonzero(cook[rows] > _GREAT_DISTANCE):
         rivals = np.count_nonzero(whole.leverage > whole.leverage[rows[k]] / 2)
-        real[k] = sizes[k] > outlier_limit(int(rivals), freedom)
+        real[k] = sizes[k] > outlier_limit(int(rivals), df_resid)
     if real.any():
         real |= sizes > max(_NEXT_RESIDUAL, by_chance)
     return np.compress(real, rows)
 
 
-def _with_its_ends(whole: Fit, clean: Fit, sample: Sample, bend: Finding, movers: Array) -> Finding:
+def _with_its_ends(
+    whole: Fit, clean: Fit, sample: Sample, bend: Finding, influential_rows: Array
+) -> Finding:
     """Name, with a strong curve, the rows at its ends that move the straight fit."""
-    if not len(movers) or bend.evidence["share"] < _STRONG_CURVE:
+    if not len(influential_rows) or bend.evidence["share"] < _STRONG_CURVE:
         return bend
     own = [j for j in sample.curved if [sample.schema.label(j)] == bend.columns]
     # A bend in y, or a product, runs along the fitted values.
     along = sample.x[:, own] if sample.curved else sample.x @ sample.coef[:, None]
-    rows = np.intersect1d(movers, sample.rows[_beyond_a_curve(clean, sample, along)])
+    rows = np.intersect1d(influential_rows, sample.rows[_beyond_a_curve(clean, sample, along)])
     if not len(rows):
         return bend
     rows = rows[np.argsort(-whole.cooks_distance[rows], kind="stable")]
     verb, subject = _agreeing(rows, "pulls", "pull")
     of_rows = (
         f"{verb} the straight fit towards the curve's far end. {subject} has "
-        f"{_standing(whole, rows[0])}."
+        f"{_influence_of(whole, rows[0])}."
     )
     return replace(bend, rows=rows.tolist(), of_rows=of_rows)
 
 
-def _other_movers(whole: Fit, findings: list[Finding]) -> list[Note]:
+def _other_influential(whole: Fit, findings: list[Finding]) -> list[Note]:
     """Name the rows that move the fit by their leverage alone."""
     rows = np.flatnonzero(whole.cooks_distance > _GREAT_DISTANCE)
     rows = np.setdiff1d(rows, [row for finding in findings for row in finding.rows])
@@ -102,8 +106,8 @@ def _other_movers(whole: Fit, findings: list[Finding]) -> list[Note]:
     rows = rows[np.argsort(-whole.cooks_distance[rows], kind="stable")]
     verb, subject = _agreeing(rows, "has", "have")
     of_rows = (
-        f"{verb} an outsize say in the fit. {subject} has {_standing(whole, rows[0])}, though its "
-        "residual is within chance."
+        f"{verb} an outsize say in the fit. {subject} has {_influence_of(whole, rows[0])}, though "
+        "its residual is within chance."
     )
     return [Note(rows=rows.tolist(), of_rows=of_rows, remedies=[Remedy("gather_rows")])]
 
@@ -154,7 +158,7 @@ def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
     unweighted = leverage / sample.root_weights[places] ** 2
     far = unweighted > unweighted[count:].max()
     found = {}
-    for k, j in enumerate(_culprits(whole, sample.x[places[:count]])):
+    for k, j in enumerate(_leverage_columns(whole, sample.x[places[:count]])):
         z = (others[:, j] - centres[j]) / max(deviations[j], 1e-300)
         compact = len(z) >= 50 and np.mean(z**4) < 4.5
         dominant = leverage[k] > 0.5 and distances[k] >= 10 * distances[count]
@@ -164,13 +168,13 @@ def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
     return found
 
 
-def _culprits(whole: Fit, x: Floats) -> list[int]:
+def _leverage_columns(whole: Fit, x: Floats) -> list[int]:
     """Return, for each of some rows, the column that adds most to its leverage."""
     z = (x - (whole.moments.means - whole.origins)[:-1]) / np.where(
         whole.deviation > 0, whole.deviation, np.inf
     )
-    pulls = np.linalg.solve(whole.correlation + 1e-9 * np.eye(z.shape[1]), z.T).T
-    return [int(j) for j in np.argmax(z * pulls, axis=1)]
+    solved = np.linalg.solve(whole.correlation + 1e-9 * np.eye(z.shape[1]), z.T).T
+    return [int(j) for j in np.argmax(z * solved, axis=1)]
 
 
 def _lone_leverage(whole: Fit) -> float:
@@ -187,7 +191,7 @@ def _evidence(whole: Fit, rows: Array) -> dict[str, list[float]]:
     }
 
 
-def _standing(whole: Fit, row: int) -> str:
+def _influence_of(whole: Fit, row: int) -> str:
     cook = whole.cooks_distance[row]
     pull = "" if np.isnan(cook) else f" and Cook's distance {figure(cook, 2)}"
     return f"leverage {figure(whole.leverage[row], 2)}{pull}"
@@ -199,9 +203,12 @@ def _agreeing(rows: Sized, one: str, several: str) -> tuple[str, str]:
 
 
 def _describe_outliers(
-    whole: Fit, unexplained: Array, scores: Floats, movers: Array, refined: bool
+    whole: Fit, unexplained: Array, scores: Floats, influential_rows: Array, refined: bool
 ) -> list[Finding]:
-    rows, scores = np.append(unexplained, movers), np.append(scores, whole.studentised[movers])
+    rows, scores = (
+        np.append(unexplained, influential_rows),
+        np.append(scores, whole.studentised[influential_rows]),
+    )
     if not len(rows):
         return []
     order = np.argsort(-np.abs(scores), kind="stable")
@@ -216,9 +223,9 @@ def _describe_outliers(
             rows=rows.tolist(),
             of_rows=f"{verb} not follow the others. {subject} lies {size} standard deviations "
             f"{'above' if scores[0] > 0 else 'below'} their fit{allowing}, and has "
-            f"{_standing(whole, worst)}.",
+            f"{_influence_of(whole, worst)}.",
             remedies=[Remedy("verify_rows")]
-            + [Remedy("mend_patterns")] * (refined and len(movers) > 0),
+            + [Remedy("mend_patterns")] * (refined and len(influential_rows) > 0),
             evidence={"studentised_residual": scores.tolist(), **_evidence(whole, rows)},
         )
     ]
@@ -243,7 +250,7 @@ def _describe_remote(whole: Fit, sample: Sample, remote: dict[int, int]) -> Find
         kind="outlier",
         rows=rows,
         columns=labels(sample.schema, features),
-        of_rows=f"{verb} {place}. {subject} has {_standing(whole, rows[0])}, so {effect}.",
+        of_rows=f"{verb} {place}. {subject} has {_influence_of(whole, rows[0])}, so {effect}.",
         remedies=[remedy],
         evidence=_evidence(whole, np.array(rows)),
     )

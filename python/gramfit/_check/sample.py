@@ -40,10 +40,10 @@ class Sample:
         #: The rows that the straight fit cannot explain, with the worst first.
         self.suspects = clean.worst_first(clean.beyond(self.limit))
         drawn = draw(data, _MOST_ROWS)
-        aside = np.isin(drawn, np.concatenate([self.suspects, clean.aside]))
+        excluded = np.isin(drawn, np.concatenate([self.suspects, clean.excluded]))
         others = np.setdiff1d(np.union1d(self.suspects[:_MOST_SUSPECTS], whole.remote(0.01)), drawn)
-        self.rows = np.concatenate([drawn[~aside], drawn[aside], others])
-        self.kept, self.drawn = int(np.count_nonzero(~aside)), len(drawn)
+        self.rows = np.concatenate([drawn[~excluded], drawn[excluded], others])
+        self.kept, self.drawn = int(np.count_nonzero(~excluded)), len(drawn)
 
         self.x = whole.cells(self.rows)
         self.y = whole.target(self.rows)
@@ -80,7 +80,7 @@ class Sample:
         self.bins = Bins(self.x[: self.kept])
 
     @property
-    def freedom(self) -> int:
+    def df_resid(self) -> int:
         """The kept rows' residual degrees of freedom."""
         return int(self.kept - self.basis.shape[1])
 
@@ -88,7 +88,7 @@ class Sample:
     def sigma(self) -> float:
         """The deviation of the kept rows' errors, after dividing by `spread`."""
         errors = (self.residuals / self.spread)[: self.kept]
-        return math.sqrt(errors @ errors / max(self.freedom, 1))
+        return math.sqrt(errors @ errors / max(self.df_resid, 1))
 
     @property
     def is_exact(self) -> bool:

@@ -16,7 +16,7 @@ from .wording import Remedy
 
 #: Two-sided levels. Heavy tails get the most, since they are common and the hardest to see.
 _SKEW_LEVEL, _HEAVY_LEVEL, _LIGHT_LEVEL = 0.003, 0.015, 0.004
-_LEAST_FREEDOM = 20
+_LEAST_DF = 20
 _LEAST_SKEW = 0.5
 #: Geary's ratio of the mean deviation to the standard one. Student's t with 6 degrees of freedom
 #: is 0.05 below the normal's, and the uniform 0.07 above.
@@ -24,7 +24,7 @@ _NORMAL_RATIO = math.sqrt(2 / math.pi)
 _LEAST_DEPARTURE = 0.035
 #: Residuals this many times the next largest are not part of the distribution's tail.
 _GAP = 1.8
-#: No transform spreads out so large a share of equal values.
+#: No transform spreads out so large a fraction of equal values.
 _PILE = 0.2
 
 
@@ -36,7 +36,7 @@ class _Shape(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> _Shape:
-        n, z = len(values), standard(values)
+        n, z = len(values), z_scores(values)
         skewness, ratio = float(np.mean(z * z * z)), float(np.mean(np.abs(z)))
         departure = (ratio - _NORMAL_RATIO - 0.2 / n) / math.sqrt((1 - 3 / math.pi) / n)
         scores = (_skew_score(skewness, n), departure)
@@ -52,7 +52,7 @@ class _Shape(NamedTuple):
         return self.ratio_pvalue < level and abs(self.ratio - _NORMAL_RATIO) >= _LEAST_DEPARTURE
 
 
-def standard(values: Floats) -> Floats:
+def z_scores(values: Floats) -> Floats:
     """Return values with a mean of zero and a deviation of one."""
     return (values - float(values.mean())) / max(float(values.std()), 1e-300)
 
@@ -75,8 +75,8 @@ def isolated(z: Floats, limit: float) -> Array:
 
 
 def _bulk(sample: Sample, with_tail: int) -> _Shape | None:
-    """Measure the residuals that are within the outliers' limit, and a few more, drawn in to it."""
-    if sample.is_exact or sample.freedom < _LEAST_FREEDOM:
+    """Measure the residuals that are within the outliers' limit, and a few more, clipped to it."""
+    if sample.is_exact or sample.df_resid < _LEAST_DF:
         return None
     z = sample.standardised()[: sample.drawn]
     usable = ~isolated(z, sample.limit)
@@ -94,7 +94,7 @@ def has_long_tail(sample: Sample) -> bool:
 
 def find(sample: Sample, notes: list[Note]) -> list[Finding]:
     """Judge the shape of the residuals."""
-    if sample.freedom < _LEAST_FREEDOM:
+    if sample.df_resid < _LEAST_DF:
         notes.append(Note("There are too few rows to judge the residuals' spread and shape well."))
     # A small sample's tail is in its last few rows.
     shape = _bulk(sample, 3)

@@ -12,7 +12,7 @@ from .report import Finding, chance, labels, named
 from .sample import Bins, Sample
 from .wording import Remedy
 
-_FALSE_ALARMS = 0.003
+_SIGNIFICANCE = 0.003
 #: Of the widest bin's typical residual to the narrowest's. Less hardly moves a standard error.
 _LEAST_RATIO = 1.5
 _LEAST_BIN = 8
@@ -26,13 +26,13 @@ class _Trends(NamedTuple):
     #: The chi-squared that the bins explain, less what chance would.
     strength: Floats
     ratio: Floats
-    #: The share of that which a steady rise explains; negative for a fall.
+    #: The fraction of that which a steady rise explains; negative for a fall.
     steadiness: Floats
 
 
 def find(sample: Sample) -> list[Finding]:
     """Find what the residuals' spread depends on, and model it in the sample."""
-    if sample.is_exact or sample.freedom < 2 * _LEAST_BIN:
+    if sample.is_exact or sample.df_resid < 2 * _LEAST_BIN:
         return []
     p, fitted = sample.x.shape[1], sample.fitted
     fitted_bins = Bins(fitted[: sample.kept, None])
@@ -41,8 +41,8 @@ def find(sample: Sample) -> list[Finding]:
     terms = [np.ones(len(fitted))]
     while len(drivers) < _MOST_DRIVERS and (driver := _strongest(trends, drivers)) is not None:
         drivers.append(driver)
-        terms += _ramps(fitted if driver == p else sample.x[:, driver], sample.drawn)
-        _even_out(sample, np.array(terms).T)
+        terms += _hinge_terms(fitted if driver == p else sample.x[:, driver], sample.drawn)
+        _fit_spread(sample, np.array(terms).T)
         trends = _trends(sample, fitted_bins)
     return [_describe(sample, drivers, first)] if drivers else []
 
@@ -69,15 +69,15 @@ def _trends(sample: Sample, fitted_bins: Bins) -> _Trends:
     turn = _unit(np.abs(scores), counts, [np.ones_like(counts) / np.sqrt(total), line])
     slope, bend = np.sum(line * sums, axis=1), np.sum(turn * sums, axis=1)
     overall = np.sum(sums**2 / np.maximum(counts, 1), axis=1)
-    freedom = np.maximum(full.sum(axis=1) - 1, 1)
-    tests = ((1, slope**2, 0.5), (2, slope**2 + bend**2, 0.4), (freedom, overall, 0.1))
+    df = np.maximum(full.sum(axis=1) - 1, 1)
+    tests = ((1, slope**2, 0.5), (2, slope**2 + bend**2, 0.4), (df, overall, 0.1))
     pvalue = np.min([special.chdtrc(df, value) / part for df, value, part in tests], axis=0)
 
     means = totals / np.maximum(counts, 1)
     ratio = np.max(means * full, axis=1) / np.maximum(
         np.where(full, means, np.inf).min(axis=1), 1e-9
     )
-    strength = (slope**2 + bend**2 + overall - freedom) / 2
+    strength = (slope**2 + bend**2 + overall - df) / 2
     return _Trends(pvalue, strength, ratio, slope * np.abs(slope) / np.maximum(overall, 1e-9))
 
 
@@ -89,22 +89,26 @@ def _unit(values: Floats, counts: Floats, earlier: list[Floats]) -> Floats:
     return values / np.where(length > 1e-6, length, np.inf)
 
 
-def _proven(trends: _Trends) -> list[int]:
+def _significant(trends: _Trends) -> list[int]:
     """Return the trends that are too strong for chance and matter, with the strongest first."""
-    real = (trends.pvalue < _FALSE_ALARMS / len(trends.pvalue)) & (trends.ratio >= _LEAST_RATIO)
+    real = (trends.pvalue < _SIGNIFICANCE / len(trends.pvalue)) & (trends.ratio >= _LEAST_RATIO)
     return [j for j in np.argsort(-trends.strength, kind="stable").tolist() if real[j]]
 
 
 def _strongest(trends: _Trends, taken: list[int]) -> int | None:
-    proven = [j for j in _proven(trends) if j not in taken]
+    significant = [j for j in _significant(trends) if j not in taken]
     fitted = len(trends.pvalue) - 1
     # The fitted values follow a dominant column, which is the plainer account.
-    if proven[1:] and proven[0] == fitted:
-        return fitted if trends.strength[fitted] > 1.25 * trends.strength[proven[1]] else proven[1]
-    return proven[0] if proven else None
+    if significant[1:] and significant[0] == fitted:
+        return (
+            fitted
+            if trends.strength[fitted] > 1.25 * trends.strength[significant[1]]
+            else significant[1]
+        )
+    return significant[0] if significant else None
 
 
-def _ramps(x: Floats, drawn: int) -> list[Floats]:
+def _hinge_terms(x: Floats, drawn: int) -> list[Floats]:
     """Return terms for a broken line in the normal scores of x, which no skew can stretch."""
     values, counts = np.unique(x[:drawn], return_counts=True)
     scores = np.interp(x, values, special.ndtri((counts.cumsum() - counts / 2) / drawn))
@@ -112,7 +116,7 @@ def _ramps(x: Floats, drawn: int) -> list[Floats]:
     return [scores, *(np.maximum(scores - knot, 0) for knot in knots)]
 
 
-def _even_out(sample: Sample, terms: Floats) -> None:
+def _fit_spread(sample: Sample, terms: Floats) -> None:
     """Fit the logarithm of the residuals' size, by scoring steps that no outlier can dominate."""
     sample.spread = np.ones(len(terms))
     sizes, drawn = np.abs(sample.standardised()[: sample.drawn]), terms[: sample.drawn]
@@ -132,7 +136,7 @@ def _describe(sample: Sample, drivers: list[int], trends: _Trends) -> Finding:
     p, lead = sample.x.shape[1], drivers[0]
     features = [j for j in drivers if j != p]
     if lead == p:
-        features = [j for j in dict.fromkeys(_proven(trends) + features) if j != p]
+        features = [j for j in dict.fromkeys(_significant(trends) + features) if j != p]
     steadiness = trends.steadiness[lead]
     verb = "grows" if steadiness > 0.6 else "shrinks" if steadiness < -0.6 else "changes"
     subject = "the fitted values" if lead == p else named(sample.schema, [lead])

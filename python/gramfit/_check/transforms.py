@@ -8,7 +8,7 @@ from .._output.layout import column_name
 from .curves import Curve
 from .report import Finding, Note, chance, labels, named, sentence
 from .sample import Sample
-from .shape import standard
+from .shape import z_scores
 from .wording import Remedy
 
 #: Enough to report of a column that a transform helps, and to remark on in one that it does not.
@@ -32,12 +32,12 @@ _TERMS = {
 def nonlinear(sample: Sample, curves: list[Curve]) -> list[Finding]:
     """Put each curve into words."""
     return [
-        (_describe if curve.features else _describe_bend_in_y)(sample, curve) for curve in curves
+        (_describe if curve.features else _describe_curve_in_y)(sample, curve) for curve in curves
     ]
 
 
-def _percent(share: float) -> str:
-    return "over 99%" if share > 0.99 else f"{share:.0%}"
+def _percent(fraction: float) -> str:
+    return "over 99%" if fraction > 0.99 else f"{fraction:.0%}"
 
 
 def _remedy(sample: Sample, curve: Curve) -> Remedy:
@@ -63,25 +63,25 @@ def _describe(sample: Sample, curve: Curve) -> Finding:
     return Finding(
         kind="nonlinear",
         columns=columns,
-        statement=f"{problem} would explain {_percent(curve.share)} of what the fit "
+        statement=f"{problem} would explain {_percent(curve.fraction)} of what the fit "
         f"leaves ({chance(curve.pvalue)}).",
         remedies=[remedy],
         evidence={
             "transform": curve.transform,
             "term": remedy.term,
-            "share": curve.share,
+            "share": curve.fraction,
             "pvalue": curve.pvalue,
         },
     )
 
 
-def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
-    pulls = np.abs(sample.coef) * sample.deviation
+def _describe_curve_in_y(sample: Sample, curve: Curve) -> Finding:
+    effects = np.abs(sample.coef) * sample.deviation
     flags = sample.indicators
     # Indicators pull together, and have no squares or products to add.
     together = np.std(sample.x[: sample.kept, flags] @ sample.coef[flags])
-    strong = (pulls >= max(pulls.max(), together) / 4) & ~flags
-    columns = labels(sample.schema, [j for j in np.argsort(-pulls).tolist() if strong[j]])
+    strong = (effects >= max(effects.max(), together) / 4) & ~flags
+    columns = labels(sample.schema, [j for j in np.argsort(-effects).tolist() if strong[j]])
     transform = curve.transform
     term = transform and _TERMS[transform].format(sample.target)
     if term:
@@ -93,13 +93,13 @@ def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
         kind="nonlinear",
         columns=columns,
         statement="The target bends with the columns' combined effect. A curve in the fitted "
-        f"values would explain {_percent(curve.share)} of what the fit leaves "
+        f"values would explain {_percent(curve.fraction)} of what the fit leaves "
         f"({chance(curve.pvalue)}).{stubborn}",
         remedies=[remedy],
         evidence={
             "transform": transform,
             "term": term,
-            "share": curve.share,
+            "share": curve.fraction,
             "pvalue": curve.pvalue,
         },
     )
@@ -107,7 +107,7 @@ def _describe_bend_in_y(sample: Sample, curve: Curve) -> Finding:
 
 def skewed_columns(sample: Sample, curves: list[Finding], notes: list[Note]) -> list[Finding]:
     """Report the heavily skewed columns whose curves show that they would gain from a transform."""
-    taming = {
+    reducing_skew = {
         curve.columns[0]: curve.evidence
         for curve in curves
         if curve.evidence["transform"] in ("log", "log1p", "sqrt", "reciprocal")
@@ -117,12 +117,12 @@ def skewed_columns(sample: Sample, curves: list[Finding], notes: list[Note]) -> 
     findings, straight = [], []
     for j in np.flatnonzero(np.count_nonzero(sample.bins.counts, axis=1) > 2).tolist():
         label = sample.schema.label(j)
-        z = standard(sample.x[: sample.drawn if label in taming else sample.kept, j])
+        z = z_scores(sample.x[: sample.drawn if label in reducing_skew else sample.kept, j])
         skewness = float((z * z) @ z / len(z))
         if label not in curved and abs(skewness) >= _STRIKING_SKEW:
             straight.append(j)
-        if label in taming and skewness >= _HEAVY_SKEW:
-            transform, term = taming[label]["transform"], taming[label]["term"]
+        if label in reducing_skew and skewness >= _HEAVY_SKEW:
+            transform, term = reducing_skew[label]["transform"], reducing_skew[label]["term"]
             findings.append(
                 Finding(
                     kind="nonnormal",

@@ -9,7 +9,7 @@ from .._data.arguments import as_column, paired
 
 
 class Line(NamedTuple):
-    """``y = slope * x + intercept``, and the share of y's variance that it explains."""
+    """``y = slope * x + intercept``, and the fraction of y's variance that it explains."""
 
     slope: float
     intercept: float

@@ -225,7 +225,7 @@ class ElasticNet(FixedPenaltyModel):
     positive : bool, default False
         Keep every coefficient at or above zero.
     tol : float, default 1e-7
-        Stop once no column's optimality condition is out by more than this share of its penalty.
+        Stop once no column's optimality condition is out by more than this fraction of its penalty.
     standardize, penalty_factor
         As for `Ridge`.
     fit_intercept, max_iter, learning_rate, n_jobs, missing

@@ -18,7 +18,7 @@ from .._data import Array, Floats
 from .._data.schema import Schema
 from .._stream.repeats import LEAST_ROWS, MOST_FEATURES, Repeats
 
-#: Sums that agree to this share are equal but for rounding.
+#: Sums that agree to this relative tolerance are equal but for rounding.
 _ROUNDING = 1e-12
 _FEW = "fewer than three rows"
 

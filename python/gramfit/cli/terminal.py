@@ -60,9 +60,9 @@ def show_json(document: Any) -> None:
 
 @contextlib.contextmanager
 def progress_bar(wanted: bool = True) -> Iterator[Callable[[int, float | None], None]]:
-    """Give a function of the rows read and their share of all, which draws only on a terminal."""
+    """Yield a function of the rows read and the fraction done. It draws only on a terminal."""
     if not (wanted and sys.stderr.isatty()):
-        yield lambda rows, share: None
+        yield lambda rows, fraction: None
         return
     from rich import progress
     from rich.console import Console
@@ -71,6 +71,6 @@ def progress_bar(wanted: bool = True) -> Iterator[Callable[[int, float | None], 
     console = Console(stderr=True, soft_wrap=True)
     with progress.Progress(*parts, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("0 rows", total=None)
-        yield lambda rows, share: bar.update(
-            task, description=f"{rows:,} rows", completed=share, total=share and 1
+        yield lambda rows, fraction: bar.update(
+            task, description=f"{rows:,} rows", completed=fraction, total=fraction and 1
         )

@@ -114,8 +114,8 @@ def _outliers(report: Report) -> Array:
         if all(remedy.action != "merge_levels" for remedy in finding.remedies)
         for row in finding.rows
     ]
-    pulls = np.nan_to_num(report.cooks_distance[rows], nan=np.inf)
-    return np.array(rows, np.intp)[np.argsort(-pulls, kind="stable")]
+    distances = np.nan_to_num(report.cooks_distance[rows], nan=np.inf)
+    return np.array(rows, np.intp)[np.argsort(-distances, kind="stable")]
 
 
 def _against(ax: Axes, x: Floats, errors: Floats, trend: bool = True) -> None:

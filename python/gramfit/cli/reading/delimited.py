@@ -77,7 +77,7 @@ class DelimitedFile:
         vet_rounding(columns)
         if n_empty := sum(map(len, empty_rows)):
             self.notes.append(f"passed over {counted(n_empty, 'empty row')} in {self._name}")
-        if broken_rows:  # in case stray quotes took in rows that are too faulty to be known as such
+        if broken_rows:  # stray quotes may have swallowed rows too malformed to recognise
             count = counted(sum(map(len, broken_rows)), "row")
             self.notes.append(
                 f"cells in quotes span several lines in {count} of {self._name}, first at line "

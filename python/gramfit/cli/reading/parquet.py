@@ -19,7 +19,7 @@ from .source import Source
 
 _TEXT = ("varchar", "enum", "uuid")
 _NUMBERS = ("float", "double", "decimal", "boolean", "null")
-#: The types that a double would not stand in for: it hides float32's rounding, and adds its own.
+#: Types that are not cast to double, which would hide float32's precision and round integers.
 _KEPT = ("float", "bigint", "ubigint")
 #: What pandas and Dask call row labels that have no name.
 _UNNAMED_INDEX = r"__index_level_\d+__|__null_dask_index__"

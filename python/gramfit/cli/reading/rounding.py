@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..._data import Array
 from .batch import LONG_NUMBER, as_integers
 
-#: The share of a column's range that rounding may take.
+#: The fraction of a column's range that rounding may take.
 _HARMLESS = 1e-9
 
 

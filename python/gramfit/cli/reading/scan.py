@@ -177,7 +177,7 @@ class Scan:
         sql = f"SELECT {', '.join(values)} FROM {self._table()}"
         query = self._database.sql(sql if limit is None else f"{sql} LIMIT {limit}")
         batches = streamed(query, len(values))
-        # Only with doubles can a sound file fail, so only then must the rows before it be right.
+        # Only a query for doubles can fail on a valid file, and must keep the rows it has read.
         return _held_back(batches) if self.doubles else batches
 
     def _has_rows(self, count: int) -> bool:

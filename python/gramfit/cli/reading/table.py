@@ -32,7 +32,7 @@ _ARCHIVES = rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
 class Watcher(NamedTuple):
     """Who to tell how the reading goes."""
 
-    #: Takes the rows so far, and the share of the input if that is known.
+    #: Takes the rows so far, and the fraction of the input if that is known.
     advance: Callable[[int, float | None], None]
     note: Callable[[str], None]
 
@@ -95,8 +95,8 @@ class Table:
                     batches = refusing_totals(batches, self.columns, source.name)
                 for batch in batches:
                     self._count(batch)
-                    share = file.progress and (done + file.progress) / len(self._files)
-                    self._watcher.advance(self.n_rows, share)
+                    fraction = file.progress and (done + file.progress) / len(self._files)
+                    self._watcher.advance(self.n_rows, fraction)
                     yield batch
                 for note in file.notes:
                     self._watcher.note(note)

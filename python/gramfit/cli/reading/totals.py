@@ -11,7 +11,7 @@ from .columns import Column
 
 #: With fewer rows than this above it, a target can be their sum by chance.
 _CONVINCING = 10
-#: Of a total over the largest of its terms. Steady doubling also ends in the sum of the rest.
+#: The least ratio of a total to its largest term. A doubling series also ends in its own sum.
 _LEAST_RATIO = 2.5
 
 
