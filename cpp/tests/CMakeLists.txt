@@ -1,8 +1,19 @@
+find_package(doctest 2.4.9 CONFIG QUIET)
+if(NOT doctest_FOUND)
+  message(FATAL_ERROR
+    "gramfit's tests need doctest 2.4.9 or later, which was not found. Install it with one of\n"
+    "  apt install doctest-dev\n"
+    "  dnf install doctest-devel\n"
+    "  brew install doctest\n"
+    "  vcpkg install doctest\n"
+    "or add its prefix to CMAKE_PREFIX_PATH.")
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(gramfit_tests ${sources})
 gramfit_defaults(gramfit_tests)
 gramfit_options(gramfit_tests -O1)  # compiles twice as fast, and the time is spent in the library
-target_link_libraries(gramfit_tests PRIVATE gramfit::gramfit Threads::Threads)
+target_link_libraries(gramfit_tests PRIVATE gramfit::gramfit doctest::doctest Threads::Threads)
 
 foreach(name IN LISTS gramfit_instruction_sets)
   add_test(NAME ${name} COMMAND gramfit_tests)

@@ -18,35 +18,41 @@ Six with(Six values, int row, double value) {
 
 }  // namespace
 
-TEST(a_bad_cell_is_located) {
+TEST_CASE("a bad cell is located") {
   for (const double bad : {kNan, kInfinity, -kInfinity}) {
-    const auto x = CHECK_THROWS(BadValue, "row 4, column 1", fit(y_on(kA, with(kB, 4, bad))));
-    CHECK(x.argument == BadValue::Argument::x && x.row == 4 && x.column == 1);
-    const auto y = CHECK_THROWS(BadValue, "row 2", fit({column(kA), column(with(kY, 2, bad))}));
-    CHECK(y.argument == BadValue::Argument::y && y.row == 2);
-    CHECK_THROWS(BadValue, "row 3", predict(column(with(kA, 3, bad)), solve(y_on(kA))));
+    CAPTURE(bad);
+    const auto x = CHECK_ERROR(BadValue, "row 4, column 1", fit(y_on(kA, with(kB, 4, bad))));
+    CHECK(x.argument == BadValue::Argument::x);
+    CHECK(x.row == 4);
+    CHECK(x.column == 1);
+    const auto y = CHECK_ERROR(BadValue, "row 2", fit({column(kA), column(with(kY, 2, bad))}));
+    CHECK(y.argument == BadValue::Argument::y);
+    CHECK(y.row == 2);
+    CHECK_ERROR(BadValue, "row 3", predict(column(with(kA, 3, bad)), solve(y_on(kA))));
   }
 }
 
-TEST(a_bad_cell_is_located_in_threaded_and_wide_fits) {
+TEST_CASE("a bad cell is located in threaded and wide fits") {
   for (Problem problem : {Problem(70'000, 3), Problem(30, 400)}) {
+    CAPTURE(problem);
     problem.x[(problem.rows - 2) * problem.cols + 2] = kNan;
-    const auto error = CHECK_THROWS(BadValue, "NaN", fit(problem.data(), {}, {.threads = 3}));
-    CHECK(error.row == problem.rows - 2 && error.column == 2);
+    const auto error = CHECK_ERROR(BadValue, "NaN", fit(problem.data(), {}, {.threads = 3}));
+    CHECK(error.row == problem.rows - 2);
+    CHECK(error.column == 2);
   }
 }
 
-TEST(rows_with_gaps_can_be_skipped) {
+TEST_CASE("rows with gaps can be skipped") {
   const Six gapped = with(kA, 5, kNan);
   const auto complete = complete_rows(column(gapped));
   CHECK(complete == std::vector<std::uint8_t>{1, 1, 1, 1, 1, 0});
   Data data{column(gapped), column(kY), column(complete)};
-  CHECK_THROWS(BadValue, "row 5", fit(data));
+  CHECK_ERROR(BadValue, "row 5", fit(data));
   data.skip_zero_weight = true;
   CHECK_NEAR(solve(data).coef, {0.8});
 }
 
-TEST(gaps_are_found_in_any_column_and_storage) {
+TEST_CASE("gaps are found in any column and storage") {
   Problem problem(2500, 70);
   std::vector<std::uint8_t> expected(problem.rows, 1);
   for (const Index row : {0, 1023, 1024, 2499}) {
@@ -63,67 +69,68 @@ TEST(gaps_are_found_in_any_column_and_storage) {
   CHECK(complete_rows(x) == std::vector<std::uint8_t>{1, 1, 0});
 }
 
-TEST(bad_weights) {
+TEST_CASE("bad weights") {
   const auto weighted = [](const DenseView& w) { return fit({column(kA), column(kY), w}); };
   for (const double bad : {-1.0, kNan, kInfinity}) {
-    const auto error = CHECK_THROWS(BadValue, "row 1", weighted(column(with(kA, 1, bad))));
+    CAPTURE(bad);
+    const auto error = CHECK_ERROR(BadValue, "row 1", weighted(column(with(kA, 1, bad))));
     CHECK(error.argument == BadValue::Argument::weights);
   }
-  CHECK_THROWS(InvalidInput, "zero", weighted(column(Six{})));
-  CHECK_THROWS(InvalidInput, "5 values", weighted(column(kA.data(), 5)));
+  CHECK_ERROR(InvalidInput, "zero", weighted(column(Six{})));
+  CHECK_ERROR(InvalidInput, "5 values", weighted(column(kA.data(), 5)));
 }
 
-TEST(bad_shapes) {
+TEST_CASE("bad shapes") {
   const DenseView five = column(kA.data(), 5);
   const DenseView none = column(kA.data(), 0);
-  CHECK_THROWS(InvalidInput, "5 rows", fit({five, column(kY)}));
-  CHECK_THROWS(InvalidInput, "no rows", fit({none, none}));
-  CHECK_THROWS(InvalidInput, "no rows", fit(Data{}));
-  CHECK_THROWS(InvalidInput, "no columns", fit({row_major(kA.data(), 6, 0), column(kY)}));
-  CHECK_THROWS(InvalidInput, "negative", fit({row_major(kA.data(), 6, -1), column(kY)}));
-  CHECK_THROWS(InvalidInput, "null", fit({column<double>(nullptr, 6), column(kY)}));
-  CHECK_THROWS(InvalidInput, "null", fit({column(kA), column<double>(nullptr, 6)}));
-  CHECK_THROWS(InvalidInput, "same rows", MatrixView(std::vector{column(kA), five}));
-  CHECK_THROWS(InvalidInput, "2 coefficients", predict(column(kA), solve(y_on(kA, kB))));
-  CHECK_THROWS(InvalidInput, "one for each", sums_of_squares(column(kY), five));
+  CHECK_ERROR(InvalidInput, "5 rows", fit({five, column(kY)}));
+  CHECK_ERROR(InvalidInput, "no rows", fit({none, none}));
+  CHECK_ERROR(InvalidInput, "no rows", fit(Data{}));
+  CHECK_ERROR(InvalidInput, "no columns", fit({row_major(kA.data(), 6, 0), column(kY)}));
+  CHECK_ERROR(InvalidInput, "negative", fit({row_major(kA.data(), 6, -1), column(kY)}));
+  CHECK_ERROR(InvalidInput, "null", fit({column<double>(nullptr, 6), column(kY)}));
+  CHECK_ERROR(InvalidInput, "null", fit({column(kA), column<double>(nullptr, 6)}));
+  CHECK_ERROR(InvalidInput, "same rows", MatrixView(std::vector{column(kA), five}));
+  CHECK_ERROR(InvalidInput, "2 coefficients", predict(column(kA), solve(y_on(kA, kB))));
+  CHECK_ERROR(InvalidInput, "one for each", sums_of_squares(column(kY), five));
 }
 
-TEST(bad_options) {
+TEST_CASE("bad options") {
   const Data data = y_on(kA, kB);
-  CHECK_THROWS(InvalidInput, "alpha", fit(data, {.penalty = Penalty::ridge(-1)}));
-  CHECK_THROWS(InvalidInput, "alpha", fit(data, {.penalty = Penalty::lasso(kNan)}));
-  CHECK_THROWS(InvalidInput, "l1_ratio", fit(data, {.penalty = Penalty::elastic_net(1, 2)}));
-  CHECK_THROWS(InvalidInput, "one column", fit(data, {.solver = Solver::summation}));
-  CHECK_THROWS(InvalidInput, "max_iter", fit(data, {.descent = {.max_iter = 0}}));
-  CHECK_THROWS(InvalidInput, "threads", fit(data, {}, {.threads = -1}));
-  CHECK_THROWS(InvalidInput, "lasso",
-               fit(data, {.penalty = Penalty::lasso(1), .solver = Solver::cholesky}));
+  CHECK_ERROR(InvalidInput, "alpha", fit(data, {.penalty = Penalty::ridge(-1)}));
+  CHECK_ERROR(InvalidInput, "alpha", fit(data, {.penalty = Penalty::lasso(kNan)}));
+  CHECK_ERROR(InvalidInput, "l1_ratio", fit(data, {.penalty = Penalty::elastic_net(1, 2)}));
+  CHECK_ERROR(InvalidInput, "one column", fit(data, {.solver = Solver::summation}));
+  CHECK_ERROR(InvalidInput, "max_iter", fit(data, {.descent = {.max_iter = 0}}));
+  CHECK_ERROR(InvalidInput, "threads", fit(data, {}, {.threads = -1}));
+  CHECK_ERROR(InvalidInput, "lasso",
+              fit(data, {.penalty = Penalty::lasso(1), .solver = Solver::cholesky}));
 }
 
-TEST(a_vertical_line_has_no_slope) {
-  CHECK_THROWS(InvalidInput, "undefined", fit_line(column(rescaled(kA, 0, 3)), column(kY)));
+TEST_CASE("a vertical line has no slope") {
+  CHECK_ERROR(InvalidInput, "undefined", fit_line(column(rescaled(kA, 0, 3)), column(kY)));
 }
 
-TEST(values_that_cannot_be_squared) {
-  CHECK_THROWS(BadValue, "too large", fit(y_on(rescaled(kA, 1e200))));
-  CHECK_THROWS(BadValue, "too small", fit(y_on(rescaled(kA, 1e-200))));
+TEST_CASE("values that cannot be squared") {
+  CHECK_ERROR(BadValue, "too large", fit(y_on(rescaled(kA, 1e200))));
+  CHECK_ERROR(BadValue, "too small", fit(y_on(rescaled(kA, 1e-200))));
 }
 
-TEST(a_problem_beyond_memory_is_refused) {
+TEST_CASE("a problem beyond memory is refused") {
   constexpr Index kHuge = 5'000'000;
   const Data data{strided(kA.data(), kHuge, kHuge, 0, 0), strided(kY.data(), kHuge, 1, 0, 0)};
-  CHECK_THROWS(TooLarge, "GB", Moments::from_data(data));
+  CHECK_ERROR(TooLarge, "GB", Moments::from_data(data));
 }
 
-TEST(a_malformed_sparse_matrix) {
+TEST_CASE("a malformed sparse matrix") {
   using Indices = std::vector<int>;
   const Values values{1, 2};
   const auto fit_csc = [&](const Indices& starts, const Indices& rows) {
     const SparseView x{SparseView::Format::csc, 6, 1, column(starts), column(rows), column(values)};
     return fit({x, column(kY)});
   };
-  CHECK_THROWS(InvalidInput, "malformed", fit_csc({0, 2}, {0, 6}));
-  CHECK_THROWS(InvalidInput, "malformed", fit_csc({0, 2}, {-1, 3}));
-  CHECK_THROWS(InvalidInput, "malformed", fit_csc({0, 3}, {0, 1}));
-  CHECK_THROWS(InvalidInput, "malformed", fit_csc({0}, {0, 1}));
+  CHECK_ERROR(InvalidInput, "malformed", fit_csc({0, 2}, {0, 6}));
+  CHECK_ERROR(InvalidInput, "malformed", fit_csc({0, 2}, {-1, 3}));
+  CHECK_ERROR(InvalidInput, "malformed", fit_csc({0, 3}, {0, 1}));
+  CHECK_ERROR(InvalidInput, "malformed", fit_csc({0}, {0, 1}));
 }

@@ -18,21 +18,24 @@ Data endless() {
 
 }  // namespace
 
-TEST(any_number_of_threads_gives_the_same_bits) {
+TEST_CASE("any number of threads gives the same bits") {
   const Options options{.penalty = Penalty::ridge(1e-9)};
-  // Each makes several tasks: thin, plain, extended and dual.
+  // Each makes several tasks: few columns, double, double-double and dual.
   for (Problem problem : {Problem(140'000, 2), Problem(16'500, 40), Problem(20'000, 12, kTinyGap),
                           Problem(48, 9000)}) {
+    CAPTURE(problem);
     for (double& cell : problem.x) cell *= 0.1;  // whole numbers would sum alike in any order
     const Solution one = solve(problem.data(), options, {.threads = 1});
     const Solution many = solve(problem.data(), options, {.threads = 3});
-    CHECK(many.coef == one.coef && many.intercept == one.intercept && many.rss == one.rss);
+    CHECK(many.coef == one.coef);
+    CHECK(many.intercept == one.intercept);
+    CHECK(many.rss == one.rss);
     const MatrixView x = problem.data().x;
     CHECK(predict(x, one, {.threads = 3}) == predict(x, one, {.threads = 1}));
   }
 }
 
-TEST(separate_fits_run_at_once) {
+TEST_CASE("separate fits run at once") {
   const Problem problem(70'000, 3);
   const Moments shared = Moments::from_data(problem.data());
   const auto fit_both = [&](double alpha) {
@@ -46,24 +49,29 @@ TEST(separate_fits_run_at_once) {
   for (const double alpha : alphas) {
     running.push_back(std::async(std::launch::async, fit_both, alpha));
   }
-  for (std::size_t i = 0; i < alphas.size(); ++i) CHECK(running[i].get() == fit_both(alphas[i]));
+  for (std::size_t i = 0; i < alphas.size(); ++i) {
+    CAPTURE(alphas[i]);
+    CHECK(running[i].get() == fit_both(alphas[i]));
+  }
 }
 
-TEST(a_fit_can_be_interrupted_from_the_calling_thread) {
+TEST_CASE("a fit can be interrupted from the calling thread") {
   for (const int threads : {1, 3}) {
+    CAPTURE(threads);
     std::thread::id asker;
     const auto stop = [&] {
       asker = std::this_thread::get_id();
       return true;
     };
-    CHECK_THROWS(Interrupted, "interrupted", fit(endless(), {}, {threads, stop}));
+    CHECK_ERROR(Interrupted, "interrupted", fit(endless(), {}, {threads, stop}));
     CHECK(asker == std::this_thread::get_id());
   }
 }
 
-TEST(an_exception_from_the_callback_reaches_the_caller) {
+TEST_CASE("an exception from the callback reaches the caller") {
   const auto stop = []() -> bool { throw std::domain_error("the caller's own"); };
   for (const int threads : {1, 3}) {
-    CHECK_THROWS(std::domain_error, "own", Moments::from_data(endless(), {threads, stop}));
+    CAPTURE(threads);
+    CHECK_ERROR(std::domain_error, "own", Moments::from_data(endless(), {threads, stop}));
   }
 }

@@ -11,7 +11,7 @@ using gramfit::Moments;
 
 Inference inference_of(const gramfit::Data& data) { return Inference(Moments::from_data(data)); }
 
-TEST(standard_errors_of_a_line) {
+TEST_CASE("standard errors of a line") {
   const auto data = y_on(kA);
   const Inference line = inference_of(data);
   const double variance = 342.0 / 35 / 4;
@@ -27,7 +27,7 @@ TEST(standard_errors_of_a_line) {
 }
 
 // Without row 6 the line is 3/5 + 4a/5, with an RSS of 18/5, and it misses that row by 18/5.
-TEST(a_row_is_judged_alike_in_the_fit_and_out_of_it) {
+TEST_CASE("a row has one studentised residual in the fit and out of it") {
   const auto data = y_on(kA);
   const double studentised = 3.6 / std::sqrt(1.2 * 2.1);
   const auto within = inference_of(data).influence(data);
@@ -46,13 +46,14 @@ TEST(a_row_is_judged_alike_in_the_fit_and_out_of_it) {
   CHECK(std::isnan(inference_of(first_five).influence(first_five).residual[5]));
 }
 
-TEST(a_term_that_rests_on_one_row_or_cluster_has_no_error) {
+TEST_CASE("a term that rests on one row or cluster has no error") {
   using gramfit::Obstacle;
   const Six last{0, 0, 0, 0, 0, 1};
   const auto data = y_on(kA, last);
   const auto rows = inference_of(data).summaries(data, gramfit::Covariance::hc0).at(0);
   CHECK(rows.obstacles == (std::vector{Obstacle::none, Obstacle::none, Obstacle::single_row}));
-  CHECK(std::isnan(rows.standard_error[2]) && std::isnan(rows.f));
+  CHECK(std::isnan(rows.standard_error[2]));
+  CHECK(std::isnan(rows.f));
   const std::array<Index, 6> groups{0, 0, 1, 1, 2, 2};
   const auto pairs = inference_of(data).summaries(data, gramfit::Covariance::cluster, groups).at(0);
   CHECK(pairs.obstacles == (std::vector{Obstacle::none, Obstacle::none, Obstacle::single_cluster}));
@@ -60,7 +61,7 @@ TEST(a_term_that_rests_on_one_row_or_cluster_has_no_error) {
 
 // Within the pairs, y rises by 2, 3 and 5. So the slope is 10/3, the scores are -2/3, -1/6 and 5/6,
 // and the squares of a add up to 3/2. K is 2.
-TEST(levels_nested_in_the_clusters_do_not_count) {
+TEST_CASE("levels nested in the clusters do not count") {
   const Six second{0, 0, 1, 1, 0, 0};
   const Six third{0, 0, 0, 0, 1, 1};
   const auto data = y_on(kA, second, third);
@@ -69,7 +70,7 @@ TEST(levels_nested_in_the_clusters_do_not_count) {
   CHECK_NEAR(found.standard_error[1], std::sqrt(7.0 / 6 * 1.5 * 5 / 4) / 1.5);
 }
 
-TEST(a_constant_among_the_columns_is_an_intercept) {
+TEST_CASE("a constant among the columns is an intercept") {
   const Six ones = rescaled(kA, 0, 1);
   const auto data = y_on(ones, kA);
   const auto summary = Inference(Moments::from_data(data), false).summaries().at(0);
@@ -77,16 +78,16 @@ TEST(a_constant_among_the_columns_is_an_intercept) {
   CHECK_NEAR(gramfit::fit(data, {.fit_intercept = false}).targets.at(0).r2, 529.0 / 700);
 }
 
-TEST(a_row_that_breaks_a_dependence_is_undetermined) {
+TEST_CASE("a row that breaks a dependence is undetermined") {
   const Six twice = rescaled(kA, 2);
   const auto domain = gramfit::fit(y_on(kA, twice)).domain;
   const std::array rows{7.0, 14.0, 1.0, 0.0};
-  CHECK(domain &&
-        undetermined_rows(gramfit::row_major(rows.data(), 2, 2), *domain) == std::vector<Index>{1});
+  REQUIRE(domain);
+  CHECK(undetermined_rows(gramfit::row_major(rows.data(), 2, 2), *domain) == std::vector<Index>{1});
   CHECK(!gramfit::fit(y_on(kA, kB)).domain);
 }
 
-TEST(variance_inflation) {
+TEST_CASE("variance inflation") {
   const auto two = inference_of(y_on(kA, kB)).collinearity();
   const double correlation = -5.5 / 17.5;
   CHECK_NEAR(two.correlation, Values{1, correlation, correlation, 1});
@@ -96,11 +97,12 @@ TEST(variance_inflation) {
   const Six twice = rescaled(kA, 2);
   const Six constant = rescaled(kA, 0, 0.1);
   const auto faulty = inference_of(y_on(kA, twice, constant)).collinearity();
-  CHECK(std::isinf(faulty.inflation[0]) && std::isinf(faulty.inflation[1]));
+  CHECK(std::isinf(faulty.inflation[0]));
+  CHECK(std::isinf(faulty.inflation[1]));
   CHECK(std::isnan(faulty.inflation[2]));
 }
 
-TEST(coordinates_are_orthonormal) {
+TEST_CASE("coordinates are orthonormal") {
   const auto data = y_on(kA, kB);
   const Values cells = inference_of(data).coordinates(data.x);
   Values products;
@@ -112,21 +114,21 @@ TEST(coordinates_are_orthonormal) {
   CHECK_NEAR(products, Values{1, 0, 0, 0, 1, 0, 0, 0, 1});
 }
 
-TEST(taking_rows) {
+TEST_CASE("taking rows") {
   const auto data = y_on(kA, kB);
   const std::array<Index, 4> rows{4, 0, 1, 1};
   CHECK_NEAR(gramfit::take(data.x, rows, 0, 2), Values{5, 1, 2, 2, 1, 2, -1, -1});
-  CHECK_THROWS(InvalidInput, "outside X", gramfit::take(data.x, rows, 1, 2));
-  CHECK_THROWS(InvalidInput, "outside X", gramfit::take(data.x, std::array<Index, 1>{6}, 0, 1));
+  CHECK_ERROR(InvalidInput, "outside X", gramfit::take(data.x, rows, 1, 2));
+  CHECK_ERROR(InvalidInput, "outside X", gramfit::take(data.x, std::array<Index, 1>{6}, 0, 1));
 }
 
-TEST(inference_refuses_other_data) {
+TEST_CASE("inference refuses other data") {
   const Inference line = inference_of(y_on(kA));
-  CHECK_THROWS(InvalidInput, "2 columns", line.influence(y_on(kA, kB)));
-  CHECK_THROWS(InvalidInput, "marks", line.influence(y_on(kA), std::array<std::uint8_t, 1>{}));
-  CHECK_THROWS(InvalidInput, "differs", line.summaries(y_on(kB), gramfit::Covariance::hc0));
+  CHECK_ERROR(InvalidInput, "2 columns", line.influence(y_on(kA, kB)));
+  CHECK_ERROR(InvalidInput, "marks", line.influence(y_on(kA), std::array<std::uint8_t, 1>{}));
+  CHECK_ERROR(InvalidInput, "differs", line.summaries(y_on(kB), gramfit::Covariance::hc0));
   const Six gaps = rescaled(kA, std::nan(""));
-  CHECK_THROWS(gramfit::BadValue, "row 0", line.influence(y_on(gaps)));
+  CHECK_ERROR(gramfit::BadValue, "row 0", line.influence(y_on(gaps)));
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ struct Clocks {
 
 template <class T>
 void check_lag(T origin) {
+  CAPTURE(origin);
   const Clocks<T> clocks(origin);
   const Solution model = fit({clocks.x(), column(clocks.lag)}).targets[0];
   CHECK_NEAR(model.coef, {-1, 1}, 1e-13);
@@ -38,6 +39,7 @@ void check_lag(T origin) {
 
 template <class T>
 void check_line(T origin) {
+  CAPTURE(origin);
   std::vector<T> x;
   std::vector<T> y;
   for (T i = 0; i < T{kRows}; ++i) {
@@ -45,37 +47,41 @@ void check_line(T origin) {
     y.push_back(origin + 3 * i);
   }
   for (const Solver solver : {Solver::summation, Solver::conjugate_gradient}) {
+    CAPTURE(solver);
     const Solution line = fit({column(x), column(y)}, {.solver = solver}).targets[0];
     CHECK_NEAR(line.coef, {3});
     Values errors(kRows);
     residuals(column(x), column(y),
               Predictor(line.coef, {&line.intercept, 1}, {&line.correction, 1}), errors);
-    for (const double error : errors) CHECK_BELOW(std::abs(error), 1e-10);
+    for (Index row = 0; row < kRows; ++row) {
+      CAPTURE(row);
+      CHECK_LT(std::abs(errors[row]), 1e-10);
+    }
   }
 }
 
 }  // namespace
 
-TEST(a_lag_is_found_between_two_clocks) {
+TEST_CASE("a lag is found between two clocks") {
   check_lag<std::int64_t>(1'700'000'000'000'000'077);
   check_lag(std::numeric_limits<std::int64_t>::min());
   check_lag(std::numeric_limits<std::uint64_t>::max() - 100'000'000'000);
 }
 
-TEST(a_line_runs_through_the_extreme_integers) {
+TEST_CASE("a line runs through the extreme integers") {
   check_line(std::numeric_limits<std::int64_t>::min());
   check_line(std::numeric_limits<std::int64_t>::max() - 3 * (kRows - 1));
   check_line(std::numeric_limits<std::uint64_t>::max() - 3 * (kRows - 1));
 }
 
-TEST(a_gap_among_integers_reads_as_nan) {
+TEST_CASE("a gap among integers reads as nan") {
   Clocks<std::int64_t> clocks(1'700'000'000'000'000'077);
   std::vector<std::uint8_t> marks(2 * kRows);
   marks[11] = 1;
   clocks.cells[11] = 0;
   DenseView x = clocks.x();
   x.gaps = {marks.data(), 2, 1};
-  CHECK_THROWS(BadValue, "NaN at row 5, column 1", fit({x, column(clocks.lag)}));
+  CHECK_ERROR(BadValue, "NaN at row 5, column 1", fit({x, column(clocks.lag)}));
   const std::vector<std::uint8_t> complete = complete_rows(x);
   CHECK_NEAR(fit({x, column(clocks.lag), column(complete), true}).targets[0].coef, {-1, 1}, 1e-13);
 }

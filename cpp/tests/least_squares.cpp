@@ -4,8 +4,9 @@
 using namespace gramfit;
 using namespace testing;
 
-TEST(one_predictor) {
+TEST_CASE("one predictor") {
   for (const Solver solver : {Solver::automatic, Solver::summation, Solver::cholesky}) {
+    CAPTURE(solver);
     const Solution model = solve(y_on(kA), {.solver = solver});
     CHECK_NEAR(model.coef, {kSlope});
     CHECK_NEAR(model.intercept, -0.6);
@@ -19,21 +20,23 @@ TEST(one_predictor) {
   CHECK_NEAR({line.slope, line.intercept, line.r2}, {kSlope, -0.6, 529.0 / 700});
 }
 
-TEST(two_predictors) {
+TEST_CASE("two predictors") {
   const Fit result = fit(y_on(kA, kB));
   CHECK_NEAR(result.targets[0].coef, {673.0 / 552, -167.0 / 552});
   CHECK_NEAR(result.targets[0].intercept, -8.0 / 69);
-  CHECK(result.solver == Solver::cholesky && result.rows == 6);
+  CHECK(result.solver == Solver::cholesky);
+  CHECK(result.rows == 6);
 }
 
-TEST(units_change_nothing) {
+TEST_CASE("units change nothing") {
   const Fit result = fit(y_on(rescaled(kA, 1e-9), rescaled(kB, 1e9)));
   CHECK_NEAR(result.targets[0].coef[0], 1e9 * 673 / 552);
   CHECK_NEAR(result.targets[0].coef[1], -1e-9 * 167 / 552);
-  CHECK(result.targets[0].rank == 2 && result.collinear.empty());
+  CHECK(result.targets[0].rank == 2);
+  CHECK(result.collinear.empty());
 }
 
-TEST(offsets_change_nothing) {
+TEST_CASE("offsets change nothing") {
   const Solution stamps = solve(y_on(rescaled(kA, 2592000, 1.8e9), rescaled(kB, 0.01)));
   CHECK_NEAR(stamps.coef[0], 673.0 / 552 / 2592000);
   CHECK_NEAR(stamps.coef[1], -100.0 * 167 / 552);
@@ -41,50 +44,54 @@ TEST(offsets_change_nothing) {
   CHECK_NEAR(solve(y_on(rescaled<std::int64_t>(kA, 4e9))).coef[0], kSlope / 4e9);
 }
 
-TEST(collinear_columns_get_the_least_norm) {
+TEST_CASE("collinear columns get the least norm") {
   const Fit result = fit(y_on(kA, rescaled(kA, 2)));
   CHECK_NEAR(result.targets[0].coef, {46.0 / 175, 92.0 / 175});
-  CHECK(result.targets[0].rank == 1 && result.collinear == std::vector<Index>{0, 1});
+  CHECK(result.targets[0].rank == 1);
+  CHECK(result.collinear == std::vector<Index>{0, 1});
 }
 
-TEST(the_dummy_trap) {
+TEST_CASE("the dummy trap") {
   const std::array<std::int32_t, 6> codes{0, 0, 1, 1, 2, 2};
   const Fit result = fit({indicators(codes.data(), 6, 3), column(kY)});
   CHECK_NEAR(result.targets[0].coef, {-2, -0.5, 2.5});
   CHECK_NEAR(result.targets[0].intercept, 4);
-  CHECK(result.targets[0].rank == 2 && result.collinear == std::vector<Index>{0, 1, 2});
+  CHECK(result.targets[0].rank == 2);
+  CHECK(result.collinear == std::vector<Index>{0, 1, 2});
 }
 
-TEST(constant_columns) {
+TEST_CASE("constant columns") {
   const Six constant = rescaled(kA, 0, 0.1);
   const Solution model = solve(y_on(kA, constant));
   CHECK_NEAR(model.coef[0], kSlope);
   CHECK(model.coef[1] == 0);
   const Solution flat = solve({column(kA), column(constant)});
-  CHECK(flat.coef[0] == 0 && flat.intercept == 0.1 && flat.r2 == 1);
+  CHECK(flat.coef[0] == 0);
+  CHECK(flat.intercept == 0.1);
+  CHECK(flat.r2 == 1);
 }
 
-TEST(a_row_of_weight_zero_is_absent) {
+TEST_CASE("a row of weight zero is absent") {
   const Fit result = fit({column(kA), column(kY), column(kWithoutLast)});
   CHECK_NEAR(result.targets[0].coef, {0.8});
   CHECK_NEAR(result.targets[0].intercept, 0.6);
   CHECK(result.rows == 5);
 }
 
-TEST(no_intercept) {
+TEST_CASE("no intercept") {
   const Solution model = solve(y_on(kA), {.fit_intercept = false});
   CHECK_NEAR(model.coef, {107.0 / 91});
   CHECK_NEAR(model.r2, 1 - 927.0 / (91 * 136));
   CHECK(model.intercept == 0);
 }
 
-TEST(ridge) {
+TEST_CASE("ridge") {
   const Solution model = solve(y_on(kA), {.penalty = Penalty::ridge(2.5)});
   CHECK_NEAR(model.coef, {23.0 / 20});
   CHECK_NEAR(model.intercept, -1.0 / 40);
 }
 
-TEST(several_targets) {
+TEST_CASE("several targets") {
   const std::array<double, 12> both{1, 3, 2, 5, 4, 9, 2, -1, 0, 3, 1, -2};
   const Fit result = fit({column(kA), col_major(both.data(), 6, 2)});
   CHECK_NEAR(result.targets.at(0).coef, {kSlope});
@@ -94,9 +101,11 @@ TEST(several_targets) {
   CHECK(out == Values{12, 23, 14, 26});
 }
 
-TEST(every_width_around_the_register_tiles) {
+TEST_CASE("every width around the register tiles") {
   for (const Index cols : {1, 2, 3, 6, 7, 8, 15, 23, 24, 33}) {
+    CAPTURE(cols);
     for (const Index rows : {Index{101}, 30'001 / cols + 500}) {
+      CAPTURE(rows);
       const Problem problem(rows, cols);
       const Solution model = solve(problem.data());
       CHECK_NEAR(model.coef, problem.coef, 1e-13);
@@ -106,8 +115,9 @@ TEST(every_width_around_the_register_tiles) {
   }
 }
 
-TEST(ill_conditioned_data_keeps_its_digits) {
+TEST_CASE("ill conditioned data keeps its digits") {
   for (const Index rows : {60, 9001}) {
+    CAPTURE(rows);
     const Problem problem(rows, 9, kTinyGap);
     const Solution model = solve(problem.data());
     CHECK_NEAR(model.coef, problem.coef, 1e-12);
@@ -115,7 +125,7 @@ TEST(ill_conditioned_data_keeps_its_digits) {
   }
 }
 
-TEST(ridge_on_more_columns_than_rows_is_optimal) {
+TEST_CASE("ridge on more columns than rows is optimal") {
   constexpr double kAlpha = 1e4;
   const Problem problem(60, 700);
   const Solution model = solve(problem.data(), {.penalty = Penalty::ridge(kAlpha)});
@@ -124,7 +134,7 @@ TEST(ridge_on_more_columns_than_rows_is_optimal) {
   CHECK_NEAR(model.coef, implied, 1e-9);
 }
 
-TEST(least_squares_on_more_columns_than_rows_interpolates) {
+TEST_CASE("least squares on more columns than rows interpolates") {
   const Problem problem(40, 300);
   // Of each pair of identical rows, only the first.
   const DenseView x = strided(problem.x.data(), 20, 300, 600, 1);
@@ -134,7 +144,7 @@ TEST(least_squares_on_more_columns_than_rows_interpolates) {
   CHECK(model.rank == 19);
 }
 
-TEST(sums_of_squares_of_a_fit) {
+TEST_CASE("sums of squares of a fit") {
   const Values fitted = predict(column(kA), solve(y_on(kA)));
   const SumsOfSquares sums = sums_of_squares(column(kY), column(fitted)).at(0);
   CHECK_NEAR({sums.rss, sums.ess, sums.tss, sums.weight}, {342.0 / 35, 1058.0 / 35, 40, 6});

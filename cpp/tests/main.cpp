@@ -1,27 +1,15 @@
-// Runs every test, or those whose names contain the first argument.
+// Runs the tests, or skips them if the CPU lacks the instruction set that GRAMFIT_ISA forces.
 #include <algorithm>
 #include <cstdlib>
-#include <exception>
 #include <gramfit/gramfit.hpp>
 #include <iostream>
-#include <string_view>
-#include <vector>
 
+#define DOCTEST_CONFIG_IMPLEMENT
 #include "testing.hpp"
 
 namespace {
 
 constexpr int kSkipped = 77;
-
-struct Test {
-  std::string_view name;
-  void (*body)();
-};
-
-std::vector<Test>& tests() {
-  static std::vector<Test> all;
-  return all;
-}
 
 std::string forced_instruction_set() {
   const char* name = std::getenv("GRAMFIT_ISA");  // NOLINT(concurrency-mt-unsafe): nothing sets it
@@ -30,12 +18,7 @@ std::string forced_instruction_set() {
 
 }  // namespace
 
-bool testing::add(const char* name, void (*body)()) noexcept {
-  tests().push_back({name, body});
-  return true;
-}
-
-TEST(the_instruction_set_is_the_forced_one_or_else_the_fastest) {
+TEST_CASE("the instruction set is the forced one or else the fastest") {
   const std::string forced = forced_instruction_set();
   const auto runnable = gramfit::instruction_sets();
   CHECK(gramfit::instruction_set() == (forced.empty() ? runnable.back() : forced));
@@ -48,18 +31,6 @@ int main(int argc, char** argv) {
     std::cout << "This CPU cannot run " << forced << '\n';
     return kSkipped;
   }
-  int passed = 0;
-  int failed = 0;
-  for (const Test& test : tests()) {
-    if (argc > 1 && test.name.find(argv[1]) == std::string_view::npos) continue;
-    try {
-      test.body();
-      ++passed;
-    } catch (const std::exception& error) {
-      std::cout << "FAILED " << test.name << "\n  " << error.what() << '\n';
-      ++failed;
-    }
-  }
-  std::cout << gramfit::instruction_set() << ": " << passed << " passed, " << failed << " failed\n";
-  return failed == 0 && passed > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  std::cout << "Instruction set: " << gramfit::instruction_set() << '\n';
+  return doctest::Context(argc, argv).run();
 }

@@ -91,6 +91,10 @@ struct Problem {
     return result;
   }
 
+  friend std::ostream& operator<<(std::ostream& out, const Problem& problem) {
+    return out << problem.rows << " x " << problem.cols;
+  }
+
   Index rows;
   Index cols;
   /// Row-major.

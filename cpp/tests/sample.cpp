@@ -31,7 +31,7 @@ Data Sample::part(Index first, Index count) const {
   if (storage_ == Storage::dense) {
     data.x = row_major(&values_[first * cols_], count, cols_);
   } else {
-    CHECK(count == rows());
+    REQUIRE(count == rows());
     data.x = SparseView{SparseView::Format::csr, count,          cols_, column(starts_),
                         column(columns_),        column(values_)};
   }
@@ -62,45 +62,47 @@ double Sample::error(const Solution& model, std::span<const Index> rows) const {
   return squares / weight;
 }
 
-double Sample::slope_left(const Solution& model, const Options& options) const {
+double Sample::kkt_residual(const Solution& model, const Options& options) const {
   // Weighted means of each column, of its square, and of its product with the residuals.
   Values mean(cols_);
   Values square(cols_);
-  Values pull(cols_);
+  Values correlation(cols_);
   double mean_residual = 0;
   double y_square = 0;
   const double weight = std::accumulate(weights_.begin(), weights_.end(), 0.0);
   for (Index i = 0; i < rows(); ++i) {
-    const double share = weights_[i] / weight;
+    const double fraction = weights_[i] / weight;
     const double left = residual(model, i);
-    mean_residual += share * left;
-    y_square += share * y_[i] * y_[i];
+    mean_residual += fraction * left;
+    y_square += fraction * y_[i] * y_[i];
     for (Index at = starts_[i]; at < starts_[i + 1]; ++at) {
-      mean[columns_[at]] += share * values_[at];
-      square[columns_[at]] += share * values_[at] * values_[at];
-      pull[columns_[at]] += share * values_[at] * left;
+      mean[columns_[at]] += fraction * values_[at];
+      square[columns_[at]] += fraction * values_[at] * values_[at];
+      correlation[columns_[at]] += fraction * values_[at] * left;
     }
   }
   CHECK(std::isfinite(mean_residual));
-  CHECK(options.fit_intercept || model.intercept == 0);
+  CHECK((options.fit_intercept || model.intercept == 0));
 
   const Penalty& penalty = options.penalty;
   const bool ridge = penalty.kind == Penalty::Kind::ridge;
-  double steepest = options.fit_intercept ? std::abs(mean_residual) : 0;
+  double largest = options.fit_intercept ? std::abs(mean_residual) : 0;
   for (Index j = 0; j < cols_; ++j) {
+    CAPTURE(j);
     const double coef = model.coef[j];
-    CHECK(coef >= 0 || !penalty.positive);
-    CHECK(coef == 0 || square[j] > 0);
+    CHECK((coef >= 0 || !penalty.positive));
+    CHECK((coef == 0 || square[j] > 0));
     if (square[j] == 0) continue;
     const double alpha = penalty.alpha * (penalty.factors.empty() ? 1 : penalty.factors[j]);
     const double variance = penalty.standardize ? square[j] - mean[j] * mean[j] : 1;
     const double l1 = alpha * penalty.l1_ratio * std::sqrt(variance);
     const double l2 = alpha * (ridge ? 1 / weight : 1 - penalty.l1_ratio) * variance;
-    const double slope = coef != 0 ? std::abs(pull[j] - l2 * coef - std::copysign(l1, coef))
-                                   : (penalty.positive ? pull[j] : std::abs(pull[j])) - l1;
-    steepest = std::max(steepest, slope / std::sqrt(square[j]));
+    const double violation =
+        coef != 0 ? std::abs(correlation[j] - l2 * coef - std::copysign(l1, coef))
+                  : (penalty.positive ? correlation[j] : std::abs(correlation[j])) - l1;
+    largest = std::max(largest, violation / std::sqrt(square[j]));
   }
-  return steepest / std::sqrt(y_square);
+  return largest / std::sqrt(y_square);
 }
 
 const std::vector<Sample>& samples() {

@@ -1,4 +1,4 @@
-// Noisy data, and plain loops that judge a model of it.
+// Noisy data, and simple loops that check a model of it independently of the library.
 #pragma once
 
 #include <cstdint>
@@ -35,10 +35,15 @@ class Sample {
   /// The weighted mean squared error on the given rows.
   [[nodiscard]] double error(const gramfit::Solution& model, std::span<const Index> rows) const;
 
-  /// How far the model is from meeting the optimality conditions of the documented objective: the
-  /// steepest way down in any coefficient or the intercept, for columns and y of unit length.
-  [[nodiscard]] double slope_left(const gramfit::Solution& model,
-                                  const gramfit::Options& options) const;
+  /// The largest violation of the documented objective's optimality conditions, over the
+  /// coefficients and the intercept, for columns and y scaled to unit norm.
+  [[nodiscard]] double kkt_residual(const gramfit::Solution& model,
+                                    const gramfit::Options& options) const;
+
+  friend std::ostream& operator<<(std::ostream& out, const Sample& sample) {
+    return out << sample.rows() << " x " << sample.cols()
+               << (sample.storage_ == Storage::sparse ? " sparse" : " dense");
+  }
 
  private:
   [[nodiscard]] double residual(const gramfit::Solution& model, Index row) const;

@@ -53,48 +53,53 @@ void check_by_refitting(const Selection& chosen, const Sample& sample, const Opt
   CHECK_NEAR(chosen.errors, errors, 1e-6);
   CHECK_NEAR(chosen.mean_errors, means, 1e-6);
   CHECK(chosen.alpha == chosen.alphas[std::ranges::min_element(means) - means.begin()]);
-  CHECK_BELOW(sample.slope_left(chosen.fit.targets.at(0), at(options, chosen.alpha)), 1e-7);
+  CHECK_LT(sample.kkt_residual(chosen.fit.targets.at(0), at(options, chosen.alpha)), 1e-7);
 }
 
 }  // namespace
 
 // The slope is (23/6 - alpha) / (35/12).
-TEST(the_path_of_one_column_is_a_line) {
+TEST_CASE("the path of one column is a line") {
   const Path path = fit_path(y_on(kA), {Penalty::lasso(0)}, {.count = 3, .eps = 0.01});
   CHECK_NEAR(path.alphas, {23.0 / 6, 23.0 / 60, 23.0 / 600});
   CHECK_NEAR(path.coefs, {0, 0.9 * kSlope, 0.99 * kSlope});
   CHECK_NEAR(path.intercepts, {4, 4 - 3.15 * kSlope, 4 - 3.465 * kSlope});
 }
 
-TEST(every_point_of_a_path_is_optimal) {
+TEST_CASE("every point of a path is optimal") {
   for (const Sample& sample : samples()) {
+    CAPTURE(sample);
     const Options options{Penalty::elastic_net(0, 0.8)};
     const Path path = fit_path(sample.data(), options, {.count = 6, .eps = 0.03});
-    CHECK(path.alphas.size() == 6 && path.convergence.stop == Stop::converged);
+    REQUIRE(path.alphas.size() == 6);
+    CHECK(path.convergence.stop == Stop::converged);
     for (Index k = 0; k < 6; ++k) {
-      CHECK_BELOW(sample.slope_left(point(path, k), at(options, path.alphas[k])), 1e-7);
+      CAPTURE(k);
+      CHECK_LT(sample.kkt_residual(point(path, k), at(options, path.alphas[k])), 1e-7);
     }
     // It starts at the least alpha that leaves every column out.
     CHECK(point(path, 0).coef == Values(sample.cols()));
-    CHECK(sample.slope_left(point(path, 0), at(options, 0.99 * path.alphas[0])) > 1e-5);
+    CHECK(sample.kkt_residual(point(path, 0), at(options, 0.99 * path.alphas[0])) > 1e-5);
   }
 }
 
-TEST(a_path_from_moments_sorts_the_given_alphas) {
+TEST_CASE("a path from moments sorts the given alphas") {
   const Sample& sample = samples().front();
   const Options options{Penalty::lasso(0)};
   const Path path = fit_path(Moments::from_data(sample.data()), options, {{0.01, 0.3}});
   CHECK(path.alphas == Values{0.3, 0.01});
-  CHECK_BELOW(sample.slope_left(point(path, 1), at(options, 0.01)), 1e-7);
+  CHECK_LT(sample.kkt_residual(point(path, 1), at(options, 0.01)), 1e-7);
 }
 
-TEST(cross_validation_equals_refitting) {
+TEST_CASE("cross validation equals refitting") {
   for (const Sample& sample : samples()) {
+    CAPTURE(sample);
     std::vector<Rows> folds(3);
     for (Index row = 0; const std::int32_t fold : assign_folds(sample.data(), {3})) {
       folds.at(fold).push_back(row++);
     }
     const auto check = [&](const Options& options, const Values& alphas) {
+      CAPTURE(alphas[0]);
       const Search search{.grid = {alphas}, .folds = 3};
       check_by_refitting(cross_validate(sample.data(), options, search), sample, options, folds);
     };
@@ -103,7 +108,7 @@ TEST(cross_validation_equals_refitting) {
   }
 }
 
-TEST(folds_are_the_same_in_chunks_and_skip_weightless_rows) {
+TEST_CASE("folds are the same in chunks and skip weightless rows") {
   const Sample& sample = samples().front();
   const auto whole = assign_folds(sample.data(), {4});
   // The weights are 1, 2, 0, so 20 of the first 30 rows count.
@@ -113,10 +118,10 @@ TEST(folds_are_the_same_in_chunks_and_skip_weightless_rows) {
                                     std::array{0, 1, 2, 3}));
   const auto runs = assign_folds(y_on(kA), {.folds = 4, .consecutive_rows = 6});
   CHECK(std::ranges::equal(runs, std::array{0, 0, 1, 1, 2, 3}));
-  CHECK_THROWS(InvalidInput, "a group from 0 to 2", MomentsReader().read_groups(y_on(kA), runs, 3));
+  CHECK_ERROR(InvalidInput, "a group from 0 to 2", MomentsReader().read_groups(y_on(kA), runs, 3));
 }
 
-TEST(each_target_gets_its_own_alpha) {
+TEST_CASE("each target gets its own alpha") {
   const Values y{1, 3, 2, 5, 4, 9, 1e6, 3e6, 2e6, 5e6, 4e6, 9e6};
   const Selection chosen =
       cross_validate({column(kA), col_major(y.data(), 6, 2)}, {Penalty::lasso(0)}, {.folds = 3});
@@ -126,19 +131,20 @@ TEST(each_target_gets_its_own_alpha) {
   CHECK_NEAR(chosen.target_errors, {alone.target_errors[0], 1e12 * alone.target_errors[0]});
 }
 
-TEST(cross_validation_takes_any_splits) {
+TEST_CASE("cross validation takes any splits") {
   const Sample& sample = samples().front();
   Options options{Penalty::elastic_net(0, 0.5)};
   options.penalty.standardize = true;
-  const std::vector<Rows> dealt{rows_from(0, 301, 2), rows_from(1, 301, 2)};
+  const std::vector<Rows> alternating{rows_from(0, 301, 2), rows_from(1, 301, 2)};
   const std::vector<Rows> overlapping{rows_from(0, 200), rows_from(150, 301, 2)};
-  for (const auto& folds : {dealt, overlapping}) {
+  for (const auto& folds : {alternating, overlapping}) {
+    CAPTURE(folds[0].size());
     const Search search{.grid = {.count = 4}, .splits = {{folds[0]}, {folds[1]}}};
     check_by_refitting(cross_validate(sample.data(), options, search), sample, options, folds);
   }
 }
 
-TEST(cross_validation_takes_the_moments_of_each_fold) {
+TEST_CASE("cross validation takes the moments of each fold") {
   const Sample& sample = samples().front();
   const auto folds = consecutive_folds(sample.rows(), 4);
   std::vector<Moments> moments;
@@ -150,8 +156,9 @@ TEST(cross_validation_takes_the_moments_of_each_fold) {
   check_by_refitting(cross_validate(moments, options, {{.count = 4}}), sample, options, folds);
 }
 
-TEST(leaving_one_out_equals_refitting) {
+TEST_CASE("leaving one out equals refitting") {
   for (const Sample& sample : {Sample(31, 5), Sample(19, 131)}) {
+    CAPTURE(sample);
     const Options options{Penalty::ridge(0)};
     const Search search{.grid = {{0.5, 40}}, .folds = Search::kLeaveOneOut};
     Values expected;
@@ -172,7 +179,7 @@ TEST(leaving_one_out_equals_refitting) {
   }
 }
 
-TEST(the_one_standard_error_rule_takes_the_largest_alpha_in_reach) {
+TEST_CASE("the one standard error rule takes the largest alpha in reach") {
   const Selection chosen =
       cross_validate(samples().front().data(), {Penalty::lasso(0)},
                      {.grid = {.count = 30}, .folds = 2, .rule = Rule::one_standard_error});
@@ -183,25 +190,28 @@ TEST(the_one_standard_error_rule_takes_the_largest_alpha_in_reach) {
       means[best] + std::abs(chosen.errors[2 * best] - chosen.errors[2 * best + 1]) / 2;
   const Index first =
       std::ranges::find_if(means, [&](double mean) { return mean <= limit; }) - means.begin();
-  CHECK(first < best && chosen.alpha == chosen.alphas[first]);
+  CHECK(first < best);
+  CHECK(chosen.alpha == chosen.alphas[first]);
 }
 
-TEST(threads_change_no_bit_of_a_search) {
+TEST_CASE("threads change no bit of a search") {
   for (const Sample& sample : samples()) {
+    CAPTURE(sample);
     const Search search{.grid = {.count = 4, .eps = 0.1}, .l1_ratios = {0.5, 1}, .folds = 3};
     const Selection one = cross_validate(sample.data(), {Penalty::lasso(0)}, search, {1});
     const Selection many = cross_validate(sample.data(), {Penalty::lasso(0)}, search, {3});
-    CHECK(many.errors == one.errors && many.fit.targets[0].coef == one.fit.targets[0].coef);
+    CHECK(many.errors == one.errors);
+    CHECK(many.fit.targets[0].coef == one.fit.targets[0].coef);
   }
 }
 
-TEST(bad_searches) {
+TEST_CASE("bad searches") {
   const Data data = y_on(kA, kB);
   const Options lasso{Penalty::lasso(0)};
   const Rows outside{6};
-  CHECK_THROWS(InvalidInput, "no penalty", fit_path(data, {}));
-  CHECK_THROWS(InvalidInput, "alphas holds -1", fit_path(data, lasso, {{-1.0}}));
-  CHECK_THROWS(InvalidInput, "at least 2 folds", cross_validate(data, lasso, {.folds = 1}));
-  CHECK_THROWS(InvalidInput, "fewer folds", cross_validate(data, lasso, {.folds = 7}));
-  CHECK_THROWS(InvalidInput, "row 6", cross_validate(data, lasso, {.splits = {{outside}}}));
+  CHECK_ERROR(InvalidInput, "no penalty", fit_path(data, {}));
+  CHECK_ERROR(InvalidInput, "alphas holds -1", fit_path(data, lasso, {{-1.0}}));
+  CHECK_ERROR(InvalidInput, "at least 2 folds", cross_validate(data, lasso, {.folds = 1}));
+  CHECK_ERROR(InvalidInput, "fewer folds", cross_validate(data, lasso, {.folds = 7}));
+  CHECK_ERROR(InvalidInput, "row 6", cross_validate(data, lasso, {.splits = {{outside}}}));
 }

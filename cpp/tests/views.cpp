@@ -7,7 +7,7 @@ using namespace testing;
 
 namespace {
 
-/// Small enough for extended precision, large enough for plain, and wider than tall.
+/// Small enough for extended precision, large enough for double, and wider than tall.
 std::array<Problem, 3> shapes() { return {Problem(37, 5), Problem(2003, 11), Problem(21, 131)}; }
 
 void check_same_fit(const Problem& problem, const MatrixView& x) {
@@ -22,6 +22,7 @@ void check_same_fit(const Problem& problem, const MatrixView& x) {
 
 template <class T>
 void check_layout(const Problem& problem, Index row_stride, Index col_stride) {
+  INFO("strides ", row_stride, " and ", col_stride, ", elements of ", sizeof(T), " bytes");
   const Index down = (problem.rows - 1) * row_stride;
   const Index across = (problem.cols - 1) * col_stride;
   std::vector<T> cells(std::abs(down) + std::abs(across) + 1);
@@ -37,6 +38,7 @@ void check_layout(const Problem& problem, Index row_stride, Index col_stride) {
 template <class T>
 void check_layouts() {
   for (const Problem& problem : shapes()) {
+    CAPTURE(problem);
     check_layout<T>(problem, problem.cols, 1);
     check_layout<T>(problem, 1, problem.rows);
     check_layout<T>(problem, 2 * problem.cols + 3, 2);
@@ -46,6 +48,7 @@ void check_layouts() {
 
 template <class Position>
 void check_sparse(const Problem& problem, SparseView::Format format) {
+  CAPTURE(format);
   const bool by_column = format == SparseView::Format::csc;
   const bool compressed = format != SparseView::Format::coo;
   std::vector<Position> outer(compressed ? 1 : 0);
@@ -69,17 +72,18 @@ void check_sparse(const Problem& problem, SparseView::Format format) {
 
 }  // namespace
 
-TEST(views_of_doubles) { check_layouts<double>(); }
-TEST(views_of_floats) { check_layouts<float>(); }
+TEST_CASE("views of doubles") { check_layouts<double>(); }
+TEST_CASE("views of floats") { check_layouts<float>(); }
 
-TEST(views_of_integers) {
+TEST_CASE("views of integers") {
   check_layouts<std::int64_t>();
   check_layouts<std::int32_t>();
   check_layouts<std::uint8_t>();
 }
 
-TEST(views_of_mixed_blocks) {
+TEST_CASE("views of mixed blocks") {
   for (const Problem& problem : shapes()) {
+    CAPTURE(problem);
     const std::vector<float> floats(problem.x.begin(), problem.x.end());
     const std::vector<int> integers(problem.x.begin(), problem.x.end());
     const Index n = problem.rows;
@@ -90,8 +94,9 @@ TEST(views_of_mixed_blocks) {
   }
 }
 
-TEST(views_of_columns_in_pieces) {
+TEST_CASE("views of columns in pieces") {
   for (const Problem& problem : shapes()) {
+    CAPTURE(problem);
     const Index n = problem.rows;
     const Index p = problem.cols;
     Values head;
@@ -103,9 +108,10 @@ TEST(views_of_columns_in_pieces) {
   }
 }
 
-TEST(views_of_sparse_matrices) {
+TEST_CASE("views of sparse matrices") {
   using Format = SparseView::Format;
   for (Problem& problem : shapes()) {
+    CAPTURE(problem);
     for (double& cell : problem.x) cell = cell < 90 ? 0 : cell;
     check_sparse<std::int32_t>(problem, Format::csr);
     check_sparse<std::int64_t>(problem, Format::csc);
@@ -113,14 +119,14 @@ TEST(views_of_sparse_matrices) {
   }
 }
 
-TEST(indicators_can_leave_out_a_reference_level) {
+TEST_CASE("indicators can leave out a reference level") {
   const std::array<std::int32_t, 6> codes{0, 0, 1, 1, 2, 2};
   const Solution model = solve({indicators(codes.data(), 6, 2, 1), column(kY)});
   CHECK_NEAR(model.coef, {1.5, 4.5});
   CHECK_NEAR(model.intercept, 2);
 }
 
-TEST(whole_weights_repeat_rows) {
+TEST_CASE("whole weights repeat rows") {
   const Problem problem(3000, 7);
   std::vector<int> weights(problem.rows);
   Values x;

@@ -12,8 +12,10 @@ else()
 endif()
 
 find_package(Armadillo REQUIRED)
+find_package(doctest CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 
 add_executable(consumer consumer.cpp ../main.cpp)
 target_include_directories(consumer SYSTEM PRIVATE ${ARMADILLO_INCLUDE_DIRS})
-target_link_libraries(consumer PRIVATE gramfit::gramfit Eigen3::Eigen ${ARMADILLO_LIBRARIES})
+target_link_libraries(consumer PRIVATE gramfit::gramfit doctest::doctest Eigen3::Eigen
+                      ${ARMADILLO_LIBRARIES})

@@ -28,13 +28,13 @@ void check_in_place(const Data& data, const Values& coef) {
   fit_path(data, lasso, {}, execution);
   cross_validate(data, lasso, {}, execution);
   const auto bytes = static_cast<double>(data.x.rows() * data.x.cols() * 8);
-  CHECK_BELOW(peak_bytes() - before, bytes / 8);
+  CHECK_LT(peak_bytes() - before, bytes / 8);
 }
 
 }  // namespace
 
 // Every matrix stays alive, so that a copy would raise the peak.
-TEST(matrices_are_not_copied) {
+TEST_CASE("matrices are not copied") {
   const Index n = 400'000;
   const Index p = 25;
   const Problem problem(n, p);
@@ -55,7 +55,7 @@ TEST(matrices_are_not_copied) {
                  problem.coef);
 }
 
-TEST(an_armadillo_sparse_matrix) {
+TEST_CASE("an Armadillo sparse matrix") {
   const arma::sp_mat x(arma::mat(kA.data(), 6, 1));
   const auto indices = [](const arma::uword* data, arma::uword count) {
     return column(reinterpret_cast<const Index*>(data), static_cast<Index>(count));
