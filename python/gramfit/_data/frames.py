@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import decimal
 import functools
 import itertools
 import numbers
@@ -23,7 +22,7 @@ from .. import _core
 from ..exceptions import bad_cell
 from . import Array
 from .arrays import as_readable, is_dask, is_sparse, with_none
-from .integers import exact_column, side_by_side, with_gaps
+from .integers import exact_column, is_decimal, side_by_side, with_gaps
 from .schema import Kind
 from .text import is_numeral
 
@@ -322,7 +321,7 @@ def _read_objects(cells: Array, place: Place) -> Column:
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, _DATES) for kind in kinds):
         raise _dates(place)
-    if odd := [kind for kind in kinds if not issubclass(kind, (str, *_NUMBERS))]:
+    if odd := [kind for kind in kinds if not (issubclass(kind, str) or _is_number(kind))]:
         raise _unreadable(place, odd[0].__name__)
     if not any(issubclass(kind, str) for kind in kinds):
         return place.exact(values)
@@ -337,8 +336,11 @@ def _read_objects(cells: Array, place: Place) -> Column:
     return Factor(np.array(codes), list(map(str, index)), "text")
 
 
-_NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, numbers.Real | np.bool_) or is_decimal(kind)
 
 
 def _floats(stored: np.dtype[Any]) -> type:
@@ -358,7 +360,7 @@ def _coded(codes: Array, values: list[Any], declared: bool = False) -> Factor:
         index = {label: code for code, label in enumerate(labels)}
         renumbered = [-1 if v is None or v != v else index[_label(v)] for v in values]
         codes = np.array([*renumbered, -1])[codes]
-    numeric = all(isinstance(v, _NUMBERS) and not isinstance(v, bool) for v in present)
+    numeric = all(_is_number(type(v)) and not isinstance(v, bool) for v in present)
     return Factor(codes, labels, "number" if numeric else "category", declared)
 
 

@@ -5,9 +5,9 @@ The core reads 64-bit integers exactly. They have no NaN, so their gaps are mask
 
 from __future__ import annotations
 
-import decimal
 import math
 import numbers
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -82,9 +82,13 @@ def exact_column(
 
 def is_exact(cell: Any) -> bool:
     """Tell whether this is a number of a type that is never rounded."""
-    return isinstance(cell, numbers.Rational) or (
-        isinstance(cell, decimal.Decimal) and cell.is_finite()
-    )
+    return isinstance(cell, numbers.Rational) or (is_decimal(type(cell)) and cell.is_finite())
+
+
+def is_decimal(kind: type) -> bool:
+    """Tell whether a type is `Decimal`, without importing it."""
+    decimal = sys.modules.get("decimal")
+    return decimal is not None and issubclass(kind, decimal.Decimal)
 
 
 def side_by_side(columns: Sequence[Array], argument: str, names: Sequence[str] = ()) -> Array:

@@ -18,7 +18,6 @@ from .._results.result import FitResult, estimates
 from .._stream.labelled import FoldAssignment, LabelledMoments
 from .._stream.moments import read_moments
 from .._stream.repeats import Repeats
-from .._stream.source import Outline
 from ..exceptions import CollinearityWarning, ConvergenceWarning, warn
 from .options import DEFAULT_MAX_ITER, require_factors_in_order
 from .state import Fitted, ResultHolder
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     import os
 
     from .._results.summary import Summaries, Summary
+    from .._stream.source import Outline
 
 
 class LinearModel(ResultHolder):
@@ -67,8 +67,6 @@ class LinearModel(ResultHolder):
 
     #: A penalty also lets every level of a category have a coefficient.
     _PENALISED: ClassVar[bool] = True
-
-    fit_intercept: bool
 
     coef_ = Fitted()
     intercept_ = Fitted()
@@ -261,7 +259,7 @@ class LinearModel(ResultHolder):
         >>> [limit.round(3) for limit in model.predict_interval([[7]])]
         [array([2.671]), array([14.529])]
         """
-        from .._results.uncertainty import interval
+        from .._results.intervals import interval
 
         return interval(self._result(), X, level, kind, sample_weight)
 

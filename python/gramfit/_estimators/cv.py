@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +30,7 @@ from .state import Fitted
 _Result = tuple[_core.Fit, dict[str, Any]]
 
 
+@dataclass(init=False, repr=False, eq=False, kw_only=True)
 class CrossValidatedModel(LinearModel):
     """A model fitted to all the rows, at the alpha that did best on rows left out.
 
@@ -50,10 +52,12 @@ class CrossValidatedModel(LinearModel):
     #: The folds that ``cv=None`` stands for; 0 is leave-one-out.
     _DEFAULT_FOLDS: ClassVar[int]
 
-    cv: Any
-    rule: str
-    shuffle: bool
-    alphas: Any
+    alphas: Any = 100
+    cv: Any = None
+    shuffle: bool = True
+    rule: str = "min"
+    standardize: bool = False
+    penalty_factor: Any = None
 
     alpha_ = Fitted()
     alphas_ = Fitted()
@@ -162,6 +166,7 @@ class CrossValidatedModel(LinearModel):
                 return
 
 
+@dataclass(repr=False, eq=False)
 class RidgeCV(CrossValidatedModel):
     """`Ridge`, with the alpha of least mean squared error on rows left out.
 
@@ -187,23 +192,7 @@ class RidgeCV(CrossValidatedModel):
 
     _DEFAULT_FOLDS = 0
 
-    standardize: bool
-    penalty_factor: Any
-
-    def __init__(
-        self,
-        alphas: Any = 100,
-        *,
-        cv: Any = None,
-        shuffle: bool = True,
-        rule: str = "min",
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
+    alphas: Any = 100  # which may be given by position
 
     def _grid(self) -> _core.Grid:
         count = self.alphas
@@ -219,6 +208,7 @@ class RidgeCV(CrossValidatedModel):
         return core_options(penalty, self.fit_intercept)
 
 
+@dataclass(repr=False, eq=False)
 class ElasticNetCV(CrossValidatedModel):
     """`ElasticNet`, with the alpha and l1_ratio of least mean squared error on rows left out.
 
@@ -251,35 +241,15 @@ class ElasticNetCV(CrossValidatedModel):
 
     _DEFAULT_FOLDS = 5
 
-    l1_ratio: Any
-    eps: float | str
-    standardize: bool
-    penalty_factor: Any
-    positive: bool
-    tol: float
-    max_iter: int
+    _: KW_ONLY
+    l1_ratio: Any = 0.5
+    eps: float | str = "auto"
+    cv: Any = 5
+    positive: bool = False
+    tol: float = DEFAULT_TOL
+    max_iter: int = DEFAULT_MAX_ITER
 
     l1_ratio_ = Fitted()
-
-    def __init__(
-        self,
-        *,
-        l1_ratio: Any = 0.5,
-        alphas: Any = 100,
-        eps: float | str = "auto",
-        cv: Any = 5,
-        shuffle: bool = True,
-        rule: str = "min",
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        positive: bool = False,
-        tol: float = DEFAULT_TOL,
-        max_iter: int = DEFAULT_MAX_ITER,
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
 
     def _grid(self) -> _core.Grid:
         return core_grid(self.alphas, self.eps)
@@ -294,6 +264,7 @@ class ElasticNetCV(CrossValidatedModel):
         return core_options(penalty, self.fit_intercept, "auto", self.tol, self.max_iter)
 
 
+@dataclass(repr=False, eq=False)
 class LassoCV(ElasticNetCV):
     """`Lasso`, with the alpha of least mean squared error on rows left out.
 
@@ -305,23 +276,4 @@ class LassoCV(ElasticNetCV):
     array([2.])
     """
 
-    l1_ratio = 1.0
-
-    def __init__(
-        self,
-        *,
-        alphas: Any = 100,
-        eps: float | str = "auto",
-        cv: Any = 5,
-        shuffle: bool = True,
-        rule: str = "min",
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        positive: bool = False,
-        tol: float = DEFAULT_TOL,
-        max_iter: int = DEFAULT_MAX_ITER,
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
+    l1_ratio: ClassVar[float] = 1.0  # type: ignore[misc]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,15 +20,16 @@ from .base import LinearModel
 from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty
 
 
+@dataclass(init=False, repr=False, eq=False, kw_only=True)
 class FixedPenaltyModel(LinearModel):
     """A model that is one solve."""
 
     _SOLVERS: ClassVar[tuple[str, ...]]
 
-    solver: str
-    tol: float
-    max_iter: int
-    learning_rate: float | str
+    solver: str = "auto"
+    tol: float = DEFAULT_TOL
+    max_iter: int = DEFAULT_MAX_ITER
+    learning_rate: float | str = "auto"
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model then equals a `fit` on all the rows that it has seen.
@@ -105,6 +107,7 @@ class FixedPenaltyModel(LinearModel):
         )
 
 
+@dataclass(repr=False, eq=False)
 class LinearRegression(FixedPenaltyModel):
     """Least squares: minimises ``sum(w * r**2)`` for residuals r and weights w.
 
@@ -135,20 +138,8 @@ class LinearRegression(FixedPenaltyModel):
     _SOLVERS = ("auto", "summation", "cholesky", "gd", "cg")
     _PENALISED = False
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        tol: float = DEFAULT_TOL,
-        max_iter: int = DEFAULT_MAX_ITER,
-        learning_rate: float | str = "auto",
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
 
-
+@dataclass(repr=False, eq=False)
 class Ridge(FixedPenaltyModel):
     """Ridge regression: minimises ``sum(w * r**2) + alpha * sum(b**2)``.
 
@@ -171,25 +162,10 @@ class Ridge(FixedPenaltyModel):
 
     _SOLVERS = ("auto", "cholesky", "cd", "gd", "cg")
 
-    alpha: float
-    standardize: bool
-    penalty_factor: Any
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        tol: float = DEFAULT_TOL,
-        max_iter: int = DEFAULT_MAX_ITER,
-        learning_rate: float | str = "auto",
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
+    alpha: float = 1.0
+    _: KW_ONLY
+    standardize: bool = False
+    penalty_factor: Any = None
 
     def _penalty(self) -> _core.Penalty:
         return core_penalty("ridge", self.alpha, 0.0, self.penalty_factor, self.standardize, False)
@@ -211,6 +187,7 @@ class Ridge(FixedPenaltyModel):
         return _core.fit(data.core, options, threads), {}
 
 
+@dataclass(repr=False, eq=False)
 class ElasticNet(FixedPenaltyModel):
     """The elastic net. It minimises::
 
@@ -239,29 +216,12 @@ class ElasticNet(FixedPenaltyModel):
 
     _SOLVERS = ("auto", "cd", "gd")
 
-    alpha: float
-    l1_ratio: float
-    standardize: bool
-    penalty_factor: Any
-    positive: bool
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        l1_ratio: float = 0.5,
-        *,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        positive: bool = False,
-        tol: float = DEFAULT_TOL,
-        max_iter: int = DEFAULT_MAX_ITER,
-        learning_rate: float | str = "auto",
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
+    alpha: float = 1.0
+    l1_ratio: float = 0.5
+    _: KW_ONLY
+    standardize: bool = False
+    penalty_factor: Any = None
+    positive: bool = False
 
     def _penalty(self) -> _core.Penalty:
         return core_penalty(
@@ -274,6 +234,7 @@ class ElasticNet(FixedPenaltyModel):
         )
 
 
+@dataclass(repr=False, eq=False)
 class Lasso(ElasticNet):
     """The lasso: minimises ``sum(w * r**2) / (2 * sum(w)) + alpha * sum(abs(b))``.
 
@@ -285,21 +246,4 @@ class Lasso(ElasticNet):
     array([0.5])
     """
 
-    l1_ratio = 1.0
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        positive: bool = False,
-        tol: float = DEFAULT_TOL,
-        max_iter: int = DEFAULT_MAX_ITER,
-        learning_rate: float | str = "auto",
-        n_jobs: int | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._keep(locals())
+    l1_ratio: ClassVar[float] = 1.0  # type: ignore[misc]

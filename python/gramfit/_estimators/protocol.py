@@ -8,12 +8,7 @@ from typing import Any, Self
 
 
 class Estimator:
-    """Parameters are the constructor's arguments, stored as given and checked by `fit`."""
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()`."""
-        self.__dict__.update(arguments)
-        del self.__dict__["self"]
+    """Parameters are the fields of a dataclass, stored as given and checked by `fit`."""
 
     @classmethod
     @functools.cache

@@ -9,6 +9,7 @@ import inspect
 import os
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -65,13 +66,13 @@ class Fitted:
     def __get__(self, model: ResultHolder | None, owner: type | None = None) -> Any:
         if model is None:
             return self
-        held, field = model._held, self._field
-        if isinstance(held, Unsolved) and field in (known := held.known()):
-            value = known[field]
+        held, name = model._held, self._field
+        if isinstance(held, Unsolved) and name in (known := held.known()):
+            value = known[name]
         else:
-            value = getattr(model._solved(), field)
+            value = getattr(model._solved(), name)
         if value is None and self._optional:
-            raise AttributeError(f"this {type(model).__name__} has no attribute '{field}_'")
+            raise AttributeError(f"this {type(model).__name__} has no attribute '{name}_'")
         return value
 
     def __set__(self, model: ResultHolder, value: Any) -> None:
@@ -79,13 +80,15 @@ class Fitted:
         model._adopt(model._solved()._replace(**{self._field: value}))
 
 
+@dataclass(init=False, repr=False, eq=False, kw_only=True)
 class ResultHolder(Estimator):
     """An estimator whose only state, besides its parameters, is `_held`."""
 
-    n_jobs: int | None
-    missing: str
+    fit_intercept: bool = True
+    n_jobs: int | None = None
+    missing: str = "raise"
 
-    _held: FitResult | Unsolved | None = None
+    _held: FitResult | Unsolved | None = field(default=None, init=False)
 
     def _solve_moments(self, rows: LabelledMoments) -> FitResult:
         raise NotImplementedError

@@ -1,8 +1,7 @@
-"""Summaries and intervals: the core's standard errors, with scipy's distributions."""
+"""Summaries: the core's standard errors, with scipy's distributions."""
 
 from __future__ import annotations
 
-import contextlib
 import math
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,15 +12,12 @@ from scipy import special
 
 from .. import _core
 from .._core import inference
-from .._data import Array, Floats, scalars
-from .._data.arguments import paired, read_weights
-from .._data.dataset import Dataset, for_rows, read_new_rows
-from .._data.frames import Factor, find_table
+from .._data import Floats, scalars
+from .._data.arguments import paired
+from .._data.groups import group_codes
 from .._data.text import is_whole_number
-from .._output.layout import column_name, counted, listed, numbered
-from ..exceptions import BadValueError, CollinearityWarning, InputError, warn
-from .caveats import Caveats
-from .predicting import predictions
+from .._output.layout import column_name, counted, listed
+from ..exceptions import BadValueError, InputError
 from .result import DIRECT, FitResult, Statistics
 from .summary import Summaries, Summary
 
@@ -46,7 +42,7 @@ _REMEDIES = {
 }
 _ENOUGH_GROUPS = 20
 _UNCENTRED = "With no intercept, TSS and R² are measured about zero, not about the mean."
-_NO_DF = (
+NO_DF = (
     "There are no residual degrees of freedom: the fit passes through every row, which leaves "
     "nothing to estimate the noise from. Add rows, or drop columns."
 )
@@ -71,7 +67,7 @@ def summarise(
     cov = _covariance_name(cov)
     has_data = X is not None and y is not None
     if fit.penalised and (has_data or cov != "classical"):
-        raise _penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
+        raise penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
     wants_data = cov != "classical" or any(a is not None for a in (X, y, weights))
     if (wants_data and not has_data) or (isinstance(weights, str) and weights in _COVARIANCES):
         example = "HC3" if cov == "classical" else cov
@@ -90,64 +86,6 @@ def summarise(
     return each[0] if fit.coef.ndim == 1 else Summaries(each)
 
 
-def interval(
-    fit: FitResult, X: Any, level: Any, kind: Any, sample_weight: Any
-) -> tuple[Floats, Floats]:
-    """See `LinearModel.predict_interval`."""
-    level = read_level(level)
-    kind = scalars.choice(kind, "kind", ("prediction", "confidence"))
-    if fit.penalised:
-        raise _penalty_error(fit, "intervals", "Refit")
-    if fit.omitted is not None:
-        raise fit.without_moments_error("predict_interval")
-    threads = fit.threads
-    X, sample_weight = paired(X=X, sample_weight=sample_weight)
-    x, complete = read_new_rows(X, fit.schema, fit.estimator, fit.missing, threads)
-    if x.unseen:
-        Caveats.of(x.unseen).warn(penalised=False)
-    noise = _noise(kind, sample_weight, x.n_rows, complete)
-    if _df_resid(fit, 0) == 0:
-        warn(f"the intervals are NaN. {_NO_DF}", RuntimeWarning)
-        unknown = predictions(fit, x, complete, threads) * np.nan
-        return unknown, unknown.copy()
-    targets = classical(fit)
-    if kind == "prediction" and sample_weight is None:
-        _warn_of_unusual_weight(fit)
-
-    def forecast(matrix: Any) -> Floats:
-        mean, variance = _inference(fit).forecast(matrix, threads)
-        return np.vstack([mean.reshape(-1, len(targets)).T, variance]).T
-
-    made = for_rows(x, complete, forecast)
-    mean, variance = made[:, :-1], made[:, -1]
-    if open_rows := np.flatnonzero(np.isnan(variance) & ~np.isnan(mean[:, 0])).tolist():
-        warn(
-            "the fit had collinear or constant columns, and some rows depart from that pattern, so "
-            "the data does not determine their predictions. The intervals are NaN at "
-            + numbered(open_rows),
-            CollinearityWarning,
-        )
-    scales = [_quantile(stats.df_resid, level) * stats.sigma for stats in targets]
-    shape = (x.n_rows, *fit.coef.shape[:-1])
-    variance += noise  # in place, since fresh memory costs more than the arithmetic
-    half = np.sqrt(variance, out=variance)[:, None] * scales
-    return (mean - half).reshape(shape), np.add(mean, half, out=half).reshape(shape)
-
-
-def half_widths(fit: FitResult, x: Floats, target: int, level: float) -> dict[str, Floats]:
-    """Return the half-widths of whichever intervals the model has, for rows of encoded columns."""
-    moments = fit.moments
-    if fit.penalised or moments is None:
-        return {}
-    stats = classical(fit)[target]
-    variances = {"confidence": _inference(fit).forecast(x, 1)[1]}
-    if math.isclose(moments.weight, moments.rows):  # with weights, a new row's noise is unknown
-        variances["prediction"] = variances["confidence"] + 1
-    scale = _quantile(stats.df_resid, level) * stats.sigma
-    widths = {kind: scale * np.sqrt(variance) for kind, variance in variances.items()}
-    return {kind: half for kind, half in widths.items() if np.isfinite(half).all()}
-
-
 def read_level(level: Any) -> float:
     """Return an interval's level."""
     if not 0 < scalars.number(level, "level") < 1:
@@ -162,11 +100,11 @@ def _covariance_name(cov: Any) -> str:
     return scalars.choice(spellings.get(str(cov).lower(), cov), "cov", tuple(_COVARIANCES))
 
 
-def _quantile(df: int, level: float) -> float:
+def t_quantile(df: int, level: float) -> float:
     return -float(special.stdtrit(df, (1 - level) / 2)) if df else math.nan
 
 
-def _penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
+def penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
     return InputError(
         f"{fit.estimator} is penalised, which biases it, so its {wanted} would be invalid",
         f"{remedy} with LinearRegression",
@@ -174,31 +112,7 @@ def _penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
     )
 
 
-def _noise(kind: str, sample_weight: Any, n_rows: int, complete: Array | None) -> float | Floats:
-    """Return a new observation's own variance, over sigma squared."""
-    weights = read_weights(sample_weight, n_rows)
-    if weights is None:
-        return float(kind == "prediction")
-    if kind == "confidence":
-        raise ValueError("sample_weight is for kind='prediction'; a mean's interval needs none")
-    if complete is not None:
-        weights = np.where(complete, weights, 1)
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))):
-        raise ValueError(f"sample_weight is {weights[bad[0]]} at row {bad[0]}; it must be above 0")
-    return 1 / weights.astype(np.float64)
-
-
-def _warn_of_unusual_weight(fit: FitResult) -> None:
-    moments = fit.moments
-    if moments is not None and not 0.1 <= (mean := moments.weight / moments.rows) <= 10:
-        warn(
-            "these intervals are for new rows of weight 1, but the fit's weights average "
-            f"{mean:.3g}. Pass the new rows' weights as sample_weight",
-            UserWarning,
-        )
-
-
-def _inference(fit: FitResult) -> inference.Inference:
+def factorisation(fit: FitResult) -> inference.Inference:
     moments = fit.moments
     if moments is None:
         raise ValueError(
@@ -255,7 +169,7 @@ def _statistics(targets: list[inference.Summary]) -> list[Statistics]:
 
 def classical(fit: FitResult) -> Sequence[Statistics]:
     """Return a least-squares model's figures, from its moments or as they were saved."""
-    return fit.omitted or _statistics(_inference(fit).summaries())
+    return fit.omitted or _statistics(factorisation(fit).summaries())
 
 
 def _from_data(
@@ -264,10 +178,10 @@ def _from_data(
     threads = fit.threads
     X, y, weights, groups = paired(X=X, y=y, sample_weight=weights, groups=groups)
     data = fit.read(X, y, weights)
-    codes = np.empty(0, np.intp) if groups is None else _group_codes(groups, data)
+    codes = np.empty(0, np.intp) if groups is None else group_codes(groups, data)
     try:
         if fit.moments is not None:
-            fitted = _inference(fit)
+            fitted = factorisation(fit)
         else:
             moments = _core.Moments.from_data(data.core, threads)
             fitted = inference.Inference(moments, fit.fit_intercept, threads)
@@ -282,54 +196,7 @@ def _from_data(
         raise
 
 
-def _group_codes(groups: Any, data: Dataset) -> Array:
-    """Number the groups from zero. Rows that are not observations need no group."""
-    n_rows = data.x.n_rows
-    labels = _group_labels(groups)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"groups has shape {labels.shape}, but X has {n_rows} rows; give one group for each row"
-        )
-    labels = labels.reshape(n_rows)
-    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < n_rows // 8:
-        return labels
-    if labels.dtype.kind in "OUS":  # hashing text is far quicker than sorting it
-        numbers: dict[Any, int] = {}
-        codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()])
-        absent = np.array([_is_missing(label) for label in numbers])
-    else:
-        distinct, codes = np.unique(labels, return_inverse=True)
-        absent = distinct != distinct
-    gaps = absent[codes]
-    if data.weights is not None:
-        gaps &= data.weights > 0
-    if gaps.any():
-        raise ValueError(f"groups is missing at row {gaps.argmax()}; give it one, or drop the row")
-    return codes
-
-
-def _group_labels(groups: Any) -> Array:
-    table = find_table(groups, "groups")
-    if table and len(table.names) == 1:
-        with contextlib.suppress(ValueError):  # dates and the like, which are fine as labels
-            (column,) = table.columns([0], "groups")
-            if isinstance(column, Factor):
-                codes = column.codes
-                return codes if codes.min(initial=0) >= 0 else np.where(codes < 0, np.nan, codes)
-            if np.ma.is_masked(column):  # large integers, which floats would merge
-                groups = column
-    if np.ma.is_masked(groups):
-        groups = groups.tolist()
-    # As objects, a list's NaN stays NaN among text.
-    return np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
-
-
-def _is_missing(label: Any) -> bool:
-    """Tell None, NaN, NaT and pandas' NA, which cannot even say whether it equals itself."""
-    return label is None or (label == label) not in {True}
-
-
-def _df_resid(fit: FitResult, target: int) -> int:
+def residual_df(fit: FitResult, target: int) -> int:
     rank = int(fit.of_target("rank", target))
     return max(fit.n_rows - rank - fit.fit_intercept, 0)
 
@@ -360,11 +227,11 @@ def _from_attributes(
 ) -> Summary:
     """Summarise a model that has no standard errors."""
     penalised = fit.penalised
-    df = _df_resid(fit, target)
+    df = residual_df(fit, target)
     if penalised:
         note = "A penalty biases the coefficients, so standard errors and tests would be invalid."
     elif df == 0:
-        note = _NO_DF
+        note = NO_DF
     else:
         note = (
             f"The solver {fit.solver!r} did not form the cross-products that standard errors "
@@ -422,7 +289,7 @@ def _from_core(
     }
     title = "Least squares" + errors.get(cov, f" with {cov} standard errors")
     common = _common(fit, target, title, level)
-    half = _quantile(stats.df_test, level) * stats.stderr
+    half = t_quantile(stats.df_test, level) * stats.stderr
     return Summary(
         **common,
         **{name: getattr(stats, name) for name in _STATISTICS},
@@ -462,7 +329,7 @@ def _notes(
         ]:
             yield sentence.format(listed(terms), **remedies)
     if stats.df_resid == 0:
-        yield _NO_DF
+        yield NO_DF
     elif stats.exact:
         cause = "The target is constant, so the" if stats.tss == 0 else "The"
         yield f"{cause} fit is exact to within rounding, and the tests say nothing."

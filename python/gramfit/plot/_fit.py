@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from .._core import inference
 from .._data import Floats, scalars
 from .._output.layout import column_name
-from .._results import uncertainty
+from .._results.intervals import half_widths
 from .._results.result import FitResult
+from .._results.uncertainty import read_level
 from ._canvas import MODEL, cloud, label, legend, one_axes
 from ._observed import Observed, observe
 
@@ -42,7 +43,7 @@ def fit(
     """
     seen = observe(model, X, y, None, target)
     result = seen.result
-    level = uncertainty.read_level(level)
+    level = read_level(level)
     one = column is None and result.schema.n_features == 1
     feature = 0 if one else None if column is None else _feature(result, column)
     ax = one_axes(ax)
@@ -98,7 +99,7 @@ def _against_column(
     if result.moments is not None:
         rows = np.tile(means, (_STEPS, 1))
         rows[:, feature] = grid
-        bands = uncertainty.half_widths(result, rows, seen.target, level)
+        bands = half_widths(result, rows, seen.target, level)
     return grid, base + coef[feature] * grid, bands
 
 
@@ -114,5 +115,5 @@ def _against_fitted(
     # Rows with one fitted value have intervals of many widths, so the band is the median one.
     rows, p = seen.rows[:: 1 + len(seen.rows) // 500], result.schema.n_features
     x = inference.take(seen.data.x.matrix, rows, 0, p, 0).reshape(p, -1).T
-    half = uncertainty.half_widths(result, x, seen.target, level).get("prediction")
+    half = half_widths(result, x, seen.target, level).get("prediction")
     return grid, grid, {} if half is None else {"prediction": np.full(2, np.median(half))}
