@@ -112,7 +112,7 @@ std::vector<Range> columns_to_sample(const Matrix& x) {
 }  // namespace
 
 Dataset::Sample Dataset::sample(Range rows) const {
-  // Enough for a median within a few deviations of the mean; wide data makes do with fewer.
+  // Enough rows for a median within a few standard deviations of the mean; fewer for wide data.
   const Index wanted = features() > 2000 ? 3 : 9;
   const Index columns = features() + targets();
   const Index stride = padded(features()) + padded(targets());

@@ -11,12 +11,12 @@
 
 namespace gramfit::detail {
 
-/// Squares must stay within this range, with room for a second double below and sums above.
+/// Squares must stay in this range, so that their sums do not overflow, nor low parts underflow.
 inline constexpr double kLargestSquare = 1e280;
 inline constexpr double kSmallestSquare = 1e-260;
 
-/// Cells are not checked up front. A NaN or an infinity shows in any sum over the data, and only
-/// then is it looked for.
+/// Cells are not validated up front. A NaN or an infinity propagates into any sum over the data,
+/// and only then is it searched for.
 class Dataset {
  public:
   /// Throws `InvalidInput` if shapes disagree or there is nothing to fit.
@@ -61,7 +61,7 @@ class Dataset {
   /// Typical values of each column of [X y], taken from a few rows of positive weight.
   struct Sample {
     std::vector<double> medians;
-    /// The greatest value less the least.
+    /// The sample range: maximum minus minimum.
     std::vector<double> spreads;
   };
   [[nodiscard]] Sample sample(Range rows) const;

@@ -12,16 +12,16 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 17;
-/// So many adjacent cells are read at the full speed of memory.
-constexpr Index kLongRun = 1024;
+/// This many contiguous cells are enough to reach the full memory bandwidth.
+constexpr Index kLongSegment = 1024;
 
 Gaps advance(Gaps gaps, Index rows, Index cols) {
   if (gaps.marks != nullptr) gaps.marks += rows * gaps.row_stride + cols * gaps.col_stride;
   return gaps;
 }
 
-/// Some rows of a column that is in pieces. Rows that span pieces are copied to `joined`; or, if
-/// that is null, cut off at the end of the first.
+/// Some rows of a column that is stored in pieces. Rows that span pieces are copied to `joined`; if
+/// that is null, the slice ends with the first piece.
 DenseView slice_pieces(DenseView view, Range rows, Array* joined) {
   const Index size = size_of(view.element);
   const std::span<const Piece> pieces = std::exchange(view.pieces, {});
@@ -81,15 +81,15 @@ bool exceeds(const DenseView& view, int bits) {
   Source runs = by_rows ? rows_of(view) : columns_of(view);
   if (runs.vector_stride == runs.length * runs.element_stride)
     runs.length *= std::exchange(runs.vectors, 1);
-  // Raising signed cells puts that range at zero, so that their bits can be gathered untested.
+  // The bias maps the range of signed cells to [0, 2^(bits+1)), so a bitwise OR tests them all.
   const int sign = view.element == Element::i64 ? 1 : 0;
-  const std::uint64_t raise = static_cast<std::uint64_t>(sign) << bits;
-  std::uint64_t gathered = 0;
+  const std::uint64_t bias = static_cast<std::uint64_t>(sign) << bits;
+  std::uint64_t all_bits = 0;
   for (Index vector = 0; vector < runs.vectors; ++vector) {
     const auto* cells = static_cast<const std::uint64_t*>(runs.data) + vector * runs.vector_stride;
-    for (Index k = 0; k < runs.length; ++k) gathered |= cells[k * runs.element_stride] + raise;
+    for (Index k = 0; k < runs.length; ++k) all_bits |= cells[k * runs.element_stride] + bias;
   }
-  return (gathered >> (bits + sign)) != 0;
+  return (all_bits >> (bits + sign)) != 0;
 }
 
 template <class T>
@@ -129,14 +129,14 @@ void multiply_indicators(const DenseView& view, const double* shift, const Vecto
   }
 }
 
-/// Whether the kernel can take a source as it lies.
+/// Whether `contract` can read a source in place.
 bool contractible(const Source& source) {
   return (source.element == Element::f64 || source.element == Element::f32) &&
          ((source.element_stride == 1 && source.length >= kPadding) ||
           (source.vector_stride == 1 && source.vectors >= kPadding));
 }
 
-/// Packs a view a cacheful at a time, and calls `body(rows, cols, packed)` on each.
+/// Packs a view in cache-sized blocks, and calls `body(rows, cols, packed)` on each.
 template <class Body>
 void each_packed(const DenseView& view, const double* shift, const Body& body) {
   const Index height = std::min<Index>(256, view.rows);
@@ -237,7 +237,7 @@ bool DenseMatrix::has_integers_beyond(int bits, Range rows) const {
   return found;
 }
 
-void DenseMatrix::each_rounded_run(Range rows, Range cols, const RoundedRun& take) const {
+void DenseMatrix::each_rounded_segment(Range rows, Range cols, const RoundedSegment& take) const {
   if (!has_long_integers_) return;
   each_part(rows, cols, [&](const DenseView& part, Index first) {
     if (!is_long_integer(part.element) || !exceeds(part, kDoubleBits)) return;
@@ -256,7 +256,7 @@ void DenseMatrix::each_rounded_run(Range rows, Range cols, const RoundedRun& tak
 }
 
 void DenseMatrix::locate(Range rows, Range cols, Index bytes,
-                         std::vector<const char*>& stretches) const {
+                         std::vector<const char*>& segments) const {
   const auto add = [&](const DenseView& part, Index /*first*/) {
     if (part.element == Element::indicator || part.row_stride < 0 || part.col_stride < 0) return;
     const bool by_columns = part.cols == 1 || (part.rows > 1 && part.row_stride < part.col_stride);
@@ -271,7 +271,7 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
     if (extent * size < bytes / 4) return;
     for (Index vector = 0; vector < runs.vectors; ++vector) {
       const char* start = static_cast<const char*>(part.data) + vector * runs.vector_stride * size;
-      for (Index at = 0; at < extent * size; at += bytes) stretches.push_back(start + at);
+      for (Index at = 0; at < extent * size; at += bytes) segments.push_back(start + at);
     }
   };
   each_part(rows, cols, add, /*join=*/false);
@@ -279,7 +279,7 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
 
 bool DenseMatrix::goes_by_rows() const {
   const DenseView& block = view_.blocks().front();
-  return (block.col_stride == 1 && block.cols > 1) || rows() >= std::max(cols(), 2 * kLongRun);
+  return (block.col_stride == 1 && block.cols > 1) || rows() >= std::max(cols(), 2 * kLongSegment);
 }
 
 void DenseMatrix::multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
@@ -310,7 +310,7 @@ void DenseMatrix::multiply(Range rows, Range cols, const double* shift, const Ve
 }
 
 Index DenseMatrix::rows_per_task() const {
-  const Index least = view_.blocks().front().row_stride == 1 ? kLongRun : kPadding;
+  const Index least = view_.blocks().front().row_stride == 1 ? kLongSegment : kPadding;
   return std::max(least, padded(kCellsPerTask / (cols() + 4)));
 }
 
@@ -336,7 +336,7 @@ void DenseMatrix::correlate(Range rows, Range cols, const Correlation& job) cons
 }
 
 Index DenseMatrix::cols_per_task() const {
-  const Index least = view_.blocks().front().col_stride == 1 ? kLongRun : kPadding;
+  const Index least = view_.blocks().front().col_stride == 1 ? kLongSegment : kPadding;
   return std::max(std::min(least, padded(ceil_div(cols(), 4))), padded(kCellsPerTask / rows()));
 }
 

@@ -20,7 +20,7 @@ class DenseMatrix final : public Matrix {
                                                    ThreadPool& pool) const override;
   [[nodiscard]] bool has_integers_beyond(int bits, Range rows) const override;
   void locate(Range rows, Range cols, Index bytes,
-              std::vector<const char*>& stretches) const override;
+              std::vector<const char*>& segments) const override;
 
   [[nodiscard]] bool goes_by_rows() const override;
   void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
@@ -30,11 +30,11 @@ class DenseMatrix final : public Matrix {
   [[nodiscard]] Index cols_per_task() const override;
 
  protected:
-  void each_rounded_run(Range rows, Range cols, const RoundedRun& take) const override;
+  void each_rounded_segment(Range rows, Range cols, const RoundedSegment& take) const override;
 
  private:
-  /// Calls `body(part, first_column)` on each block's fraction of these cells. Unless `join`, a
-  /// column that is in pieces gives only the first of them.
+  /// Calls `body(part, first_column)` on the part of these cells in each block. Unless `join`, a
+  /// column that is stored in pieces gives only its first piece.
   template <class Body>
   void each_part(Range rows, Range cols, const Body& body, bool join = true) const;
 

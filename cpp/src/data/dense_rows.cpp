@@ -12,14 +12,14 @@ namespace {
 
 constexpr Index kCellsPerTask = 1 << 15;
 
-/// Cells that lie at strides of so many bytes.
+/// A destination, with strides in bytes.
 struct Strided {
   char* cells;
   Index row_stride;
   Index col_stride;
 };
 
-/// A block's cells or its gaps, and where they go.
+/// A block's cells or its missing-value marks, and their destination.
 struct Transfer {
   DenseView from;
   Strided to;
@@ -73,16 +73,16 @@ void copy_rows(Transfer transfer, std::span<const Index> rows, Index offset) {
 
 /// A matrix with the memory that it views.
 struct Copy {
-  /// Makes room for so many rows of a view, and returns the view of that room.
+  /// Allocates a buffer for `rows` rows of a view, and returns a view of that buffer.
   DenseView add(const DenseView& from, Index rows) {
     const Index size = size_of(from.element);
     const bool by_rows = from.col_stride == 1 && from.cols > 1;
     const Index row_stride = by_rows ? from.cols : 1;
     const Index col_stride = by_rows ? 1 : vector_stride(rows);
     const Index cells = by_rows ? rows * from.cols : col_stride * from.cols;
-    char* room = buffers.emplace_back(new char[cells * size]).get();
-    transfers.push_back({from, {room, row_stride * size, col_stride * size}});
-    return {room, from.element, rows, from.cols, row_stride, col_stride, from.first_level};
+    char* buffer = buffers.emplace_back(new char[cells * size]).get();
+    transfers.push_back({from, {buffer, row_stride * size, col_stride * size}});
+    return {buffer, from.element, rows, from.cols, row_stride, col_stride, from.first_level};
   }
 
   std::vector<std::unique_ptr<char[]>> buffers;  // NOLINT(modernize-avoid-c-arrays): not zeroed

@@ -51,19 +51,19 @@ class Matrix {
     return false;
   }
   /// Cells that are read without a shift are rounded to double. This calls `add(i, j, remainder)`
-  /// with what each has lost, if anything.
+  /// with their rounding errors, and may skip those that are zero.
   template <class Add>
   void each_remainder(Range rows, Range cols, const Add& add) const {
-    each_rounded_run(rows, cols, [&](Range some, Index j, const double* remainders) {
+    each_rounded_segment(rows, cols, [&](Range some, Index j, const double* remainders) {
       for (Index i = some.begin; i < some.end; ++i) add(i, j, remainders[i - some.begin]);
     });
   }
 
-  /// Appends stretches of `bytes` each that cover these cells, where that can be done cheaply.
+  /// For prefetching: appends segments of `bytes` each that cover these cells, if that is cheap.
   virtual void locate(Range /*rows*/, Range /*cols*/, Index /*bytes*/,
-                      std::vector<const char*>& /*stretches*/) const {}
+                      std::vector<const char*>& /*segments*/) const {}
 
-  /// Whether a stretch of rows lies together better than a stretch of columns does.
+  /// Whether traversal by blocks of rows has better locality than by blocks of columns.
   [[nodiscard]] virtual bool goes_by_rows() const = 0;
 
   /// out[v] += (X - shift) coef[v], within these cells. `coef` runs over all columns.
@@ -84,15 +84,16 @@ class Matrix {
     /// Unless set, the shift is small enough to subtract after multiplying.
     bool large_mean = true;
   };
-  /// out[v] += (X - shift)' vectors[v], within these cells.
+  /// out[v] += (X - shift)' operands[v], within these cells.
   virtual void correlate(Range rows, Range cols, const Correlation& job) const = 0;
   /// How many columns make a task for `correlate`.
   [[nodiscard]] virtual Index cols_per_task() const = 0;
 
  protected:
-  using RoundedRun = std::function<void(Range, Index, const double*)>;
-  /// Gives the remainders of each stretch of a column that has any.
-  virtual void each_rounded_run(Range /*rows*/, Range /*cols*/, const RoundedRun& /*take*/) const {}
+  using RoundedSegment = std::function<void(Range, Index, const double*)>;
+  /// Gives the remainders of each segment of a column that has any.
+  virtual void each_rounded_segment(Range /*rows*/, Range /*cols*/,
+                                    const RoundedSegment& /*take*/) const {}
 
  private:
   Index rows_;

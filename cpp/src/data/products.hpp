@@ -1,4 +1,4 @@
-// Products of the whole matrix with vectors, shared out over threads along the way it is stored.
+// Products of the whole matrix with vectors, split over threads in its storage order.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 
 namespace gramfit::detail {
 
-/// Cuts [0, total) into a few parts, and adds up what `body(part, sums)` adds to `length` zeros.
-/// The `cells` read in all decide how many parts are worth their own sums.
+/// A parallel reduction over parts of [0, total): `body(part, sums)` adds to `length` zeros, and
+/// the results are summed in order. `cells`, the total work, decides the number of parts.
 Array sum_over_parts(Index total, Index cells, Index length, ThreadPool& pool,
                      const std::function<void(Range, double*)>& body);
 

@@ -1,4 +1,4 @@
-// How finely each column's cells were rounded.
+// The rounding error in each column's input values.
 #pragma once
 
 #include <algorithm>
@@ -12,19 +12,19 @@ namespace gramfit::detail {
 
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
-/// Files hold 15 significant digits. This is the most that a step in the last is worth.
+/// Text files hold 15 significant digits. This is the largest relative size of a unit in the last.
 inline constexpr double kLastDigit = 1e-14;
 
-/// Whether a column's centred squares are no more than a last-digit wobble about its mean.
-/// Exact integers step by one however large they are, so only the sums' own error is allowed them.
+/// Whether a column's variation about its mean is within rounding error. Exact integers have none,
+/// however large they are, so only the error of the sums is allowed for.
 inline bool is_constant(double squares, double mean, double weight, double epsilon) {
   const double digit = kLastDigit * std::abs(mean);
-  const double wobble = epsilon == kExact ? std::min(digit, 1e-10) : digit;
-  return squares <= weight * wobble * wobble;
+  const double noise = epsilon == kExact ? std::min(digit, 1e-10) : digit;
+  return squares <= weight * noise * noise;
 }
 
-/// The relative error taken to be rounding in cells of a given machine epsilon: half a step in the
-/// last digit of their type, or of a file if that is more.
+/// The relative rounding error assumed for cells of a given machine epsilon: half a unit in the
+/// last place of their type, or of a text file if that is more.
 inline double rounding_error(double epsilon) {
   return epsilon == kExact ? 0 : std::max(epsilon, kLastDigit) / 2;
 }

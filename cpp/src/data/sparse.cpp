@@ -57,64 +57,67 @@ const double* doubles(const DenseView& view, Index count, Array& copy) {
   return copy.data();
 }
 
-/// Entries are held as doubles, and there is no shift to take from them first.
+/// Entries are stored as doubles without a shift, so such an integer would be rounded.
 [[noreturn]] void refuse_rounding(Index row, Index column) {
   refuse_value(BadValue::Argument::x, row, column,
                "an integer too long for a sparse matrix to hold exactly",
                "Pass X as dense, or subtract a round number from that column");
 }
 
-/// The first of so many values that no double equals, or -1.
+/// The position of the first of `count` values that no double equals, or -1.
 Index first_rounded(const DenseView& values, Index count) {
   Index first = -1;
-  DenseMatrix(values).each_remainder({0, count}, {0, 1}, [&](Index at, Index /*j*/, double lost) {
-    if (lost != 0 && first < 0) first = at;
+  DenseMatrix(values).each_remainder({0, count}, {0, 1}, [&](Index at, Index /*j*/, double error) {
+    if (error != 0 && first < 0) first = at;
   });
   return first;
 }
 
-/// A counting sort. `each(emit)` must call `emit(line, index, value)` for every entry, twice over.
+/// A counting sort. `each(emit)` is run twice, and calls `emit(outer, inner, value)` on every
+/// entry.
 template <class Each>
-Compressed gather(Index lines, Index length, const Each& each) {
+Compressed compress(Index outer_size, Index length, const Each& each) {
   Compressed result;
   result.length = length;
-  result.starts.assign(lines + 1, 0);
-  each([&](Index line, Index /*index*/, double /*value*/) { ++result.starts[line + 1]; });
+  result.starts.assign(outer_size + 1, 0);
+  each([&](Index outer, Index /*index*/, double /*value*/) { ++result.starts[outer + 1]; });
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
   result.own_indices.resize(result.starts.back());
   result.own_values.resize(result.starts.back());
   result.indices = result.own_indices.data();
   result.values = result.own_values.data();
   std::vector<Index> next = result.starts;
-  each([&](Index line, Index index, double value) {
-    const Index at = next[line]++;
+  each([&](Index outer, Index index, double value) {
+    const Index at = next[outer]++;
     result.own_indices[at] = static_cast<Position>(index);
     result.own_values[at] = value;
   });
   return result;
 }
 
-/// Indices may fall or repeat only where a line starts.
+/// Whether the inner indices increase strictly within each row (CSR) or column (CSC).
 bool in_order(const Compressed& matrix) {
-  const auto falls = [&](Index at) { return matrix.indices[at - 1] >= matrix.indices[at] ? 1 : 0; };
+  const auto descends = [&](Index at) {
+    return matrix.indices[at - 1] >= matrix.indices[at] ? 1 : 0;
+  };
   Index count = 0;
-  for (Index at = 1, end = matrix.starts.back(); at < end; ++at) count += falls(at);
-  for (Index line = 1; line < matrix.outer_size(); ++line) {
-    const Range entries = matrix.entries(line);
-    if (entries.begin > 0 && entries.size() > 0) count -= falls(entries.begin);
+  for (Index at = 1, end = matrix.starts.back(); at < end; ++at) count += descends(at);
+  for (Index outer = 1; outer < matrix.outer_size(); ++outer) {
+    const Range entries = matrix.entries(outer);
+    if (entries.begin > 0 && entries.size() > 0) count -= descends(entries.begin);
   }
   return count == 0;
 }
 
 void add_up_duplicates(Compressed& matrix, Element element, bool by_rows) {
   Index kept = 0;
-  for (Index line = 0, at = 0; line < matrix.outer_size(); ++line) {
-    for (; at < matrix.starts[line + 1]; ++at) {
-      if (kept > matrix.starts[line] && matrix.indices[kept - 1] == matrix.indices[at]) {
+  for (Index outer = 0, at = 0; outer < matrix.outer_size(); ++outer) {
+    for (; at < matrix.starts[outer + 1]; ++at) {
+      if (kept > matrix.starts[outer] && matrix.indices[kept - 1] == matrix.indices[at]) {
         const Extended sum = Extended::sum(matrix.values[kept - 1], matrix.values[at]);
         if (is_long_integer(element) && sum.low != 0) {
-          by_rows ? refuse_rounding(line, matrix.indices[at])
-                  : refuse_rounding(matrix.indices[at], line);
+          by_rows ? refuse_rounding(outer, matrix.indices[at])
+                  : refuse_rounding(matrix.indices[at], outer);
         }
         matrix.own_values[kept - 1] =
             element == Element::boolean ? std::min(sum.high, 1.0) : sum.high;
@@ -123,7 +126,7 @@ void add_up_duplicates(Compressed& matrix, Element element, bool by_rows) {
         matrix.own_values[kept++] = matrix.values[at];
       }
     }
-    matrix.starts[line + 1] = kept;
+    matrix.starts[outer + 1] = kept;
   }
 }
 
@@ -140,27 +143,27 @@ Compressed from_coordinates(const SparseView& view) {
   const double* values = doubles(view.values, count, value_copy);
   if (const Index at = first_rounded(view.values, count); at >= 0)
     refuse_rounding(rows[at], cols[at]);
-  return gather(view.cols, view.rows, [&](const auto& emit) {
+  return compress(view.cols, view.rows, [&](const auto& emit) {
     for (Index at = 0; at < count; ++at) emit(cols[at], rows[at], values[at]);
   });
 }
 
-Compressed from_lines(const SparseView& view, Index lines, Index length) {
+Compressed from_compressed(const SparseView& view, Index outer_size, Index length) {
   Compressed result;
   result.length = length;
-  if (view.outer.rows != lines + 1) {
-    malformed(text("its index pointer has ", view.outer.rows, " values, not ", lines + 1));
+  if (view.outer.rows != outer_size + 1) {
+    malformed(text("its index pointer has ", view.outer.rows, " values, not ", outer_size + 1));
   }
-  with_indices(view.outer, [&](const auto* at) { result.starts.assign(at, at + lines + 1); });
+  with_indices(view.outer, [&](const auto* at) { result.starts.assign(at, at + outer_size + 1); });
   if (result.starts.front() != 0 || !std::is_sorted(result.starts.begin(), result.starts.end())) {
     malformed("its index pointer does not rise from 0");
   }
   result.indices = positions(view.inner, result.starts.back(), length, result.own_indices);
   result.values = doubles(view.values, result.starts.back(), result.own_values);
   if (const Index at = first_rounded(view.values, result.starts.back()); at >= 0) {
-    const Index line = std::ranges::upper_bound(result.starts, at) - result.starts.begin() - 1;
-    view.format == SparseView::Format::csr ? refuse_rounding(line, result.indices[at])
-                                           : refuse_rounding(result.indices[at], line);
+    const Index outer = std::ranges::upper_bound(result.starts, at) - result.starts.begin() - 1;
+    view.format == SparseView::Format::csr ? refuse_rounding(outer, result.indices[at])
+                                           : refuse_rounding(result.indices[at], outer);
   }
   return result;
 }
@@ -169,11 +172,11 @@ Compressed from_lines(const SparseView& view, Index lines, Index length) {
 
 Compressed Compressed::transposed(Range wanted) const {
   std::vector<Range> within(outer_size());
-  for (Index line = 0; line < outer_size(); ++line) within[line] = entries(line, wanted);
-  return gather(wanted.size(), outer_size(), [&](const auto& emit) {
-    for (Index line = 0; line < outer_size(); ++line) {
-      for (Index at = within[line].begin; at < within[line].end; ++at) {
-        emit(indices[at] - wanted.begin, line, values[at]);
+  for (Index outer = 0; outer < outer_size(); ++outer) within[outer] = entries(outer, wanted);
+  return compress(wanted.size(), outer_size(), [&](const auto& emit) {
+    for (Index outer = 0; outer < outer_size(); ++outer) {
+      for (Index at = within[outer].begin; at < within[outer].end; ++at) {
+        emit(indices[at] - wanted.begin, outer, values[at]);
       }
     }
   });
@@ -193,7 +196,8 @@ SparseMatrix::SparseMatrix(const SparseView& view)
   if (view.format == SparseView::Format::coo) {
     given_ = from_coordinates(view);
   } else {
-    given_ = given_by_rows_ ? from_lines(view, rows(), cols()) : from_lines(view, cols(), rows());
+    given_ = given_by_rows_ ? from_compressed(view, rows(), cols())
+                            : from_compressed(view, cols(), rows());
   }
   if (!in_order(given_)) {
     given_ = given_.transposed({0, given_.length});
@@ -220,7 +224,7 @@ std::shared_ptr<const Matrix> SparseMatrix::take(std::span<const Index> rows,
       }
     }
   };
-  return std::make_shared<SparseMatrix>(gather(std::ssize(rows), cols(), each), element_);
+  return std::make_shared<SparseMatrix>(compress(std::ssize(rows), cols(), each), element_);
 }
 
 const Compressed& SparseMatrix::ordered(bool rows) const {

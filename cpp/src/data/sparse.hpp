@@ -13,8 +13,8 @@
 
 namespace gramfit::detail {
 
-/// Vectors of entries. Indices and values point into the caller's arrays where those are usable as
-/// they are, and otherwise into the copies held here.
+/// CSR or CSC storage. The outer index counts rows in CSR and columns in CSC; `length` is the inner
+/// size. Indices and values point into the caller's arrays if possible, and otherwise into copies.
 struct Compressed {
   using Position = std::uint32_t;
   using Positions = std::vector<Position, AlignedAllocator<Position>>;
@@ -24,17 +24,17 @@ struct Compressed {
   Compressed& operator=(Compressed&&) = default;
 
   [[nodiscard]] Index outer_size() const { return std::ssize(starts) - 1; }
-  [[nodiscard]] Range entries(Index line) const { return {starts[line], starts[line + 1]}; }
-  /// Those whose indices, which must be sorted, lie in a range.
-  [[nodiscard]] Range entries(Index line, Range wanted) const {
-    const Range all = entries(line);
+  [[nodiscard]] Range entries(Index outer) const { return {starts[outer], starts[outer + 1]}; }
+  /// The entries whose inner indices, which must be sorted, lie in a range.
+  [[nodiscard]] Range entries(Index outer, Range wanted) const {
+    const Range all = entries(outer);
     if (wanted.size() == length) return all;
     const auto bound = [&](Index index) {
       return std::lower_bound(indices + all.begin, indices + all.end, index) - indices;
     };
     return {bound(wanted.begin), bound(wanted.end)};
   }
-  /// A range of indices as the lines, each of them sorted.
+  /// The transpose of a range of inner indices. Its own inner indices are sorted.
   [[nodiscard]] Compressed transposed(Range wanted) const;
 
   Index length = 0;
@@ -59,7 +59,7 @@ class SparseMatrix final : public Matrix {
   /// Both have sorted indices and no duplicates.
   [[nodiscard]] const Compressed& by_rows() const { return ordered(true); }
   [[nodiscard]] const Compressed& by_columns() const { return ordered(false); }
-  /// Arranges no more than these.
+  /// These rows in CSR, without transposing the whole matrix.
   [[nodiscard]] Compressed some_rows(Range rows) const;
 
   void read_columns(Range rows, Range cols, const double* shift, double* out,
@@ -81,11 +81,11 @@ class SparseMatrix final : public Matrix {
   template <class Body>
   void each_entry(Range rows, Range cols, const Body& body) const;
   template <int N>
-  void correlate_exactly(Range rows, Range cols, const Correlation& job) const;
+  void correlate_centred(Range rows, Range cols, const Correlation& job) const;
 
   Element element_;
   Index cells_ = 0;
-  /// The input's own arrangement, and the other one, made on first use.
+  /// The input's storage order, and the other order, which is made on first use.
   bool given_by_rows_;
   Compressed given_;
   mutable Compressed other_;

@@ -1,4 +1,4 @@
-// Reading and multiplying a sparse matrix in the arrangement that it came in.
+// Reading and multiplying a sparse matrix in its original storage order.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -11,74 +11,74 @@ namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 15;
 
-/// Calls `body(at, fraction)` on the last few entries of a line, which steps of four leave over.
-/// How many there are cannot be predicted, so there are always three calls, some with a fraction of
-/// zero.
+/// Calls `body(at, mask)` on the tail that a loop unrolled by four leaves. To avoid an
+/// unpredictable branch there are always three calls, and the surplus ones have a mask of zero.
 template <class Body>
-inline void each_leftover(Range entries, const Body& body) {
-  static constexpr std::array kShares{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
+inline void each_in_tail(Range entries, const Body& body) {
+  static constexpr std::array kMasks{1.0, 1.0, 1.0, 0.0, 0.0, 0.0};
   if (entries.size() == 0) return;
   const Index count = entries.size() & 3;
   for (Index k = 0; k < 3; ++k) {
-    body(std::min(entries.end - count + k, entries.end - 1), kShares[3 - count + k]);
+    body(std::min(entries.end - count + k, entries.end - 1), kMasks[3 - count + k]);
   }
 }
 
-/// Two values in one register, and one cache line.
-using Twin [[gnu::vector_size(16)]] = double;
+/// Two operands' elements, which share a SIMD register and a cache line.
+using Double2 [[gnu::vector_size(16)]] = double;
 
-/// Calls `take(line, line . vector)`. Both count from the first of their range.
+/// Calls `take(outer, matrix[outer] . vector)`. Both indices count from the start of their range.
 template <class T, class Take>
-void dot_lines(const Compressed& matrix, Range lines, Range within, const T* vector,
-               const Take& take) {
+void gather_products(const Compressed& matrix, Range outers, Range inners, const T* vector,
+                     const Take& take) {
   const auto* indices = matrix.indices;
   const double* values = matrix.values;
-  const auto term = [&](Index at) { return values[at] * vector[indices[at] - within.begin]; };
-  for (Index line = lines.begin; line < lines.end; ++line) {
-    const Range entries = matrix.entries(line, within);
+  const auto term = [&](Index at) { return values[at] * vector[indices[at] - inners.begin]; };
+  for (Index outer = outers.begin; outer < outers.end; ++outer) {
+    const Range entries = matrix.entries(outer, inners);
     T sum{};
     for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
       sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
     }
-    each_leftover(entries, [&](Index at, double fraction) { sum += fraction * term(at); });
-    take(line - lines.begin, sum);
+    each_in_tail(entries, [&](Index at, double mask) { sum += mask * term(at); });
+    take(outer - outers.begin, sum);
   }
 }
 
-/// out[v][line] += line . vectors[v]
-void dot_lines(const Compressed& matrix, Range lines, Range within, const Vectors& operands,
-               const MutableVectors& out) {
+/// out[v][outer] += matrix[outer] . operands[v]
+void gather_products(const Compressed& matrix, Range outers, Range inners, const Vectors& operands,
+                     const MutableVectors& out) {
   for (Index v = 0; v < operands.count; v += 2) {
     const double* first = operands.high + v * operands.stride;
     double* sums = out.high + v * out.stride;
     if (v + 1 == operands.count) {
-      return dot_lines(matrix, lines, within, first,
-                       [&](Index line, double sum) { sums[line] += sum; });
+      return gather_products(matrix, outers, inners, first,
+                             [&](Index outer, double sum) { sums[outer] += sum; });
     }
-    std::vector<Twin> woven(within.size());
-    for (Index i = 0; i < within.size(); ++i) woven[i] = Twin{first[i], first[operands.stride + i]};
-    dot_lines(matrix, lines, within, woven.data(), [&](Index line, Twin sum) {
-      sums[line] += sum[0];
-      sums[out.stride + line] += sum[1];
+    std::vector<Double2> interleaved(inners.size());
+    for (Index i = 0; i < inners.size(); ++i)
+      interleaved[i] = Double2{first[i], first[operands.stride + i]};
+    gather_products(matrix, outers, inners, interleaved.data(), [&](Index outer, Double2 sum) {
+      sums[outer] += sum[0];
+      sums[out.stride + outer] += sum[1];
     });
   }
 }
 
-/// out += factors[line] line, for every line.
-void add_lines(const Compressed& matrix, Range lines, Range within, const double* factors,
-               double* out) {
+/// out += the sum of factors[outer] matrix[outer]
+void scatter_products(const Compressed& matrix, Range outers, Range inners, const double* factors,
+                      double* out) {
   const auto* indices = matrix.indices;
   const double* values = matrix.values;
-  for (Index line = lines.begin; line < lines.end; ++line) {
-    const double factor = factors[line - lines.begin];
-    const auto add = [&](Index at, double fraction) {
-      out[indices[at] - within.begin] += fraction * values[at] * factor;
+  for (Index outer = outers.begin; outer < outers.end; ++outer) {
+    const double factor = factors[outer - outers.begin];
+    const auto add = [&](Index at, double mask) {
+      out[indices[at] - inners.begin] += mask * values[at] * factor;
     };
-    const Range entries = matrix.entries(line, within);
+    const Range entries = matrix.entries(outer, inners);
     for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
       for (Index k = 0; k < 4; ++k) add(at + k, 1);
     }
-    each_leftover(entries, add);
+    each_in_tail(entries, add);
   }
 }
 
@@ -86,11 +86,11 @@ void add_lines(const Compressed& matrix, Range lines, Range within, const double
 
 template <class Body>
 void SparseMatrix::each_entry(Range rows, Range cols, const Body& body) const {
-  const auto visit = [this](Range lines, Range within, const auto& take) {
-    for (Index line = lines.begin; line < lines.end; ++line) {
-      const auto [begin, end] = given_.entries(line, within);
+  const auto visit = [this](Range outers, Range inners, const auto& take) {
+    for (Index outer = outers.begin; outer < outers.end; ++outer) {
+      const auto [begin, end] = given_.entries(outer, inners);
       for (Index at = begin; at < end; ++at) {
-        take(line - lines.begin, given_.indices[at] - within.begin, given_.values[at]);
+        take(outer - outers.begin, given_.indices[at] - inners.begin, given_.values[at]);
       }
     }
   };
@@ -101,9 +101,9 @@ void SparseMatrix::each_entry(Range rows, Range cols, const Body& body) const {
 void SparseMatrix::read_columns(Range rows, Range cols, const double* shift, double* out,
                                 Index stride) const {
   for (Index j = cols.begin; j < cols.end; ++j) {
-    double* line = out + (j - cols.begin) * stride;
-    std::fill(line, line + rows.size(), shift != nullptr ? -shift[j] : 0.0);
-    std::fill(line + rows.size(), line + padded(rows.size()), 0.0);
+    double* column = out + (j - cols.begin) * stride;
+    std::fill(column, column + rows.size(), shift != nullptr ? -shift[j] : 0.0);
+    std::fill(column + rows.size(), column + padded(rows.size()), 0.0);
   }
   each_entry(rows, cols, [&](Index i, Index j, double value) { out[j * stride + i] += value; });
 }
@@ -135,7 +135,8 @@ bool SparseMatrix::goes_by_rows() const { return given_by_rows_; }
 
 void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
                             const MutableVectors& out) const {
-  // Only a column with no gaps can lie far from zero, so it alone is shifted cell by cell.
+  // Only a column with no implicit zeros can have a mean far above its spread, so only those are
+  // shifted cell by cell.
   Array by_cell;
   Array by_offset;
   if (shift != nullptr && !full_columns().empty()) {
@@ -156,9 +157,9 @@ void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const V
         sums[i] += (value - by_cell[cols.begin + j]) * factors[j];
       });
     } else if (given_by_rows_) {
-      dot_lines(given_, rows, cols, {factors, 0, 1}, {sums, 0, 1});
+      gather_products(given_, rows, cols, {factors, 0, 1}, {sums, 0, 1});
     } else {
-      add_lines(given_, cols, rows, factors, sums);
+      scatter_products(given_, cols, rows, factors, sums);
     }
   }
 }
@@ -168,9 +169,9 @@ Index SparseMatrix::rows_per_task() const {
   return padded(ceil_div(rows(), cells_ / std::max(kCellsPerTask, 4 * cols()) + 1));
 }
 
-/// Shifts each stored cell, and counts the gaps apart. Takes the first N of the vectors.
+/// Shifts each stored cell, and adds the implicit zeros separately. Takes the first N operands.
 template <int N>
-void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& job) const {
+void SparseMatrix::correlate_centred(Range rows, Range cols, const Correlation& job) const {
   struct Column {
     double shift;
     double squares;
@@ -200,40 +201,40 @@ void SparseMatrix::correlate_exactly(Range rows, Range cols, const Correlation& 
     each_entry(rows, cols, [&](Index i, Index j, double value) { add(columns[j], i, value); });
   }
   for (int v = 0; v < N; ++v) {
-    // Added in the same order as each column's fraction, so one with no gaps leaves exactly zero.
+    // Summed in the same order as `stored`, so a full column's difference is exactly zero.
     const double* vector = job.operands.high + v * job.operands.stride;
     const double total = std::accumulate(vector, vector + rows.size(), 0.0);
     for (Index j = 0; j < cols.size(); ++j) {
       const Column& column = columns[j];
-      const double gaps = column.shift * (total - column.stored[v]);
-      job.out.high[v * job.out.stride + j] += column.sums[v] - gaps;
+      const double of_zeros = column.shift * (total - column.stored[v]);
+      job.out.high[v * job.out.stride + j] += column.sums[v] - of_zeros;
       if (job.squares && v == 0) {
-        job.out.high[2 * job.out.stride + j] += column.squares + gaps * column.shift;
+        job.out.high[2 * job.out.stride + j] += column.squares + of_zeros * column.shift;
       }
     }
   }
 }
 
 void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
-  if (job.squares) return correlate_exactly<2>(rows, cols, job);
-  const bool exactly = job.readable != nullptr || job.large_mean;
-  if (!exactly && !given_by_rows_) dot_lines(given_, cols, rows, job.operands, job.out);
+  if (job.squares) return correlate_centred<2>(rows, cols, job);
+  const bool centre_first = job.readable != nullptr || job.large_mean;
+  if (!centre_first && !given_by_rows_) gather_products(given_, cols, rows, job.operands, job.out);
   for (Index v = 0; v < job.operands.count; ++v) {
     const double* vector = job.operands.high + v * job.operands.stride;
     double* sums = job.out.high + v * job.out.stride;
-    if (exactly) {
-      correlate_exactly<1>(rows, cols,
+    if (centre_first) {
+      correlate_centred<1>(rows, cols,
                            {job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.readable});
       continue;
     }
-    if (given_by_rows_) add_lines(given_, rows, cols, vector, sums);
+    if (given_by_rows_) scatter_products(given_, rows, cols, vector, sums);
     if (job.shift == nullptr) continue;
     const double total = std::reduce(vector, vector + rows.size());
     kernels().add_scaled(sums, -total, job.shift + cols.begin, cols.size());
   }
 }
 
-/// Each task also goes over every row, and their number is a power of two, to share out evenly.
+/// Each task also goes over every row. Their number is a power of two, to balance the load.
 Index SparseMatrix::cols_per_task() const {
   const Index least = cells_ > 2 * kCellsPerTask ? 2 : 1;
   const Index tasks = std::max(cells_ / (kCellsPerTask + 10 * rows()), least);

@@ -1,4 +1,4 @@
-// What a fit owes to single clusters.
+// The parts of a fit that depend on a single cluster.
 #pragma once
 
 #include <span>
@@ -8,12 +8,13 @@
 
 namespace gramfit::detail {
 
-/// A "lone" combination of the columns is zero outside one cluster. The residuals are orthogonal to
-/// it there, so they say nothing of its error. Gives the coordinates of a random such combination
-/// for each cluster that has any, given the sum of each one's leverages.
-std::vector<ExtendedVector> lone_combinations(const Regression& model, const Dataset& data,
-                                              std::span<const Index> groups,
-                                              std::span<const double> leverages, ThreadPool& pool);
+/// A combination of the columns may be zero outside one cluster. The residuals there are orthogonal
+/// to it, so its variance cannot be estimated. Returns a random such direction, in orthonormal
+/// coordinates, for each cluster that has any. `leverages` holds each cluster's total leverage.
+std::vector<ExtendedVector> single_cluster_directions(const Regression& model, const Dataset& data,
+                                                      std::span<const Index> groups,
+                                                      std::span<const double> leverages,
+                                                      ThreadPool& pool);
 
 /// The number of parameters, apart from a constant, in categories each of whose levels lies within
 /// one cluster. A category is a block of indicators, or 0/1 columns that never overlap.

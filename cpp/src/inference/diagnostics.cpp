@@ -1,4 +1,4 @@
-// What each row and each column does to a fit.
+// Influence of rows (leverage, studentised residuals, Cook's distance) and collinearity of columns.
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -22,7 +22,7 @@ class InfluencePass {
         out_(out),
         residual_(model.residual(0)),
         rss_(model.rss[0]),
-        freedom_(static_cast<double>(model.sums->rows - model.dimension())),
+        dof_(static_cast<double>(model.sums->rows - model.dimension())),
         leeway_(model.leeway(model.sums->epsilon)) {}
 
   /// False if some observation has a cell that is not finite.
@@ -47,27 +47,28 @@ class InfluencePass {
       const double error = std::sqrt(weight) * residuals[i];
       out_.residual[row] = residuals[i];
       if (left_out_.empty() || left_out_[row] == 0) {
-        judge_fitted(row, error, leverage);
+        write_fitted(row, error, leverage);
         continue;
       }
       out_.leverage[row] = leverage;
-      if (freedom_ > 0 && model_.determines(block, vectors, i, variances[i], leeway_)) {
-        out_.studentised[row] = error / std::sqrt(rss_ / freedom_ * (1 + leverage));
+      if (dof_ > 0 && model_.determines(block, vectors, i, variances[i], leeway_)) {
+        out_.studentised[row] = error / std::sqrt(rss_ / dof_ * (1 + leverage));
       }
     }
     return true;
   }
 
  private:
-  void judge_fitted(Index row, double error, double leverage) const {
+  void write_fitted(Index row, double error, double leverage) const {
     out_.leverage[row] = std::min(leverage, 1.0);
-    if (leverage >= kFullLeverage || freedom_ < 1 || rss_ == 0) return;
-    const double fraction = error * error / (1 - leverage);  // what the row adds to the RSS
-    out_.cooks_distance[row] = fraction * leverage * freedom_ /
+    if (leverage >= kFullLeverage || dof_ < 1 || rss_ == 0) return;
+    const double rss_increase = error * error / (1 - leverage);
+    out_.cooks_distance[row] = rss_increase * leverage * dof_ /
                                (rss_ * (1 - leverage) * static_cast<double>(model_.dimension()));
-    if (freedom_ < 2) return;
-    const double others = std::max(rss_ - fraction, 0.0);
-    out_.studentised[row] = std::copysign(std::sqrt(fraction * (freedom_ - 1) / others), error);
+    if (dof_ < 2) return;
+    const double rss_without = std::max(rss_ - rss_increase, 0.0);
+    out_.studentised[row] =
+        std::copysign(std::sqrt(rss_increase * (dof_ - 1) / rss_without), error);
   }
 
   const Regression& model_;
@@ -76,7 +77,7 @@ class InfluencePass {
   Influence& out_;
   Combinations residual_;
   double rss_;
-  double freedom_;
+  double dof_;
   Regression::Leeway leeway_;
 };
 
@@ -101,7 +102,7 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   }
   detail::ThreadPool pool(execution);
   Influence result;
-  // Fresh memory is slow to touch, so the threads fraction that.
+  // Page faults make new memory slow to touch, so the arrays are allocated in parallel.
   const std::array each{&result.residual, &result.leverage, &result.studentised,
                         &result.cooks_distance};
   pool.split(4, n < 100'000 ? 4 : 1, [&](Range own) {

@@ -18,7 +18,7 @@ void require_same(bool same, const std::string& difference) {
                  detail::Remedy{"Pass the same X, y and sample_weight as the fit had"});
 }
 
-/// Leaves room for cells that have been through single precision.
+/// The tolerance allows for data that has been rounded to single precision.
 void require_same_sums(const MomentsData& fitted, const MomentsData& given) {
   constexpr double kTolerance = 1e-5;
   require_same(given.rows == fitted.rows,

@@ -44,8 +44,8 @@ std::vector<Level> read_levels(const Dataset& data, std::span<const Index> group
   return levels;
 }
 
-/// The blocks of indicators whose columns are all nested, and then the other nested columns, each
-/// in the first category that it does not overlap.
+/// Groups nested columns into categories. A block of indicators is one if all its columns are
+/// nested. Each other column joins the first category with which it shares no row.
 std::vector<Category> categories_of(std::vector<Level> levels, const Matrix& x,
                                     const MomentsData& sums) {
   std::vector<Category> declared;
@@ -57,18 +57,19 @@ std::vector<Category> categories_of(std::vector<Level> levels, const Matrix& x,
     for (Level& level : own) level.nested = false;
   }
   std::erase_if(levels, [](const Level& level) { return !level.nested || level.rows == 0; });
-  // A treatment given to part of a level must not take that level's place.
+  // Largest first, so that a treatment of part of a level does not displace that level.
   std::ranges::stable_sort(levels, std::greater{}, &Level::rows);
   std::vector<Category> found;
   for (const Level& level : levels) {
     const auto overlaps = [&](const Level& other) {
       if (other.cluster != level.cluster) return false;
-      const double apart = (sums.weight * sums.mean[level.column] * sums.mean[other.column]).high;
-      return sums.xx(level.column, other.column).high + apart > 1e-9 * apart;
+      const double independent =
+          (sums.weight * sums.mean[level.column] * sums.mean[other.column]).high;
+      return sums.xx(level.column, other.column).high + independent > 1e-9 * independent;
     };
-    const auto home = std::ranges::find_if(
+    const auto category = std::ranges::find_if(
         found, [&](const Category& each) { return std::ranges::none_of(each, overlaps); });
-    (home != found.end() ? *home : found.emplace_back()).push_back(level);
+    (category != found.end() ? *category : found.emplace_back()).push_back(level);
   }
   declared.insert(declared.end(), found.begin(), found.end());
   return declared;

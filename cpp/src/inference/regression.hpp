@@ -16,8 +16,8 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kFullLeverage = 1 - 1e-10;
 
 /// A row's coordinates are the `basis` combinations of its centred cells and then, with an
-/// intercept, one over the root of the total weight. Their weighted cross-products are the
-/// identity, so variances in them are sums of squares, which cannot cancel.
+/// intercept, 1 / sqrt(total weight): its row of Q in X = Q R. Their weighted cross-products are
+/// the identity, so variances in them are sums of squares, which cannot cancel.
 struct Regression {
   Regression(std::shared_ptr<const MomentsData> centred, bool intercept, ThreadPool& pool);
   Regression(const Regression&) = delete;
@@ -40,15 +40,15 @@ struct Regression {
   /// A term's coefficient is this combination of the coefficients in coordinates. Terms are
   /// numbered as in a `Summary`.
   [[nodiscard]] ExtendedVector loadings(Index term) const;
-  /// How far rounding alone can take a row from the pattern of the fitted rows.
+  /// How far rounding alone can make a new row violate each linear dependence and constant column.
   struct Leeway {
     std::vector<double> of_dependences;
     std::vector<double> of_constants;
   };
   /// For rows whose columns have these epsilons.
   [[nodiscard]] Leeway leeway(std::span<const double> epsilon) const;
-  /// Whether the data determines the prediction for row `i`, given its variance and the block's
-  /// values of the `dependences`: it must keep to those, and to the fitted rows' constants.
+  /// Whether the prediction for row `i` is estimable: the row must satisfy the `dependences`, whose
+  /// `values` are given, and equal the fitted rows in their constant columns.
   [[nodiscard]] bool determines(const RowBlock& block, const VectorBuffer& values, Index i,
                                 double variance, const Leeway& leeway) const;
 

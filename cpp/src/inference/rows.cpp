@@ -7,7 +7,7 @@ namespace gramfit::detail {
 namespace {
 
 /// Double precision may lose this factor to cancellation, which leaves twelve digits.
-constexpr double kMostCancellation = 1e4;
+constexpr double kMaxCancellation = 1e4;
 
 }  // namespace
 
@@ -23,7 +23,8 @@ RowBlock::RowBlock(const Matrix& x, Range rows, const MomentsData& sums, bool ex
   x.read_columns(rows, {0, x.cols()}, exact ? nullptr : sums.mean.high.data(), high[0],
                  high.stride());
   centre(sums, exact, false);
-  if (exact) x.each_remainder(rows, {0, x.cols()}, [this](auto... cell) { restore(cell...); });
+  if (exact)
+    x.each_remainder(rows, {0, x.cols()}, [this](auto... cell) { add_remainder(cell...); });
 }
 
 RowBlock::RowBlock(const Dataset& data, Range rows, const MomentsData& sums, bool exact)
@@ -35,10 +36,10 @@ RowBlock::RowBlock(const Dataset& data, Range rows, const MomentsData& sums, boo
   data.y().read_columns(rows, {0, data.targets()}, exact ? nullptr : mean + p, high[p],
                         high.stride());
   centre(sums, exact, data.weights() != nullptr);
-  if (exact) data.each_remainder(rows, [this](auto... cell) { restore(cell...); });
+  if (exact) data.each_remainder(rows, [this](auto... cell) { add_remainder(cell...); });
 }
 
-void RowBlock::restore(Index row, Index column, double remainder) {
+void RowBlock::add_remainder(Index row, Index column, double remainder) {
   if (weights[row] > 0) add_to(high[column][row], low[column][row], remainder);
 }
 
@@ -58,7 +59,7 @@ void Combinations::add(ExtendedVector factors, double length, const MomentsData&
   for (Index j = 0; j < factors.size(); ++j) {
     terms += factors.high[j] * (j < p ? sums.xx(j, j) : sums.yy[j - p]).high * factors.high[j];
   }
-  const bool cancels = std::sqrt(terms) > kMostCancellation * length;
+  const bool cancels = std::sqrt(terms) > kMaxCancellation * length;
   const Extended offset = -dot(factors.from(0), {sums.mean.low.data(), nullptr}, factors.size());
   cancels_ = cancels_ || cancels;
   each_.push_back({std::move(factors), offset, cancels});
@@ -87,13 +88,14 @@ void Combinations::apply(const RowBlock& block, const MutableVectors& out) const
   }
   Array low(cancels_ ? n : 0);
   for (Index i = 0; i < size(); ++i) {
-    const One& one = each_[i];
-    if (!one.cancels) continue;
+    const Combination& combination = each_[i];
+    if (!combination.cancels) continue;
     double* high = out.high + i * out.stride;
-    std::fill_n(high, n, one.offset.high);
-    std::ranges::fill(low, one.offset.low);
-    for (Index j = 0; j < one.factors.size(); ++j) {
-      kernels().add_scaled_extended({high, low.data()}, {one.factors.high[j], one.factors.low[j]},
+    std::fill_n(high, n, combination.offset.high);
+    std::ranges::fill(low, combination.offset.low);
+    for (Index j = 0; j < combination.factors.size(); ++j) {
+      kernels().add_scaled_extended({high, low.data()},
+                                    {combination.factors.high[j], combination.factors.low[j]},
                                     {block.high[j], block.low[j]}, n);
     }
   }

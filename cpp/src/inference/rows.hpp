@@ -1,4 +1,4 @@
-// Linear combinations of the centred columns, a block of rows at a time, with all their digits.
+// Linear combinations of the centred columns, a block of rows at a time, safe from cancellation.
 #pragma once
 
 #include <vector>
@@ -50,10 +50,10 @@ class VectorBuffer {
   Array cells_;
 };
 
-/// Some rows of X, or of [X y], less the leading parts of their means. Rows of weight zero hold
-/// zeros, and have any value in a combination.
+/// Some rows of X, or of [X y], minus the high parts of their means. Rows of weight zero hold
+/// zeros, and their value in a combination is unspecified.
 struct RowBlock {
-  /// With `exact`, `low` keeps what the subtraction rounds away.
+  /// With `exact`, `low` keeps the rounding error of the subtraction.
   RowBlock(const Matrix& x, Range rows, const MomentsData& sums, bool exact);
   RowBlock(const Dataset& data, Range rows, const MomentsData& sums, bool exact);
 
@@ -66,14 +66,14 @@ struct RowBlock {
  private:
   RowBlock(Index columns, Range rows, bool exact);
   void centre(const MomentsData& sums, bool exact, bool weighted);
-  void restore(Index row, Index column, double remainder);
+  void add_remainder(Index row, Index column, double remainder);
 };
 
 /// Combinations of the first few columns of [X y], about their means.
 class Combinations {
  public:
-  /// `length` is the root of the result's weighted sum of squares. A result far shorter than its
-  /// terms is worked out in double-double.
+  /// `length` is the weighted 2-norm of the result. If that is far below the norms of its terms,
+  /// the combination is computed in double-double.
   void add(ExtendedVector factors, double length, const MomentsData& sums);
 
   [[nodiscard]] Index size() const { return std::ssize(each_); }
@@ -85,7 +85,7 @@ class Combinations {
   void apply(const RowBlock& block, const MutableVectors& out) const;
 
  private:
-  struct One {
+  struct Combination {
     ExtendedVector factors;
     /// What the means' low parts contribute.
     Extended offset;
@@ -95,7 +95,7 @@ class Combinations {
   /// The kernel takes this many combinations at a time.
   static constexpr Index kGroup = 4;
 
-  std::vector<One> each_;
+  std::vector<Combination> each_;
   /// The factors of each group, rounded and padded with zeros to one length.
   std::vector<VectorBuffer> groups_;
   std::vector<Index> widths_;

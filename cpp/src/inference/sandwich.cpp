@@ -12,10 +12,10 @@
 namespace gramfit::detail {
 namespace {
 
-/// Plain products serve while each variance is at least this fraction of its terms.
+/// Double precision is enough while each variance is at least this fraction of its diagonal terms.
 constexpr double kLeastFraction = 1e-4;
 
-/// Each row's coordinates, times its weight and its residual as the covariance corrects it.
+/// Each row's score: its coordinates times its weight and residual, with HC2's or HC3's correction.
 class Scores {
  public:
   Scores(const Regression& model, Index target, const Dataset& data, Covariance covariance)
@@ -36,7 +36,7 @@ class Scores {
         leverages[i] = leverage;
       } else if (leverage >= kFullLeverage) {
         factors[i] = 0;
-        note_lone_row(out, i, std::sqrt(squares[i]));
+        record_full_leverage(out, i, std::sqrt(squares[i]));
       } else if (covariance_ == Covariance::hc2) {
         factors[i] /= std::sqrt(1 - leverage);
       } else if (covariance_ == Covariance::hc3) {
@@ -48,15 +48,17 @@ class Scores {
   }
 
   /// The coordinates of each row of leverage one, scaled to unit length.
-  [[nodiscard]] const std::vector<ExtendedVector>& lone_rows() const { return lone_rows_; }
+  [[nodiscard]] const std::vector<ExtendedVector>& full_leverage_rows() const {
+    return full_leverage_rows_;
+  }
 
  private:
-  void note_lone_row(const MutableVectors& vectors, Index i, double length) {
+  void record_full_leverage(const MutableVectors& vectors, Index i, double length) {
     ExtendedVector unit(vectors.count);
     for (Index l = 0; l < vectors.count; ++l)
       unit.high[l] = vectors.high[l * vectors.stride + i] / length;
     const std::scoped_lock lock(mutex_);
-    lone_rows_.push_back(std::move(unit));
+    full_leverage_rows_.push_back(std::move(unit));
   }
 
   const Regression& model_;
@@ -64,7 +66,7 @@ class Scores {
   Combinations residual_;
   Covariance covariance_;
   std::mutex mutex_;
-  std::vector<ExtendedVector> lone_rows_;
+  std::vector<ExtendedVector> full_leverage_rows_;
 };
 
 /// The number of groups that hold an observation.
@@ -86,8 +88,8 @@ Index count_clusters(const Dataset& data, std::span<const Index> groups) {
   return count;
 }
 
-/// Each group's scores, and in one more vector its leverages. Threads share out first a stretch's
-/// rows and then its vectors, so each total adds up in row order.
+/// Each group's total scores and, in one more vector, total leverage. Threads split a block by rows
+/// to compute scores, then by vectors to add them, so each total is summed in row order.
 VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index> groups,
                           ThreadPool& pool) {
   const Index vectors = dimension + 1;
@@ -97,17 +99,17 @@ VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index
   const Index n = std::ssize(groups);
   const Index length = std::min(n, kBlockRows * std::clamp<Index>(2048 / vectors, 8, 256));
   VectorBuffer totals(vectors, count);
-  VectorBuffer stretch(vectors, length);
+  VectorBuffer block(vectors, length);
   for (Index first = 0; first < n; first += length) {
     const Index size = std::min(length, n - first);
     pool.split(size, kBlockRows, [&](Range rows) {
       scores.write({first + rows.begin, first + rows.end},
-                   {stretch[0] + rows.begin, stretch.stride(), dimension},
-                   stretch[dimension] + rows.begin);
+                   {block[0] + rows.begin, block.stride(), dimension},
+                   block[dimension] + rows.begin);
     });
     pool.split(vectors, size < 4096 ? vectors : 4, [&](Range own) {
       for (Index i = 0; i < size; ++i) {
-        for (Index l = own.begin; l < own.end; ++l) totals[l][groups[first + i]] += stretch[l][i];
+        for (Index l = own.begin; l < own.end; ++l) totals[l][groups[first + i]] += block[l][i];
       }
     });
     pool.poll();
@@ -115,7 +117,8 @@ VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index
   return totals;
 }
 
-/// Each term's standard error, given the scores' cross-products. False if it cancelled.
+/// Each term's standard error, from the sandwich's meat. False if cancellation cost too many
+/// digits.
 bool find_errors(const Regression& model, const Symmetric& meat,
                  std::span<const Obstacle> obstacles, std::vector<double>& errors,
                  ThreadPool& pool) {
@@ -143,21 +146,22 @@ bool find_errors(const Regression& model, const Symmetric& meat,
 }
 
 /// Marks the terms that depend on any of these unit vectors, whose errors cannot be estimated.
-void mark_lone_terms(const Regression& model, std::span<const ExtendedVector> lone, Obstacle reason,
-                     Summary& summary) {
-  for (Index j = 0; !lone.empty() && j < std::ssize(summary.obstacles); ++j) {
+void mark_inestimable(const Regression& model, std::span<const ExtendedVector> inestimable,
+                      Obstacle reason, Summary& summary) {
+  for (Index j = 0; !inestimable.empty() && j < std::ssize(summary.obstacles); ++j) {
     if (summary.obstacles[j] != Obstacle::none) continue;
     const Array loadings = model.loadings(j).high;
     const double least = 1e-9 * std::sqrt(dot(loadings, loadings));
     const auto involves = [&](const ExtendedVector& unit) {
       return std::abs(dot(loadings, unit.high)) > least;
     };
-    if (std::ranges::any_of(lone, involves)) summary.obstacles[j] = reason;
+    if (std::ranges::any_of(inestimable, involves)) summary.obstacles[j] = reason;
   }
 }
 
-/// Takes the constant out of coefficients in coordinates, and out of their covariance. Each loses
-/// the multiple of one pivot that cancels the constant's share in it, which leaves the pivot zero.
+/// Eliminates the implicit intercept from the coefficients in coordinates, and from their
+/// covariance, by one step of Gaussian elimination. The pivot's coefficient and variance become
+/// zero.
 void remove_constant(const Regression& model, ExtendedVector& slopes, Symmetric& covariance) {
   ExtendedVector constant(model.rank());
   for (Index i = 0; i < model.rank(); ++i)
@@ -211,19 +215,19 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
                         scores.write(rows, panel.vectors);
                       }};
   const auto n = static_cast<double>(summary.rows);
-  const auto freedom = static_cast<double>(summary.df_resid);
-  double correction = covariance == Covariance::hc1 ? n / freedom : 1;
+  const auto dof = static_cast<double>(summary.df_resid);
+  double correction = covariance == Covariance::hc1 ? n / dof : 1;
   const VectorBuffer totals =
       clustered ? add_by_group(scores, vectors, groups, pool) : VectorBuffer(0, 0);
-  std::vector<ExtendedVector> lone;
+  std::vector<ExtendedVector> inestimable;
   if (clustered) {
     source.steps = {0, std::ranges::max(groups) + 1};
-    lone = lone_combinations(model, data, groups,
-                             {totals[vectors], totals[vectors] + source.steps.end}, pool);
-    const Index nested = lone.empty() ? 0 : nested_parameters(model, data, groups, pool);
+    inestimable = single_cluster_directions(
+        model, data, groups, {totals[vectors], totals[vectors] + source.steps.end}, pool);
+    const Index nested = inestimable.empty() ? 0 : nested_parameters(model, data, groups, pool);
     summary.df_test = clusters - 1;
     correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) /
-                 (freedom + static_cast<double>(nested));
+                 (dof + static_cast<double>(nested));
     source.fill = [&](Range steps, Panel& panel) {
       kernels().pack(
           {totals[0] + steps.begin, Element::f64, vectors, steps.size(), totals.stride(), 1},
@@ -234,9 +238,9 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   std::vector<double> errors(summary.coef.size());
   Precision precision = Precision::standard;
   Symmetric meat = gram(source, precision, pool).shared;
-  if (!clustered) lone = scores.lone_rows();
-  mark_lone_terms(model, lone, clustered ? Obstacle::single_cluster : Obstacle::single_row,
-                  summary);
+  if (!clustered) inestimable = scores.full_leverage_rows();
+  mark_inestimable(model, inestimable, clustered ? Obstacle::single_cluster : Obstacle::single_row,
+                   summary);
   if (!find_errors(model, meat, summary.obstacles, errors, pool)) {
     precision = Precision::extended;
     meat = gram(source, precision, pool).shared;
@@ -247,7 +251,7 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
 
   const Index count = summary.df_model;
   const bool testable =
-      count > 0 && !summary.exact && lone.empty() && (!clustered || clusters > count);
+      count > 0 && !summary.exact && inestimable.empty() && (!clustered || clusters > count);
   summary.f = testable ? wald(model, target, count, meat, precision, pool) / correction /
                              static_cast<double>(count)
                        : kNaN;

@@ -8,7 +8,7 @@ namespace {
 
 enum class Shifted : std::uint8_t { no, per_vector, per_element };
 
-template <class T, Shifted Mode, int Vectors, bool Squares>
+template <class T, Shifted Mode, int Operands, bool Squares>
 class Contractor {
  public:
   Contractor(const Contraction& job, Index first_vector)
@@ -23,36 +23,36 @@ class Contractor {
   void run() const {
     if (source_.element_stride == 1 && source_.length >= kLanes) {
       Index vector = 0;
-      for (; vector + kGroup <= source_.vectors; vector += kGroup) along_lines<kGroup>(vector);
-      for (; vector < source_.vectors; ++vector) along_lines<1>(vector);
+      for (; vector + kGroup <= source_.vectors; vector += kGroup) along_vectors<kGroup>(vector);
+      for (; vector < source_.vectors; ++vector) along_vectors<1>(vector);
     } else {
-      Index step = 0;
-      for (; step + kGroup <= source_.length; step += kGroup) across_lines<kGroup>(step);
-      for (; step < source_.length; ++step) across_lines<1>(step);
+      Index element = 0;
+      for (; element + kGroup <= source_.length; element += kGroup) across_vectors<kGroup>(element);
+      for (; element < source_.length; ++element) across_vectors<1>(element);
     }
   }
 
  private:
-  static constexpr int kSums = Vectors + (Squares ? 1 : 0);
-  static constexpr int kGroup = Vectors == 1 ? 4 : kRegisters / 8;
+  static constexpr int kSums = Operands + (Squares ? 1 : 0);
+  static constexpr int kGroup = Operands == 1 ? 4 : kRegisters / 8;
 
-  GRAMFIT_INLINE static void add(Vec (&sums)[kSums], Vec cell, const Vec (&factors)[Vectors]) {
+  GRAMFIT_INLINE static void add(Vec (&sums)[kSums], Vec cell, const Vec (&factors)[Operands]) {
     GRAMFIT_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[v] = multiply_add(cell, factors[v], sums[v]);
-    if constexpr (Squares) sums[Vectors] = multiply_add(cell * factors[0], cell, sums[Vectors]);
+    for (int v = 0; v < Operands; ++v) sums[v] = multiply_add(cell, factors[v], sums[v]);
+    if constexpr (Squares) sums[Operands] = multiply_add(cell * factors[0], cell, sums[Operands]);
   }
 
-  /// Vectors run along N vectors. A ragged end is read as an overlapping vector and masked.
+  /// SIMD lanes run along each of N vectors. The tail is an overlapping load, masked.
   template <int N>
-  void along_lines(Index vector) const {
+  void along_vectors(Index vector) const {
     const Index pitch = source_.vector_stride;
     const Index length = source_.length;
     const T* cells = cells_ + vector * pitch;
     Vec sums[N][kSums] = {};
     const auto visit = [&](Index k, Bits mask) __attribute__((always_inline)) {
-      Vec factors[Vectors];
+      Vec factors[Operands];
       GRAMFIT_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
+      for (int v = 0; v < Operands; ++v) {
         factors[v] = keep(mask, load(operands_ + v * operand_stride_ + k));
       }
       GRAMFIT_UNROLL
@@ -67,28 +67,28 @@ class Contractor {
     if (length % kLanes != 0) visit(length - kLanes, last_lanes(length % kLanes));
     GRAMFIT_UNROLL
     for (int s = 0; s < kSums; ++s) {
-      Vec of_lines[N];
+      Vec of_vectors[N];
       GRAMFIT_UNROLL
-      for (int i = 0; i < N; ++i) of_lines[i] = sums[i][s];
-      add_lane_sums<N>(of_lines, out_ + s * out_stride_ + vector);
+      for (int i = 0; i < N; ++i) of_vectors[i] = sums[i][s];
+      add_lane_sums<N>(of_vectors, out_ + s * out_stride_ + vector);
     }
   }
 
-  /// Vectors run across the vectors, N steps at a time.
+  /// SIMD lanes run across the vectors, N elements at a time.
   template <int N>
-  void across_lines(Index step) const {
+  void across_vectors(Index element) const {
     const Index pitch = source_.element_stride;
     const Index vectors = source_.vectors;
-    const T* cells = cells_ + step * pitch;
+    const T* cells = cells_ + element * pitch;
     const double* shift = shift_;
     double* out = out_;
     const Index out_stride = out_stride_;
-    Vec factors[N][Vectors];
+    Vec factors[N][Operands];
     GRAMFIT_UNROLL
     for (int i = 0; i < N; ++i) {
       GRAMFIT_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        factors[i][v] = splat(operands_[v * operand_stride_ + step + i]);
+      for (int v = 0; v < Operands; ++v) {
+        factors[i][v] = splat(operands_[v * operand_stride_ + element + i]);
       }
     }
     const auto visit = [&](Index vector, Bits mask) __attribute__((always_inline)) {
@@ -97,7 +97,7 @@ class Contractor {
       for (int i = 0; i < N; ++i) {
         Vec cell = load(cells + i * pitch + vector);
         if constexpr (Mode == Shifted::per_vector) cell -= load(shift + vector);
-        if constexpr (Mode == Shifted::per_element) cell -= shift[step + i];
+        if constexpr (Mode == Shifted::per_element) cell -= shift[element + i];
         add(sums, cell, factors[i]);
       }
       GRAMFIT_UNROLL
@@ -120,7 +120,7 @@ class Contractor {
 };
 
 template <class T, Shifted Mode>
-void contract_vectors(const Contraction& job) {
+void contract_operands(const Contraction& job) {
   if (job.squares) return Contractor<T, Mode, 2, true>(job, 0).run();
   Index v = 0;
   for (; v + 4 <= job.operands.count; v += 4) Contractor<T, Mode, 4, false>(job, v).run();
@@ -129,9 +129,9 @@ void contract_vectors(const Contraction& job) {
 
 template <class T>
 void contract_cells(const Contraction& job) {
-  if (job.shift.per_vector != nullptr) return contract_vectors<T, Shifted::per_vector>(job);
-  if (job.shift.per_element != nullptr) return contract_vectors<T, Shifted::per_element>(job);
-  contract_vectors<T, Shifted::no>(job);
+  if (job.shift.per_vector != nullptr) return contract_operands<T, Shifted::per_vector>(job);
+  if (job.shift.per_element != nullptr) return contract_operands<T, Shifted::per_element>(job);
+  contract_operands<T, Shifted::no>(job);
 }
 
 inline void contract(const Contraction& job) {

@@ -1,18 +1,18 @@
-// The hot loops, as a table of plain functions that is compiled once per instruction set.
+// The hot loops, as a table of function pointers that is compiled once per instruction set.
 //
-// Kernels work on "vectors": runs of values that are multiplied step by step. A vector is usually a
-// stretch of one column. This header holds no code, since an inline function compiled for one
-// instruction set could be linked into a caller that runs on another.
+// A "vector" here is a mathematical vector, usually a segment of one column, and never a SIMD
+// register. This header holds no code, since an inline function compiled for one instruction set
+// could be linked into a caller that runs on another.
 #pragma once
 
 #include "gramfit/views.hpp"
 
 namespace gramfit::detail {
 
-/// Packed vectors are padded with zeros to a multiple of this, the widest vector.
+/// Packed vectors are zero-padded to a multiple of this: the lanes of the widest SIMD register.
 inline constexpr Index kPadding = 8;
 
-/// The caller's cells: step k of vector l is `data[l * vector_stride + k * element_stride]`.
+/// The caller's data: element k of vector l is `data[l * vector_stride + k * element_stride]`.
 struct Source {
   const void* data;
   Element element;
@@ -39,9 +39,9 @@ struct VectorsOf {
 using Vectors = VectorsOf<const double>;
 using MutableVectors = VectorsOf<double>;
 
-/// Stretches of memory, each as long as a packed vector, to fetch into cache during a product.
+/// Segments of memory, each as long as a packed vector, to prefetch during a product.
 struct Lookahead {
-  const char* const* stretches = nullptr;
+  const char* const* segments = nullptr;
   Index count = 0;
 };
 
@@ -59,14 +59,14 @@ struct Product {
   Lookahead ahead = {};
 };
 
-/// out[v][l] += source[l] . vectors[v], after the shift, straight from the caller's memory.
+/// out[v][l] += (source[l] - shift) . operands[v], read straight from the caller's memory.
 struct Contraction {
-  /// f64 or f32, with at least `kPadding` adjacent steps or else that many adjacent vectors.
+  /// f64 or f32, with at least `kPadding` contiguous elements, or that many interleaved vectors.
   Source source;
   Shift shift;
   Vectors operands;
   MutableVectors out;
-  /// With exactly two vectors: a third vector of `out` gains source[l]^2 . vectors[0].
+  /// For exactly two operands: also out[2][l] += (source[l] - shift)^2 . operands[0].
   bool squares = false;
 };
 
@@ -75,7 +75,7 @@ struct WeightTotals {
   double log_sum;
 };
 
-/// An unrounded sum of two doubles: about 32 digits.
+/// A double-double number: the unevaluated sum high + low, with about 32 digits.
 template <class T>
 struct Pair {
   T high;
@@ -87,23 +87,24 @@ struct SparseEntry {
   Pair<double> value;
 };
 
-/// `bidiagonal_norms` takes a multiple of this many steps.
+/// `bidiagonal_norms` takes lengths that are a multiple of this.
 inline constexpr Index kBidiagonalLength = 64;
 
 struct Kernels {
   const char* name;
 
-  /// Widens, shifts and pads the source's vectors into `out`. `shift` is per vector, or null. A
-  /// 64-bit integer is rounded only after the shift.
+  /// Converts the source's vectors to double, shifts them and pads them into `out`. `shift` is per
+  /// vector, or null. A 64-bit integer is rounded only after the shift.
   void (*pack)(const Source& source, const double* shift, double* out, Index stride);
   /// Replaces weights by their square roots, which are double-double where `low` is set.
   WeightTotals (*take_roots)(double* weights, double* low, Index length);
-  /// Subtracts `shift`, then multiplies step k by `scale[k]` unless `scale.high` is null. With
+  /// Subtracts `shift`, then multiplies element k by `scale[k]` unless `scale.high` is null. With
   /// `vectors.low` set this is done in double-double, and the result says whether any low part is
   /// non-zero. With `erase`, a scale of zero gives zero even from NaN.
   bool (*transform)(const MutableVectors& vectors, Index length, Shift shift, const Vectors& scale,
                     bool erase);
-  /// Writes `kPadding` values for each vector, which bound its partial sums in a `Product`.
+  /// Writes `kPadding` values for each vector: the 2-norm of the elements in each SIMD lane. By
+  /// Cauchy-Schwarz, these bound the partial sums of a `Product`.
   void (*lane_norms)(const Vectors& vectors, Index length, double* out);
   void (*multiply)(const Product& product);
   void (*contract)(const Contraction& contraction);
@@ -117,10 +118,10 @@ struct Kernels {
                               Index length);
 
   /// Adds `weight` times the entries' outer product to a lower triangle that is stored row by row.
-  /// The entries are in order. The cells' two parts are left to overlap.
+  /// The entries must be sorted by index. The double-double sums are not renormalised.
   void (*add_sparse_outer)(Pair<double>* triangle, double weight, const SparseEntry* entries,
                            Index count);
-  /// At each step: with u[k] = vectors[k] - below[k] u[k - 1], out = sum(factors[k] u[k]^2).
+  /// Elementwise: out = sum(factors[k] u[k]^2), where u[k] = vectors[k] - below[k] u[k - 1].
   void (*bidiagonal_norms)(const Vectors& vectors, Index length, const double* below,
                            const double* factors, double* out);
 };

@@ -6,8 +6,8 @@
 namespace gramfit::detail {
 namespace {
 
-/// MomentsData in double.
-struct PlainSum {
+/// Accumulates in double.
+struct DoubleSum {
   static constexpr int kRows = kRegisters == 32 ? 6 : 4;
   static constexpr int kCols = kRegisters == 32 ? 4 : 3;
   using Operand = Vec;
@@ -27,9 +27,9 @@ struct PlainSum {
   }
 };
 
-/// MomentsData in double-double, at four operations a product. Each total starts at an offset over
-/// three times any partial sum, so that consecutive totals are within a factor of two. Their
-/// difference is then exact, and says how much of the product was lost to rounding.
+/// Accumulates in double-double, at four operations a product. Each total starts at an offset of
+/// over three times any partial sum, so consecutive totals are within a factor of two. Their
+/// difference is then exact (Sterbenz's lemma), and yields the rounding error of each addition.
 template <bool HasLow>
 struct ExtendedSum {
   static constexpr int kRows = kRegisters == 32 ? 3 : 2;
@@ -48,10 +48,10 @@ struct ExtendedSum {
 
   GRAMFIT_INLINE static void add(Wide& total, Wide a, Wide b) {
     const Vec next = multiply_add(a.high, b.high, total.high);
-    Vec lost = multiply_add(a.high, b.high, total.high - next);
-    if constexpr (!kFused) lost = lost + exact_product(a.high, b.high).low;
-    if constexpr (HasLow) lost = multiply_add(a.low, b.high, multiply_add(a.high, b.low, lost));
-    total = {next, total.low + lost};
+    Vec error = multiply_add(a.high, b.high, total.high - next);
+    if constexpr (!kFused) error = error + exact_product(a.high, b.high).low;
+    if constexpr (HasLow) error = multiply_add(a.low, b.high, multiply_add(a.high, b.low, error));
+    total = {next, total.low + error};
   }
 
   template <int N>
@@ -71,7 +71,7 @@ struct ExtendedSum {
   }
 };
 
-template <class Sum, int Rows, int Cols, bool Cholesky>
+template <class Sum, int Rows, int Cols, bool Diagonal>
 __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lookahead ahead) {
   const Vectors a = product.a;
   const Vectors b = product.b;
@@ -81,49 +81,48 @@ __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lo
     GRAMFIT_UNROLL
     for (int col = 0; col < Cols; ++col) totals[row][col] = Sum::start(product, i + row, j + col);
   }
-  const auto step = [&](Index k) __attribute__((always_inline)) {
+  const auto add_products = [&](Index k) __attribute__((always_inline)) {
     typename Sum::Operand right[Cols];
     GRAMFIT_UNROLL
     for (int col = 0; col < Cols; ++col) right[col] = Sum::read(b, (j + col) * b.stride + k);
     GRAMFIT_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      const auto left = Cholesky ? right[row % Cols] : Sum::read(a, (i + row) * a.stride + k);
+      const auto left = Diagonal ? right[row % Cols] : Sum::read(a, (i + row) * a.stride + k);
       GRAMFIT_UNROLL
       for (int col = 0; col < Cols; ++col) {
-        if (!Cholesky || col <= row) Sum::add(totals[row][col], left, right[col]);
+        if (!Diagonal || col <= row) Sum::add(totals[row][col], left, right[col]);
       }
     }
   };
   for (Index k = 0; k < product.length; k += kLanes) {
     if (k % kPadding == 0) {
       for (Index s = 0; s < ahead.count; ++s) {
-        __builtin_prefetch(ahead.stretches[s] + k / kPadding * kCacheLine, 0, 2);
+        __builtin_prefetch(ahead.segments[s] + k / kPadding * kCacheLine, 0, 2);
       }
     }
-    step(k);
+    add_products(k);
   }
   each_constant<Rows>([&]<int Row>() __attribute__((always_inline)) {
-    Sum::template finish<(Cholesky ? Row + 1 : Cols)>(totals[Row], product, i + Row, j);
+    Sum::template finish<(Diagonal ? Row + 1 : Cols)>(totals[Row], product, i + Row, j);
   });
 }
 
-/// Deals the lookahead out evenly over the products, so that memory stays busy throughout.
-class LookaheadDealer {
+/// Spreads the prefetches evenly over the tiles, so that memory stays busy throughout.
+class PrefetchSchedule {
  public:
-  explicit LookaheadDealer(const Product& product)
+  explicit PrefetchSchedule(const Product& product)
       : left_(product.ahead),
         total_(product.ahead.count),
         pairs_(product.triangle ? product.a.count * (product.a.count + 1) / 2
                                 : product.a.count * product.b.count) {}
 
-  Lookahead deal(Index pairs) {
-    Lookahead fraction{left_.stretches, 0};
-    for (credit_ += pairs * total_; credit_ > 0 && fraction.count < left_.count;
-         credit_ -= pairs_) {
-      ++fraction.count;
+  Lookahead next(Index pairs) {
+    Lookahead batch{left_.segments, 0};
+    for (credit_ += pairs * total_; credit_ > 0 && batch.count < left_.count; credit_ -= pairs_) {
+      ++batch.count;
     }
-    left_ = {left_.stretches + fraction.count, left_.count - fraction.count};
-    return fraction;
+    left_ = {left_.segments + batch.count, left_.count - batch.count};
+    return batch;
   }
 
  private:
@@ -139,7 +138,7 @@ void multiply_tiles(const Product& product) {
   constexpr Index kBandCells = 48 * 1024;
   constexpr Index kUnit = Index{Sum::kRows} * Sum::kCols;
   const Index band = (kBandCells / (product.length + 1) / kUnit + 1) * kUnit;
-  LookaheadDealer dealer(product);
+  PrefetchSchedule schedule(product);
   for (Index first = 0; first < product.b.count; first += band) {
     const Index last = lesser(first + band, product.b.count);
     for (Index i = product.triangle ? first : 0; i < product.a.count; i += Sum::kRows) {
@@ -147,11 +146,11 @@ void multiply_tiles(const Product& product) {
         const Index end = product.triangle ? lesser(i, last) : last;
         for (Index j = first; j < end; j += Sum::kCols) {
           with_constant<Sum::kCols>(lesser(Sum::kCols, end - j), [&]<int Cols>() {
-            tile<Sum, Rows, Cols, false>(product, i, j, dealer.deal(Index{Rows} * Cols));
+            tile<Sum, Rows, Cols, false>(product, i, j, schedule.next(Index{Rows} * Cols));
           });
         }
         if (product.triangle && i < last) {
-          tile<Sum, Rows, Rows, true>(product, i, i, dealer.deal(Rows * (Rows + 1) / 2));
+          tile<Sum, Rows, Rows, true>(product, i, i, schedule.next(Rows * (Rows + 1) / 2));
         }
       });
     }
@@ -160,7 +159,7 @@ void multiply_tiles(const Product& product) {
 
 inline void multiply(const Product& product) {
   if (product.out.low == nullptr) {
-    multiply_tiles<PlainSum>(product);
+    multiply_tiles<DoubleSum>(product);
   } else if (product.a.low == nullptr) {
     multiply_tiles<ExtendedSum<false>>(product);
   } else {

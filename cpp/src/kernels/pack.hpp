@@ -1,4 +1,4 @@
-// Preparing vectors for a product: widening, shifting and weighting them.
+// Preparing vectors for a product: converting, shifting and weighting them.
 #pragma once
 
 #include <type_traits>
@@ -8,9 +8,9 @@
 namespace gramfit::detail {
 namespace {
 
-/// With so few vectors the products are too brief to hide the fetching of the next rows, so packing
-/// shares in it, this many cells ahead.
-constexpr Index kThin = 16;
+/// With so few vectors, the products are too brief to hide the latency of reading the next rows, so
+/// packing prefetches too, `kCellsAhead` cells ahead.
+constexpr Index kFewVectors = 16;
 constexpr Index kCellsAhead = 1024;
 
 /// A byte that is true unless it is zero.
@@ -19,7 +19,8 @@ enum class Flag : std::uint8_t {};
 template <class T>
 constexpr bool kIsLong = std::is_integral_v<T> && sizeof(T) == 8;
 
-/// Takes an offset from the sum of a 64-bit integer's halves, keeping what that sum rounds away.
+/// (upper + lower) - offset, for the halves of a 64-bit integer, with the sum's rounding error
+/// kept.
 template <class Number>
 GRAMFIT_INLINE Number shift_halves(Number upper, Number lower, Number offset) {
   const Number rounded = upper + lower;
@@ -43,49 +44,49 @@ GRAMFIT_INLINE Vec load_shifted(const T* from, Vec offset) {
   if constexpr (std::is_same_v<T, Flag>) {
     return keep(load(reinterpret_cast<const std::uint8_t*>(from)) != 0, splat(1)) - offset;
   } else if constexpr (kIsLong<T>) {
-    // Each half becomes the mantissa of a power of two, since few CPUs convert these in vectors.
-    // A signed upper half is first raised by 2^31, so that it is not negative.
+    // Few CPUs convert 64-bit integers in SIMD, so each half becomes the mantissa of a power of
+    // two. A signed upper half is first biased by 2^31, so that it is not negative.
     constexpr std::int64_t kHalf = 0xFFFF'FFFF;
-    constexpr std::int64_t kRaise = std::is_signed_v<T> ? 0x8000'0000 : 0;
+    constexpr std::int64_t kBias = std::is_signed_v<T> ? 0x8000'0000 : 0;
     Bits cells;
     std::memcpy(&cells, from, sizeof cells);
-    const Vec upper = from_bits((((cells >> 32) & kHalf) ^ kRaise) | bits_of(splat(0x1p84)));
+    const Vec upper = from_bits((((cells >> 32) & kHalf) ^ kBias) | bits_of(splat(0x1p84)));
     const Vec lower = from_bits((cells & kHalf) | bits_of(splat(0x1p52)));
-    return shift_halves<Vec>(upper - (0x1p84 + 0x1p32 * kRaise), lower - 0x1p52, offset);
+    return shift_halves<Vec>(upper - (0x1p84 + 0x1p32 * kBias), lower - 0x1p52, offset);
   } else {
     return load(from) - offset;
   }
 }
 
-/// Packs adjacent vectors by transposing squares of cells, and returns the number of steps done.
+/// Packs interleaved vectors by transposing square blocks. Returns the number of elements done.
 template <class T>
 Index pack_transposed(const Source& source, const double* shift, double* out, Index stride) {
   const Index vectors = source.vectors;
   const Index pitch = source.element_stride;
-  // With fewer vectors than lanes a load runs into the following steps, so the last are left out.
-  const Index spare = vectors < kLanes ? (kLanes - vectors + pitch - 1) / pitch : 0;
-  const Index steps = source.length > spare ? (source.length - spare) / kLanes * kLanes : 0;
+  // With fewer vectors than lanes, a load runs on into later elements, so the tail is left out.
+  const Index tail = vectors < kLanes ? (kLanes - vectors + pitch - 1) / pitch : 0;
+  const Index done = source.length > tail ? (source.length - tail) / kLanes * kLanes : 0;
   const Index width = lesser(vectors, kLanes);
   for (Index next = 0; next < vectors; next += kLanes) {
     const Index first = lesser(next, vectors - width);
     const Vec offset = shift != nullptr ? load_first(shift + first, width) : Vec{};
     const T* from = static_cast<const T*>(source.data) + first;
-    const Index fetched = next == 0 && pitch <= kThin ? kLanes * pitch : 0;
-    for (Index k = 0; k < steps; k += kLanes) {
-      for (Index cell = 0; cell < fetched; cell += kCacheLine / Index{sizeof(T)}) {
-        fetch(from + k * pitch + cell, kCellsAhead + pitch * source.length);
+    const Index prefetched = next == 0 && pitch <= kFewVectors ? kLanes * pitch : 0;
+    for (Index k = 0; k < done; k += kLanes) {
+      for (Index cell = 0; cell < prefetched; cell += kCacheLine / Index{sizeof(T)}) {
+        prefetch(from + k * pitch + cell, kCellsAhead + pitch * source.length);
       }
-      Vec square[kLanes];
+      Vec block[kLanes];
       GRAMFIT_UNROLL
-      for (int i = 0; i < kLanes; ++i) square[i] = load_shifted(from + (k + i) * pitch, offset);
-      transpose(square);
+      for (int i = 0; i < kLanes; ++i) block[i] = load_shifted(from + (k + i) * pitch, offset);
+      transpose(block);
       GRAMFIT_UNROLL
       for (int i = 0; i < kLanes; ++i) {
-        if (i < width) store(out + (first + i) * stride + k, square[i]);
+        if (i < width) store(out + (first + i) * stride + k, block[i]);
       }
     }
   }
-  return steps;
+  return done;
 }
 
 template <class T>
@@ -103,7 +104,7 @@ void pack_cells(const Source source, const double* shift, double* out, Index str
     Index k = done;
     if (pitch == 1) {
       for (; k + kLanes <= length; k += kLanes) {
-        if (source.vectors <= kThin) fetch(from + k, kCellsAhead);
+        if (source.vectors <= kFewVectors) prefetch(from + k, kCellsAhead);
         store(to + k, load_shifted(from + k, splat(offset)));
       }
     }
@@ -153,13 +154,13 @@ inline WeightTotals take_roots(double* weights, double* low, Index length) {
       store(low + k, keep(counts, ((weight - square.high) - square.low) / (root + root)));
     }
   }
-  WeightTotals weight_totals{0, 0};
+  WeightTotals totals{0, 0};
   for (int lane = 0; lane < kLanes; ++lane) {
-    weight_totals.positive += positive[lane];
-    weight_totals.log_sum += 2 * (static_cast<double>(exponents[lane]) * 0.6931471805599453 +
-                                  __builtin_log(mantissas[lane]));
+    totals.positive += positive[lane];
+    totals.log_sum += 2 * (static_cast<double>(exponents[lane]) * 0.6931471805599453 +
+                           __builtin_log(mantissas[lane]));
   }
-  return weight_totals;
+  return totals;
 }
 
 template <bool Extended>

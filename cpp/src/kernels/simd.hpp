@@ -1,4 +1,4 @@
-// Vectors of the target's width. Everything has internal linkage, so targets never mix.
+// SIMD registers of the target's width. Everything has internal linkage, so targets never mix.
 #pragma once
 
 #include <cstring>
@@ -33,12 +33,12 @@ constexpr int kRegisters = 16;
 #endif
 
 template <class T, int N>
-struct VectorOf {
+struct SimdOf {
   // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias
   typedef T Type __attribute__((vector_size(N * sizeof(T))));
 };
-using Vec = VectorOf<double, kLanes>::Type;
-using Bits = VectorOf<std::int64_t, kLanes>::Type;
+using Vec = SimdOf<double, kLanes>::Type;
+using Bits = SimdOf<std::int64_t, kLanes>::Type;
 using LaneIndices = std::make_integer_sequence<int, kLanes>;
 
 constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
@@ -47,12 +47,12 @@ GRAMFIT_INLINE Vec splat(double value) { return value - Vec{}; }
 
 template <class T>
 GRAMFIT_INLINE Vec load(const T* from) {
-  typename VectorOf<T, kLanes>::Type raw;
+  typename SimdOf<T, kLanes>::Type raw;
   std::memcpy(&raw, from, sizeof raw);
   return __builtin_convertvector(raw, Vec);
 }
 
-// GCC 12 would widen floats half a vector at a time.
+// GCC 12 would widen floats half a register at a time.
 #if defined(__AVX512F__)
 GRAMFIT_INLINE Vec load(const float* from) {
   return _mm512_maskz_cvtps_pd(0xFF, _mm256_loadu_ps(from));
@@ -65,9 +65,9 @@ GRAMFIT_INLINE void store(double* to, Vec value) { std::memcpy(to, &value, sizeo
 
 constexpr Index kCacheLine = 64;
 
-/// Starts to fetch memory some way past a cell. The address may lie outside the matrix.
+/// Prefetches memory `distance` cells ahead. The address may lie outside the matrix.
 template <class T>
-GRAMFIT_INLINE void fetch(const T* cell, Index distance) {
+GRAMFIT_INLINE void prefetch(const T* cell, Index distance) {
   const auto address = reinterpret_cast<std::uintptr_t>(cell) + distance * sizeof(T);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic would be undefined there
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
@@ -97,9 +97,9 @@ GRAMFIT_INLINE void store_first(double* to, Vec value, Index count) {
 #endif
 }
 
-/// Calls `body(k, count)` on each vector of a length; only the last count is below `kLanes`.
+/// Calls `body(k, count)` on [0, length), a register at a time. Only the last may be partial.
 template <class Body>
-GRAMFIT_INLINE void each_vector(Index length, const Body& body) {
+GRAMFIT_INLINE void each_register(Index length, const Body& body) {
   Index k = 0;
   for (; k + kLanes <= length; k += kLanes) body(k, kLanes);
   if (k < length) body(k, length - k);
@@ -140,7 +140,7 @@ GRAMFIT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 #endif
 }
 
-// Swapping runs of `Run` lanes between two vectors is one stage of a transpose or of a sum.
+// Swapping runs of `Run` lanes between two registers is one stage of a transpose or of a sum.
 template <int Run, int... Lane>
 GRAMFIT_INLINE Vec even_runs(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
   return __builtin_shufflevector(a, b, ((Lane & Run) != 0 ? kLanes + Lane - Run : Lane)...);
@@ -173,12 +173,14 @@ GRAMFIT_INLINE Vec fold(Vec a, Vec b) {
 // Double-double arithmetic, lane by lane.
 using Wide = Pair<Vec>;
 
+/// Knuth's TwoSum.
 GRAMFIT_INLINE Wide exact_sum(Vec a, Vec b) {
   const Vec sum = a + b;
   const Vec part = sum - a;
   return {sum, (a - (sum - part)) + (b - part)};
 }
 
+/// TwoProduct: by FMA, or else by Dekker's method.
 GRAMFIT_INLINE Wide exact_product(Vec a, Vec b) {
   const Vec product = a * b;
   if constexpr (kFused) return {product, multiply_add(a, b, -product)};
@@ -233,8 +235,8 @@ GRAMFIT_INLINE void add_lane_sums(const Vec* values, double* out) {
     add_lane_sums<kLanes>(values, out);
     add_lane_sums<N - kLanes>(values + kLanes, out + kLanes);
   } else if constexpr (const Vec sums = lane_sums<N>(values); N == 2 || N == 4) {
-    typename VectorOf<double, N>::Type part;
-    typename VectorOf<double, N>::Type total;
+    typename SimdOf<double, N>::Type part;
+    typename SimdOf<double, N>::Type total;
     std::memcpy(&part, &sums, sizeof part);
     std::memcpy(&total, out, sizeof total);
     total += part;

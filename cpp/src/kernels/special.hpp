@@ -6,7 +6,7 @@
 namespace gramfit::detail {
 namespace {
 
-/// What rounding takes from the product a b.
+/// The rounding error of the product a b.
 GRAMFIT_INLINE double product_error(double a, double b) {
   return kFused ? __builtin_fma(a, b, -(a * b)) : exact_product(splat(a), splat(b)).low[0];
 }
@@ -32,7 +32,7 @@ inline void add_sparse_outer(Pair<double>* triangle, double weight, const Sparse
 
 inline void bidiagonal_norms(const Vectors& vectors, Index length, const double* below,
                              const double* factors, double* out) {
-  // Each lane is one chain of dependent operations, so several vectors go side by side.
+  // Each lane is one dependency chain, so several registers are interleaved to hide its latency.
   constexpr int kChains = kRegisters / 4;
   for (Index first = 0; first < length; first += Index{kChains} * kLanes) {
     Vec unknowns[kChains] = {};

@@ -1,4 +1,4 @@
-// Dot products and scaled sums of single vectors of any length, in double and double-double.
+// Dot product and axpy for vectors of any length, in double and double-double.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -17,14 +17,14 @@ GRAMFIT_INLINE double dot(const double* a, const double* b, Index length) {
     }
   }
   Vec sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  each_vector(length - done, [&](Index k, Index count) {
+  each_register(length - done, [&](Index k, Index count) {
     sum = multiply_add(load_first(a + done + k, count), load_first(b + done + k, count), sum);
   });
   return lane_sums<1>(&sum)[0];
 }
 
 GRAMFIT_INLINE void add_scaled(double* out, double factor, const double* a, Index length) {
-  each_vector(length, [&](Index k, Index count) {
+  each_register(length, [&](Index k, Index count) {
     const Vec sum =
         multiply_add(splat(factor), load_first(a + k, count), load_first(out + k, count));
     store_first(out + k, sum, count);
@@ -38,7 +38,7 @@ GRAMFIT_INLINE Wide load_wide(Pair<const double*> from, Index k, Index count) {
 
 inline Pair<double> dot_extended(Pair<const double*> a, Pair<const double*> b, Index length) {
   Wide sum{};
-  each_vector(length, [&](Index k, Index count) {
+  each_register(length, [&](Index k, Index count) {
     sum = plus(sum, times(load_wide(a, k, count), load_wide(b, k, count)));
   });
   const Wide total = plus(lane_sums<1>(&sum), Wide{});
@@ -48,7 +48,7 @@ inline Pair<double> dot_extended(Pair<const double*> a, Pair<const double*> b, I
 inline void add_scaled_extended(Pair<double*> out, Pair<double> factor, Pair<const double*> a,
                                 Index length) {
   const Wide scale{splat(factor.high), splat(factor.low)};
-  each_vector(length, [&](Index k, Index count) {
+  each_register(length, [&](Index k, Index count) {
     const Wide sum =
         plus(load_wide({out.high, out.low}, k, count), times(scale, load_wide(a, k, count)));
     store_first(out.high + k, sum.high, count);

@@ -14,15 +14,15 @@ constexpr Index kRowsPerTask = 96;
 
 using Block = std::array<double, kBlock * kBlock>;
 
-/// Factors the block on the diagonal, less `overlap`, and writes its factor's inverse.
-bool factor_block(Cholesky& matrix, Range block, const Block& overlap, double least_pivot,
+/// Factors a diagonal block minus `update`, and writes the inverse of its factor.
+bool factor_block(Cholesky& matrix, Range block, const Block& update, double least_pivot,
                   Block& inverse) {
   inverse.fill(0);
   for (Index i = 0; i < block.size(); ++i) {
     double* row = matrix.row(block.begin + i) + block.begin;
     for (Index j = 0; j <= i; ++j) {
       const double* above = matrix.row(block.begin + j) + block.begin;
-      double rest = row[j] - overlap[i * kBlock + j];
+      double rest = row[j] - update[i * kBlock + j];
       for (Index k = 0; k < j; ++k) rest -= row[k] * above[k];
       if (j == i && !(rest > least_pivot)) return false;
       row[j] = j < i ? rest * inverse[j * kBlock + j] : std::sqrt(rest);
@@ -41,23 +41,23 @@ struct Rotation {
   double sine;
 };
 
-/// Moves rows `first + 1` onwards up by one, rotating away their cell in column `gap`. Each row is
-/// one long chain of dependent operations, so N go side by side.
+/// Moves N rows from `first + 1` up by one, and zeroes their column `removed` by Givens rotations.
+/// Each row is one long dependency chain, so the N are interleaved.
 template <Index N>
-void close_gap(Cholesky& factor, Index first, Index gap, std::vector<Rotation>& rotations) {
+void shift_rows(Cholesky& factor, Index first, Index removed, std::vector<Rotation>& rotations) {
   std::array<double, N> carried{};
   std::array<double*, N + 1> rows{factor.row(first)};
   for (Index i = 0; i < N; ++i) {
     rows[i + 1] = factor.row(first + i + 1);
-    carried[i] = rows[i + 1][gap];
-    std::copy_n(rows[i + 1], gap, rows[i]);
+    carried[i] = rows[i + 1][removed];
+    std::copy_n(rows[i + 1], removed, rows[i]);
   }
   const auto rotate = [&](Index i, Index j, Rotation by) {
     const double next = rows[i + 1][j + 1];
     rows[i][j] = by.cosine * carried[i] + by.sine * next;
     carried[i] = by.cosine * next - by.sine * carried[i];
   };
-  for (Index j = gap; j < first; ++j) {
+  for (Index j = removed; j < first; ++j) {
     const Rotation by = rotations[j];
     for (Index i = 0; i < N; ++i) rotate(i, j, by);
   }
@@ -89,21 +89,22 @@ bool Cholesky::append(const double* cells, double least_pivot) {
 }
 
 void Cholesky::remove(Index index) {
-  constexpr Index kTogether = 4;
+  constexpr Index kInterleaved = 4;
   std::vector<Rotation> rotations(--size_);
   Index i = index;
-  for (; i + kTogether <= size_; i += kTogether) close_gap<kTogether>(*this, i, index, rotations);
-  for (; i < size_; ++i) close_gap<1>(*this, i, index, rotations);
+  for (; i + kInterleaved <= size_; i += kInterleaved)
+    shift_rows<kInterleaved>(*this, i, index, rotations);
+  for (; i < size_; ++i) shift_rows<1>(*this, i, index, rotations);
 }
 
 bool Cholesky::factor(double least_pivot, ThreadPool& pool) {
   for (Index b = 0; b * kBlock < size_; ++b) {
     const Range block = piece(b, kBlock, size_);
     const Vectors pivots{row(block.begin), stride_, block.size()};
-    Block overlap{};
-    kernels().multiply({pivots, pivots, block.begin, {overlap.data(), kBlock, kBlock}, true});
+    Block update{};
+    kernels().multiply({pivots, pivots, block.begin, {update.data(), kBlock, kBlock}, true});
     Block inverse;
-    if (!factor_block(*this, block, overlap, least_pivot, inverse)) return false;
+    if (!factor_block(*this, block, update, least_pivot, inverse)) return false;
 
     const Index below = size_ - block.end;
     if (below == 0) break;

@@ -12,7 +12,7 @@ namespace {
 
 Index panel_length(Index vectors) { return vectors <= 8 || vectors > 400 ? 512 : 256; }
 
-/// The sums of one task, in rows as long as the shared vectors and one more.
+/// The sums of one task, in rows of length `shared + 1`.
 struct Partial {
   Array high;
   Array low;
@@ -41,7 +41,7 @@ class Worker {
       const Index last = std::min(first + length_, steps.end);
       source_.fill({first, last}, panel);
       ahead_.clear();
-      if (source_.locate && source_.vectors > 4) {  // packing alone fetches fewer
+      if (source_.locate && source_.vectors > 4) {  // for fewer, `pack` prefetches
         source_.locate({last, std::min(last + length_, steps.end)}, length_ * 8, ahead_);
       }
       multiply(panel, padded(last - first), out, pool);
@@ -70,8 +70,8 @@ class Worker {
       job.ahead = std::exchange(ahead, {});
       kernels().multiply(job);
     };
-    // The first later vector fits into the triangle, which is all that one target needs. A very
-    // large triangle goes in bands, to answer an interrupt in between.
+    // The first vector after the shared ones joins their triangle, so one target needs no other
+    // product. A very large triangle is done in bands, with a check for interrupts after each.
     constexpr Index kBand = 1536;
     const Index shared = source_.shared;
     const Index corner = std::min(shared + 1, source_.vectors);
@@ -95,7 +95,7 @@ class Worker {
 };
 
 /// Moves a task's sums into the total, and leaves them zero.
-void absorb(Gram& total, Partial& sums, Index vectors) {
+void merge_into(Gram& total, Partial& sums, Index vectors) {
   const Index shared = total.shared.size;
   const Index pitch = vector_stride(shared + 1);
   for (Index i = 0; i < vectors; ++i) {
@@ -113,7 +113,7 @@ void absorb(Gram& total, Partial& sums, Index vectors) {
 }
 
 /// Tasks are long enough to outweigh a thread's start and the merge of their sums, and short enough
-/// that plain sums stay accurate. Their number is a power of two, to share out evenly.
+/// that sums in double stay accurate. Their number is a power of two, to balance the load.
 Index elements_per_task(const VectorSource& source, Precision precision) {
   constexpr Index kLeastWork = 12'000'000;
   const Index panel = panel_length(source.vectors);
@@ -142,24 +142,24 @@ Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
   const Index tasks = ceil_div(source.steps.size(), length);
   const Index threads = pool.workers(tasks);
 
-  // MomentsData join the total in task order, whichever thread made them. Small sums get spare
-  // slots, so that a slow thread does not hold up the others.
+  // Partial sums are merged in task order, whichever thread made them. Small ones get spare slots,
+  // so that a slow thread does not hold up the others.
   const Index slots = threads > 1 && source.vectors < 256 ? 4 * threads : threads;
   std::vector<Partial> partials(slots);
   std::vector<std::optional<Worker>> workers(threads);
-  std::atomic<Index> absorbed = 0;
+  std::atomic<Index> merged = 0;
   std::mutex mutex;
   pool.run(tasks, [&](Index task, int thread) {
     auto& slot = workers[thread];
     Worker& worker = slot ? *slot : slot.emplace(source, precision);
-    pool.wait_until([&] { return task < absorbed + slots; });
-    const Range own = piece(task, length, source.steps.size());
+    pool.wait_until([&] { return task < merged + slots; });
+    const Range range = piece(task, length, source.steps.size());
     Partial& sums = partials[task % slots];
-    worker.add({source.steps.begin + own.begin, source.steps.begin + own.end}, sums, pool);
+    worker.add({source.steps.begin + range.begin, source.steps.begin + range.end}, sums, pool);
     const std::scoped_lock lock(mutex);
     sums.ready = true;
-    for (; partials[absorbed % slots].ready; ++absorbed) {
-      absorb(total, partials[absorbed % slots], source.vectors);
+    for (; partials[merged % slots].ready; ++merged) {
+      merge_into(total, partials[merged % slots], source.vectors);
     }
   });
   return total;

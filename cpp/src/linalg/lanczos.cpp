@@ -7,31 +7,31 @@
 namespace gramfit::detail {
 
 double largest_eigenvalue(Index size, const std::function<Array(const Array&)>& multiply) {
-  constexpr Index kMostSteps = 200;
+  constexpr Index kMaxIterations = 200;
   using Vector = Eigen::Map<Eigen::VectorXd>;
   Array cells(size);
   for (Index i = 0; i < size; ++i) cells[i] = std::sin(static_cast<double>(i + 1));
   Vector basis(cells.data(), size);
   basis.normalize();
-  Eigen::VectorXd earlier = Eigen::VectorXd::Zero(size);
-  Eigen::VectorXd diagonal(kMostSteps);
-  Eigen::VectorXd beside(kMostSteps);
+  Eigen::VectorXd previous = Eigen::VectorXd::Zero(size);
+  Eigen::VectorXd diagonal(kMaxIterations);
+  Eigen::VectorXd subdiagonal(kMaxIterations);
   Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
   double largest = 0;
-  for (Index k = 0; k < kMostSteps; ++k) {
+  for (Index k = 0; k < kMaxIterations; ++k) {
     Array product = multiply(cells);
-    Vector rest(product.data(), size);
-    diagonal[k] = rest.dot(basis);
-    rest -= diagonal[k] * basis + earlier;
-    beside[k] = rest.stableNorm();
+    Vector residual(product.data(), size);
+    diagonal[k] = residual.dot(basis);
+    residual -= diagonal[k] * basis + previous;
+    subdiagonal[k] = residual.stableNorm();
     const double scale = diagonal.head(k + 1).maxCoeff();
     if (!(scale > 0)) break;
-    solver.computeFromTridiagonal(diagonal.head(k + 1) / scale, beside.head(k) / scale,
+    solver.computeFromTridiagonal(diagonal.head(k + 1) / scale, subdiagonal.head(k) / scale,
                                   Eigen::EigenvaluesOnly);
     const double before = std::exchange(largest, scale * solver.eigenvalues()[k]);
-    if (largest - before < 1e-12 * largest || beside[k] < 1e-12 * largest) break;
-    earlier = beside[k] * basis;
-    basis = rest / beside[k];
+    if (largest - before < 1e-12 * largest || subdiagonal[k] < 1e-12 * largest) break;
+    previous = subdiagonal[k] * basis;
+    basis = residual / subdiagonal[k];
   }
   return largest;
 }

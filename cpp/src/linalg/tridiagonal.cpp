@@ -15,9 +15,9 @@ void Bidiagonal::solve(double* x) const {
 }
 
 Tridiagonal::Tridiagonal(Cholesky matrix, ThreadPool& pool)
-    : cells_(std::move(matrix)), beside_(cells_.size()) {
-  const Kernels& with = kernels();
-  Array image(cells_.size());
+    : cells_(std::move(matrix)), subdiagonal_(cells_.size()) {
+  const Kernels& kernel = kernels();
+  Array product(cells_.size());
   for (Index i = cells_.size() - 1; i > 0; --i) {
     pool.poll();
     double* v = cells_.row(i);
@@ -25,33 +25,33 @@ Tridiagonal::Tridiagonal(Cholesky matrix, ThreadPool& pool)
     for (Index j = 0; j < i; ++j) largest = std::max(largest, std::abs(v[j]));
     if (largest == 0) continue;
     for (Index j = 0; j < i; ++j) v[j] /= largest;
-    const double length = std::copysign(std::sqrt(with.dot(v, v, i)), v[i - 1]);
-    beside_[i] = -length * largest;
+    const double length = std::copysign(std::sqrt(kernel.dot(v, v, i)), v[i - 1]);
+    subdiagonal_[i] = -length * largest;
     v[i - 1] += length;
     const double scale = 1 / std::sqrt(length * v[i - 1]);
     for (Index j = 0; j < i; ++j) v[j] *= scale;
 
     for (Index j = 0; j < i; ++j) {
-      image[j] = with.dot(cells_.row(j), v, j + 1);
-      with.add_scaled(image.data(), v[j], cells_.row(j), j);
+      product[j] = kernel.dot(cells_.row(j), v, j + 1);
+      kernel.add_scaled(product.data(), v[j], cells_.row(j), j);
     }
-    with.add_scaled(image.data(), -with.dot(v, image.data(), i) / 2, v, i);
+    kernel.add_scaled(product.data(), -kernel.dot(v, product.data(), i) / 2, v, i);
     for (Index j = i - 1; j >= 0; --j) {
-      with.add_scaled(cells_.row(j), -v[j], image.data(), j + 1);
-      with.add_scaled(cells_.row(j), -image[j], v, j + 1);
+      kernel.add_scaled(cells_.row(j), -v[j], product.data(), j + 1);
+      kernel.add_scaled(cells_.row(j), -product[j], v, j + 1);
     }
   }
 }
 
 void Tridiagonal::rotate(const MutableVectors& vectors, ThreadPool& pool) const {
-  const Kernels& with = kernels();
+  const Kernels& kernel = kernels();
   pool.split(vectors.count, std::max<Index>(16, 1'000'000 / (cells_.size() * cells_.size())),
-             [&](Range some) {
+             [&](Range range) {
                for (Index i = cells_.size() - 1; i > 0; --i) {
-                 for (Index l = some.begin; l < some.end; ++l) {
+                 for (Index l = range.begin; l < range.end; ++l) {
                    double* x = vectors.high + l * vectors.stride;
-                   const double overlap = with.dot(x, cells_.row(i), i);
-                   if (overlap != 0) with.add_scaled(x, -overlap, cells_.row(i), i);
+                   const double projection = kernel.dot(x, cells_.row(i), i);
+                   if (projection != 0) kernel.add_scaled(x, -projection, cells_.row(i), i);
                  }
                }
              });
@@ -60,8 +60,8 @@ void Tridiagonal::rotate(const MutableVectors& vectors, ThreadPool& pool) const 
 Bidiagonal Tridiagonal::factor(double a, double b) const {
   Bidiagonal result{Array(cells_.size()), Array(cells_.size())};
   for (Index k = 0; k < cells_.size(); ++k) {
-    if (k > 0) result.below[k] = b * beside_[k] * result.inverse[k - 1];
-    result.inverse[k] = 1 / (a + b * cells_.row(k)[k] - result.below[k] * (b * beside_[k]));
+    if (k > 0) result.below[k] = b * subdiagonal_[k] * result.inverse[k - 1];
+    result.inverse[k] = 1 / (a + b * cells_.row(k)[k] - result.below[k] * (b * subdiagonal_[k]));
   }
   return result;
 }

@@ -30,7 +30,7 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
   panel.weight_totals.positive += weight_totals.positive;
   panel.weight_totals.log_sum += weight_totals.log_sum;
 
-  // Extended precision shifts afterwards, to keep what the subtraction rounds away.
+  // Double-double shifts afterwards, to keep the rounding error of the subtraction.
   data.x().read_columns(rows, {0, p}, extended ? nullptr : shift, cells.high, cells.stride);
   data.y().read_columns(rows, {0, k}, extended ? nullptr : shift + p, cells.high + p * cells.stride,
                         cells.stride);
@@ -50,21 +50,21 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
 }
 
 auto locator(const Dataset& data) {
-  return [&data](Range rows, Index bytes, std::vector<const char*>& stretches) {
+  return [&data](Range rows, Index bytes, std::vector<const char*>& segments) {
     for (const Matrix* matrix : {data.weights(), &data.x(), &data.y()}) {
-      if (matrix != nullptr) matrix->locate(rows, {0, matrix->cols()}, bytes, stretches);
+      if (matrix != nullptr) matrix->locate(rows, {0, matrix->cols()}, bytes, segments);
     }
   };
 }
 
-/// Products about a shift, and the sums of the shifted columns.
-struct Shifted {
-  Shifted(const Dataset& data, Range rows, const std::vector<double>& shift, Precision precision,
-          ThreadPool& pool)
+/// Cross-products about a shift, and the sums of the shifted columns.
+struct ShiftedMoments {
+  ShiftedMoments(const Dataset& data, Range rows, const std::vector<double>& shift,
+                 Precision precision, ThreadPool& pool)
       : sums(data.features(), data.targets()), totals(std::ssize(shift)) {
     const Index p = data.features();
-    const auto fill = [&](Range steps, Panel& panel) {
-      pack_rows(data, shift.data(), steps, panel);
+    const auto fill = [&](Range block, Panel& panel) {
+      pack_rows(data, shift.data(), block, panel);
     };
     const Gram products =
         suits_sparse_gram(data)
@@ -94,7 +94,7 @@ struct Shifted {
     return column < p ? sums.xx(column, column).high : sums.yy.high[column - p];
   }
 
-  /// Whether centring would cancel all but one part in `ratio` of some column's squares.
+  /// Whether centring would shrink some column's sum of squares by more than a factor of `ratio`.
   [[nodiscard]] bool cancels(double ratio) const {
     for (Index j = 0; j < totals.size(); ++j) {
       const double centred = squares(j) - totals.high[j] * (totals.high[j] / sums.weight.high);
@@ -103,8 +103,8 @@ struct Shifted {
     return false;
   }
 
-  /// The columns that are one integer throughout, which their shift could not equal.
-  [[nodiscard]] std::vector<Index> missed_constants() const {
+  /// The constant integer columns whose value no double, and so no shift, can equal.
+  [[nodiscard]] std::vector<Index> inexact_constants() const {
     std::vector<Index> columns;
     for (Index j = 0; j < totals.size(); ++j) {
       if (!is_coarse(sums.mean.high[j])) continue;
@@ -131,8 +131,8 @@ struct Shifted {
   ExtendedVector totals;
 };
 
-void check_magnitudes(const Dataset& data, const Shifted& pass, const std::vector<double>& spreads,
-                      ThreadPool& pool) {
+void check_magnitudes(const Dataset& data, const ShiftedMoments& pass,
+                      const std::vector<double>& spreads, ThreadPool& pool) {
   const MomentsData& sums = pass.sums;
   for (Index j = 0; j < pass.totals.size(); ++j) {
     const double shift = sums.mean.high[j];
@@ -150,9 +150,9 @@ void check_magnitudes(const Dataset& data, const Shifted& pass, const std::vecto
   }
 }
 
-/// Extended precision is twice as fast when shifting rounds nothing away. That holds for a shift
-/// within a factor of two of every value, and for none at all, which suits a column whose spread is
-/// like its size.
+/// Double-double is twice as fast when the shift is exact. That holds for a shift within a factor
+/// of two of every value (Sterbenz's lemma), and for zero, which suits a column whose spread
+/// exceeds its median.
 void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shift) {
   for (Index j = 0; j < std::ssize(shift); ++j) {
     if (sample.spreads[j] > std::abs(shift[j])) shift[j] = 0;
@@ -178,15 +178,15 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
   std::vector<double> shift = sample.medians;
   if (precision == Precision::extended) prefer_exact_shifts(sample, shift);
   for (bool guessed = true;; guessed = false) {
-    Shifted pass(data, rows, shift, precision, pool);
+    ShiftedMoments pass(data, rows, shift, precision, pool);
     check_magnitudes(data, pass, sample.spreads, pool);
     if (pass.sums.rows == 0) return std::move(pass.sums);
-    const bool plain = precision == Precision::standard;
-    const bool cancels = pass.cancels(plain ? 32 : 16);
-    if (cancels && plain && !guessed && std::ranges::any_of(shift, is_coarse)) {
+    const bool standard = precision == Precision::standard;
+    const bool cancels = pass.cancels(standard ? 32 : 16);
+    if (cancels && standard && !guessed && std::ranges::any_of(shift, is_coarse)) {
       return accumulate(data, rows, Precision::extended, pool);  // no double is a better shift
     }
-    const std::vector<Index> constants = cancels ? pass.missed_constants() : std::vector<Index>();
+    const std::vector<Index> constants = cancels ? pass.inexact_constants() : std::vector<Index>();
     pass.centre();
     if (!cancels || !guessed) {
       for (const Index j : constants) pass.sums.make_constant(j);
@@ -195,7 +195,7 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
       pass.sums.target_epsilon = epsilon_of(data.y(), means + data.features(), data, rows);
       return std::move(pass.sums);
     }
-    // The sample misled, as very uneven weights can make it. The means are now known.
+    // The sample medians were a poor shift, as under very uneven weights. Repeat about the means.
     for (Index j = 0; j < std::ssize(shift); ++j) {
       const double mean = pass.sums.mean.high[j];
       shift[j] = pass.sums.weight.high * mean * mean > pass.squares(j) ? mean : 0;
@@ -213,12 +213,12 @@ std::vector<double> residual_squares(const Dataset& data, Range rows, const Mome
     std::ranges::transform(coefs[t].high, &negated[t * p], std::negate{});
   }
   // The vectors are [1, r], each times the square root of the weights.
-  const auto fill = [&](Range steps, Panel& panel) {
+  const auto fill = [&](Range block, Panel& panel) {
     const MutableVectors residuals = panel.slice(1, k);
-    const Index length = padded(steps.size());
-    data.y().read_columns(steps, {0, k}, mean + p, residuals.high, residuals.stride);
-    data.x().multiply(steps, {0, p}, mean, {negated.data(), p, k}, residuals);
-    data.read_weights(steps, panel.vectors.high);
+    const Index length = padded(block.size());
+    data.y().read_columns(block, {0, k}, mean + p, residuals.high, residuals.stride);
+    data.x().multiply(block, {0, p}, mean, {negated.data(), p, k}, residuals);
+    data.read_weights(block, panel.vectors.high);
     if (data.weights() == nullptr) return;
     kernels().take_roots(panel.vectors.high, nullptr, length);
     kernels().transform(residuals, length, {}, {panel.vectors.high, 0, 1}, true);

@@ -1,4 +1,4 @@
-// From rows to sums, in a given precision.
+// The moments of rows, in a given precision.
 #pragma once
 
 #include <span>
@@ -10,10 +10,10 @@
 
 namespace gramfit::detail {
 
-/// In doubles: the memory that the sums of this data, and a solve from them, need.
+/// In doubles: the memory that the moments of this data, and a solve from them, need.
 double accumulation_memory(const Dataset& data, Precision precision, ThreadPool& pool);
 
-/// The sums of a range of rows. Throws `BadValue` for bad cells, and `TooLarge`.
+/// The moments of a range of rows. Throws `BadValue` for bad cells, and `TooLarge`.
 MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool);
 
 /// Each target's `MomentsData::residual_squares`, taken from the rows themselves, which keeps its

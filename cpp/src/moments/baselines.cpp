@@ -18,7 +18,7 @@ using detail::Range;
 /// A smaller fraction of the weight than this is the rounding error of a level that has no rows.
 constexpr double kLeastFraction = 1e-26;
 
-/// Turns the column of zeros just before `others` into one less their sum.
+/// Turns the column of zeros just before `others` into 1 minus their sum.
 void fill_baseline(MomentsData& sums, Range others) {
   const Index place = others.begin - 1;
   const auto negated_sum = [&](const auto& value) {

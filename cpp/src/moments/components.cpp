@@ -32,8 +32,8 @@ bool explains(const MomentsData& sums, Index j, Index count, Index target) {
     yy -= cross[k] / squares * cross[k];
   }
   const double gain = xx > 0 ? xy / xx * xy : 0;
-  const auto freedom = static_cast<double>(std::max<Index>(sums.rows - count - 2, 1));
-  return gain > kChance * kChance * (yy - gain) / freedom && gain > 1e-14 * sums.yy.high[target];
+  const auto dof = static_cast<double>(std::max<Index>(sums.rows - count - 2, 1));
+  return gain > kChance * kChance * (yy - gain) / dof && gain > 1e-14 * sums.yy.high[target];
 }
 
 }  // namespace

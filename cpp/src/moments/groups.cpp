@@ -9,7 +9,7 @@ namespace {
 /// A copy of so many cells stays in cache while it is read.
 constexpr Index kCellsPerCopy = 1 << 19;
 
-/// The cells that a row takes up, where a category takes one.
+/// The number of stored cells in a row. A category takes one.
 Index stored_width(const Dataset& data) {
   if (data.x().sparse() != nullptr) return 1 + data.x().cells() / data.rows() + data.targets();
   Index width = data.targets();

@@ -1,4 +1,4 @@
-// The sums of groups of rows that may lie anywhere in the data, from one reading of it.
+// The moments of groups of rows that may lie anywhere in the data, from one pass over it.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@
 
 namespace gramfit::detail {
 
-/// Gives the sums of a range of rows, in whatever precision the caller needs.
+/// Gives the moments of a range of rows, in whatever precision the caller needs.
 using SumsReader = std::function<MomentsData(const Dataset&, Range)>;
 
-/// How many scattered rows to copy together: enough to outweigh the cost of merging their sums.
+/// How many scattered rows to copy together: enough to outweigh the cost of merging moments.
 Index rows_per_copy(const Dataset& data);
 
 /// `rows` must be in order. One that is listed twice counts twice.

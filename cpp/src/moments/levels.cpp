@@ -45,7 +45,7 @@ struct Split {
   std::vector<Index> features;
 };
 
-/// Fills the rows of the sums that belong to one category, and its products with the rest.
+/// Computes one category's rows of the moments, including its products with the other columns.
 class LevelSums {
  public:
   LevelSums(const Split& split, Index own, const Dataset& rest, const MomentsData& of_rest)
@@ -57,13 +57,14 @@ class LevelSums {
         width_(of_rest.mean.size() + 1),
         table_((own_.levels() + 1) * width_) {}
 
-  /// Leaves the weight that each pair of levels shares in `sums`.
+  /// Also adds to `sums` the total weight of each pair of levels, from this category and an earlier
+  /// one.
   void read(Range rows, MomentsData& sums, ThreadPool& pool) {
-    // Summing in two stages keeps the rounding of a long sum below what a rank test resolves.
-    const Index stage = std::max<Index>(4096, 4 * own_.levels());
-    for (Index first = rows.begin; first < rows.end; first += stage) {
+    // Blocked summation keeps the rounding error of a long sum below the rank tolerance.
+    const Index block_rows = std::max<Index>(4096, 4 * own_.levels());
+    for (Index first = rows.begin; first < rows.end; first += block_rows) {
       pool.poll();
-      table_.add(1.0, read_stage({first, std::min(first + stage, rows.end)}, sums));
+      table_.add(1.0, read_block({first, std::min(first + block_rows, rows.end)}, sums));
     }
   }
 
@@ -102,7 +103,7 @@ class LevelSums {
  private:
   [[nodiscard]] Extended weight(Index level) const { return table_[(level + 1) * width_ - 1]; }
 
-  [[nodiscard]] ExtendedVector read_stage(Range rows, MomentsData& sums) const {
+  [[nodiscard]] ExtendedVector read_block(Range rows, MomentsData& sums) const {
     const Index q = rest_.features();
     const Index stride = padded(q) + padded(rest_.targets() + 1);
     Array high(kPanelRows * stride);

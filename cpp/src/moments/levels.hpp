@@ -1,4 +1,4 @@
-// The sums of data that has categories of many levels.
+// The moments of data that has categories of many levels.
 #pragma once
 
 #include <optional>

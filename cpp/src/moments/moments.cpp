@@ -30,7 +30,7 @@ void require_stored(bool holds, const char* fault) {
   if (!holds) detail::refuse("the stored moments are inconsistent: ", fault);
 }
 
-/// Whether the cross-products could have come from data, as far as pairs of columns can tell.
+/// Whether the cross-products satisfy the Cauchy-Schwarz inequality.
 bool plausible(const MomentsData& sums) {
   const auto bounded = [](Extended cross, Extended a, Extended b) {
     return std::abs(cross.high) <= 1.001 * std::sqrt(a.high) * std::sqrt(b.high) ||
@@ -87,8 +87,8 @@ MomentsData restore(const MomentsRecord& record) {
   return sums;
 }
 
-/// A column can be constant within each of two parts, and differ between them by too little to
-/// square. It must not pass for constant.
+/// A column can be constant within each of two parts, with a difference between them whose square
+/// underflows. It must not be taken for a constant.
 void refuse_underflow(const MomentsData& first, const MomentsData& second,
                       const MomentsData& merged) {
   const Index p = merged.features();

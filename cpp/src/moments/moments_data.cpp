@@ -42,14 +42,14 @@ void MomentsData::merge(const MomentsData& other) {
     *this = other;
     return;
   }
-  ExtendedVector gap = other.mean;
-  gap.add(-1.0, mean);
+  ExtendedVector delta = other.mean;
+  delta.add(-1.0, mean);
   const Extended fraction = other.weight / (weight + other.weight);
   xx.cells.add(1.0, other.xx.cells);
   for (Index t = 0; t < targets(); ++t) xy[t].add(1.0, other.xy[t]);
   yy.add(1.0, other.yy);
-  add_outer(weight * fraction, gap, gap);
-  mean.add(fraction, gap);
+  add_outer(weight * fraction, delta, delta);
+  mean.add(fraction, delta);
   rows += other.rows;
   weight += other.weight;
   log_weight += other.log_weight;
@@ -92,8 +92,8 @@ Extended MomentsData::residual_squares(Index target, const ExtendedVector& coef)
   Extended sum = yy[target];
   for (Index i = 0; i < features(); ++i) {
     if (coef.high[i] == 0) continue;
-    const Extended overlap = dot(xx.row(i), coef.from(0), i) - xy[target][i];
-    sum += coef[i] * (overlap + overlap + xx(i, i) * coef[i]);
+    const Extended cross = dot(xx.row(i), coef.from(0), i) - xy[target][i];
+    sum += coef[i] * (cross + cross + xx(i, i) * coef[i]);
   }
   return sum;
 }

@@ -18,13 +18,13 @@ struct MomentsData {
   /// Adds `factor * left * right'` to the cross-products. Both run over the columns of [X y].
   void add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right);
 
-  /// Clears the rounding error from a column of [X y] that is one integer throughout.
+  /// Clears the rounding error from a constant integer column of [X y].
   void make_constant(Index column);
 
-  /// Adds other rows. Exact to about 32 digits, however far apart the means lie.
+  /// Adds other rows, by the pairwise update of Chan, Golub and LeVeque, in double-double.
   void merge(const MomentsData& other);
 
-  /// The sums of the given features, in that order. An index of -1 is a column of zeros.
+  /// The moments of the given features, in that order. An index of -1 is a column of zeros.
   [[nodiscard]] MomentsData select(std::span<const Index> chosen) const;
 
   /// Cross-products about zero, with means of zero: what a fit without an intercept needs.
@@ -33,7 +33,7 @@ struct MomentsData {
   /// The weighted sum of squared residuals about their mean. Rounding may leave it below zero.
   [[nodiscard]] Extended residual_squares(Index target, const ExtendedVector& coef) const;
 
-  /// The sum of the squared lengths of the columns, each times its coefficient.
+  /// sum(coef[j]^2 xx(j, j)): the scale of the terms that cancel in `residual_squares`.
   [[nodiscard]] double squared_terms(std::span<const double> coef) const;
 
   /// Rows of positive weight, their total weight, and the sum of their weights' logarithms.

@@ -12,7 +12,7 @@ namespace {
 /// Weighted sums over each column, about a shift.
 class ShiftedSums {
  public:
-  /// `vectors` holds the weights, then the weights times the centred first target.
+  /// `operands` holds the weights, then the weights times the centred first target.
   ShiftedSums(const Matrix& matrix, std::span<const double> guess, const Profile& profile,
               const Vectors& operands, ThreadPool& pool)
       : shift_(guess.begin(), guess.end()), sums_(3 * guess.size()), weight_(profile.weight) {
@@ -30,14 +30,14 @@ class ShiftedSums {
   [[nodiscard]] double sum(Index j) const { return sums_[j]; }
   [[nodiscard]] Extended mean(Index j) const {
     const double offset = sum(j) / weight_;
-    return Extended::sum(shift_[j], is_missed_constant(j) ? std::round(offset) : offset);
+    return Extended::sum(shift_[j], is_inexact_constant(j) ? std::round(offset) : offset);
   }
-  [[nodiscard]] double scatter(Index j) const { return is_missed_constant(j) ? 0 : centred(j); }
-  /// Whether a column is one integer throughout, which its shift could not equal.
-  [[nodiscard]] bool is_missed_constant(Index j) const {
+  [[nodiscard]] double scatter(Index j) const { return is_inexact_constant(j) ? 0 : centred(j); }
+  /// Whether a column is a constant integer that no double, and so no shift, can equal.
+  [[nodiscard]] bool is_inexact_constant(Index j) const {
     return is_coarse(shift_[j]) && centred(j) < 1e-13 * squares(j);
   }
-  /// About `centre`, given the sum of the second vector.
+  /// The product of column j minus `centre` with the second operand, whose sum is `total`.
   [[nodiscard]] double cross(Index j, Extended centre, double total) const {
     return sums_[shift_.size() + j] + ((shift_[j] - centre.high) - centre.low) * total;
   }
@@ -87,7 +87,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, ThreadPool& pool)
       data.refuse_bad_cells(pool);
       data.refuse_magnitude(column, true);
     }
-    if (scatter < kSmallestSquare && !sums.is_missed_constant(j) &&
+    if (scatter < kSmallestSquare && !sums.is_inexact_constant(j) &&
         (scatter > 0 || sums.sum(j) != 0 || sample.spreads[column] != 0)) {
       data.refuse_magnitude(column, false);
     }

@@ -12,7 +12,7 @@ namespace gramfit::detail {
 struct Profile : Statistics {
   Profile(const Dataset& data, bool fit_intercept, ThreadPool& pool);
 
-  /// out[v] = (X - centre)' vectors[v]
+  /// out[v] = (X - centre)' operands[v]
   void correlate(const Dataset& data, const Vectors& operands, const MutableVectors& out,
                  ThreadPool& pool) const;
 

@@ -10,8 +10,8 @@
 namespace gramfit::detail {
 namespace {
 
-/// The longest line that `take_roots` can weight_totals.
-constexpr Index kTallied = 512;
+/// The longest vector for which the product of mantissas in `take_roots` cannot overflow.
+constexpr Index kMaxRoots = 512;
 
 /// Enough rows to hold several entries of each column, since each may have to be searched for them.
 Index block_rows(const Matrix& x) {
@@ -19,7 +19,7 @@ Index block_rows(const Matrix& x) {
   return padded(std::clamp<Index>(64 * x.rows() / per_column, 512, 65'536));
 }
 
-/// The lower triangle over all lines, for one task's rows.
+/// The lower triangle of the cross-products of [1, X, y], for one task's rows.
 class RowSums {
  public:
   RowSums(const Dataset& data, std::span<const double> shift)
@@ -49,10 +49,11 @@ class RowSums {
         kernels().add_sparse_outer(cells_.data(), weight, entries_.data(), std::ssize(entries_));
         if (entries_.size() > 256 || i % 512 == 0) pool.poll();
       }
-      for (Index i = 0; i < block.size(); i += kTallied) {
-        const Index length = padded(std::min(kTallied, block.size() - i));
+      for (Index i = 0; i < block.size(); i += kMaxRoots) {
+        const Index length = padded(std::min(kMaxRoots, block.size() - i));
         const WeightTotals weight_totals = kernels().take_roots(&weights[i], nullptr, length);
-        tally_ = {tally_.positive + weight_totals.positive, tally_.log_sum + weight_totals.log_sum};
+        totals_ = {totals_.positive + weight_totals.positive,
+                   totals_.log_sum + weight_totals.log_sum};
       }
       pool.poll();
     }
@@ -63,14 +64,14 @@ class RowSums {
     for (Index at = 0; at < Symmetric::start(shared); ++at) {
       total.shared.cells.set(at, total.shared.cells[at] + cells_[at]);
     }
-    for (Index i = shared; ExtendedVector& line : total.others) {
+    for (Index i = shared; ExtendedVector& products : total.others) {
       for (Index j = 0; j <= shared; ++j) {
-        line.set(j, line[j] + cells_[Symmetric::start(i) + (j < shared ? j : i)]);
+        products.set(j, products[j] + cells_[Symmetric::start(i) + (j < shared ? j : i)]);
       }
       ++i;
     }
-    total.weight_totals = {total.weight_totals.positive + tally_.positive,
-                           total.weight_totals.log_sum + tally_.log_sum};
+    total.weight_totals = {total.weight_totals.positive + totals_.positive,
+                           total.weight_totals.log_sum + totals_.log_sum};
   }
 
  private:
@@ -103,7 +104,7 @@ class RowSums {
   std::vector<Index> shifted_;
   std::vector<SparseEntry> entries_;
   std::vector<Pair<double>> cells_;
-  WeightTotals tally_ = {0, 0};
+  WeightTotals totals_ = {0, 0};
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace gramfit::detail {
 /// Whether the data is sparse enough for this to beat the dense kernel.
 bool suits_sparse_gram(const Dataset& data);
 
-/// The weighted products of the lines [1, X - shift, y - shift], in extended precision. A column
-/// with a shift costs as much as a full one.
+/// The weighted cross-products of [1, X - shift, y - shift], in double-double. A column with a
+/// non-zero shift costs as much as a dense one.
 Gram sparse_gram(const Dataset& data, Range rows, std::span<const double> shift, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -26,11 +26,11 @@ struct Statistics {
   /// `epsilon` must be set.
   void record(Index column, Extended mean, double scatter, bool fit_intercept);
 
-  /// Turns the products of a vector with the features less `centre.high` into those with the
-  /// centred features. The two differ only by the vector's sum, which rounding keeps from zero.
+  /// Corrects (X - centre.high)' vector to (X - centre)' vector, by subtracting centre.low times
+  /// the vector's sum. That sum would be zero but for rounding.
   void finish_centring(std::span<const double> vector, double* products) const;
 
-  /// A target's centred sum of squares, which is zero if it is only rounding.
+  /// A target's centred sum of squares, or zero if that is within rounding error.
   [[nodiscard]] double total_squares(Index target) const;
 
   /// A target's coefficients, with the intercept that follows from them.
@@ -50,13 +50,13 @@ struct Statistics {
   std::vector<bool> constant;
   /// Whether some feature's centre is far greater than its spread.
   bool large_mean = false;
-  /// The most by which rounding a feature's centre to double lengthens the centred column. It is
-  /// over 1 only for large integers that vary by less than a double can show.
+  /// The largest factor by which rounding a feature's centre to double inflates the centred
+  /// column's norm. It exceeds 1 only for large integers that vary by less than the spacing of
+  /// doubles.
   double stretch = 1;
 };
 
-/// A target's coefficients and the intercept that follows, given the centre of each column of [X
-/// y].
+/// A target's coefficients and the intercept that they imply, given the centres of [X y].
 Solution solution_about(const ExtendedVector& centre, Index target, const ExtendedVector& coef);
 
 }  // namespace gramfit::detail

@@ -1,4 +1,4 @@
-// Throwing errors whose subject, problem and remedy stay apart.
+// Throwing errors that carry their subject, problem and remedy as separate fields.
 #pragma once
 
 #include <string>

@@ -57,14 +57,14 @@ struct Extended {
   }
 };
 
-/// Adds to a value that is held in two places.
+/// Adds to a double-double value whose parts are stored separately.
 inline void add_to(double& high, double& low, Extended amount) {
   const Extended total = Extended(high, low) + amount;
   high = total.high;
   low = total.low;
 }
 
-/// Where a run of double-double values starts.
+/// Pointers to the high and low parts of a double-double array.
 using ExtendedCells = Pair<const double*>;
 
 struct ExtendedVector {

@@ -23,7 +23,7 @@ constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 #if !defined(_WIN32)
 /// A control-group file's first number, divided by its second if it has one.
-double group_limit(const char* path) {
+double cgroup_limit(const char* path) {
   std::ifstream file(path);
   double amount = 0;
   double period = 0;
@@ -39,7 +39,7 @@ int available_threads() {
 #if defined(__linux__)
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    static const double quota = std::ceil(group_limit("/sys/fs/cgroup/cpu.max"));
+    static const double quota = std::ceil(cgroup_limit("/sys/fs/cgroup/cpu.max"));
     cores = std::min<double>(CPU_COUNT(&allowed), quota);
   }
 #endif
@@ -58,8 +58,8 @@ double detail::memory_limit() {
   rlimit space{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &space);
   return std::min({physical, static_cast<double>(space.rlim_cur),
-                   group_limit("/sys/fs/cgroup/memory.max"),
-                   group_limit("/sys/fs/cgroup/memory/memory.limit_in_bytes")});
+                   cgroup_limit("/sys/fs/cgroup/memory.max"),
+                   cgroup_limit("/sys/fs/cgroup/memory/memory.limit_in_bytes")});
 #endif
 }
 

@@ -12,7 +12,7 @@ namespace gramfit::detail {
 void* allocate_aligned(std::size_t bytes);
 void release_aligned(void* memory, std::size_t bytes) noexcept;
 
-/// Aligns longer arrays to cache lines, and large ones to huge pages, whose first touch is cheaper.
+/// Aligns medium arrays to cache lines, and large ones to huge pages, to save page faults.
 template <class T>
 struct AlignedAllocator {
   using value_type = T;

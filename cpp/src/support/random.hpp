@@ -1,4 +1,4 @@
-// Numbers that are in no special relation to the data, and are the same in every run.
+// Pseudo-random vectors, which are the same in every run.
 #pragma once
 
 #include <cmath>

@@ -29,7 +29,7 @@ void prepare_for_exceptions() {
   [[maybe_unused]] const volatile int count = std::uncaught_exceptions();
 }
 
-/// Asks `malloc`, because even the `new` that returns null throws inside.
+/// Uses `malloc`, because even `new (std::nothrow)` throws internally.
 bool has_spare_memory() {
   void* volatile probe = std::malloc(std::size_t{64} << 10);  // NOLINT(*-no-malloc)
   const bool granted = probe != nullptr;
@@ -82,10 +82,10 @@ void ThreadPool::run(Index tasks, const std::function<void(Index, int)>& body) {
   wake_.notify_all();
   try {
     while (std::ssize(threads_) + 1 < job.workers) {
-      threads_.emplace_back(&ThreadPool::serve, this, static_cast<int>(threads_.size()) + 1);
+      threads_.emplace_back(&ThreadPool::worker_loop, this, static_cast<int>(threads_.size()) + 1);
     }
   } catch (const std::exception&) {
-    limit_ = static_cast<int>(threads_.size()) + 1;  // the system has no more to give
+    limit_ = static_cast<int>(threads_.size()) + 1;  // the system cannot start more threads
   }
   drain(job, 0);
   {
@@ -107,8 +107,8 @@ void ThreadPool::wait_until(const std::function<bool()>& condition) {
   for (spin_until(condition); !condition(); std::this_thread::sleep_for(50us)) poll();
 }
 
-void ThreadPool::serve(int worker) {
-  if (!has_spare_memory()) return;  // the others take its fraction of the tasks
+void ThreadPool::worker_loop(int worker) {
+  if (!has_spare_memory()) return;  // the others take its tasks
   prepare_for_exceptions();
   for (Index seen = 0;;) {
     const auto called = [&] { return generation_ != seen; };

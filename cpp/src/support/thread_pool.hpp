@@ -44,7 +44,7 @@ class ThreadPool {
   /// it from any thread.
   void poll();
 
-  /// Waits, within a task, for other tasks to bring a condition about.
+  /// Waits, within a task, until other tasks make the condition true.
   void wait_until(const std::function<bool()>& condition);
 
  private:
@@ -57,7 +57,7 @@ class ThreadPool {
     std::atomic<Index> next = 0;
   };
 
-  void serve(int worker);
+  void worker_loop(int worker);
   void drain(Job& job, int worker);
   void check_interrupt();
   void fail(std::exception_ptr error);

@@ -1,5 +1,5 @@
-// With Z a cluster's weighted coordinates, its lone combinations are the eigenvectors of Z'Z whose
-// eigenvalue is one: all of their length lies in that cluster.
+// Let Z be a cluster's rows in weighted orthonormal coordinates. The combinations that are zero
+// outside the cluster are the eigenvectors of Z'Z with eigenvalue 1.
 #include <algorithm>
 #include <cmath>
 
@@ -23,23 +23,23 @@ void write_coordinates(const Regression& model, const Dataset& data, std::span<c
   kernels().transform(out, block.length, {}, {block.weights.data(), 0, 1}, false);
 }
 
-/// The part of a random vector in the eigenspace of one, for products whose eigenvalues are at most
-/// that. Empty if there is none.
+/// The projection of a random vector on the eigenspace of eigenvalue 1, for a matrix with no larger
+/// eigenvalue. Empty if 1 is not an eigenvalue.
 Array unit_eigenvector(const Cholesky& products, Index seed, ThreadPool& pool) {
   const Index size = products.size();
-  Cholesky rest(size);
+  Cholesky shifted(size);
   double shift = 1 - kFullLeverage;
   do {  // rounding may have put an eigenvalue above one
     shift *= 10;
     for (Index i = 0; i < size; ++i) {
-      std::transform(products.row(i), products.row(i) + i + 1, rest.row(i), std::negate{});
-      rest.row(i)[i] += 1 + shift;
+      std::transform(products.row(i), products.row(i) + i + 1, shifted.row(i), std::negate{});
+      shifted.row(i)[i] += 1 + shift;
     }
-  } while (!rest.factor(shift / 2, pool) && shift < 1);
+  } while (!shifted.factor(shift / 2, pool) && shift < 1);
   // Inverse iteration: each step multiplies an eigenvector by shift / (1 + shift - eigenvalue).
   Array vector = random_vector(size, seed);
   for (int step = 0; step < 8; ++step) {
-    rest.solve(vector.data());
+    shifted.solve(vector.data());
     for (double& value : vector) value *= shift;
     if (dot(vector, vector) < 1e-16) return {};
   }
@@ -78,20 +78,21 @@ Array from_rows(const Regression& model, const Dataset& data, std::span<const In
   Cholesky products(count);
   const Vectors vectors = read_only(z, count);
   kernels().multiply({vectors, vectors, padded(dimension), products.vectors(), true});
-  const Array amounts = unit_eigenvector(products, rows.front(), pool);
-  Array vector(amounts.empty() ? 0 : dimension);
-  for (Index i = 0; i < std::ssize(amounts); ++i) {
-    kernels().add_scaled(vector.data(), amounts[i], z[i], dimension);
+  const Array left_vector = unit_eigenvector(products, rows.front(), pool);
+  Array vector(left_vector.empty() ? 0 : dimension);
+  for (Index i = 0; i < std::ssize(left_vector); ++i) {
+    kernels().add_scaled(vector.data(), left_vector[i], z[i], dimension);
   }
   return vector;
 }
 
 }  // namespace
 
-std::vector<ExtendedVector> lone_combinations(const Regression& model, const Dataset& data,
-                                              std::span<const Index> groups,
-                                              std::span<const double> leverages, ThreadPool& pool) {
-  // The leverages are the traces, and add up to the dimension, so few clusters can qualify.
+std::vector<ExtendedVector> single_cluster_directions(const Regression& model, const Dataset& data,
+                                                      std::span<const Index> groups,
+                                                      std::span<const double> leverages,
+                                                      ThreadPool& pool) {
+  // A cluster's leverage is trace(Z'Z). These add up to the dimension, so few can reach 1.
   std::vector<std::vector<Index>> members;
   std::vector<Index> places(leverages.size(), -1);
   for (Index g = 0; g < std::ssize(leverages); ++g) {
