@@ -214,3 +214,127 @@ def test_on_a_cluster(local):
             for X in (frame[["a"]], kept[["a"]], kept[["a"]].values, array):
                 assert slope_or_refusal(X, y) is None
         assert slope(da.from_array(local[["a"]].to_numpy(), 50).persist(), y) == pytest.approx(2)
+
+
+@pytest.fixture
+def csv(local, tmp_path):
+    lazy(local).to_csv(tmp_path / "*.csv", index=False)
+    return dd.read_csv(tmp_path / "*.csv")
+
+
+def one(frame):
+    return frame.repartition(npartitions=1).reset_index(drop=True)
+
+
+def anew(frame):
+    return frame.reset_index(drop=True)
+
+
+def mixed(part):
+    return part.sample(frac=1, ignore_index=True)
+
+
+#: Each gives two frames of the same rows in different orders, from files and from pandas.
+UNLIKE = {
+    "merges": lambda c, p: (one(c).merge(KEYS, on="k"), lazy(KEYS, 1).merge(one(c), on="k")),
+    "merge keys": lambda c, p: (lazy(each, 1).merge(c, on="k") for each in (KEYS, KEYS[::-1] + 0)),
+    "sorts": lambda c, p: (one(c).sort_values(by, ignore_index=True) for by in "uw"),
+    "sort keys": lambda c, p: (one(c).assign(u=one(c)[by]).sort_values("u") for by in "uw"),
+    "samples": lambda c, p: (anew(c.sample(frac=1, random_state=seed)) for seed in (0, 1)),
+    "own samples": lambda c, p: (
+        anew(c[names].map_partitions(dask.utils.M.sample, frac=1)) for names in (["a"], ["y"])
+    ),
+    "map_partitions": lambda c, p: (c.map_partitions(lambda q: KEYS.merge(q, on="k")), c),
+    "one partition": lambda c, p: (lazy(p, 1).map_partitions(mixed), lazy(p, 1)),
+    "known divisions": lambda c, p: (lazy(p).map_partitions(mixed), lazy(p)),
+    "random_split": lambda c, p: (c.random_split([1.0, 0.0], shuffle=True)[0], c),
+    "nlargest": lambda c, p: (c.nlargest(ROWS, "a"), c),
+    "groupby": lambda c, p: (anew(c.groupby("u", sort=sort).first()) for sort in (False, True)),
+    "set_index": lambda c, p: (lazy(p).set_index("u"), lazy(p.set_axis(p.t.to_numpy().copy()))),
+    "unnamed": lambda c, p: (lazy(p).set_index("u").rename_axis(None), lazy(p.set_axis([*p.t]))),
+    "labels": lambda c, p: (lazy(p, 1).loc[list(p.u)], lazy(p, 1)),
+    "aligned": lambda c, p: (one(c).sort_values("u") + 0 * one(c), one(c).sort_values("u")),
+}
+
+
+@pytest.mark.parametrize("case", UNLIKE)
+def test_frames_that_were_moved_unalike_are_refused(local, csv, case):
+    first, second = UNLIKE[case](csv, local)
+    for X, y in itertools.product((first[["a"]], first[["a"]].values), (second.y, second.y.values)):
+        assert slope_or_refusal(X, y) is None
+    with pytest.raises(ValueError, match=ADVICE):
+        gf.fit_line(first.a, second.y)
+
+
+def test_partitions_in_another_order_are_refused(csv):
+    head, tail = csv.partitions[:2], csv.partitions[2:]
+    for moved in (csv.partitions[::-1], dd.concat([tail, head])):
+        assert slope_or_refusal(moved[["a"]], csv.y) is None
+    assert slope(dd.concat([head, tail])[["a"]], csv.y) == pytest.approx(2)
+
+
+def test_arrays_that_were_persisted_uncounted(local, csv):
+    frame = csv.shuffle("k")
+    parts = (part.values.astype("f4").persist() for part in (frame[["a"]], frame.y))
+    assert slope_or_refusal(*parts) is None
+    X, y = da.from_array(local[["a"]].to_numpy(), 50), da.from_array(local.y.to_numpy(), 50)
+    counted = (each[y < np.inf].astype("f4").compute_chunk_sizes() for each in (X, y))
+    for pair in ((X.rechunk(70), y + 0), (X[y < np.inf], y[y < np.inf]), counted):
+        assert slope(*dask.persist(*pair)) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda c: c.sample(frac=1, random_state=0),
+        lambda c: lazy(KEYS, 1).merge(c, on="k"),
+        lambda c: one(c).sort_values("k"),
+        lambda c: c.merge(KEYS, on="k").sample(frac=1),
+        lambda c: c.map_partitions(mixed),
+    ],
+)
+def test_arrays_of_one_frame_that_moved_within_its_partitions(csv, move):
+    frame = move(csv)
+    X, y = frame[["a"]].values, frame.y.values
+    assert slope(X, y) == pytest.approx(2)
+    assert gf.fit_line(X[:, 0], y).slope == pytest.approx(2)
+
+
+def test_one_index_object_is_proof(local, csv, tmp_path):
+    local.to_parquet(tmp_path / "rows")
+    parquet = dd.read_parquet(tmp_path / "rows")
+    changed = csv.map_partitions(lambda part: part.assign(z=1))[["a"]], csv.y
+    for X, y in (changed, *(dask.persist(each[["a"]], each.y) for each in (csv, parquet))):
+        assert slope(X, y) == pytest.approx(2)
+        assert gf.fit_line(X.a, y).slope == pytest.approx(2)
+
+
+def test_an_array_from_a_frame_that_from_pandas_did_not_sort(local):
+    for rows, expected in ((local, pytest.approx(2)), (local[::-1], None)):
+        frame = lazy(rows)
+        X = frame[["a"]].to_dask_array(lengths=True)
+        assert slope_or_refusal(X, rows.y.to_numpy()) == expected
+        assert slope_or_refusal(rows[["a"]].to_numpy(), frame.y.values) == expected
+
+
+KEEPING = {
+    "standardised": lambda f: (f.a - f.a.mean()) / f.a.std() * f.a.std(),
+    "functions": lambda f: np.log(np.exp(f.a.abs() - abs(f.a) + f.a)).round(12).clip(-9, 9),
+    "gaps": lambda f: f.a.where(f.t >= 0).fillna(f.a.quantile()).ffill().dropna(),
+    "lookup": lambda f: f.a + 0 * f.k.map(f.groupby("k").y.mean(), meta=("k", float)),
+    "filters": lambda f: f[f.k.isin(range(8))].query("t >= 0").loc[f.t >= 0].a,
+    "windows": lambda f: f.a + 0 * f.t.cumsum() + 0 * f.t.shift(1).fillna(0),
+    "dummies": lambda f: dd.get_dummies(f.astype({"k": str}).categorize("k")).drop(columns="t").a,
+    "columns": lambda f: dd.concat([f.t, f.rename(columns={"a": "b"}).b], axis=1).b.rename("a"),
+    "cut": lambda f: f.repartition(npartitions=7).reset_index().a,
+    "rebuilt": lambda f: dd.from_delayed(f.to_delayed(), f._meta).a,
+    "row sums": lambda f: f[["a"]].sum(axis=1),
+}
+
+
+@pytest.mark.parametrize("count", [1, 4])
+@pytest.mark.parametrize("step", KEEPING)
+def test_steps_that_keep_rows_in_order_take_any_y(local, step, count):
+    frame = lazy(local, count)
+    X = KEEPING[step](frame).to_frame("a")
+    assert slope(X, local.y.to_numpy()) == pytest.approx(2)

@@ -16,7 +16,7 @@ from dask.delayed import Delayed, delayed
 from ..exceptions import locate
 from .arrays import is_dask
 from .frames import find_table
-from .row_order import History, doubt_about, is_frame, require_paired
+from .row_order import Doubt, History, doubts_about, is_frame, require_paired, share_an_index
 
 T = TypeVar("T")
 
@@ -41,12 +41,11 @@ class Paired(NamedTuple):
 
     block: Block
     parts: dict[str, Any]
-    #: As `doubt_about` gives it.
-    doubt: str | None
+    doubts: dict[str, Doubt]
 
     def task(self, read: Callable[..., Any]) -> Any:
         """Return the lazy call of `read` on the parts, once they are seen to correspond."""
-        call = functools.partial(_read_paired, read, self.block, tuple(self.parts), self.doubt)
+        call = functools.partial(_read_paired, read, self.block, tuple(self.parts), self.doubts)
         return delayed(call, name="moments", pure=False)(*self.parts.values())
 
 
@@ -55,14 +54,18 @@ class _CutUnalikeError(Exception):
 
 
 def _read_paired(
-    read: Callable[..., T], block: Block, names: tuple[str, ...], doubt: str | None, *parts: Any
+    read: Callable[..., T],
+    block: Block,
+    names: tuple[str, ...],
+    doubts: dict[str, Doubt],
+    *parts: Any,
 ) -> T:
     rows = {name: part for name, part in zip(names, parts, strict=True) if not _is_scalar(part)}
     counted = block.first_row is not None
     if not counted and len(set(map(_length, rows.values()))) > 1:
         raise _CutUnalikeError
     try:
-        block.run(require_paired, rows, doubt)
+        block.run(require_paired, rows, doubts)
     except ValueError:
         if counted:
             raise
@@ -81,11 +84,13 @@ class _Argument:
         if is_array(values) or is_frame(values):
             # Optimised one by one, X and y would each read their source, and shuffle it, anew.
             blocks = values.to_delayed(optimize_graph=False)
-            self.blocks = list(blocks.ravel() if is_array(values) else blocks)
+            blocks = list(blocks.ravel() if is_array(values) else blocks)
         else:
-            self.blocks = [values]
+            blocks = [values]
         self.values = values
-        self.history = History(values, self.blocks[0].dask if self.is_lazy else None)
+        self.has_index = is_frame(values) or hasattr(type(values), "iloc")
+        self.history = History(values, blocks)
+        self.blocks = self.history.blocks
 
     @property
     def known_lengths(self) -> tuple[int, ...] | None:
@@ -137,13 +142,13 @@ def in_blocks(work: Callable[[list[Paired]], T], X: Any, y: Any, weights: Any) -
         raise ValueError("a fit requires y to be passed, but the target y is None")
     given = {"X": X, "y": _sliceable(y, "y"), "sample_weight": _sliceable(weights, "sample_weight")}
     arguments = [_Argument(name, each) for name, each in given.items() if not _is_scalar(each)]
-    doubt = doubt_about({each.name: each.history for each in arguments})
+    doubts = _doubts(arguments)
     x, *others = arguments
 
     def paired(starts: list[Any], cuts: dict[str, list[Any]]) -> list[Paired]:
         columns = {"X": x.blocks} | cuts
         return [
-            Paired(Block(number, start), given | dict(zip(columns, parts, strict=True)), doubt)
+            Paired(Block(number, start), given | dict(zip(columns, parts, strict=True)), doubts)
             for number, (start, *parts) in enumerate(zip(starts, *columns.values(), strict=True))
         ]
 
@@ -161,10 +166,25 @@ def gather(given: dict[str, Any]) -> dict[str, Any]:
     given = {name: _computed_if_scalar(each) for name, each in given.items()}
     arguments = [_Argument(name, each) for name, each in given.items() if not _is_scalar(each)]
     if lazy := {each.name: each.blocks for each in arguments if each.is_lazy}:
-        doubt = doubt_about({each.name: each.history for each in arguments})
-        given |= zip(lazy, map(_stack, _computed(list(lazy.values()))), strict=True)
-        require_paired(given, doubt)
+        doubts = _doubts(arguments)
+        blocks = dict(zip(lazy, _computed(list(lazy.values())), strict=True))
+        leading = blocks.get(arguments[0].name, ())
+        for name, own in blocks.items():  # stacking makes new indexes
+            if len(own) == len(leading) and all(map(share_an_index, leading, own)):
+                doubts.pop(name, None)
+        given |= {name: _stack(own) for name, own in blocks.items()}
+        require_paired({each.name: given[each.name] for each in arguments}, doubts)
     return given
+
+
+def _doubts(arguments: list[_Argument]) -> dict[str, Doubt]:
+    """Return what the indexes must settle. Refuse at once what has none."""
+    doubts = doubts_about({each.name: each.history for each in arguments})
+    first, *others = arguments
+    for each in others:
+        if each.name in doubts and not (first.has_index and each.has_index):
+            raise doubts[each.name].refusal()
+    return doubts
 
 
 def is_array(values: Any) -> bool:
