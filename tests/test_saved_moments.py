@@ -203,3 +203,67 @@ def test_a_refused_save_leaves_the_file(frame, path):
     with warnings.catch_warnings(action="error"), pytest.raises(MomentsOmittedWarning):
         model.save(path)
     assert path.read_text() == "before"
+
+
+def dummies(rng, levels, first):
+    """Dummies whose dropped level has only the `first` rows."""
+    labels = np.r_[np.zeros(first, int), rng.integers(1, levels, ROWS - first)]
+    return pd.get_dummies(labels, prefix="d", drop_first=True)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("first", [1, 2, 3])
+@pytest.mark.parametrize("levels", [4, 40])
+@pytest.mark.parametrize("scattered", [False, True])
+def test_a_dropped_dummy_is_a_level_too(frame, path, rng, scattered, levels, first, way):
+    y = frame.pop("y")
+    X = frame.join([dummies(rng, levels, first), pd.get_dummies(rng.choice(list("stuv"), ROWS))])
+    model = WAYS[way](gf.Ridge(), X[rng.permutation(list(X))] if scattered else X, y, None)
+    assert keeps(model, path) if first == 3 else omits(model, path, "'d_.*may single out")
+
+
+def test_what_is_left_of_a_level_after_those_within_it(frame, path):
+    region = np.arange(ROWS) // 200
+    towns = {f"t{i}": (np.arange(ROWS) - 1) // 50 == i for i in range(3)}
+    X = frame[["a"]].assign(region=region.astype(str), **towns)
+    assert keeps(gf.Ridge().fit(X, frame.y), path)
+    X["t3"] = (np.arange(ROWS) > 150) & (region == 0)
+    assert omits(gf.Ridge().fit(X, frame.y), path, "'t0'.*may single out")
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_light_rows_count_as_rows(frame, path, rng, way):
+    y, weights = frame.pop("y"), rng.lognormal(size=ROWS) * column(1, *[1e-4] * 3)
+    weights[:75] *= 1e-4
+    X = frame.assign(level=(np.arange(ROWS) // 75).astype(str), rare=column("m", *"zzz"))
+    X["flag"], X["amount"] = np.arange(ROWS) % 100 == 0, np.arange(ROWS) // 5 == 21
+    assert keeps(WAYS[way](gf.Ridge(), X, y, weights), path)
+    weights[301] = 0
+    assert omits(WAYS[way](gf.Ridge(), X, y, weights), path, r"level 'rare\[z\]'")
+
+
+def test_a_rare_level_is_counted_in_many_rows(path, rng):
+    labels, weights = np.full(20_000, "m"), rng.uniform(1, 2, 20_000)
+    labels[[1, 2, 3]], weights[[1, 2, 3]] = "z", 0.01
+    X, y = pd.DataFrame({"g": labels}), rng.normal(size=20_000)
+    assert keeps(gf.Ridge().fit(X, y, weights), path)
+
+
+def in_pieces(X):
+    import pyarrow as pa
+
+    table = pa.table({str(j): each for j, each in enumerate(X.T)})
+    return pa.concat_tables([table[:2000], table[2000:]])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.array, in_pieces, scipy.sparse.csr_array, scipy.sparse.csc_array, scipy.sparse.coo_array],
+)
+def test_a_few_values_that_cancel_are_counted(path, rng, form):
+    X, y = np.zeros((5000, 100)), rng.normal(size=5000)
+    for values in X.T:
+        values[rng.choice(5000, 24, replace=False)] = [1.5, -1.5] * 12
+    assert keeps(gf.Ridge().fit(form(X), y), path)
+    X[np.flatnonzero(X[:, 70])[2:], 70] = 0
+    assert omits(gf.Ridge().fit(form(X), y), path, "70'? may differ")

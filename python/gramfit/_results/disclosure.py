@@ -1,9 +1,9 @@
 """Whether a model's moments would give away a row of its data.
 
 A column's cross-products are sums of the rows, each times its value in that column. If the column
-is zero in all rows but one, they are that row. The same holds for a column less a constant, and
-for the difference of two columns. Counts of rows are not known, only weights, so a set of rows is
-taken for too few if it weighs no more than two of the heaviest.
+is zero in all rows but one, they are that row. The same holds for a column less a constant, for the
+difference of two columns, and for what is left after 0/1 columns that never overlap. A set of rows
+that was not counted is taken for too few if it weighs no more than two of the heaviest.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 from .. import _core
 from .._data import Array, Floats
 from .._data.schema import Schema
+from .._output.layout import listed
 from .._stream.repeats import LEAST_ROWS, MOST_FEATURES, Repeats
 
 #: Sums that agree to this relative tolerance are equal but for rounding.
@@ -30,7 +31,7 @@ def objection(moments: _core.Moments, schema: Schema, repeats: Repeats | None) -
     if moments.rows <= moments.features + 1:
         cause: str | None = "there are no more rows than columns"
     else:
-        cause = next(_Sums(moments, schema, repeats).small_sets(), None)
+        cause = _Sums(moments, schema, repeats).small_set()
     return cause and f"they could reveal a row, since {cause}"
 
 
@@ -41,46 +42,99 @@ class _Sums:
         if runs := schema.baseline_runs():
             moments = moments.with_baselines(runs)
         self._schema = schema.encoded(all_levels=True)
-        self._repeats = repeats or Repeats({}, _heaviest_possible(moments))
-        self._limit = (LEAST_ROWS - 1) * self._repeats.heaviest * (1 + 1e-6)
+        self._repeats = repeats
+        heaviest = repeats.heaviest if repeats else _heaviest_possible(moments)
+        self._limit = (LEAST_ROWS - 1) * heaviest * (1 + 1e-6)
 
         record, p, k = moments.record(), moments.features, moments.targets
         self._weight, self._means = moments.weight, moments.means
+        self._nothing = _ROUNDING * self._weight
         triangle, xy, yy = np.split(record["high"][1 + p + k :], [p * (p + 1) // 2, -k])
         self._cross = np.zeros((p + k, p))
         self._cross[np.tril_indices(p)] = triangle
         self._cross[p:] = xy.reshape(k, p)
         self._squares = np.append(np.diag(self._cross), yy)
 
-    def small_sets(self) -> Iterator[str]:
-        """Describe each set of too few rows that the cross-products single out."""
+    def small_set(self) -> str | None:
+        """Describe a set of too few rows that the cross-products single out, if there is one."""
         features = list(self._schema.features())
+        p, n_columns = len(features), self._schema.n_columns
         is_level = np.zeros(len(self._means), bool)
-        is_level[: len(features)] = [level is not None for _, level in features]
+        is_level[:p] = [level is not None for _, level in features]
         ones = self._weight * self._means
+        counted = self._repeats.levels if self._repeats else {}
         for i in np.flatnonzero(is_level & (ones <= self._limit)):
-            yield f"the level {self._name(i)} may have {_FEW}"
+            if counted.get(features[i], 0) < LEAST_ROWS:
+                return f"the level {self._name(i)} may have {_FEW}"
 
         tolerance = _ROUNDING * np.abs(ones)
         binary = is_level | (np.abs(self._squares - ones * (1 - self._means)) <= tolerance)
-        unusual = binary & self._splits_off_few(ones)
-        places = {j: i for i, (j, _) in enumerate(features)}
-        for column, values in self._repeats.values.items():
-            place = places.get(column, column - self._schema.n_columns + len(features))
-            unusual[place] |= any(self._seldom_leaves(place, value) for value in values)
+        rarer = np.minimum(ones, self._weight - ones)
+        unusual = binary & ~is_level & self._is_few(rarer)
+        columns = [j for j, _ in features] + list(range(n_columns, n_columns + len(ones) - p))
+        if self._repeats:  # which has cleared all the columns that it does not list
+            for place, column in enumerate(columns):
+                values = self._repeats.values.get(column, ())
+                unusual[place] = any(
+                    unusual[place] or self._seldom_leaves(place, v) for v in values
+                )
         for i in np.flatnonzero(unusual):
-            yield f"{self._name(i)} may differ from its usual value in {_FEW}"
+            return f"{self._name(i)} may differ from its usual value in {_FEW}"
 
-        both = self._cross + np.outer(ones, self._means[: len(features)])
-        apart = ones[:, None] + ones[: len(features)] - 2 * both
-        pairs = np.tril(np.outer(binary, binary[: len(features)]), -1)
-        for i, j in np.argwhere(pairs & self._splits_off_few(apart)):
-            yield f"{self._name(j)} and {self._name(i)} together may single out {_FEW}"
+        # From here on, a set is large enough if it holds all of a column's ones, or all its zeros.
+        kept = np.flatnonzero(binary & (rarer > self._nothing))
+        both = np.zeros((len(ones), len(ones)))
+        both[:, :p] = np.tril(self._cross)
+        both = (both + np.tril(both, -1).T + np.outer(ones, self._means))[np.ix_(kept, kept)]
+        ones, in_x = ones[kept], np.count_nonzero(kept < p)
+        # The targets' products with each other are not saved.
+        for i, j in np.argwhere(self._near_copies(ones, both, np.array(columns)[kept])[:, :in_x]):
+            return f"{self._name(kept[j])} and {self._name(kept[i])} together may single out {_FEW}"
+        for members in self._leaving_few(ones[:in_x], both[:in_x, :in_x]):
+            return f"{listed([self._name(i) for i in kept[members]], 4)} may single out {_FEW}"
+        return None
 
-    def _splits_off_few(self, weights: Floats) -> Array:
-        """Tell for each weight of some rows whether they, or the others, are too few."""
-        lighter = np.minimum(weights, self._weight - weights)
-        return (lighter > _ROUNDING * self._weight) & (lighter <= self._limit)
+    def _near_copies(self, ones: Floats, both: Floats, columns: Array) -> Array:
+        """Mark the pairs of 0/1 features that agree, or disagree, in all but too few rows."""
+        only = ones[:, None] - both
+        neither = self._weight - ones - only
+        meets, exceeds = both > self._nothing, only > self._nothing
+        # A feature's rows outside a level number at least the other levels that they fall in.
+        same = columns[:, None] == columns
+        outside = np.maximum(meets.astype(np.float32) @ same - meets, exceeds)
+        apart = self._is_few(only + only.T) & (outside + outside.T < LEAST_ROWS)
+        apart &= meets & (neither > self._nothing)
+        alike = self._is_few(both + neither) & exceeds & exceeds.T & ~same
+        pairs: Array = np.tril(apart | alike, -1)
+        return pairs
+
+    def _leaving_few(self, ones: Floats, both: Floats) -> Iterator[Array]:
+        """Yield sets of disjoint 0/1 features that cover all but too few rows, or of another's.
+
+        A dropped dummy is such a remainder. To try every set is out of reach, so one is grown from
+        each feature: by those that follow it, as dummies do, and then by the heaviest.
+        """
+        count = len(ones)
+        disjoint = both <= self._nothing
+        inside = (ones - both <= self._nothing) & (ones[:, None] - both > self._nothing)
+        parents = np.flatnonzero(inside.any(axis=1))
+        starts = np.append(np.arange(count), parents)
+        by_weight: list[tuple[int, Array | bool]] = [(j, True) for j in np.argsort(-ones)]
+        for order in ([*((j, starts < j) for j in range(count)), *by_weight], by_weight):
+            free = np.vstack([disjoint, inside[parents]])
+            left = np.append(self._weight - ones, ones[parents])
+            members = np.eye(count, dtype=bool)[starts]
+            for j, allowed in order:
+                takers = np.flatnonzero(free[:, j] & allowed)
+                free[takers] &= disjoint[j]
+                left[takers] -= ones[j]
+                members[takers, j] = True
+            # A feature that nothing joined has been judged already.
+            yield from map(np.flatnonzero, members[self._is_few(left) & (members.sum(axis=1) > 1)])
+
+    def _is_few(self, weights: Floats) -> Array:
+        """Tell for each weight of a set of rows whether it has some, but may have too few."""
+        return (weights > self._nothing) & (weights <= self._limit)
 
     def _seldom_leaves(self, column: int, usual: float) -> bool:
         """By Cauchy-Schwarz, the rows that differ from `usual` weigh at least sum² / squares."""

@@ -1,14 +1,14 @@
-"""Which columns may hold one value in all but a row or two, as seen while the rows are at hand.
+"""Counts of the rows that set a column apart, taken while the rows are at hand.
 
-The moments cannot tell such a column from any other, yet they give those rows away to a reader
-who knows the value. `_disclosure` judges them by what is noted here.
+The moments hold weights, not counts, and cannot tell a column with one value in all but a row or
+two from any other. Yet they give those rows away. `disclosure` judges them by what is noted here.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,17 @@ from .._core import inference
 from .._data import Array
 
 if TYPE_CHECKING:
+    from .._core import _Sparse
     from .._data.dataset import Dataset
 
 #: A sum over fewer rows than this gives them away.
 LEAST_ROWS = 3
 #: Beyond this many features, moments are not saved unless they are asked for.
 MOST_FEATURES = 1000
-#: So many rows are looked at, whatever their number.
-_SAMPLE = 256
+#: So many rows are looked at in turn, for the columns that are still in doubt.
+_SAMPLES = (256, 1536, 8192)
+#: The limit on a sample's rows times its columns.
+_MOST_CELLS = 2**21
 
 
 class Repeats(NamedTuple):
@@ -34,6 +37,9 @@ class Repeats(NamedTuple):
     values: Mapping[int, tuple[float, ...]]
     #: The largest weight of a row.
     heaviest: float
+    #: How many rows a level is known to have, up to `LEAST_ROWS`, by its column and its name.
+    #: Without weights the moments tell, so it is not noted. Nor is it saved.
+    levels: Mapping[tuple[int, str | None], int] = {}
 
     @staticmethod
     def of(data: Dataset) -> Repeats | None:
@@ -46,7 +52,11 @@ class Repeats(NamedTuple):
             differ = a != d and b != e and c != f and 1 not in (X[:3] == X[3:6]).tobytes()
             if differ and (weights is None or all(weights[:6].tolist())):
                 return _CLEARED if weights is None else Repeats({}, _largest(weights))
-        return _sampled(data) if data.x.schema.n_features <= MOST_FEATURES else None
+        if data.x.schema.n_features > MOST_FEATURES:
+            return None
+        if weights is None:
+            return Repeats(_doubtful(data), 1.0)
+        return Repeats(_doubtful(data), _largest(weights), _level_counts(data, weights))
 
     def merged(self, other: Repeats, places: Sequence[int]) -> Repeats:
         """Return what is in doubt in both sets of rows. Column j of X is the other's places[j]."""
@@ -55,60 +65,137 @@ class Repeats(NamedTuple):
             theirs = other.values.get(places[j] if j < len(places) else j)
             if theirs is not None and (both := _in_doubt(ours + theirs)):
                 values[j] = both
-        return Repeats(values, max(self.heaviest, other.heaviest))
+        levels = dict(self.levels)
+        if other.levels:
+            back = {place: j for j, place in enumerate(places)}
+            for (place, level), count in other.levels.items():
+                key = back[place], level
+                levels[key] = min(levels.get(key, 0) + count, LEAST_ROWS)
+        return Repeats(values, max(self.heaviest, other.heaviest), levels)
 
-    def commonest(self) -> Repeats:
-        """Return only each column's usual value, where one is known: the others are single rows."""
+    def commonest(self) -> tuple[dict[int, tuple[float, ...]], float]:
+        """Return `values` and `heaviest` to save. Beside a usual value, others are single rows."""
         usual = {
             j: tuple(v for v in each if each.count(v) == LEAST_ROWS) or each
             for j, each in self.values.items()
         }
-        return self._replace(values=usual)
+        return usual, self.heaviest
 
 
 _CLEARED = Repeats({}, 1.0)
 
 
-def _sampled(data: Dataset) -> Repeats:
-    X, schema = data.x.matrix, data.x.schema
-    rows = _spread_rows(data.x.n_rows, data.weights)
-    if type(X) is np.ndarray:
-        features = X[rows]
-    else:
-        positions = np.arange(*rows.indices(data.x.n_rows)) if isinstance(rows, slice) else rows
-        cells = inference.take(X, positions, 0, schema.n_features, 1)
-        features = cells.reshape(schema.n_features, len(positions)).T
-    ordered = np.column_stack([features, data.y[rows]])
-    ordered.sort(axis=0)
-    # In order, a value that all but two rows have fills a run that starts in the first three.
-    if (run := len(ordered) - LEAST_ROWS) > 0:
-        suspects = (ordered[:LEAST_ROWS] == ordered[run:]).any(axis=0).nonzero()[0].tolist()
-    else:
-        suspects = list(range(ordered.shape[1]))
-    values = {}
-    if suspects:
-        columns = [j if level is None else None for j, level in schema.features()]
-        columns += range(schema.n_columns, schema.n_columns + ordered.shape[1] - len(columns))
-        for i in suspects:
-            if (column := columns[i]) is not None:
-                values[column] = _in_doubt(ordered[:, i].astype(float).tolist())
-    return Repeats(values, 1.0 if data.weights is None else _largest(data.weights))
+def _doubtful(data: Dataset) -> dict[int, tuple[float, ...]]:
+    """Return `Repeats.values`, from ever more rows until no column is in doubt."""
+    X, n_rows = data.x.matrix, data.x.n_rows
+    # To take any rows of these is to read them all, which is done only once.
+    once = isinstance(X, tuple) and X[0] != "csr" and n_rows > _SAMPLES[-1]
+    values: dict[int, tuple[float, ...]] = {}
+    for most in _SAMPLES:
+        width = len(values) if values and not isinstance(X, tuple) else data.x.schema.n_columns
+        size = min(most, _MOST_CELLS // width)
+        columns = _sample(data, _spread_rows(n_rows, data.weights, size), values)
+        values = {j: found for j, cells in columns if (found := _in_doubt_among(cells))}
+        if not values or size >= n_rows or once:
+            break
+    return values
+
+
+def _sample(
+    data: Dataset, rows: slice | Array, wanted: Collection[int]
+) -> Iterator[tuple[int, Array]]:
+    """Yield some rows of the `wanted` columns of [X y]; if none, of any that may be in doubt."""
+    X, schema, y = data.x.matrix, data.x.schema, data.y
+    targets = [y] if y.ndim == 1 else list(y.T)
+    if isinstance(X, list):
+        numeric = [j for j in range(schema.n_columns + len(targets)) if j not in schema.categories]
+        blocks: list[Any] = [each for each in X if not isinstance(each, tuple)]
+        for j, block in zip(numeric, blocks + targets, strict=True):
+            if wanted and j not in wanted:
+                continue
+            if isinstance(block, np.ndarray):
+                yield j, block[rows]
+            else:  # which indexing would copy whole
+                yield j, inference.take([block], _positions(rows), 0, 1, 1)
+        return
+    taken = rows
+    if isinstance(X, tuple):
+        X, taken = _dense_rows(X, _positions(rows)), slice(None)
+    if not wanted:
+        ordered = np.column_stack([X[taken], y[rows]])
+        ordered.sort(axis=0)
+        # In order, a value that all but two rows have fills a run that starts in the first three.
+        if (run := len(ordered) - LEAST_ROWS) > 0:
+            wanted = (ordered[:LEAST_ROWS] == ordered[run:]).any(axis=0).nonzero()[0].tolist()
+        else:
+            wanted = range(ordered.shape[1])
+    for j in wanted:
+        yield j, X[taken, j] if j < schema.n_columns else targets[j - schema.n_columns][rows]
+
+
+def _dense_rows(X: _Sparse, rows: Array) -> Array:
+    layout, n_rows, n_columns, starts, indices, cells = X
+    if layout == "csr" and len(rows) < n_rows:  # the core would check every row first
+        lengths = starts[rows + 1] - starts[rows]
+        bounds = np.append(0, np.cumsum(lengths)).astype(starts.dtype)
+        entries = np.arange(bounds[-1]) + np.repeat(starts[rows] - bounds[:-1], lengths)
+        X = layout, len(rows), n_columns, bounds, indices[entries], cells[entries]
+        rows = np.arange(len(rows))
+    return inference.take(X, rows, 0, n_columns, 1).reshape(n_columns, len(rows)).T
+
+
+def _level_counts(data: Dataset, weights: Array) -> dict[tuple[int, str | None], int]:
+    """Return `Repeats.levels`. All the rows are counted only if a sample leaves a level short."""
+    levels: dict[tuple[int, str | None], int] = {}
+    if not data.x.schema.categories:
+        return levels
+    blocks = (each[0] for each in data.x.matrix if isinstance(each, tuple))
+    rows = _spread_rows(data.x.n_rows, weights, _SAMPLES[1])
+    for j, each in data.x.schema.categories.items():
+        if each.indicated:
+            codes = next(blocks)
+            counts = np.bincount(codes[rows], minlength=len(each.levels)).tolist()
+            if min(counts) < LEAST_ROWS and data.x.n_rows > _SAMPLES[1]:
+                counts = np.bincount(codes[weights != 0], minlength=len(each.levels)).tolist()
+        else:  # it has no block, and no level but a baseline
+            counts = [data.n_weighted] * len(each.levels)
+        for level, count in zip(each.levels, counts, strict=True):
+            levels[j, level] = min(count, LEAST_ROWS)
+    return levels
 
 
 def _largest(weights: Array) -> float:
     return float(np.maximum.reduce(weights, initial=0))
 
 
-def _spread_rows(n_rows: int, weights: Array | None) -> slice | Array:
-    """Return up to `_SAMPLE` rows of positive weight, from all over the data."""
-    if weights is None:
-        return slice(0, n_rows, 1 + n_rows // _SAMPLE)
-    rows = np.arange(0, n_rows, 1 + n_rows // _SAMPLE)
-    counted: Array = rows[weights[rows] != 0]
-    if 4 * len(counted) >= max(len(rows), _SAMPLE // 2):
-        return counted
+def _spread_rows(n_rows: int, weights: Array | None, size: int) -> slice | Array:
+    """Return up to `size` rows of positive weight, from all over the data."""
+    step = 1 + max(n_rows - 1, 0) // size
+    if weights is None or (count := np.count_nonzero(weights[::step])) * step >= n_rows:
+        return slice(0, n_rows, step)
+    if 4 * count >= size:
+        return np.flatnonzero(weights[::step]) * step
     counted = np.flatnonzero(weights)
-    return counted[:: 1 + len(counted) // _SAMPLE]
+    return counted[:: 1 + len(counted) // size]
+
+
+def _positions(rows: slice | Array) -> Array:
+    return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, slice) else rows
+
+
+def _in_doubt_among(cells: Array) -> tuple[float, ...]:
+    """As `_in_doubt`, without a loop over the cells."""
+    head = cells[: 2 * LEAST_ROWS - 1].tolist()
+    if len(set(head)) > LEAST_ROWS:
+        return ()
+    if len(head) == len(cells):
+        return _in_doubt(map(float, head))
+    # A value that all but two rows have is the median of any five.
+    usual = sorted(head)[LEAST_ROWS - 1]
+    others = cells[cells != usual]
+    if len(others) >= LEAST_ROWS:
+        return ()
+    return tuple(map(float, [usual] * LEAST_ROWS + others.tolist()))
 
 
 def _in_doubt(values: Iterable[float]) -> tuple[float, ...]:
