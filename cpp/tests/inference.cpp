@@ -83,7 +83,8 @@ TEST_CASE("a row that breaks a dependence is undetermined") {
   const auto domain = gramfit::fit(y_on(kA, twice)).domain;
   const std::array rows{7.0, 14.0, 1.0, 0.0};
   REQUIRE(domain);
-  CHECK(undetermined_rows(gramfit::row_major(rows.data(), 2, 2), *domain) == std::vector<Index>{1});
+  CHECK(undetermined_rows(gramfit::row_major(rows.data(), 2, 2), domain.value()) ==
+        std::vector<Index>{1});
   CHECK(!gramfit::fit(y_on(kA, kB)).domain);
 }
 

@@ -4,7 +4,9 @@
 #include <gramfit/gramfit.hpp>
 #include <iostream>
 
+#ifndef __clang_analyzer__  // it reports false leaks inside doctest
 #define DOCTEST_CONFIG_IMPLEMENT
+#endif
 #include "testing.hpp"
 
 namespace {
