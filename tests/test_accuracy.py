@@ -19,16 +19,20 @@ from truth import (
 )
 
 
-@pytest.mark.parametrize("copies", [1, 2000])
+@pytest.mark.parametrize("copies", [1, 2000, 20_000])
 @pytest.mark.parametrize("name", NIST)
 def test_nist(reference, name, copies):
     X, y, certified = nist_problem(reference, name)
     model = gf.LinearRegression(fit_intercept=certified["intercept"])
     model.fit(np.tile(X, (copies, 1)), np.tile(y, copies))
     found = [model.intercept_, *model.coef_] if certified["intercept"] else model.coef_
-    # Large data that is well conditioned takes one pass in double, which promises eleven digits.
-    wanted = 7.5 if name == "filip" else 13 if copies == 1 else 11
+    # Large, well-conditioned data takes one pass in double. In these two sets the intercept is a
+    # thousandth of the terms that it is the difference of.
+    wanted, for_slopes = {"norris": (11.3, 14), "pontius": (11, 11.9)}.get(name, (13, 13))
+    if copies == 1 or name == "filip":
+        wanted = for_slopes = 7.5 if name == "filip" else 13
     assert digits(found, certified["coefficients"]) >= wanted
+    assert digits(model.coef_, certified["coefficients"][-len(model.coef_) :]) >= for_slopes
     assert digits(model.r2_, certified["r_squared"]) >= 10
 
 

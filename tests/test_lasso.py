@@ -178,10 +178,3 @@ def test_a_wild_row_does_not_hide_the_minimum(rng, n, p, wild_target):
         gf.LassoCV(alphas=[alpha], cv=2).fit(X, y).coef_,
     ):
         assert_allclose(other, model.coef_, atol=1e-9)
-
-
-def test_a_wild_row_among_too_many_columns_is_reported(rng):
-    X, y = regression(rng, 40, 6000)
-    X[20] = 1e9
-    with pytest.warns(gf.ConvergenceWarning, match="rounding stopped the solver"):
-        gf.Lasso(0.1).fit(X, y)

@@ -132,7 +132,7 @@ def test_nearly_equal_columns_of_large_data_are_told_apart(rng, gap):
     coef = rng.normal(size=p + 2)
     model = gf.LinearRegression().fit(X, X @ coef)
     assert (model.solver_, model.rank_) == ("cg", p + 2)
-    assert_allclose(model.coef_, coef, atol=1e-4)
+    assert_allclose(model.coef_, coef, atol=1e-5)
 
 
 @pytest.mark.parametrize("gap", [1e-6, 1e-7])

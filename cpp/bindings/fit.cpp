@@ -12,6 +12,9 @@ namespace {
 constexpr std::array<std::string_view, 3> kKinds{"none", "ridge", "elastic_net"};
 constexpr std::array<std::string_view, 6> kSolvers{"auto", "summation", "cholesky",
                                                    "gd",   "cd",        "cg"};
+constexpr std::array<std::string_view, 5> kRoutes{"moments", "working_set", "columns", "dual",
+                                                  "chunks"};
+constexpr std::array<std::string_view, 2> kPrecisions{"standard", "extended"};
 
 template <class Enum, std::size_t N>
 Enum parse(std::string_view name, const std::array<std::string_view, N>& names) {
@@ -29,11 +32,18 @@ Penalty make_penalty(std::string_view kind, double alpha, double l1_ratio,
 
 Options make_options(const std::optional<Penalty>& penalty, bool fit_intercept,
                      std::string_view solver, double tol, Index max_iter,
-                     std::optional<double> learning_rate) {
-  return {penalty.value_or(Penalty{}),
-          fit_intercept,
-          parse<Solver>(solver, kSolvers),
-          {tol, max_iter, learning_rate}};
+                     std::optional<double> learning_rate,
+                     const std::vector<std::pair<Index, Index>>& categories,
+                     std::optional<std::string_view> route,
+                     std::optional<std::string_view> precision) {
+  Options options{penalty.value_or(Penalty{}),
+                  fit_intercept,
+                  parse<Solver>(solver, kSolvers),
+                  {tol, max_iter, learning_rate}};
+  for (const auto& [begin, end] : categories) options.categories.push_back({begin, end});
+  if (route) options.route = parse<Route>(*route, kRoutes);
+  if (precision) options.precision = parse<Precision>(*precision, kPrecisions);
+  return options;
 }
 
 Fit fit_chunks(const py::function& open_chunks, const Options& options, int threads) {
@@ -121,8 +131,22 @@ Domain to_domain(const py::dict& record) {
 }  // namespace
 
 void bind_fit(py::module_& module) {
+  using namespace py::literals;
   py::class_<Penalty>(module, "Penalty").def(py::init(&make_penalty));
-  py::class_<Options>(module, "Options").def(py::init(&make_options));
+  py::class_<Options>(module, "Options")
+      .def(py::init(&make_options), "penalty"_a, "fit_intercept"_a, "solver"_a, "tol"_a,
+           "max_iter"_a, "learning_rate"_a, "categories"_a = py::tuple(), "route"_a = py::none(),
+           "precision"_a = py::none());
+  py::class_<Plan>(module, "Plan")
+      .def_property_readonly("route",
+                             [](const Plan& p) { return kRoutes.at(static_cast<int>(p.route)); })
+      .def_property_readonly("solver",
+                             [](const Plan& p) { return kSolvers.at(static_cast<int>(p.solver)); })
+      .def_property_readonly(
+          "precision", [](const Plan& p) { return kPrecisions.at(static_cast<int>(p.precision)); });
+  module.def("adjusted_r2", [](double r2, Index rows, Index predictors) {
+    return adjusted_r2(r2, rows - 1, rows - predictors - 1);
+  });
 
   py::class_<Solution>(module, "Solution")
       .def_property_readonly("coef", as_array(&Solution::coef))
@@ -145,6 +169,7 @@ void bind_fit(py::module_& module) {
       .def_readonly("rows", &Fit::rows)
       .def_property_readonly("solver",
                              [](const Fit& f) { return kSolvers.at(static_cast<int>(f.solver)); })
+      .def_readonly("plan", &Fit::plan)
       .def_readonly("collinear", &Fit::collinear)
       .def_readonly("centred", &Fit::centred)
       .def_property_readonly("domain", [](const Fit& f) { return to_record(f.domain); })

@@ -42,7 +42,8 @@ void bind_selection(py::module_& module) {
       .def_property_readonly("alphas", as_array(&Path::alphas))
       .def_property_readonly("coefs", &shared_coefs)
       .def_property_readonly("intercepts", as_array(&Path::intercepts))
-      .def_readonly("convergence", &Path::convergence);
+      .def_readonly("convergence", &Path::convergence)
+      .def_readonly("plan", &Path::plan);
 
   py::class_<Choice>(module, "Choice")
       .def_readonly("alpha", &Choice::alpha)
@@ -56,7 +57,8 @@ void bind_selection(py::module_& module) {
       .def_readonly("fit", &Selection::fit)
       .def_readonly("choices", &Selection::choices)
       .def_property_readonly("target_errors", as_array(&Selection::target_errors))
-      .def_readonly("convergence", &Selection::convergence);
+      .def_readonly("convergence", &Selection::convergence)
+      .def_readonly("plan", &Selection::plan);
 
   module.def(
       "fit_path", [](const HeldData& held, const Options& options, const Grid& grid, int threads) {

@@ -74,6 +74,8 @@ struct Selection : Choice {
   /// Each target's own mean error, at its chosen penalty.
   std::vector<double> target_errors;
   Convergence convergence;
+  /// Of the search. The final fit has its own.
+  Plan plan = {};
 };
 
 /// The search takes the place of the penalty's own alpha. On tall data, test sets that divide the

@@ -9,6 +9,7 @@
 
 #include "gramfit/execution.hpp"
 #include "gramfit/moments.hpp"
+#include "gramfit/plan.hpp"
 #include "gramfit/views.hpp"
 
 namespace gramfit {
@@ -40,18 +41,6 @@ struct Penalty {
   bool positive = false;
 };
 
-enum class Solver : std::uint8_t {
-  automatic,
-  /// The summation formulas, for one predictor.
-  summation,
-  /// The normal equations, or their dual when there are more columns than rows.
-  cholesky,
-  gradient_descent,
-  coordinate_descent,
-  /// For large sparse least squares and ridge.
-  conjugate_gradient,
-};
-
 /// Settings of the iterative solvers.
 struct Descent {
   /// Stop once the optimality conditions hold to this relative accuracy.
@@ -59,6 +48,14 @@ struct Descent {
   Index max_iter = 100'000;
   /// Gradient descent's textbook step, in the data's units. Empty: rescale and accelerate.
   std::optional<double> learning_rate = std::nullopt;
+  /// A warm start for coordinate descent: each target's coefficients in turn. Empty means zeros.
+  std::vector<double> start = {};
+};
+
+/// The columns from `begin` up to `end` are indicators that sum to one in every row.
+struct Category {
+  Index begin;
+  Index end;
 };
 
 struct Options {
@@ -66,6 +63,12 @@ struct Options {
   bool fit_intercept = true;
   Solver solver = Solver::automatic;
   Descent descent = {};
+  /// The lasso can have many minima, which shift a category's coefficients against the intercept.
+  /// For these it gives the one in which the lower median level has the coefficient zero.
+  std::vector<Category> categories = {};
+  /// These force a part of the plan. A fit that it cannot make accurately is refused.
+  std::optional<Route> route = std::nullopt;
+  std::optional<Precision> precision = std::nullopt;
 };
 
 /// Throws the `InvalidInput` that a fit of so many features would, before any data is read.
@@ -82,6 +85,8 @@ enum class Stop : std::uint8_t {
 
 /// The model of one target.
 struct Solution {
+  static constexpr Index kUnknownRank = -1;
+
   std::vector<double> coef;
   double intercept = 0;
   /// Weighted residual and total sums of squares; see `Fit::centred`. A target that is constant
@@ -89,10 +94,10 @@ struct Solution {
   double rss = 0;
   double tss = 0;
   double r2 = 0;
-  /// NaN where no degrees of freedom are left.
+  /// NaN where no degrees of freedom are left, or the rank is unknown.
   double adjusted_r2 = 0;
   /// Least squares: the rank of the centred predictors. Penalised: the columns that are in use.
-  /// An iterative fit without `Fit::moments` knows only an upper bound on the rank.
+  /// It is `kUnknownRank` if an iterative fit finds more collinear columns than it can factor.
   Index rank = 0;
 
   Stop stop = Stop::exact;
@@ -135,7 +140,7 @@ struct Fit {
   std::vector<Solution> targets;
   /// The number of rows of positive weight.
   Index rows = 0;
-  /// The solver that ran.
+  /// The same as `plan.solver`.
   Solver solver = Solver::automatic;
   /// Columns collinear to within rounding. Their coefficients are the solution of least norm.
   std::vector<Index> collinear;
@@ -146,6 +151,7 @@ struct Fit {
   bool centred = true;
   /// Empty if every row's prediction is determined.
   std::optional<Domain> domain = std::nullopt;
+  Plan plan = {};
 };
 
 Fit fit(const Data& data, const Options& options = {}, const Execution& execution = {});

@@ -11,4 +11,5 @@
 #include "gramfit/missing.hpp"           // IWYU pragma: export
 #include "gramfit/moments.hpp"           // IWYU pragma: export
 #include "gramfit/path.hpp"              // IWYU pragma: export
+#include "gramfit/plan.hpp"              // IWYU pragma: export
 #include "gramfit/views.hpp"             // IWYU pragma: export

@@ -28,4 +28,7 @@ std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& 
                                            const std::optional<DenseView>& weights = std::nullopt,
                                            const Execution& execution = {});
 
+/// 1 - (1 - r2) total_df / residual_df, or NaN if no residual degrees of freedom are left.
+double adjusted_r2(double r2, Index total_df, Index residual_df);
+
 }  // namespace gramfit

@@ -33,6 +33,7 @@ struct Path {
   /// For each target, for each alpha.
   std::vector<double> intercepts;
   Convergence convergence;
+  Plan plan = {};
 };
 
 /// By coordinate descent. The grid takes the place of the penalty's own alpha.

@@ -34,4 +34,9 @@ inline double rounding_error(double epsilon) {
 std::vector<double> epsilon_of(const Matrix& matrix, const double* means, const Dataset& data,
                                Range rows);
 
+/// The fraction of a column's length that is not due to its largest value, if that is a huge one
+/// such as a code for a gap, or else 1. A fit absorbs the rounding of such a value, since it is the
+/// same in every row that holds it.
+double fraction_without_sentinel(const Dataset& data, Index column, Range rows);
+
 }  // namespace gramfit::detail

@@ -58,7 +58,7 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (columns.empty()) return;
 
   const ModelMoments seen(sums, options.fit_intercept);
-  const auto factor = Factor::of(seen.system(options.penalty), pool);
+  const auto factor = seen.factor(options.penalty, pool);
   const auto rows = static_cast<double>(fit.rows);
   for (const Index j : columns) {
     ExtendedVector unit(sums.features());

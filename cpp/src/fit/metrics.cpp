@@ -1,6 +1,7 @@
 #include "gramfit/metrics.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "data/dataset.hpp"
 #include "data/rounding.hpp"
@@ -98,6 +99,11 @@ std::vector<SumsOfSquares> sums_of_squares(const DenseView& y, const DenseView& 
   const auto epsilon = detail::epsilon_of(data.y(), shift.high.data(), data, {0, y.rows});
   for (Index t = 0; t < y.cols; ++t) detail::clear_rounding(result[t], shift.high[t], epsilon[t]);
   return result;
+}
+
+double adjusted_r2(double r2, Index total_df, Index residual_df) {
+  if (residual_df <= 0) return std::numeric_limits<double>::quiet_NaN();
+  return 1 - (1 - r2) * static_cast<double>(total_df) / static_cast<double>(residual_df);
 }
 
 }  // namespace gramfit

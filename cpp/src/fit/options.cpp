@@ -1,4 +1,5 @@
 // Checking options, before any data is read.
+#include <algorithm>
 #include <cmath>
 
 #include "gramfit/fit.hpp"
@@ -38,6 +39,14 @@ void validate(const Options& options, Index features) {
           Remedy{"It must be zero or more"});
   require(descent.max_iter >= 1, Subject{"max_iter"}, "is ", descent.max_iter,
           Remedy{"It must be at least 1"});
+  require(std::ssize(descent.start) % std::max<Index>(features, 1) == 0 &&
+              std::ranges::all_of(descent.start, [](double b) { return std::isfinite(b); }),
+          Subject{"start"}, "must hold a finite number for each of the ", features, " columns");
+  for (Index before = 0; const auto [begin, end] : options.categories) {
+    require(before <= begin && begin < end && end <= features, Subject{"categories"},
+            "must ascend, and lie among the ", features, " columns");
+    before = end;
+  }
   if (const auto rate = descent.learning_rate) {
     require(at_least_zero(*rate) && *rate > 0, Subject{"learning_rate"}, "is ", *rate,
             Remedy{"It must be above zero"});

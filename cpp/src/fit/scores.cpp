@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
+#include "gramfit/metrics.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/model_moments.hpp"
 #include "problem/relations.hpp"
@@ -57,7 +57,7 @@ bool spans_constant(const Fit& fit, const Statistics& centred, ThreadPool& pool)
     if (centred.weight * mean * mean > 1e-10 * model.tss) return false;
   }
   const ModelMoments sums(*fit.moments->sums(), false);
-  return sums.spans_constant(*Factor::of(sums.system({}), pool));
+  return sums.spans_constant(*sums.factor({}, pool));
 }
 
 }  // namespace
@@ -75,14 +75,12 @@ void centre_totals(Fit& fit, const Problem& centred, const Options& options, Thr
 }
 
 void set_scores(Fit& fit, bool fit_intercept) {
-  const auto spare = static_cast<double>(fit.rows - (fit.centred ? 1 : 0));
   for (Solution& model : fit.targets) {
     if (fit_intercept && model.tss == 0) model.rss = 0;  // what is left is the target's rounding
-    const double unexplained = model.tss > 0 ? model.rss / model.tss : model.rss > 0 ? 1 : 0;
-    const auto freedom = static_cast<double>(fit.rows - model.rank - (fit_intercept ? 1 : 0));
-    model.r2 = 1 - unexplained;
-    model.adjusted_r2 =
-        freedom > 0 ? 1 - unexplained * spare / freedom : std::numeric_limits<double>::quiet_NaN();
+    model.r2 = 1 - (model.tss > 0 ? model.rss / model.tss : model.rss > 0 ? 1 : 0);
+    const bool known = model.rank != Solution::kUnknownRank;
+    model.adjusted_r2 = adjusted_r2(model.r2, fit.rows - (fit.centred ? 1 : 0),
+                                    known ? fit.rows - model.rank - (fit_intercept ? 1 : 0) : 0);
   }
 }
 

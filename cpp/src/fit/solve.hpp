@@ -1,4 +1,4 @@
-// Choosing a problem and a solver for the data, by their costs.
+// Carrying out the plans for one fit.
 #pragma once
 
 #include <memory>
@@ -6,6 +6,7 @@
 #include "data/dataset.hpp"
 #include "gramfit/fit.hpp"
 #include "moments/moments_data.hpp"
+#include "support/attempt.hpp"
 
 namespace gramfit::detail {
 
@@ -14,10 +15,8 @@ Fit solve(const Dataset& data, const Options& options, ThreadPool& pool);
 Fit solve(const std::shared_ptr<const MomentsData>& sums, const Options& options, ThreadPool& pool);
 Fit solve(const ChunkSource& source, const Options& options, ThreadPool& pool);
 
-/// Whether forming the moments is cheaper than this many passes over the data.
-bool prefers_moments(const Dataset& data, double passes, ThreadPool& pool);
-
-/// A path reads all columns about this often, counting its work on the columns in use.
-inline constexpr double kPassesOfPath = 150;
+/// From moments that were accumulated in a known precision, which may prove too low.
+Attempt<Fit> attempt(const std::shared_ptr<const MomentsData>& sums, Precision precision,
+                     const Options& options, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -90,7 +90,7 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
   for (Index t = 0; t < fitted.targets() && covariance != Covariance::classical; ++t) {
     cancels = cancels || regression_->residual(t).cancels();
   }
-  const auto precision = cancels ? detail::Precision::extended : detail::Precision::standard;
+  const auto precision = cancels ? Precision::extended : Precision::standard;
   const auto given = std::make_shared<detail::MomentsData>(
       accumulate(dataset, {0, dataset.rows()}, precision, pool));
   detail::require_same_sums(fitted, *given);

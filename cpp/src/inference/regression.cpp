@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "gramfit/metrics.hpp"
 #include "penalty/penalty.hpp"
 #include "support/errors.hpp"
 
@@ -13,15 +14,15 @@ Regression::Regression(std::shared_ptr<const MomentsData> centred_sums, bool int
                        ThreadPool& pool)
     : centred(std::move(centred_sums)), intercept(intercept), sums(*centred, intercept) {
   require_observations(centred->rows);
-  const System system = sums.system({});
-  const auto factor = Factor::of(system, pool);
+  const std::vector<bool> constant = sums.constant();
+  const auto factor = sums.factor({}, pool);
   for (Index t = 0; t < sums->targets(); ++t) {
     factor->remove_null_part(coefs.emplace_back(factor->solve(sums->xy[t])));
     rss.push_back(std::max(sums->residual_squares(t, coefs[t]).high, 0.0));
     pool.poll();
   }
-  find_basis(*factor, system.constant, pool);
-  describe_terms(*factor, system.constant);
+  find_basis(*factor, constant, pool);
+  describe_terms(*factor, constant);
   implicit_intercept = !intercept && rank() > 0 && sums.spans_constant(*factor);
 }
 
@@ -172,7 +173,7 @@ Summary Regression::summary(Index target) const {
       s.rss <= s.tss / 2 ? s.tss - s.rss : std::max(dot(coefs[target], total.xy[target]).high, 0.0);
   s.sigma = std::sqrt(s.rss / freedom);
   s.r2 = s.tss > 0 ? s.ess / s.tss : 1;
-  s.adjusted_r2 = 1 - (s.tss > 0 ? s.rss / s.tss : 0) * (n - (s.centred ? 1 : 0)) / freedom;
+  s.adjusted_r2 = adjusted_r2(s.r2, s.rows - (s.centred ? 1 : 0), s.df_resid);
   const bool testable = s.df_model > 0 && !s.exact;
   s.f = testable ? s.ess / static_cast<double>(s.df_model) / (s.rss / freedom) : kNaN;
   const double deviance = n * (std::log(2 * std::numbers::pi * s.rss / n) + 1) - sums->log_weight;

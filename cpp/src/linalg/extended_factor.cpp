@@ -121,6 +121,8 @@ class ExtendedFactor final : public Factor {
     std::ranges::copy(row.low, &upper_.low[at(j, j)]);
     for (Index k = 0; k <= j; ++k) variance_[k] += std::pow(combination[k] * factor.high, 2);
     rank_ += independent ? 1 : 0;
+    if (!independent && remainder.high > kResolution * std::sqrt(dot(combination, combination)))
+      exactly_dependent_ = false;
     return independent;
   }
 

@@ -36,9 +36,13 @@ class Factor {
   Factor& operator=(const Factor&) = delete;
   virtual ~Factor() = default;
 
-  /// In double precision. Null if the system is so ill-conditioned that products rounded to double
-  /// would cost its solution more than about three digits.
-  static std::unique_ptr<Factor> in_double(const System& system, ThreadPool& pool);
+  /// Products rounded to double give a solution with a relative error near epsilon over the scaled
+  /// system's least eigenvalue. This keeps 13 digits.
+  static constexpr double kLeastEigenvalue = 1e-3;
+
+  /// In double precision. Null if the scaled system has an eigenvalue below `least_eigenvalue`.
+  static std::unique_ptr<Factor> in_double(const System& system, ThreadPool& pool,
+                                           double least_eigenvalue = kLeastEigenvalue);
   /// In double-double, leaving out each column that earlier ones explain to within rounding.
   static std::unique_ptr<Factor> extended(const System& system, ThreadPool& pool);
   /// The first of those that serves.
@@ -59,8 +63,11 @@ class Factor {
   [[nodiscard]] const std::vector<Index>& collinear() const { return collinear_; }
   /// A basis of the combinations of those columns that are zero to within rounding.
   [[nodiscard]] const std::vector<Array>& dependences() const { return dependences_; }
+  /// Whether every column left out is dependent to within the precision of the products themselves.
+  [[nodiscard]] bool is_exactly_dependent() const { return exactly_dependent_; }
 
  protected:
+  bool exactly_dependent_ = true;
   Index rank_ = 0;
   std::vector<Index> collinear_;
   std::vector<Array> dependences_;

@@ -1,16 +1,14 @@
 // The one pass: all products of a set of long vectors, packed a panel at a time on every thread.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <vector>
 
+#include "gramfit/plan.hpp"
 #include "support/extended.hpp"
 #include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
-
-enum class Precision : std::uint8_t { standard, extended };
 
 /// A stretch of every vector, being filled.
 struct Panel {

@@ -159,6 +159,17 @@ void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shi
   }
 }
 
+/// Lowers the epsilon of each single-precision column whose length is nearly all in one huge value.
+void discount_sentinels(const Dataset& data, Range rows, const std::vector<double>& medians,
+                        MomentsData& sums) {
+  for (Index j = 0; j < sums.features(); ++j) {
+    const double typical = sums.weight.high * medians[j] * medians[j];
+    if (sums.epsilon[j] <= kEpsilon || typical == 0 || sums.xx(j, j).high < 1e4 * typical) continue;
+    sums.epsilon[j] =
+        std::max(sums.epsilon[j] * fraction_without_sentinel(data, j, rows), kLastDigit);
+  }
+}
+
 }  // namespace
 
 double accumulation_memory(const Dataset& data, Precision precision, ThreadPool& pool) {
@@ -193,6 +204,8 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
       const double* means = pass.sums.mean.high.data();
       pass.sums.epsilon = epsilon_of(data.x(), means, data, rows);
       pass.sums.target_epsilon = epsilon_of(data.y(), means + data.features(), data, rows);
+      if (precision == Precision::extended)
+        discount_sentinels(data, rows, sample.medians, pass.sums);
       return std::move(pass.sums);
     }
     // The sample medians were a poor shift, as under very uneven weights. Repeat about the means.

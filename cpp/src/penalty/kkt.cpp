@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "penalty/penalty.hpp"
-
 namespace gramfit::detail {
 namespace {
 
@@ -11,12 +9,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// A direction that no step has met may hide at most this many times the tolerance.
 constexpr double kMostHidden = 100;
-
-double bounded(double alpha, double weight) {
-  return std::min(alpha, kStrongestPenalty / std::max(weight, 1.0));
-}
-
-Penalty unit(const Penalty& penalty) { return {penalty.kind, 1, penalty.l1_ratio}; }
 
 }  // namespace
 
@@ -33,13 +25,9 @@ std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty)
 
 KktCheck::KktCheck(const Statistics& statistics, Index target, std::span<const Term> terms,
                    const Penalty& penalty)
-    : weight_(statistics.weight),
+    : Regularizer(penalty, statistics.weight),
       target_length_(target < 0 ? 0
                                 : std::sqrt(statistics.squares[statistics.features() + target])),
-      positive_(penalty.positive),
-      alpha_(bounded(penalty.alpha, weight_)),
-      l1_(lasso_strength(unit(penalty), weight_)),
-      l2_(ridge_alpha(unit(penalty), weight_)),
       least_l1_weight_(kInfinity),
       least_l1_per_length_(kInfinity),
       least_l2_per_square_(kInfinity),
@@ -56,7 +44,7 @@ KktCheck::KktCheck(const Statistics& statistics, Index target, std::span<const T
 
 KktCheck KktCheck::at(double alpha) const {
   KktCheck other = *this;
-  other.alpha_ = bounded(alpha, weight_);
+  other.set_alpha(alpha);
   return other;
 }
 
@@ -77,12 +65,12 @@ void KktCheck::allow_more_noise() {
 }
 
 double KktCheck::error_scale(const Term& term, double excess) const {
-  if (const double strength = alpha_ * l1_; strength > 0 && least_l1_weight_ < kInfinity) {
+  if (const double strength = l1(kUnitTerm); strength > 0 && least_l1_weight_ < kInfinity) {
     const double per_length = std::min(strength * least_l1_per_length_, target_length_);
     return std::min(strength * least_l1_weight_, per_length * term.length);
   }
   // Collinear columns curve by the ridge alone, and steps can settle without ever meeting that.
-  const double ridge = alpha_ * l2_;
+  const double ridge = l2(kUnitTerm);
   const double flattest =
       ridge > 0 ? std::min(flattest_, kMostHidden * ridge * least_l2_per_square_) : flattest_;
   return std::max(flattest * size_ * std::sqrt(curvature(term)), excess);
@@ -125,12 +113,10 @@ double KktCheck::gap(std::span<const Term> terms, const Array& coef, const Array
     if (l1(term) == 0 && l2(term) == 0) {
       sum += std::pow(kkt_residual(term, coef[j], dual) / term.length, 2) / (2 * flattest_);
     } else {
-      const double beyond = soft_threshold(dual, l1(term));
-      const double conjugate = l2(term) > 0 ? beyond * (beyond / l2(term)) / 2 : 0;
-      sum += std::max(penalty(term, coef[j]) + conjugate - dual * coef[j], 0.0);
+      sum += std::max(penalty(term, coef[j]) + conjugate(term, dual) - dual * coef[j], 0.0);
     }
   }
-  return sum / weight_;
+  return sum / weight();
 }
 
 }  // namespace gramfit::detail

@@ -1,4 +1,4 @@
-// The penalised objective one coordinate at a time, and how far a point is from its minimum.
+// How far a point is from the minimum, by the KKT conditions and the duality gap.
 #pragma once
 
 #include <algorithm>
@@ -6,31 +6,14 @@
 #include <span>
 #include <vector>
 
-#include "moments/statistics.hpp"
+#include "penalty/regularizer.hpp"
 
 namespace gramfit::detail {
 
-/// A column's part in the objective.
-struct Term {
-  /// Centred, and zero for a constant column. `length` is the root.
-  double squares;
-  double length;
-  /// Its fractions of the two penalties.
-  double l1;
-  double l2;
-};
-
-inline constexpr Term kUnitTerm{1, 1, 1, 1};
-
-std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty);
-
-/// Judges points for |r|^2 / 2 + sum(l1 |b|) + sum(l2 b^2) / 2. A `correlation` is x'r.
-///
-/// A coordinate's error is its `kkt_residual`, less what rounding accounts for, as a fraction of
-/// its lasso penalty. Without a lasso penalty it is an estimate of the coefficients' relative
-/// error: the kkt_residual over the least curvature met so far. Neither depends on the data's
-/// units.
-class KktCheck {
+/// A coordinate's error is its KKT residual, less what rounding accounts for, divided by its L1
+/// penalty. Without an L1 penalty it estimates the coefficients' relative error: the residual over
+/// the least curvature met so far. Neither depends on the data's units.
+class KktCheck : public Regularizer {
  public:
   KktCheck(const Statistics& statistics, Index target, std::span<const Term> terms,
            const Penalty& penalty);
@@ -38,41 +21,7 @@ class KktCheck {
   /// The same at another strength of the penalty.
   [[nodiscard]] KktCheck at(double alpha) const;
 
-  [[nodiscard]] double l1(const Term& term) const { return alpha_ * l1_ * term.l1; }
-  [[nodiscard]] double l2(const Term& term) const { return alpha_ * l2_ * term.l2; }
-  [[nodiscard]] double curvature(const Term& term) const { return term.squares + l2(term); }
-  /// Whether the coefficient stops at zero on its way through.
-  [[nodiscard]] bool is_nonsmooth(const Term& term) const { return positive_ || l1(term) > 0; }
-
-  [[nodiscard]] double penalty(const Term& term, double coef) const {
-    return l1(term) * std::abs(coef) + l2(term) * coef * coef / 2;
-  }
-
-  /// The objective's change when one coefficient moves, as its part of a move of them all. It
-  /// keeps its digits however small the move.
-  [[nodiscard]] double change(const Term& term, double from, double to,
-                              double mean_correlation) const {
-    return l1(term) * (std::abs(to) - std::abs(from)) +
-           (l2(term) * (from + to) / 2 - mean_correlation) * (to - from);
-  }
-
-  /// How hard a correlation presses against the corner.
-  [[nodiscard]] double absolute_gradient(double correlation) const {
-    return positive_ ? correlation : std::abs(correlation);
-  }
-
-  /// Soft thresholding, with no branch on the sign. Adding zero turns -0 into 0.
-  [[nodiscard]] double soft_threshold(double value, double threshold) const {
-    return std::copysign(std::max(absolute_gradient(value) - threshold, 0.0), value) + 0.0;
-  }
-
-  /// The steepest descent of the objective in one coordinate: zero at the minimum.
-  [[nodiscard]] double kkt_residual(const Term& term, double coef, double correlation) const {
-    if (coef == 0) return soft_threshold(correlation, l1(term));
-    return correlation - (l2(term) * coef + std::copysign(l1(term), coef));
-  }
-
-  /// The kkt_residual that rounding alone may leave.
+  /// The KKT residual that rounding alone may leave.
   [[nodiscard]] double noise(const Term& term) const { return noise_ * term.length; }
 
   /// The change in the objective that rounding alone may show.
@@ -101,7 +50,7 @@ class KktCheck {
   /// Allows for more rounding, when solving again has not helped.
   void allow_more_noise();
 
-  /// For each column, the step per unit of kkt_residual: one over its curvature, or 0 if it is
+  /// For each column, the step per unit of KKT residual: one over its curvature, or 0 if it is
   /// constant. The `alike` columns all get the least of theirs.
   [[nodiscard]] Array step_scales(std::span<const Term> terms, std::span<const Index> alike) const;
 
@@ -113,18 +62,10 @@ class KktCheck {
  private:
   [[nodiscard]] double error_scale(const Term& term, double excess) const;
 
-  double weight_;
   double target_length_;
-  bool positive_;
-  double alpha_;
-  /// The strengths for an alpha of one.
-  double l1_;
-  double l2_;
-  /// Among the columns with a lasso penalty: the least fraction, and the least fraction for its
-  /// length.
+  /// The least positive L1 weight, L1 weight over length, and L2 weight over squared length.
   double least_l1_weight_;
   double least_l1_per_length_;
-  /// Among the columns with a ridge penalty: the least fraction for its squares.
   double least_l2_per_square_;
   double rounding_;
   double noise_ = 0;

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "data/products.hpp"
+#include "problem/conditioning.hpp"
+#include "problem/extended_columns.hpp"
 #include "problem/residual_sets.hpp"
-#include "solvers/refinement.hpp"
+#include "support/text.hpp"
+#include "support/tuning.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -120,7 +123,42 @@ std::unique_ptr<WorkingSet> ColumnProblem::working_set(Index target) const {
   return residual_set(data_, profile_, target, pool_);
 }
 
-const MomentsData& ColumnProblem::finest_sums() const { throw Blurred(); }
+ExtendedVector ColumnProblem::extended_correlation(Index target, const ExtendedVector& coef) const {
+  const ExtendedColumns columns(data_, profile_, fit_intercept_, pool_);
+  ExtendedVector residuals = columns.target(target);
+  for (Index j = 0; j < coef.size(); ++j) {
+    if (coef.high[j] != 0) residuals.add(-coef[j], columns.feature(j));
+  }
+  return columns.correlate(std::move(residuals), Precision::extended);
+}
+
+Symmetric ColumnProblem::extended_products(std::span<const Index> columns) const {
+  const Index count = std::ssize(columns);
+  require_memory(2 * static_cast<double>(count) * static_cast<double>(data_.rows() + count),
+                 text("Refining ", count, " coefficients of nearly collinear columns"),
+                 "Raise alpha, or standardize the columns");
+  const ExtendedColumns source(data_, profile_, fit_intercept_, pool_);
+  std::vector<ExtendedVector> copies;
+  Symmetric products(count);
+  for (Index a = 0; a < count; ++a) {
+    copies.push_back(source.feature(columns[a]));
+    for (Index b = 0; b <= a; ++b) products.set(a, b, dot(copies[a], copies[b]));
+    pool_.poll();
+  }
+  return products;
+}
+
+std::optional<Index> ColumnProblem::rank_of(std::span<const Index> columns) const {
+  const auto size = static_cast<double>(columns.size());
+  const double cells =
+      static_cast<double>(data_.x().cells()) / static_cast<double>(data_.features());
+  const double product = data_.x().sparse() != nullptr ? 5 + cells : tuning::kMultiplyAdd * cells;
+  if (size * size * product / 2 + size * tuning::triangular_solves_time(size) / 6 >
+      tuning::kRankBudget)
+    return std::nullopt;
+  return numerical_rank(subproblem_of(*this, {}, columns), profile_.rows - (fit_intercept_ ? 1 : 0),
+                        pool_);
+}
 
 /// Dense data spends its time reading all columns, which serves four steps as fast as one. Sparse
 /// data reads for two, and spends as much in sweeps, which one thread must do alone.

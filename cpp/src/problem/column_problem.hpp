@@ -19,15 +19,23 @@ ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index t
 /// Refers to the data.
 class ColumnProblem : public CoordinateProblem {
  public:
-  ColumnProblem(const Dataset& data, bool fit_intercept, ThreadPool& pool)
-      : data_(data), pool_(pool), profile_(data, fit_intercept, pool) {}
+  ColumnProblem(const Dataset& data, bool fit_intercept, Precision precision, ThreadPool& pool)
+      : data_(data),
+        pool_(pool),
+        profile_(data, fit_intercept, pool),
+        fit_intercept_(fit_intercept),
+        precision_(precision) {}
 
   [[nodiscard]] const Profile& statistics() const override { return profile_; }
   [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
   [[nodiscard]] Array cross(Index target) const override;
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
-  [[nodiscard]] const MomentsData& finest_sums() const override;
+  [[nodiscard]] Precision precision() const override { return precision_; }
+  [[nodiscard]] ExtendedVector extended_correlation(Index target,
+                                                    const ExtendedVector& coef) const override;
+  [[nodiscard]] Symmetric extended_products(std::span<const Index> columns) const override;
+  [[nodiscard]] std::optional<Index> rank_of(std::span<const Index> columns) const override;
   [[nodiscard]] Schedule schedule() const override;
 
  protected:
@@ -36,6 +44,8 @@ class ColumnProblem : public CoordinateProblem {
 
  private:
   Profile profile_;
+  bool fit_intercept_;
+  Precision precision_;
 };
 
 }  // namespace gramfit::detail

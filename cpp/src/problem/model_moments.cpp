@@ -54,6 +54,49 @@ System ModelMoments::system(const Penalty& penalty) const {
   return system;
 }
 
+std::unique_ptr<Factor> ModelMoments::factor(const Penalty& penalty, ThreadPool& pool) const {
+  const System declared = system(penalty);
+  auto factor = Factor::of(declared, pool);
+  const auto is_coarse_column = [&](Index j) { return centred_.epsilon[j] > kLastDigit; };
+  if (factor->is_exactly_dependent() || std::ranges::none_of(factor->collinear(), is_coarse_column))
+    return factor;
+
+  // The bound on rounding is a worst case, which a real difference can fall below.
+  const auto with_less_rounding = [&](double fraction) {
+    System finer = declared;
+    for (Index j = 0; j < centred_.features(); ++j) {
+      if (is_coarse_column(j))
+        finer.rounding[j] *= std::max(fraction, kLastDigit / centred_.epsilon[j]);
+    }
+    return Factor::extended(finer, pool);
+  };
+  const auto finest = with_less_rounding(0);
+  for (int bits = 2; bits < 64 && predicts_better(*finest, *factor, declared); bits += 2) {
+    factor = with_less_rounding(std::ldexp(1.0, -bits));
+  }
+  return factor;
+}
+
+/// An F test, for a gain that rounding cannot account for.
+bool ModelMoments::predicts_better(const Factor& finer, const Factor& coarser,
+                                   const System& system) const {
+  const MomentsData& sums = **this;
+  const auto added = static_cast<double>(finer.rank() - coarser.rank());
+  const auto residual_df = static_cast<double>(sums.rows - finer.rank() - 1);
+  for (Index t = 0; t < sums.targets() && added > 0 && residual_df >= 5; ++t) {
+    ExtendedVector coef = coarser.solve(sums.xy[t]);
+    coarser.remove_null_part(coef);
+    const double rss = sums.residual_squares(t, finer.solve(sums.xy[t])).high;
+    const double gain = sums.residual_squares(t, coef).high - rss;
+    double rounding = 1e-10 * sums.yy.high[t];
+    for (Index j = 0; j < coef.size(); ++j)
+      rounding += std::pow(system.rounding[j] * coef.high[j], 2);
+    const double chance = (16 + 3 * added) * (1 + 20 / residual_df);  // about p < 1e-4
+    if (gain > rounding && gain > chance * rss / residual_df) return true;
+  }
+  return false;
+}
+
 bool ModelMoments::spans_constant(const Factor& factor) const {
   // Regress a column of ones on the others.
   const double weight = centred_.weight.high;

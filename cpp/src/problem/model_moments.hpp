@@ -30,6 +30,9 @@ class ModelMoments {
   [[nodiscard]] std::vector<bool> constant() const;
   /// The normal equations under a ridge penalty, or none.
   [[nodiscard]] System system(const Penalty& penalty) const;
+  /// Factors them. Columns that differ by no more than the rounding of single precision could
+  /// explain are taken for collinear, unless their difference clearly predicts a target.
+  [[nodiscard]] std::unique_ptr<Factor> factor(const Penalty& penalty, ThreadPool& pool) const;
   /// Whether some combination of the columns is one in every row, given the factor of their
   /// unpenalised system about zero.
   [[nodiscard]] bool spans_constant(const Factor& factor) const;
@@ -37,6 +40,9 @@ class ModelMoments {
   [[nodiscard]] Solution solution(Index target, const ExtendedVector& coef) const;
 
  private:
+  [[nodiscard]] bool predicts_better(const Factor& finer, const Factor& coarser,
+                                     const System& system) const;
+
   const MomentsData& centred_;
   std::optional<MomentsData> uncentred_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "problem/gram_set.hpp"
-#include "solvers/refinement.hpp"
+#include "support/tuning.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -37,11 +37,11 @@ class AllColumns final : public GramSet {
 
 }  // namespace
 
-MomentsProblem::MomentsProblem(const MomentsData& sums, bool fit_intercept, ThreadPool& pool,
-                               bool provisional)
+MomentsProblem::MomentsProblem(const MomentsData& sums, bool fit_intercept, Precision precision,
+                               ThreadPool& pool)
     : sums_(sums, fit_intercept),
       pool_(pool),
-      provisional_(provisional),
+      precision_(precision),
       statistics_(sums_.statistics()),
       stride_(vector_stride(sums.features())),
       products_(sums.features() * stride_) {
@@ -75,7 +75,7 @@ double MomentsProblem::residual_squares(Index target, const Array& coef) const {
 }
 
 std::optional<Dependence> MomentsProblem::dependence() const {
-  const auto factor = Factor::of(sums_.system({}), pool_);
+  const auto factor = sums_.factor({}, pool_);
   return Dependence{factor->rank(), factor->collinear(), factor->dependences()};
 }
 
@@ -83,13 +83,19 @@ std::unique_ptr<WorkingSet> MomentsProblem::working_set(Index target) const {
   return std::make_unique<AllColumns>(*this, target);
 }
 
-const MomentsData& MomentsProblem::finest_sums() const {
-  if (provisional_) throw Blurred();
-  return *sums_;
+ExtendedVector MomentsProblem::extended_correlation(Index target,
+                                                    const ExtendedVector& coef) const {
+  ExtendedVector result = sums_->xy[target];
+  result.add(-1.0, sums_->xx * coef);
+  return result;
+}
+
+Symmetric MomentsProblem::extended_products(std::span<const Index> columns) const {
+  return sums_->select(columns).xx;
 }
 
 CoordinateProblem::Schedule MomentsProblem::schedule() const {
-  return {1, statistics_.features() < 150 ? 1 : 2};
+  return {1, statistics_.features() < tuning::kColumnsForTwoThreads ? 1 : 2};
 }
 
 }  // namespace gramfit::detail

@@ -9,9 +9,8 @@ namespace gramfit::detail {
 /// Refers to the sums.
 class MomentsProblem final : public CoordinateProblem {
  public:
-  /// `provisional` sums are in double, from data that can be read again.
-  MomentsProblem(const MomentsData& sums, bool fit_intercept, ThreadPool& pool,
-                 bool provisional = false);
+  MomentsProblem(const MomentsData& sums, bool fit_intercept, Precision precision,
+                 ThreadPool& pool);
 
   [[nodiscard]] const Statistics& statistics() const override { return statistics_; }
   [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
@@ -19,7 +18,10 @@ class MomentsProblem final : public CoordinateProblem {
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
   [[nodiscard]] std::optional<Dependence> dependence() const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
-  [[nodiscard]] const MomentsData& finest_sums() const override;
+  [[nodiscard]] Precision precision() const override { return precision_; }
+  [[nodiscard]] ExtendedVector extended_correlation(Index target,
+                                                    const ExtendedVector& coef) const override;
+  [[nodiscard]] Symmetric extended_products(std::span<const Index> columns) const override;
   [[nodiscard]] Schedule schedule() const override;
 
   /// Of X'X.
@@ -28,7 +30,7 @@ class MomentsProblem final : public CoordinateProblem {
  private:
   ModelMoments sums_;
   ThreadPool& pool_;
-  bool provisional_;
+  Precision precision_;
   Statistics statistics_;
   Index stride_;
   Array products_;

@@ -12,9 +12,9 @@
 namespace gramfit::detail {
 
 struct Subproblem;
-struct MomentsData;
 
 struct Dependence {
+  /// Or `Solution::kUnknownRank`.
   Index rank;
   /// Every column that takes part in a dependence, in order.
   std::vector<Index> collinear;
@@ -25,7 +25,7 @@ struct Dependence {
   /// Below 1 if columns are so nearly dependent that descent must tighten its tolerance by this
   /// factor, or it would stop before it met them.
   double caution = 1;
-  /// Set if those columns are only nearly dependent, more nearly than iterating can resolve.
+  /// Set if iterating could not tell whether columns are dependent, or only nearly so.
   bool doubtful = false;
 };
 
@@ -49,6 +49,10 @@ class Problem {
   [[nodiscard]] virtual double residual_squares(Index target, const Array& coef) const = 0;
   /// Set where the problem can tell without iterating.
   [[nodiscard]] virtual std::optional<Dependence> dependence() const { return std::nullopt; }
+  /// The rank of some columns, if it can be found quickly.
+  [[nodiscard]] virtual std::optional<Index> rank_of(std::span<const Index> /*columns*/) const {
+    return std::nullopt;
+  }
 
   [[nodiscard]] Solution solution(Index target, const Array& coef) const {
     return statistics().solution(target, ExtendedVector(coef), residual_squares(target, coef));
@@ -74,8 +78,8 @@ class WorkingSet {
   /// Updates a state for a change in one coefficient.
   virtual void move(Index position, double change, Array& state) const = 0;
   [[nodiscard]] virtual double correlation(Index position, const Array& state) const = 0;
-  /// Calls `problem.sweep` with the set's own type, so that those two are inlined there.
-  virtual double sweep(Subproblem& problem, Positions active) const = 0;
+  /// Calls `subproblem.sweep` with the set's own type, so that those two are inlined there.
+  virtual double sweep(Subproblem& subproblem, Positions active) const = 0;
   /// The correlation of X direction in a state, given the `image` that moving along the direction
   /// leaves in a vector of zeros.
   [[nodiscard]] virtual double along(Positions positions, const Array& direction,
@@ -104,15 +108,19 @@ class CoordinateProblem : public Problem {
  public:
   [[nodiscard]] virtual std::unique_ptr<WorkingSet> working_set(Index target) const = 0;
 
-  /// For a fit that rounding has blurred: the sums to sharpen it on. Throws
-  /// `Blurred` if better ones can be had.
-  [[nodiscard]] virtual const MomentsData& finest_sums() const = 0;
+  /// Only in extended precision do the next two give more digits than double has.
+  [[nodiscard]] virtual Precision precision() const = 0;
+  /// X'(y - X coef)
+  [[nodiscard]] virtual ExtendedVector extended_correlation(Index target,
+                                                            const ExtendedVector& coef) const = 0;
+  /// X'X for some columns.
+  [[nodiscard]] virtual Symmetric extended_products(std::span<const Index> columns) const = 0;
 
   /// How to go along a path.
   struct Schedule {
-    /// How many steps share one look at all columns.
+    /// How many alphas share one KKT check of all columns.
     Index window;
-    /// How many interleaved, side by side, take the steps in turn.
+    /// How many solvers, side by side, take the alphas in turn.
     Index interleaved;
     /// At least this many columns may join in a round.
     Index room = 32;

@@ -32,8 +32,7 @@ struct Subproblem {
       const double before = coef[a];
       const double inverse = 1 / kkt.curvature(term);
       const double correlation = own.correlation(a, state);
-      const double after =
-          kkt.soft_threshold(correlation + term.squares * before, kkt.l1(term)) * inverse;
+      const double after = kkt.prox(term, correlation + term.squares * before) * inverse;
       coef[a] = after;
       if (after != before) own.move(a, after - before, state);
       worst = std::max(worst, kkt.error(term, kkt.kkt_residual(term, before, correlation)));

@@ -6,6 +6,7 @@
 
 #include "linalg/gram.hpp"
 #include "problem/gram_set.hpp"
+#include "support/tuning.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -108,7 +109,10 @@ std::unique_ptr<WorkingSet> TallProblem::working_set(Index target) const {
 /// do that their products cost about as much as the pass that ends the round.
 CoordinateProblem::Schedule TallProblem::schedule() const {
   const Index p = data_.features();
-  return {1, 1, p <= 500 ? p : static_cast<Index>(std::sqrt(32 * static_cast<double>(p)))};
+  return {1, 1,
+          p <= tuning::kColumnsJoiningAtOnce
+              ? p
+              : static_cast<Index>(std::sqrt(32 * static_cast<double>(p)))};
 }
 
 }  // namespace gramfit::detail

@@ -54,7 +54,7 @@ double AlphaRange::emptying(Index target, Options options) const {
     const double length = std::sqrt(statistics_.squares[statistics_.features() + target]);
     const double beyond = greatest([&](Index j) { return 2 * terms_[j].length * length; });
     options.descent.tol *= 1e-4;
-    const Point point = descend_path(problem_, target, options, {&beyond, 1}, pool_).front();
+    const Point point = descend_path(problem_, target, options, {&beyond, 1}, pool_).answer.front();
     correlation = problem_.correlation(target, point.coef(statistics_.features()));
     for (double& each : correlation) each *= 1 + 1e-9;  // clear of that fit's own error
   }
@@ -152,7 +152,7 @@ double AlphaRange::lowered(double eps, double top, Index target, Options options
   return lower_until([&](const KktCheck& at) {
     options.penalty.alpha = eps * top;
     const Solution fit =
-        coordinate_descent(problem_, target, options, statistics_.features(), pool_).value();
+        coordinate_descent(problem_, target, options, statistics_.features(), pool_).answer;
     const auto in_use =
         static_cast<double>(std::ssize(fit.coef) - std::ranges::count(fit.coef, 0.0));
     if (fit.rss <= (2 * in_use >= rows ? 1e-3 : 1e-8) * tss) return true;

@@ -1,10 +1,11 @@
 #include "gramfit/cross_validation.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <limits>
-#include <numeric>
 
+#include "fit/measure.hpp"
+#include "fit/plan.hpp"
 #include "fit/precision.hpp"
 #include "fit/solve.hpp"
 #include "moments/accumulate.hpp"
@@ -14,146 +15,18 @@
 #include "selection/error_table.hpp"
 #include "selection/folds.hpp"
 #include "selection/grid.hpp"
+#include "selection/held_out.hpp"
 #include "selection/leave_one_out.hpp"
 #include "solvers/dual.hpp"
-#include "solvers/refinement.hpp"
 #include "support/errors.hpp"
 
 namespace gramfit {
 namespace detail {
 namespace {
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-double test_error(const MomentsData& test, Index target, const Point& point) {
-  if (test.rows == 0) return kNaN;
-  const ExtendedVector coef(point.coef(test.features()));
-  const double bias = (test.target_mean(target) - dot(coef, test.mean) - point.intercept).high;
-  return std::max((test.residual_squares(target, coef) / test.weight).high, 0.0) + bias * bias;
-}
-
-/// The mean squared errors of models on all the rows of some data.
-std::vector<double> test_errors(const Dataset& test, const Array& weights, double total_weight,
-                                Index target, std::span<const Point> points) {
-  const Range rows{0, test.rows()};
-  const Index n = test.rows();
-  const Index p = test.features();
-  // What to take from each column of [X y] before large integers are rounded.
-  std::vector<double> medians;
-  if (test.has_integers_beyond(kLargeBits, rows)) medians = test.sample(rows).medians;
-  const double* origin = medians.empty() ? nullptr : medians.data();
-  Array y(padded(n));
-  test.y().read_columns(rows, {target, target + 1}, origin != nullptr ? origin + p : nullptr,
-                        y.data(), 0);
-  std::vector<double> errors;
-  // The kernel reads the rows once for four models.
-  for (Index b = 0; 4 * b < std::ssize(points); ++b) {
-    const Range some = piece(b, 4, std::ssize(points));
-    Array coefs;
-    for (Index k = some.begin; k < some.end; ++k) {
-      const Array coef = points[k].coef(p);
-      coefs.insert(coefs.end(), coef.begin(), coef.end());
-    }
-    Array fitted(some.size() * n);
-    test.x().multiply(rows, {0, p}, origin, {coefs.data(), p, some.size()},
-                      {fitted.data(), n, some.size()});
-    for (Index k = 0; k < some.size(); ++k) {
-      Extended intercept = points[some.begin + k].intercept;
-      if (origin != nullptr) {
-        intercept += dot({origin, nullptr}, {&coefs[k * p], nullptr}, p) - origin[p + target];
-      }
-      double squares = 0;
-      for (Index i = 0; i < n; ++i) {
-        const double residual = y[i] - intercept.high - fitted[k * n + i];
-        squares += weights[i] > 0 ? weights[i] * residual * residual : 0;
-      }
-      errors.push_back(total_weight > 0 ? squares / total_weight : kNaN);
-    }
-  }
-  return errors;
-}
-
-ErrorTable::Test test_on(const Dataset& data, std::span<const Index> rows, ThreadPool& pool) {
-  if (rows.empty()) {
-    return {0,
-            [](Index, std::span<const Point> points) { return std::vector(points.size(), kNaN); }};
-  }
-  const Dataset test = data.take(rows, pool);
-  Array weights(padded(test.rows()));
-  test.read_weights({0, test.rows()}, weights.data());
-  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  return {total, [=](Index target, std::span<const Point> points) {
-            return test_errors(test, weights, total, target, points);
-          }};
-}
-
-ErrorTable::Test test_on(const MomentsData& test) {
-  return {test.weight.high, [&test](Index target, std::span<const Point> points) {
-            std::vector<double> errors;
-            for (const Point& point : points) errors.push_back(test_error(test, target, point));
-            return errors;
-          }};
-}
-
 void require_training(Index rows, Index fold) {
   require(rows > 0, "split ", fold, " of cv trains on no row of positive weight",
           Remedy{"Give other splits"});
-}
-
-void require_sharp(const MomentsData& sums, const Fit& fit) {
-  for (const Solution& model : fit.targets) {
-    if (is_blurred(sums.squared_terms(model.coef) + model.tss, model.rss)) throw Blurred();
-  }
-}
-
-ErrorTable errors_on_moments(const FoldMoments& sums, bool provisional, const Options& options,
-                             const Search& search, ThreadPool& pool) {
-  require_observations(sums.total()->rows);
-  ErrorTable table(MomentsProblem(*sums.total(), options.fit_intercept, pool, provisional), options,
-                   search, sums.count(), pool);
-  pool.run(sums.count(), [&](Index fold, int /*worker*/) {
-    const auto train = std::make_shared<const MomentsData>(sums.train(fold));
-    require_training(train->rows, fold);
-    const ErrorTable::Test score = test_on(sums.test(fold));
-    if (is_ridge(options)) {
-      const auto ridge = [&](const Options& each) {
-        Fit fit = solve(train, each, pool);
-        if (provisional) require_sharp(*train, fit);
-        return fit;
-      };
-      table.score_fits(fold, ridge, score);
-    } else {
-      table.score_paths(fold, MomentsProblem(*train, options.fit_intercept, pool, provisional),
-                        score);
-    }
-  });
-  table.average();
-  return table;
-}
-
-ErrorTable errors_on_columns(const Dataset& data, const Folds& folds, const Options& options,
-                             const Search& search, ThreadPool& pool) {
-  ErrorTable table(ColumnProblem(data, options.fit_intercept, pool), options, search, folds.count(),
-                   pool);
-  pool.run(folds.count(), [&](Index fold, int /*worker*/) {
-    const Array weights = weights_on(data, folds.train_rows(fold));
-    require_training(std::ssize(weights) - std::ranges::count(weights, 0.0), fold);
-    const Dataset train(data, column(weights.data(), data.rows()));
-    const ErrorTable::Test score = test_on(data, folds.test_rows(fold), pool);
-    Options weakest = options;
-    weakest.penalty.alpha = std::ranges::min(table.alphas());
-    if (!is_ridge(options)) {
-      table.score_paths(fold, ColumnProblem(train, options.fit_intercept, pool), score);
-    } else if (data.x().sparse() != nullptr || weakest.penalty.alpha == 0) {
-      table.score_fits(fold, [&](const Options& each) { return solve(train, each, pool); }, score);
-    } else {
-      Dual dual(train, weakest, pool);
-      table.score_fits(
-          fold, [&](const Options& each) { return dual.solve(each.penalty.alpha); }, score);
-    }
-  });
-  table.average();
-  return table;
 }
 
 FoldMoments::Shared with_target(const FoldMoments::Shared& all, std::optional<Index> target) {
@@ -164,6 +37,7 @@ FoldMoments::Shared with_target(const FoldMoments::Shared& all, std::optional<In
   one->weight = all->weight;
   one->log_weight = all->log_weight;
   one->epsilon = all->epsilon;
+  one->target_epsilon = {all->target_epsilon[*target]};
   one->xx = all->xx;
   for (Index j = 0; j <= p; ++j) one->mean.set(j, j < p ? all->mean[j] : all->target_mean(*target));
   one->xy.front() = all->xy[*target];
@@ -171,40 +45,100 @@ FoldMoments::Shared with_target(const FoldMoments::Shared& all, std::optional<In
   return one;
 }
 
-/// The final fit, which reads any `data` again only where sums in double would cost it digits.
-Selection finish(ErrorTable table, const Dataset* data, const FoldMoments::Shared& all,
-                 ThreadPool& pool) {
+/// Makes the final fit from `all` the rows' moments, unless their precision would cost it digits.
+Attempt<Selection> finish(ErrorTable& table, const Plan& plan, const Dataset* data,
+                          const FoldMoments::Shared& all, ThreadPool& pool) {
   Selection result = table.finish([&](const Options& chosen, std::optional<Index> target) {
-    const FoldMoments::Shared sums = with_target(all, target);
-    if (data == nullptr) return solve(sums, chosen, pool);
-    const bool serves =
-        sums &&
-        (!is_smooth(chosen.penalty) ||
-         Factor::in_double(ModelMoments(*sums, chosen.fit_intercept).system(chosen.penalty), pool));
-    if (serves) {
-      if (Fit fit = solve(sums, chosen, pool); !is_nearly_exact(*sums, fit)) return fit;
+    if (const FoldMoments::Shared sums = with_target(all, target)) {
+      auto [fit, error] = attempt(sums, plan.precision, chosen, pool);
+      if (plan.precision == Precision::extended ||
+          (is_accepted(error) && !is_nearly_exact(*sums, fit)))
+        return fit;
     }
     return solve(target ? data->with_target(*target) : *data, chosen, pool);
   });
   if (all && result.choices.size() > 1) result.fit.moments = Moments(all);
+  result.plan = plan;
+  return {std::move(result), 0};
+}
+
+/// A score needs fewer digits than coefficients do, so only the error of the residuals counts.
+Attempt<Fit> fit_fold(const FoldMoments::Shared& train, Precision precision, const Options& options,
+                      ThreadPool& pool) {
+  Attempt<Fit> result = attempt(train, Precision::extended, options, pool);
+  for (const Solution& model : result.answer.targets) {
+    if (precision == Precision::extended) break;
+    result.error = std::max(
+        result.error, cancellation_error(train->squared_terms(model.coef) + model.tss, model.rss));
+  }
   return result;
 }
 
-Selection select_by_leaving_one_out(const Dataset& data, const Options& options,
-                                    const Search& search, ThreadPool& pool) {
-  const auto order = static_cast<double>(std::min(data.rows(), data.features()));
-  require_memory(8 * order * order,
+Attempt<Selection> search_moments(const FoldMoments& sums, const Dataset* data, const Plan& plan,
+                                  const Options& options, const Search& search, ThreadPool& pool) {
+  require_observations(sums.total()->rows);
+  const bool intercept = options.fit_intercept;
+  ErrorTable table(MomentsProblem(*sums.total(), intercept, plan.precision, pool), options, search,
+                   sums.count(), pool);
+  pool.run(sums.count(), [&](Index fold, int /*worker*/) {
+    const auto train = std::make_shared<const MomentsData>(sums.train(fold));
+    require_training(train->rows, fold);
+    const ErrorTable::Test test = test_on(sums.test(fold));
+    const auto fit = [&](const Options& each) {
+      return fit_fold(train, plan.precision, each, pool);
+    };
+    if (is_direct(plan.solver)) return table.score_fits(fold, fit, test);
+    table.score_paths(fold, MomentsProblem(*train, intercept, plan.precision, pool), fit, test);
+  });
+  if (!is_accepted(table.rounding_error())) return {};
+  table.average();
+  return finish(table, plan, data, sums.total(), pool);
+}
+
+Attempt<Selection> search_rows(const Dataset& data, const Folds& folds, const Plan& plan,
+                               const Options& options, const Search& search, ThreadPool& pool) {
+  const bool intercept = options.fit_intercept;
+  ErrorTable table(ColumnProblem(data, intercept, plan.precision, pool), options, search,
+                   folds.count(), pool);
+  Options weakest = options;
+  weakest.penalty.alpha = std::ranges::max(table.alphas());
+  for (const double alpha : table.alphas()) {
+    if (alpha > 0) weakest.penalty.alpha = std::min(weakest.penalty.alpha, alpha);
+  }
+  pool.run(folds.count(), [&](Index fold, int /*worker*/) {
+    const Array weights = weights_on(data, folds.train_rows(fold));
+    require_training(std::ssize(weights) - std::ranges::count(weights, 0.0), fold);
+    const Dataset train(data, column(weights.data(), data.rows()));
+    const ErrorTable::Test test = test_on(data, folds.test_rows(fold), pool);
+    std::optional<Dual> dual;  // whose products serve every positive alpha
+    if (plan.route == Route::dual) dual.emplace(train, weakest, plan.precision, pool);
+    const auto fit = [&](const Options& each) {
+      return dual && each.penalty.alpha > 0 ? dual->solve(each.penalty.alpha)
+                                            : Attempt<Fit>{solve(train, each, pool), 0};
+    };
+    if (is_direct(plan.solver)) return table.score_fits(fold, fit, test);
+    table.score_paths(fold, ColumnProblem(train, intercept, plan.precision, pool), fit, test);
+  });
+  if (!is_accepted(table.rounding_error())) return {};
+  table.average();
+  return finish(table, plan, &data, {}, pool);
+}
+
+Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
+                                          const Options& options, const Search& search,
+                                          ThreadPool& pool) {
+  const Index order = plan.route == Route::moments ? data.features() : data.rows();
+  require_memory(8 * std::pow(order, 2),
                  text("Leave-one-out on ", data.rows(), " rows of ", data.features(), " columns"),
                  "Give cv a number of folds");
   FoldMoments::Shared sums;
   std::unique_ptr<CoordinateProblem> problem;
-  if (data.features() + 1 < data.rows()) {
-    sums = std::make_shared<MomentsData>(
-        accumulate(data, {0, data.rows()}, Precision::standard, pool));
+  if (plan.route == Route::moments) {
+    sums = std::make_shared<MomentsData>(accumulate(data, {0, data.rows()}, plan.precision, pool));
     require_observations(sums->rows);
-    problem = std::make_unique<MomentsProblem>(*sums, options.fit_intercept, pool);
+    problem = std::make_unique<MomentsProblem>(*sums, options.fit_intercept, plan.precision, pool);
   } else {
-    problem = std::make_unique<ColumnProblem>(data, options.fit_intercept, pool);
+    problem = std::make_unique<ColumnProblem>(data, options.fit_intercept, plan.precision, pool);
   }
   const Statistics& whole = problem->statistics();
   require(whole.rows > 1, "leave-one-out needs at least 2 rows, but X has 1 (n_samples=1)");
@@ -214,8 +148,15 @@ Selection select_by_leaving_one_out(const Dataset& data, const Options& options,
   const double squares =
       *std::max_element(whole.squares.end() - data.targets(), whole.squares.end());
   const double unit = squares > 0 ? std::sqrt(squares / whole.weight) : 1;
-  table.average(leave_one_out(data, sums.get(), options, table.alphas(), unit, pool), whole, unit);
-  return finish(std::move(table), &data, sums, pool);
+  // Every fit weighs the penalty as that of all the rows does.
+  const Options fixed{{Penalty::Kind::ridge, 0, 0,
+                       ColumnPenalties::penalty_weights(options.penalty, whole.variance).l2},
+                      options.fit_intercept};
+  const auto [errors, error] =
+      leave_one_out({data, sums.get(), plan.precision, fixed, unit, pool}, table.alphas());
+  if (!is_accepted(error)) return {};
+  table.average(errors, whole, unit);
+  return finish(table, plan, &data, sums, pool);
 }
 
 void check(const Options& options, const Search& search, Index features) {
@@ -238,21 +179,21 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
   const Dataset dataset(data);
   check(options, search, dataset.features());
   if (is_ridge(options) && search.splits.empty() && search.folds == Search::kLeaveOneOut) {
-    return select_by_leaving_one_out(dataset, options, search, pool);
+    return first_accurate(plans_for(dataset, options, Job::leave_one_out, pool),
+                          [&](const Plan& plan, bool /*is_last*/) {
+                            return search_leaving_one_out(dataset, plan, options, search, pool);
+                          });
   }
   const Folds folds(dataset, search);
-  const auto count = static_cast<double>(folds.count());
-  const double cells = (4 * count + 16) * std::pow(dataset.features(), 2);
-  return in_enough_precision([&](Precision precision) {
-    const bool plain = precision == Precision::standard;
-    if (plain &&
-        (!fits_in_memory(cells) || !prefers_moments(dataset, count * kPassesOfPath, pool))) {
-      return finish(errors_on_columns(dataset, folds, options, search, pool), &dataset, {}, pool);
-    }
-    require_memory(cells, text("The cross-products of ", count, " folds"), "Use fewer folds");
-    const FoldMoments sums = FoldMoments::of(dataset, folds, precision, pool);
-    return finish(errors_on_moments(sums, plain, options, search, pool), &dataset, sums.total(),
-                  pool);
+  const std::vector<Plan> plans =
+      plans_for(dataset, options, Job::cross_validation, pool, folds.count());
+  return first_accurate(plans, [&](const Plan& plan, bool /*is_last*/) {
+    if (plan.route != Route::moments)
+      return search_rows(dataset, folds, plan, options, search, pool);
+    require_memory(fold_moments_memory(dataset.features(), folds.count()),
+                   text("The cross-products of ", folds.count(), " folds"), "Use fewer folds");
+    const FoldMoments sums = FoldMoments::of(dataset, folds, plan.precision, pool);
+    return search_moments(sums, &dataset, plan, options, search, pool);
   });
 }
 
@@ -271,7 +212,10 @@ Selection cross_validate(std::span<const Moments> folds, const Options& options,
     parts.push_back(fold.sums());
   }
   const FoldMoments sums(std::move(parts));
-  return finish(errors_on_moments(sums, false, options, search, pool), nullptr, sums.total(), pool);
+  return first_accurate(std::array{plan_on(Route::moments, options, Job::cross_validation)},
+                        [&](const Plan& plan, bool /*is_last*/) {
+                          return search_moments(sums, nullptr, plan, options, search, pool);
+                        });
 }
 
 }  // namespace gramfit

@@ -21,7 +21,8 @@ Point as_point(const Solution& model) {
 /// Adds the fit of one more target.
 void append(Fit& all, Fit one) {
   all.targets.push_back(std::move(one.targets.front()));
-  if (one.solver != Solver::cholesky) all.solver = one.solver;
+  if (one.solver != Solver::cholesky) all.plan = one.plan;
+  all.solver = all.plan.solver;
   if (all.collinear.empty()) all.collinear = std::move(one.collinear);
   all.moments.reset();
 }
@@ -65,25 +66,45 @@ std::span<double> ErrorTable::errors(Index target, Index candidate) {
   return std::span(errors_).subspan((target * candidates() + candidate) * folds_, folds_);
 }
 
-void ErrorTable::score_paths(Index fold, const CoordinateProblem& train, const Test& test) {
+bool ErrorTable::accepts(double rounding_error) {
+  if (!is_accepted(rounding_error)) rounding_error_ = rounding_error;
+  return is_accepted(rounding_error_);
+}
+
+void ErrorTable::score_paths(Index fold, const CoordinateProblem& train, const FoldFit& fit,
+                             const Test& test) {
+  // Only given alphas can be zero, and they are the same for every target and ratio.
+  const Index zeros =
+      options_.penalty.positive ? 0 : std::ranges::count(alphas().first(count_), 0.0);
   for (Index r = 0; r < std::ssize(ratios_); ++r) {
-    for (Index t = 0; t < targets_; ++t) {
-      const auto own = std::span(choices_[t].alphas).subspan(r * count_, count_);
-      record(fold, r * count_, t, descend_path(train, t, with_ratio(r), own, pool_), test);
+    Options options = with_ratio(r);
+    for (Index t = 0; t < targets_ && zeros < count_ && is_accepted(rounding_error_); ++t) {
+      const auto own = std::span(choices_[t].alphas).subspan(r * count_, count_ - zeros);
+      const auto [points, error] = descend_path(train, t, options, own, pool_);
+      if (accepts(error)) record(fold, r * count_, t, points, test);
     }
+    options.penalty.alpha = 0;
+    for (Index k = count_ - zeros; k < count_; ++k)
+      score_fit(fold, r * count_ + k, options, fit, test);
   }
 }
 
-void ErrorTable::score_fits(Index fold, const std::function<Fit(const Options&)>& fit,
-                            const Test& test) {
+void ErrorTable::score_fits(Index fold, const FoldFit& fit, const Test& test) {
   Options options = options_;
-  for (Index k = 0; k < count_; ++k) {
-    pool_.poll();
+  // The last alpha is usually the least, and so the first to need more precision.
+  for (Index k = count_ - 1; k >= 0; --k) {
     options.penalty.alpha = alphas()[k];
-    const Fit fitted = fit(options);
-    for (Index t = 0; t < targets_; ++t) {
-      record(fold, k, t, std::vector{as_point(fitted.targets[t])}, test);
-    }
+    score_fit(fold, k, options, fit, test);
+  }
+}
+
+void ErrorTable::score_fit(Index fold, Index candidate, const Options& options, const FoldFit& fit,
+                           const Test& test) {
+  pool_.poll();
+  if (!is_accepted(rounding_error_)) return;
+  const auto [fitted, error] = fit(options);
+  for (Index t = 0; t < targets_ && accepts(error); ++t) {
+    record(fold, candidate, t, std::vector{as_point(fitted.targets[t])}, test);
   }
 }
 

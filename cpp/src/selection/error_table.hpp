@@ -1,6 +1,7 @@
 // A search's errors, by target, alpha and fold, and the penalties that follow from them.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 #include <vector>
@@ -24,6 +25,8 @@ class ErrorTable {
     /// The mean squared errors of some of a target's models.
     std::function<std::vector<double>(Index target, std::span<const Point>)> errors;
   };
+  /// Fits a fold's training rows.
+  using FoldFit = std::function<Attempt<Fit>(const Options&)>;
   /// Fits all the rows: one target, or every one if that is empty.
   using FinalFit = std::function<Fit(const Options&, std::optional<Index> target)>;
 
@@ -34,8 +37,14 @@ class ErrorTable {
   /// Ridge's.
   [[nodiscard]] std::span<const double> alphas() const { return choices_.front().alphas; }
 
-  void score_paths(Index fold, const CoordinateProblem& train, const Test& test);
-  void score_fits(Index fold, const std::function<Fit(const Options&)>& fit, const Test& test);
+  /// Scores the elastic net on a fold. `fit` serves an alpha of zero, whose solution is that of
+  /// least norm.
+  void score_paths(Index fold, const CoordinateProblem& train, const FoldFit& fit,
+                   const Test& test);
+  /// Scores ridge on a fold.
+  void score_fits(Index fold, const FoldFit& fit, const Test& test);
+  /// The greatest rounding error of the fits so far. Once it is too large, no more are scored.
+  [[nodiscard]] double rounding_error() const { return rounding_error_; }
   /// Takes each alpha's mean and standard error from the folds.
   void average();
   /// Takes them from each row's error instead.
@@ -51,6 +60,9 @@ class ErrorTable {
   [[nodiscard]] double mean(std::span<const double> errors) const;
   void record(Index fold, Index first, Index target, std::span<const Point> points,
               const Test& test);
+  void score_fit(Index fold, Index candidate, const Options& options, const FoldFit& fit,
+                 const Test& test);
+  bool accepts(double rounding_error);
   void gather_errors();
   [[nodiscard]] Index best_candidate(const Choice& choice) const;
 
@@ -65,6 +77,7 @@ class ErrorTable {
   std::vector<double> errors_;
   std::vector<double> fold_weights_;
   std::vector<Convergence> convergence_;
+  std::atomic<double> rounding_error_ = 0;
   ThreadPool& pool_;
 };
 

@@ -29,6 +29,8 @@ void check_search(const Options& options, const Grid& grid, Index features) {
           Remedy{"Give ridge, the lasso or the elastic net"});
   require(options.solver == Solver::automatic, "paths and cross-validation choose their own solver",
           Remedy{"Leave it automatic"});
+  require(options.descent.start.empty(), Subject{"start"},
+          "is for one fit; paths and cross-validation make their own warm starts");
   const Index count = grid.alphas.empty() ? grid.count : std::ssize(grid.alphas);
   require(count >= 1 && count <= kMostAlphas, Subject{"alphas"}, "asks for ", count, " values",
           Remedy{"Ask for between 1 and "}, kMostAlphas);

@@ -4,9 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <map>
 #include <numeric>
+#include <optional>
+#include <utility>
 
+#include "fit/solve.hpp"
 #include "linalg/tridiagonal.hpp"
+#include "moments/accumulate.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/model_moments.hpp"
 #include "solvers/dual.hpp"
@@ -18,10 +24,21 @@ constexpr Index kRows = kBidiagonalLength;
 constexpr Index kPitch = vector_stride(kRows);
 /// One decomposition serves alphas within this factor of each other.
 constexpr double kWidestRange = 1e12;
-/// As fractions of a diagonal: what keeps a singular matrix positive, and the least that is left of
-/// a row with a leverage of one.
-constexpr double kJitter = 1e-14;
-constexpr double kLeastRemainder = 1e-12;
+/// Errors only choose an alpha, so double serves down to this scaled eigenvalue.
+constexpr double kLeastEigenvalue = 1e-11;
+/// A row is refitted if one less its leverage is below this, and so has lost most of its digits.
+constexpr double kLeastRemainder = 1e-9;
+/// In place of the squared error of such a row.
+constexpr double kRefit = std::numeric_limits<double>::quiet_NaN();
+
+using Errors = std::optional<std::vector<ErrorSums>>;
+
+/// Counts one row, given its error for each target.
+void add_row(ErrorSums& sums, double weight, const Array& errors) {
+  for (Index t = 0; t < std::ssize(errors); ++t)
+    sums.of_targets[t] += weight * errors[t] * errors[t];
+  sums.squared_total += weight * std::pow(dot(errors, errors), 2);
+}
 
 /// Padded vectors of equal length.
 struct Table {
@@ -100,8 +117,19 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
         std::ranges::fill(block.total, 0.0);
         for (Index t = 0; t < targets; ++t) {
           square(loaded, block, t);
-          sums[k].of_targets[t] +=
-              kernels().dot(block.weights.data(), block.squares.data(), rows.size());
+          const auto sum = [&] {
+            return kernels().dot(block.weights.data(), block.squares.data(), rows.size());
+          };
+          double squares = sum();
+          if (std::isnan(squares)) {
+            for (Index i = 0; i < rows.size(); ++i) {
+              if (!std::isnan(block.squares[i])) continue;
+              block.squares[i] = 0;
+              if (t == 0) sums[k].high_leverage.push_back(first + i);
+            }
+            squares = sum();
+          }
+          sums[k].of_targets[t] += squares;
           for (Index i = 0; i < kRows; ++i) block.total[i] += block.squares[i];
         }
         for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.total[i];
@@ -114,49 +142,45 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
     ErrorSums& sums = partial[at % count];
     kernels().add_scaled(sums.of_targets.data(), 1, partial[at].of_targets.data(), targets);
     sums.squared_total += partial[at].squared_total;
+    std::ranges::copy(partial[at].high_leverage, std::back_inserter(sums.high_leverage));
   }
   partial.resize(count);
   return partial;
 }
 
-/// The columns of inverse(L), for L L' = X'X + alpha diag(penalty_weights). Absent columns are
-/// zero.
-Table whitening(const ModelMoments& sums, std::span<const double> penalty_weights, double alpha,
-                ThreadPool& pool) {
+/// The rows of inverse(L), for L L' = X'X + alpha diag(penalty weights). Constant columns are zero.
+std::optional<Table> whitening(const LeaveOneOut& job, const ModelMoments& sums, double alpha) {
   const Index p = sums->features();
-  const std::vector<bool> constant = sums.constant();
-  Cholesky factor(p);
-  for (double jitter = 0;; jitter = std::max(kJitter, 10 * jitter)) {
-    for (Index i = 0; i < p; ++i) {
-      double* row = factor.row(i);
-      for (Index j = 0; j < i; ++j) row[j] = constant[i] || constant[j] ? 0 : sums->xx(i, j).high;
-      row[i] = constant[i] ? 1 : (1 + jitter) * sums->xx(i, i).high + alpha * penalty_weights[i];
-    }
-    if (factor.factor(0, pool)) break;
-  }
+  System system = sums.system({Penalty::Kind::ridge, alpha, 0, job.options.penalty.factors});
+  // The rows are multiplied in double, which could not follow a larger inverse.
+  for (Index j = 0; j < p; ++j) system.ridge[j] += 1e-24 * sums->xx(j, j).high;
+  const auto factor = job.precision == Precision::standard
+                          ? Factor::in_double(system, job.pool, kLeastEigenvalue)
+                          : Factor::of(system, job.pool);
+  if (!factor) return std::nullopt;
   Table inverse(p, p);
-  pool.split(p, 1 + 1'000'000 / (p * p), [&](Range columns) {
-    for (Index j = columns.begin; j < columns.end; ++j) {
-      inverse[j][j] = constant[j] ? 0 : 1;
-      factor.solve_lower(inverse[j]);
+  job.pool.split(p, 1 + 1'000'000 / (p * p), [&](Range rows) {
+    for (Index k = rows.begin; k < rows.end; ++k) {
+      if (!system.constant[k]) std::ranges::copy(factor->remainder(k).combination.high, inverse[k]);
     }
   });
   return inverse;
 }
 
-/// Whitening at a middle alpha, whatever the columns' units and penalty_weights, leaves I + (a -
-/// middle) T.
-std::vector<ErrorSums> by_columns(const Dataset& data, const ModelMoments& sums,
-                                  const Options& options, std::span<const double> alphas,
-                                  double unit, ThreadPool& pool) {
+/// Whitening at a middle alpha m turns the system for any alpha a into I + (a / m - 1) T.
+Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
+  const Dataset& data = job.data;
+  ThreadPool& pool = job.pool;
+  const ModelMoments sums(*job.sums, job.options.fit_intercept);
   const Index p = data.features();
   const Index targets = data.targets();
   const double middle = std::sqrt(alphas.front()) * std::sqrt(alphas.back());
-  const std::vector<double> penalty_weights =
-      ColumnPenalties::penalty_weights(options.penalty, sums.variances()).l2;
-  Table images = whitening(sums, penalty_weights, middle, pool);
-  Table basis(p, p);
-  basis.transpose(images, 0, p);
+  const std::vector<double>& penalty_weights = job.options.penalty.factors;
+  std::optional<Table> whitened = whitening(job, sums, middle);
+  if (!whitened) return std::nullopt;
+  Table& basis = *whitened;
+  Table images(p, p);
+  images.transpose(basis, 0, p);
   for (Index k = 0; k < p; ++k) {
     for (Index j = 0; j <= k; ++j) basis[k][j] *= std::sqrt(middle * penalty_weights[j]);
   }
@@ -194,29 +218,27 @@ std::vector<ErrorSums> by_columns(const Dataset& data, const ModelMoments& sums,
     kernels().multiply({basis.vectors(), x.vectors(), padded(p), block.coordinates.out()});
     return y;
   };
-  const double mean_leverage = options.fit_intercept ? 1 / sums->weight.high : 0;
+  const double mean_leverage = job.options.fit_intercept ? 1 / sums->weight.high : 0;
   const auto square = [&](const Table& y, Block& block, Index t) {
     for (Index i = 0; i < kRows; ++i) {
       const double remainder = 1 - block.weights[i] * (block.quadratic[i] + mean_leverage);
-      const double error =
-          (y[t][i] - block.linear[t][i]) / (unit * std::max(remainder, kLeastRemainder));
-      block.squares[i] = error * error;
+      const double error = (y[t][i] - block.linear[t][i]) / (job.unit * remainder);
+      block.squares[i] = remainder < kLeastRemainder ? kRefit : error * error;
     }
   };
   return sum_errors(data, pencils, load, square, pool);
 }
 
 /// The matrix is Z Z' + alpha, and the intercept and the border columns are projected out.
-std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<const double> alphas,
-                               double unit, ThreadPool& pool) {
+Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double> alphas) {
+  const Dataset& data = job.data;
+  ThreadPool& pool = job.pool;
   const Index n = data.rows();
   const Index targets = data.targets();
-  options.penalty.alpha = alphas.front();
-  const Dual dual(data, options, pool);
   Cholesky matrix(n);
   double trace = 0;
   {
-    const Symmetric products = dual.row_products(Precision::standard);
+    const Symmetric products = dual.row_products();
     for (Index i = 0; i < n; ++i) std::copy_n(products.row(i).high, i + 1, matrix.row(i));
     for (Index i = 0; i < n; ++i) trace += matrix.row(i)[i];
   }
@@ -224,15 +246,15 @@ std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<c
 
   // The border columns, then the intercept's, then the targets.
   const Index border = std::ssize(dual.border());
-  const Index free = border + (options.fit_intercept ? 1 : 0);
+  const Index free = border + (job.options.fit_intercept ? 1 : 0);
   Table operands(free + targets, n);
   for (Index v = 0; v < operands.count; ++v) {
     if (v < border) {
-      std::ranges::copy(dual.weigh(data.x(), dual.border()[v]).high, operands[v]);
+      std::ranges::copy(dual.columns().feature(dual.border()[v]).high, operands[v]);
     } else if (v < free) {
       for (Index i = 0; i < n; ++i) operands[v][i] = std::sqrt(dual.profile().weights[i]);
     } else {
-      std::ranges::copy(dual.weigh(data.y(), v - free).high, operands[v]);
+      std::ranges::copy(dual.columns().target(v - free).high, operands[v]);
     }
   }
   form.rotate(operands.out(), pool);
@@ -242,8 +264,11 @@ std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<c
 
   std::vector<Pencil> pencils;
   for (const double alpha : alphas) {
-    Pencil& pencil =
-        pencils.emplace_back(Pencil{form.factor(std::max(alpha, kJitter * trace), 1), operands});
+    Pencil& pencil = pencils.emplace_back(Pencil{form.factor(alpha, 1), operands});
+    const auto is_lost = [&](double inverse_pivot) {
+      return !(inverse_pivot > 0 && kLeastEigenvalue * trace * inverse_pivot < 10);
+    };
+    if (std::ranges::any_of(pencil.factor.inverse, is_lost)) return std::nullopt;
     Table& solved = pencil.solved;
     for (Index v = 0; v < operands.count; ++v) {
       pencil.factor.solve(solved[v]);
@@ -254,7 +279,7 @@ std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<c
       if (v >= free) continue;
       const double fraction = v < border ? dual.penalty_weight(dual.border()[v]) : 0;
       const double rest = kernels().dot(solved[v], operands[v], n) + fraction;
-      const double scale = rest > kLeastRemainder * whole ? 1 / std::sqrt(rest) : 0;
+      const double scale = rest > 1e-12 * whole ? 1 / std::sqrt(rest) : 0;
       for (Index i = 0; i < n; ++i) solved[v][i] *= scale;
     }
     pool.poll();
@@ -268,19 +293,104 @@ std::vector<ErrorSums> by_rows(const Dataset& data, Options options, std::span<c
     for (Index i = 0; i < count; ++i) {
       double remainder = block.quadratic[i];
       for (Index v = 0; v < free; ++v) remainder -= block.linear[v][i] * block.linear[v][i];
-      remainder = std::max(remainder, kLeastRemainder * block.quadratic[i]);
-      const double error = block.linear[free + t][i] / (unit * remainder);
-      block.squares[i] = block.weights[i] > 0 ? error * error / block.weights[i] : 0;
+      const double error = block.linear[free + t][i] / (job.unit * remainder);
+      const bool lost = remainder < kLeastRemainder * block.quadratic[i];
+      block.squares[i] = block.weights[i] == 0 ? 0
+                         : lost                ? kRefit
+                                               : error * error / block.weights[i];
     }
   };
   return sum_errors(data, pencils, load, square, pool);
 }
 
+/// In double-double, at O(rows^3) for each alpha. Row i's residual for the target that is one in
+/// row i alone is one less its leverage.
+Errors by_rows_extended(const LeaveOneOut& job, Dual& dual, std::span<const double> alphas) {
+  const Index n = job.data.rows();
+  const Index targets = job.data.targets();
+  const Array& weights = dual.profile().weights;
+  std::vector<ErrorSums> errors;
+  for (const double alpha : alphas) {
+    if (!dual.factor(alpha)) return std::nullopt;
+    Array remainders(n);
+    job.pool.split(n, 16, [&](Range rows) {
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        ExtendedVector indicator(n);
+        indicator.set(i, weights[i] > 0 ? 1.0 : 0.0);
+        dual.columns().remove_mean(indicator);
+        remainders[i] = dual.residuals(std::move(indicator)).high[i];
+      }
+    });
+    std::vector<ExtendedVector> residuals(targets);
+    for (Index t = 0; t < targets; ++t) residuals[t] = dual.residuals(dual.columns().target(t));
+    const double least = kLeastRemainder * std::ranges::max(remainders);
+    ErrorSums& sums = errors.emplace_back(ErrorSums{std::vector<double>(targets)});
+    Array own(targets);
+    for (Index i = 0; i < n; ++i) {
+      if (weights[i] == 0) continue;
+      for (Index t = 0; t < targets; ++t)
+        own[t] = residuals[t].high[i] / (job.unit * std::sqrt(weights[i]) * remainders[i]);
+      remainders[i] > least ? add_row(sums, weights[i], own) : sums.high_leverage.push_back(i);
+    }
+  }
+  return errors;
+}
+
+/// For ascending alphas, which one decomposition serves.
+Errors by_formula(const LeaveOneOut& job, std::span<const double> alphas) {
+  if (job.sums != nullptr) return by_columns(job, alphas);
+  Options weakest = job.options;
+  weakest.penalty.alpha = alphas.front();
+  Dual dual(job.data, weakest, job.precision, job.pool);
+  // Most alphas of a wide grid are large enough for double.
+  if (Errors errors = by_rows(job, dual, alphas); errors || job.precision == Precision::standard)
+    return errors;
+  return by_rows_extended(job, dual, alphas);
+}
+
+/// Counts a row by fitting all the others, at the alphas in the given places.
+void refit_without(const LeaveOneOut& job, Index row, std::span<const Index> places,
+                   std::span<const double> alphas, std::vector<ErrorSums>& errors) {
+  const Dataset& data = job.data;
+  const Index n = data.rows();
+  const Index p = data.features();
+  Array weights(padded(n));
+  data.read_weights({0, n}, weights.data());
+  const double weight = std::exchange(weights[row], 0);
+  const Dataset others(data, column(weights.data(), n));
+  ExtendedVector cells(padded(p) + padded(data.targets()) + kPadding);
+  data.x().read_rows({row, row + 1}, {0, p}, cells.high.data(), 0);
+  data.y().read_rows({row, row + 1}, {0, data.targets()}, &cells.high[p], 0);
+  data.each_remainder({row, row + 1},
+                      [&](Index /*i*/, Index j, double low) { cells.low[j] = low; });
+
+  Options options = job.options;
+  options.penalty.alpha = std::ranges::min(alphas);
+  std::shared_ptr<const MomentsData> sums;
+  std::optional<Dual> dual;
+  if (job.sums != nullptr) {
+    sums = std::make_shared<MomentsData>(accumulate(others, {0, n}, Precision::extended, job.pool));
+  } else {
+    dual.emplace(others, options, Precision::extended, job.pool);
+  }
+  for (const Index k : places) {
+    job.pool.poll();
+    options.penalty.alpha = alphas[k];
+    const Fit fit = dual ? dual->solve(alphas[k]).answer : solve(sums, options, job.pool);
+    Array own;
+    for (const Solution& model : fit.targets) {
+      const Extended fitted =
+          dot(ExtendedVector(model.coef), cells) + model.intercept + model.correction;
+      own.push_back((cells[p + std::ssize(own)] - fitted).high / job.unit);
+    }
+    add_row(errors[k], weight, own);
+  }
+}
+
 }  // namespace
 
-std::vector<ErrorSums> leave_one_out(const Dataset& data, const MomentsData* sums,
-                                     const Options& options, std::span<const double> alphas,
-                                     double unit, ThreadPool& pool) {
+Attempt<std::vector<ErrorSums>> leave_one_out(const LeaveOneOut& job,
+                                              std::span<const double> alphas) {
   std::vector<Index> order(alphas.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index k) { return alphas[k]; });
@@ -291,13 +401,16 @@ std::vector<ErrorSums> leave_one_out(const Dataset& data, const MomentsData* sum
       if (alphas[order[k]] / 1.001 > kWidestRange * alphas[order[first]]) break;
       group.push_back(alphas[order[k]]);
     }
-    const std::vector<ErrorSums> some =
-        sums != nullptr
-            ? by_columns(data, {*sums, options.fit_intercept}, options, group, unit, pool)
-            : by_rows(data, options, group, unit, pool);
-    for (const ErrorSums& each : some) errors[order[first++]] = each;
+    const Errors some = by_formula(job, group);
+    if (!some) return {};
+    for (const ErrorSums& each : *some) errors[order[first++]] = each;
   }
-  return errors;
+  std::map<Index, std::vector<Index>> refits;
+  for (Index k = 0; k < std::ssize(errors); ++k) {
+    for (const Index row : errors[k].high_leverage) refits[row].push_back(k);
+  }
+  for (const auto& [row, places] : refits) refit_without(job, row, places, alphas, errors);
+  return {std::move(errors), 0};
 }
 
 }  // namespace gramfit::detail

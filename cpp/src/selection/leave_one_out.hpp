@@ -7,6 +7,7 @@
 #include "data/dataset.hpp"
 #include "gramfit/fit.hpp"
 #include "moments/moments_data.hpp"
+#include "support/attempt.hpp"
 
 namespace gramfit::detail {
 
@@ -16,12 +17,24 @@ struct ErrorSums {
   std::vector<double> of_targets;
   /// Of the square of their total.
   double squared_total = 0;
+  /// The rows that are not yet counted, because their leverage is too near one.
+  std::vector<Index> high_leverage = {};
 };
 
-/// Errors are measured in `unit`s, which keeps their fourth powers in range. `sums` is of all the
-/// rows, for tall data, or else null.
-std::vector<ErrorSums> leave_one_out(const Dataset& data, const MomentsData* sums,
-                                     const Options& options, std::span<const double> alphas,
-                                     double unit, ThreadPool& pool);
+struct LeaveOneOut {
+  const Dataset& data;
+  /// Of all the rows, for tall data, or else null.
+  const MomentsData* sums;
+  Precision precision;
+  /// Ridge, with each column's penalty weight as its factor.
+  const Options& options;
+  /// Errors are measured in this unit, which keeps their fourth powers in range.
+  double unit;
+  ThreadPool& pool;
+};
+
+/// The sums for each alpha.
+Attempt<std::vector<ErrorSums>> leave_one_out(const LeaveOneOut& job,
+                                              std::span<const double> alphas);
 
 }  // namespace gramfit::detail

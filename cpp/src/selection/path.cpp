@@ -1,21 +1,23 @@
 #include "gramfit/path.hpp"
 
 #include <algorithm>
+#include <array>
 
-#include "fit/solve.hpp"
+#include "fit/plan.hpp"
+#include "fit/precision.hpp"
+#include "fit/ties.hpp"
 #include "moments/accumulate.hpp"
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
 #include "selection/grid.hpp"
-#include "solvers/refinement.hpp"
 #include "support/text.hpp"
 
 namespace gramfit {
 namespace detail {
 namespace {
 
-Path trace(const CoordinateProblem& problem, const Options& options, const Grid& grid,
-           ThreadPool& pool) {
+Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Options& options,
+                    const Grid& grid, ThreadPool& pool) {
   const Index p = problem.statistics().features();
   const Index targets = problem.statistics().targets();
   Path path{alphas_of(grid, AlphaRange(problem, options.penalty, pool), {0, targets}, options)};
@@ -25,21 +27,25 @@ Path trace(const CoordinateProblem& problem, const Options& options, const Grid&
                  text("A path of ", count, " alphas over ", p, " columns"), "Use fewer alphas");
   path.coefs = zeros(targets * count * p);
   for (Index t = 0; t < targets; ++t) {
-    const std::vector<Point> points = descend_path(problem, t, options, path.alphas, pool);
+    const auto [points, error] = descend_path(problem, t, options, path.alphas, pool);
+    if (!is_accepted(error)) return {{}, error};
     note(path.convergence, convergence_of(points, options.descent));
-    for (const Point& point : points) {
+    for (Index k = 0; const Point& point : points) {
       double* row = &path.coefs[path.intercepts.size() * p];
       for (Index i = 0; i < std::ssize(point.columns); ++i) row[point.columns[i]] = point.values[i];
-      path.intercepts.push_back(point.intercept.high);
+      const double shift = zero_median_levels({row, row + p}, options, path.alphas[k++]);
+      path.intercepts.push_back((point.intercept + shift).high);
     }
   }
-  return path;
+  path.plan = plan;
+  return {std::move(path), 0};
 }
 
-Path trace(const MomentsData& sums, bool provisional, const Options& options, const Grid& grid,
-           ThreadPool& pool) {
+Attempt<Path> trace(const MomentsData& sums, const Plan& plan, const Options& options,
+                    const Grid& grid, ThreadPool& pool) {
   require_observations(sums.rows);
-  return trace(MomentsProblem(sums, options.fit_intercept, pool, provisional), options, grid, pool);
+  return trace(MomentsProblem(sums, options.fit_intercept, plan.precision, pool), plan, options,
+               grid, pool);
 }
 
 }  // namespace
@@ -51,21 +57,26 @@ Path fit_path(const Data& data, const Options& options, const Grid& grid,
   ThreadPool pool(execution);
   const Dataset dataset(data);
   check_search(options, grid, dataset.features());
-  return in_enough_precision([&](Precision precision) {
-    const bool plain = precision == Precision::standard;
-    if (plain && !prefers_moments(dataset, kPassesOfPath, pool)) {
-      return trace(ColumnProblem(dataset, options.fit_intercept, pool), options, grid, pool);
-    }
-    return trace(accumulate(dataset, {0, dataset.rows()}, precision, pool), plain, options, grid,
-                 pool);
-  });
+  return first_accurate(
+      plans_for(dataset, options, Job::path, pool), [&](const Plan& plan, bool /*is_last*/) {
+        if (plan.route == Route::columns) {
+          return trace(ColumnProblem(dataset, options.fit_intercept, plan.precision, pool), plan,
+                       options, grid, pool);
+        }
+        return trace(accumulate(dataset, {0, dataset.rows()}, plan.precision, pool), plan, options,
+                     grid, pool);
+      });
 }
 
 Path fit_path(const Moments& moments, const Options& options, const Grid& grid,
               const Execution& execution) {
-  detail::ThreadPool pool(execution);
-  detail::check_search(options, grid, moments.features());
-  return detail::trace(*moments.sums(), false, options, grid, pool);
+  using namespace detail;
+  ThreadPool pool(execution);
+  check_search(options, grid, moments.features());
+  return first_accurate(std::array{plan_on(Route::moments, options, Job::path)},
+                        [&](const Plan& plan, bool /*is_last*/) {
+                          return trace(*moments.sums(), plan, options, grid, pool);
+                        });
 }
 
 }  // namespace gramfit

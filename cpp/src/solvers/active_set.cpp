@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "solvers/active_set_step.hpp"
+#include "support/tuning.hpp"
+
 namespace gramfit::detail {
 namespace {
 
@@ -28,12 +31,12 @@ ActiveSetSolver::Costs ActiveSetSolver::costs() const {
   const double entering = size - staying;
   const double leaving = static_cast<double>(members_.size()) - staying;
   const double product = subproblem_.set->costs().product;
-  const double solve = size * (10 + 0.06 * size);
+  const double solve = tuning::triangular_solves_time(size);
   constexpr double kNever = std::numeric_limits<double>::infinity();
   if (!fits_in_memory(4 * size * size)) return {kNever, kNever};
   const bool current = strength_ == subproblem_.kkt.l2(kUnitTerm);
   return {current ? (2 + entering + 2 * leaving) * solve + entering * size * product : kNever,
-          2 * solve + size * size * (2 + product / 2 + size / 200)};
+          2 * solve + size * size * (2 + product / 2) + tuning::cholesky_time(size)};
 }
 
 double ActiveSetSolver::cost() const {
@@ -107,35 +110,31 @@ void ActiveSetSolver::solve() {
   }
   const KktCheck& kkt = subproblem_.kkt;
   std::vector<Index> list = positions();
-  Array kkt_residuals;
-  for (const Index a : list) kkt_residuals.push_back(subproblem_.kkt_residual(a));
+  Array residuals;
+  Array coef;
+  Array signs;
+  for (const Index a : list) {
+    residuals.push_back(subproblem_.kkt_residual(a));
+    coef.push_back(subproblem_.coef[a]);
+    signs.push_back(kkt.is_nonsmooth(subproblem_.terms[a]) ? std::copysign(1.0, coef.back()) : 0);
+  }
   for (int refinements = 0; refinements <= kMostRefinements;) {
-    Array step = kkt_residuals;
+    Array step = residuals;
     factor_.solve(step.data());
-    double fraction = 1;
-    Index blocker = -1;
-    for (Index i = 0; i < std::ssize(list); ++i) {
-      const double reach = -subproblem_.coef[list[i]] / step[i];
-      if (reach > 0 && reach < fraction && kkt.is_nonsmooth(subproblem_.terms[list[i]])) {
-        fraction = reach;
-        blocker = i;
-      }
-    }
+    const auto fraction = take_active_set_step<double>(coef, step, signs);
     bool settled = true;
     for (Index i = std::ssize(list) - 1; i >= 0; --i) {
       const Term& term = subproblem_.terms[list[i]];
-      double& coef = subproblem_.coef[list[i]];
-      const bool negative = coef < 0;
-      coef += fraction * step[i];
-      kkt_residuals[i] += fraction * (damping_ * kkt.curvature(term) * step[i] - kkt_residuals[i]);
-      settled = settled && std::abs(kkt_residuals[i]) <= kkt.noise(term);
-      if (i != blocker && !(kkt.is_nonsmooth(term) && (negative ? coef >= 0 : coef <= 0))) continue;
-      coef = 0;
+      subproblem_.coef[list[i]] = coef[i];
+      // A whole step leaves only the residual that is due to the damping.
+      residuals[i] += fraction * (damping_ * kkt.curvature(term) * step[i] - residuals[i]);
+      settled = settled && std::abs(residuals[i]) <= kkt.noise(term);
+      if (coef[i] != 0 || signs[i] == 0) continue;
       drop(i);
       list.erase(list.begin() + i);
-      kkt_residuals.erase(kkt_residuals.begin() + i);
+      for (Array* values : {&residuals, &coef, &signs}) values->erase(values->begin() + i);
     }
-    if (blocker >= 0) continue;
+    if (fraction < 1) continue;
     if (settled) break;
     ++refinements;
   }

@@ -47,7 +47,7 @@ void Anderson::record() {
 
 Array Anderson::mixing_weights() const {
   Cholesky factor(0);
-  Array shares;
+  Array weights;
   Array products;
   for (const Outcome& each : differences_) {
     products.clear();
@@ -55,21 +55,21 @@ Array Anderson::mixing_weights() const {
       products.push_back(dot(each.step, differences_[k].step));
     }
     if (!factor.append(products.data(), kRedundant * products.back())) break;
-    shares.push_back(-dot(each.step, latest_.step));
+    weights.push_back(-dot(each.step, latest_.step));
   }
-  factor.solve(shares.data());
-  return shares;
+  factor.solve(weights.data());
+  return weights;
 }
 
 void Anderson::step() {
   record();
-  const Array shares = mixing_weights();
-  if (shares.empty()) return;
+  const Array weights = mixing_weights();
+  if (weights.empty()) return;
   direction_.assign(active_.size(), 0);
   image_.assign(subproblem_.state.size(), 0);
-  for (Index k = 0; k < std::ssize(shares); ++k) {
-    add_scaled(direction_, shares[k], differences_[k].coef);
-    add_scaled(image_, shares[k], differences_[k].state);
+  for (Index k = 0; k < std::ssize(weights); ++k) {
+    add_scaled(direction_, weights[k], differences_[k].coef);
+    add_scaled(image_, weights[k], differences_[k].state);
   }
 
   const KktCheck kkt = subproblem_.kkt;
@@ -86,7 +86,7 @@ void Anderson::step() {
       set.move(active_[i], -to, image_);
       direction_[i] = -from;
     }
-    change += kkt.change(term, from, from + direction_[i], 0);
+    change += kkt.change(term, from, from + direction_[i]);
     ridge += kkt.l2(term) * direction_[i] * direction_[i];
     diagonal += kkt.curvature(term) * direction_[i] * direction_[i];
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <optional>
 
 #include "problem/relations.hpp"
 #include "solvers/progress.hpp"
@@ -14,13 +15,13 @@ namespace {
 /// With more columns than rows, steps scaled by the penalty alone never leave the span of the rows,
 /// and so avoid all the flat directions. Only the steepest columns keep scales of their own.
 void keep_to_rows(std::span<const Term> terms, const KktCheck& kkt, Index rows, Array& scales) {
-  std::vector<double> shares;
+  std::vector<double> fractions;
   for (Index j = 0; j < std::ssize(terms); ++j) {
-    if (scales[j] > 0) shares.push_back(scales[j] * kkt.l2(terms[j]));
+    if (scales[j] > 0) fractions.push_back(scales[j] * kkt.l2(terms[j]));
   }
-  if (std::ssize(shares) <= rows) return;
-  std::ranges::nth_element(shares, shares.begin() + rows);
-  const double most = shares[rows] / 4;
+  if (std::ssize(fractions) <= rows) return;
+  std::ranges::nth_element(fractions, fractions.begin() + rows);
+  const double most = fractions[rows] / 4;
   for (Index j = 0; j < std::ssize(terms) && most > 0; ++j) {
     if (kkt.l2(terms[j]) > 0) scales[j] = std::min(scales[j], most / kkt.l2(terms[j]));
   }
@@ -40,23 +41,27 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
     ridge[j] = kkt.l2(terms[j]);
     curvatures[j] = kkt.curvature(terms[j]);
   }
-  Array kkt_residuals(p);
+  Array residuals(p);
   Array scaled(p);
   Array direction(p);
-  // The accuracy falls about as the root of the descent rate, which says when to kkt it again.
-  double rate_to_judge = std::numeric_limits<double>::infinity();
+  // The accuracy falls about as the root of the descent rate, which says when to measure it again.
+  double rate_to_measure = std::numeric_limits<double>::infinity();
+  // Once the residual is only rounding, steps would run away along any null vector.
+  constexpr double kLeastCurvature = 1e-13;
+  std::optional<Progress> best;
   for (double before = 0;; ++progress.iterations) {
     pool.poll();
     for (Index j = 0; j < p; ++j)
-      kkt_residuals[j] = progress.correlation[j] - ridge[j] * progress.coef[j];
-    for (Index j = 0; j < p; ++j) scaled[j] = scales[j] * kkt_residuals[j];
-    const double descent_rate = dot(kkt_residuals, scaled);
-    if (!(descent_rate > rate_to_judge) || progress.iterations % 16 == 0 ||
+      residuals[j] = progress.correlation[j] - ridge[j] * progress.coef[j];
+    for (Index j = 0; j < p; ++j) scaled[j] = scales[j] * residuals[j];
+    const double descent_rate = dot(residuals, scaled);
+    if (!(descent_rate > rate_to_measure) || progress.iterations % 16 == 0 ||
         progress.iterations >= max_iter) {
       progress.measure(terms);
       const double tol = tolerance();
       if (progress.accuracy <= tol || progress.iterations >= max_iter) return;
-      rate_to_judge = descent_rate * std::max(std::pow(2 * tol / progress.accuracy, 2), 1e-6);
+      if (progress.accuracy < (best ? best->accuracy : 1e-8)) best = progress;
+      rate_to_measure = descent_rate * std::max(std::pow(2 * tol / progress.accuracy, 2), 1e-6);
     }
     if (enough && enough()) return;
     const double memory = before > 0 ? descent_rate / before : 0;
@@ -68,7 +73,11 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
     for (Index j = 0; j < p; ++j) scaled[j] = direction[j] * direction[j];
     const double curvature = dot(scaled, ridge) - dot(direction, image);
     const double diagonal = dot(scaled, curvatures);
-    if (!(curvature > 0)) return progress.measure(terms);
+    if (!(curvature > kLeastCurvature * diagonal)) {
+      progress.measure(terms);
+      if (best && !(progress.accuracy < best->accuracy)) progress = *best;
+      return;
+    }
     kkt.observe_curvature(curvature / diagonal);
     add_scaled(progress.coef, descent_rate / curvature, direction);
     add_scaled(progress.correlation, descent_rate / curvature, image);
@@ -98,7 +107,7 @@ Dependence find_dependence(const Problem& problem, const Options& options, Threa
   const Statistics& statistics = problem.statistics();
   const Index p = statistics.features();
   const Index most = statistics.rows - (options.fit_intercept ? 1 : 0);
-  Dependence found{0, {}};
+  Dependence found{Solution::kUnknownRank, {}};
   for (Index j = 0; j < p; ++j) {
     if (!statistics.constant[j]) found.collinear.push_back(j);
   }
@@ -122,22 +131,28 @@ Dependence find_dependence(const Problem& problem, const Options& options, Threa
   if (present > most) {
     iterate(problem, terms, {}, options.descent.max_iter, [] { return 1e-6; }, progress, pool);
     keep_missed();
-    found.rank = most;
+    const auto some = std::span(found.collinear).first(std::min(present, 2 * most + 8));
+    const std::optional<Index> rank = most > 0 ? problem.rank_of(some) : 0;
+    if (rank && (rank == most || std::ssize(some) == present)) found.rank = *rank;
     return found;
   }
-  // Nearly dependent columns kkt_residual only faintly, so the search goes on almost to rounding.
+  // Nearly dependent columns leave only a faint residual, so the search goes on almost to rounding.
   iterate(
       problem, terms, {}, options.descent.max_iter, [] { return 1e-13; }, progress, pool,
       [&] { return std::ranges::all_of(found.collinear, recovered); });
   found.caution = std::min(100 * progress.kkt.flattest(), 1.0);
-  if (progress.accuracy > kMissed / 1000)
-    return {.rank = present, .collinear = {}, .caution = found.caution};
   std::erase_if(found.collinear, recovered);
-  if (!found.collinear.empty()) {
-    keep_missed();
-    found.doubtful = found.slack * found.slack > 1e-17;
+  const Index independent = present - std::ssize(found.collinear);
+  if (found.collinear.empty()) {
+    found.rank = independent;
+    return found;
   }
-  found.rank = present - (found.collinear.empty() ? 0 : 1);
+  if (progress.accuracy > kMissed / 1000) {
+    return {.rank = found.rank, .collinear = {}, .caution = found.caution, .doubtful = true};
+  }
+  keep_missed();
+  found.doubtful = found.slack * found.slack > 1e-17;
+  if (const auto rank = problem.rank_of(found.collinear)) found.rank = independent + *rank;
   return found;
 }
 

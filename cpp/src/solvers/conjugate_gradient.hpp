@@ -13,7 +13,7 @@ namespace gramfit::detail {
 Solution conjugate_gradient(const Problem& problem, Index target, const Options& options,
                             std::span<const Index> collinear, ThreadPool& pool);
 
-/// The rank is only an upper bound, unless the problem itself knows it.
+/// Finds the collinear columns by iterating, unless the problem itself knows them.
 Dependence find_dependence(const Problem& problem, const Options& options, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -1,27 +1,22 @@
 #include "solvers/coordinate_descent.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "penalty/penalty.hpp"
+#include "problem/conditioning.hpp"
 #include "solvers/inner_solver.hpp"
 #include "solvers/refinement.hpp"
+#include "support/tuning.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// A column joins the working set once its correlation may reach this fraction of its penalty.
-constexpr double kMargin = 0.9;
-/// While columns that want to join are kept waiting, solve only to this fraction of their error.
-constexpr double kRoughness = 0.3;
-/// A lead-in is for alphas this far below the greatest that matters, and falls by a fixed factor.
-constexpr double kLeastFall = 60;
-constexpr double kContinuationFactor = 4;
-constexpr double kContinuationTolerance = 0.01;
-
 /// The correlation of every column, at a point for some alpha.
-struct Reading {
+struct Gradient {
   double alpha = 0;
   Array correlation;
 };
@@ -43,15 +38,16 @@ class PathSolver {
         points_(alphas_.size()),
         latest_{alphas_.front(), problem.cross(target)} {}
 
-  bool run(Index most_columns) {
-    add_continuation();
-    for (Index failures = 0; done_ < std::ssize(alphas_);) {
+  /// Returns the rounding error, and stops as soon as that is too large.
+  double run(Index most_columns) {
+    descent_.start.empty() ? add_continuation() : warm_start();
+    for (Index failures = 0; done_ < std::ssize(alphas_) && is_accepted(rounding_error_);) {
       Index end = std::min(done_ + (done_ < continuation_ ? 1 : problem_.schedule().window),
                            std::ssize(alphas_));
       Choice choice = choose(end, failures);
-      if (std::ssize(choice.columns) > most_columns) return false;
+      if (std::ssize(choice.columns) > most_columns) return Attempt<Solution>().error;
       subproblem_.choose(std::move(choice.columns), terms_);
-      const double tol = std::max(tolerance(done_), kRoughness * choice.waiting_error);
+      const double tol = std::max(tolerance(done_), tuning::kInnerTolerance * choice.waiting_error);
       if (tol > descent_.tol) end = done_ + 1;
       std::vector<Array> states;
       for (Index k = done_; k < end; ++k) states.push_back(solve(k, tol));
@@ -60,7 +56,7 @@ class PathSolver {
       review(subproblem_.set->correlations(states));
       failures = done_ > before ? 0 : failures + 1;
     }
-    return true;
+    return rounding_error_;
   }
 
   std::span<Point> points() { return std::span(points_).subspan(continuation_); }
@@ -69,13 +65,14 @@ class PathSolver {
   [[nodiscard]] Solution solution() const {
     const Point& point = points_.back();
     const Array coef = point.coef(std::ssize(terms_));
-    const double rss = subproblem_.set->residual_squares(coef, subproblem_.state);
+    const double rss = refined_gap_ ? problem_.residual_squares(target_, coef)
+                                    : subproblem_.set->residual_squares(coef, subproblem_.state);
     Solution solution = problem_.statistics().solution(target_, ExtendedVector(coef), rss);
     solution.stop = point.accuracy <= descent_.tol ? Stop::converged : Stop::max_iter;
     solution.iterations = point.iterations;
     solution.accuracy = point.accuracy;
     solution.dual_gap =
-        sharp_gap_.value_or(subproblem_.kkt.gap(terms_, coef, latest_.correlation, rss));
+        refined_gap_.value_or(subproblem_.kkt.gap(terms_, coef, latest_.correlation, rss));
     return solution;
   }
 
@@ -91,23 +88,36 @@ class PathSolver {
   void add_continuation() {
     if (2 * std::ssize(terms_) < problem_.statistics().rows) return;
     const KktCheck kkt = subproblem_.kkt.at(alphas_.front());
-    double fall = 0;
+    double ratio = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
       if (kkt.l1(terms_[j]) == 0 || terms_[j].length == 0) continue;
-      fall = std::max(fall, kkt.absolute_gradient(latest_.correlation[j]) / kkt.l1(terms_[j]));
+      ratio = std::max(ratio, kkt.absolute_gradient(latest_.correlation[j]) / kkt.l1(terms_[j]));
     }
-    fall = std::min(fall, 1 / kEpsilon);
-    while (fall > kLeastFall) {
-      fall /= kContinuationFactor;
-      alphas_.insert(alphas_.begin(), alphas_.front() * kContinuationFactor);
+    ratio = std::min(ratio, 1 / kEpsilon);
+    while (ratio > tuning::kContinuationRatio) {
+      ratio /= tuning::kContinuationFactor;
+      alphas_.insert(alphas_.begin(), alphas_.front() * tuning::kContinuationFactor);
       ++continuation_;
     }
     points_.resize(alphas_.size());
     latest_.alpha = alphas_.front();
   }
 
+  void warm_start() {
+    const Index p = std::ssize(terms_);
+    Array coef(p);
+    for (Index j = 0; j < p; ++j) {
+      const double value = descent_.start[target_ * p + j];
+      if (terms_[j].length > 0 && subproblem_.kkt.absolute_gradient(value) > 0) coef[j] = value;
+    }
+    store_all(coef, points_.front());
+    tried_ = 1;
+    latest_.correlation = problem_.correlation(target_, coef);
+  }
+
   [[nodiscard]] double tolerance(Index k) const {
-    return k < continuation_ ? std::max(descent_.tol, kContinuationTolerance) : descent_.tol;
+    return k < continuation_ ? std::max(descent_.tol, tuning::kContinuationTolerance)
+                             : descent_.tol;
   }
 
   /// The columns in use, and those likely to come into use at the alphas before `end`.
@@ -121,13 +131,13 @@ class PathSolver {
 
     const KktCheck next = subproblem_.kkt.at(alphas_[done_]);
     const KktCheck last = subproblem_.kkt.at(alphas_[end - 1]);
-    const Reading& now = failed_.correlation.empty() ? latest_ : failed_;
+    const Gradient& now = failed_.correlation.empty() ? latest_ : failed_;
     const KktCheck then = subproblem_.kkt.at(now.alpha);
     const double span = earlier_.correlation.empty() ? 0 : latest_.alpha - earlier_.alpha;
     const double ahead = span < 0 ? (alphas_[end - 1] - latest_.alpha) / span : 0;
     const Array& earlier = span < 0 ? earlier_.correlation : latest_.correlation;
-    const double bar_now = kMargin * then.l1(kUnitTerm);
-    const double bar_last = kMargin * last.l1(kUnitTerm);
+    const double bar_now = tuning::kScreeningMargin * then.l1(kUnitTerm);
+    const double bar_last = tuning::kScreeningMargin * last.l1(kUnitTerm);
     std::vector<std::pair<double, Index>> candidates;
     for (Index j = 0; j < p; ++j) {
       const Term& term = terms_[j];
@@ -206,34 +216,72 @@ class PathSolver {
     point.intercept = intercept;
   }
 
-  /// Finishes a point in double-double, if its terms cancel too far for double.
-  void sharpen_if_blurred(Point& point, const KktCheck& kkt) {
-    const Index p = std::ssize(terms_);
-    const Statistics& statistics = problem_.statistics();
-    double terms = statistics.squares[p + target_];
-    double penalty = 0;
-    for (Index i = 0; i < std::ssize(point.columns); ++i) {
-      terms += std::pow(terms_[point.columns[i]].length * point.values[i], 2);
-      penalty += kkt.penalty(terms_[point.columns[i]], point.values[i]);
-    }
-    sharp_gap_.reset();
-    if (point.columns.empty() || !is_blurred(terms, penalty)) return;
-    Array coef = point.coef(p);
-    const double rss = problem_.residual_squares(target_, coef);
-    const double objective = penalty + rss / 2;
-    // Many columns can fit the rows exactly, and the objective is then small for no worse reason.
-    const bool many = p > std::clamp<Index>(statistics.rows, 100, kMostSharpened);
-    if (!is_blurred(terms, objective) || (many && rss < 1e-3 * penalty)) return;
-    if (p > kMostSharpened || !fits_in_memory(8 * std::pow(p, 2))) {
-      point.accuracy = std::max(point.accuracy, std::min(kEpsilon * terms / objective, 1.0));
-      return;
-    }
-    point.accuracy =
-        sharpen(problem_.finest_sums(), target_, terms_, kkt, descent_.tol, coef, pool_);
-    std::vector<Index> all(p);
+  void store_all(const Array& coef, Point& point) const {
+    std::vector<Index> all(coef.size());
     std::iota(all.begin(), all.end(), 0);
     store(all, coef, point);
-    sharp_gap_ = 2 * point.accuracy * penalty / problem_.statistics().weight;
+  }
+
+  [[nodiscard]] double penalty_at(const Point& point, const KktCheck& kkt) const {
+    double sum = 0;
+    for (Index i = 0; i < std::ssize(point.columns); ++i)
+      sum += kkt.penalty(terms_[point.columns[i]], point.values[i]);
+    return sum;
+  }
+
+  /// The relative error of the objective, whose terms can cancel.
+  [[nodiscard]] double objective_error(const Point& point, const KktCheck& kkt) const {
+    if (point.columns.empty()) return 0;
+    const Index p = std::ssize(terms_);
+    double terms = problem_.statistics().squares[p + target_];
+    for (Index i = 0; i < std::ssize(point.columns); ++i) {
+      terms += std::pow(terms_[point.columns[i]].length * point.values[i], 2);
+    }
+    const double penalty = penalty_at(point, kkt);
+    if (const double bound = cancellation_error(terms, penalty); is_accepted(bound)) return bound;
+    const double rss = problem_.residual_squares(target_, point.coef(p));
+    // Many columns can fit the rows exactly, and the objective is then small for no worse reason.
+    const bool wide = p > std::max(problem_.statistics().rows, tuning::kFewColumns);
+    return wide && rss < 1e-3 * penalty ? 0 : cancellation_error(terms, penalty + rss / 2);
+  }
+
+  /// The relative error of the coefficients. Only the penalty tells nearly dependent columns apart,
+  /// so the KKT conditions prove nothing for those whose penalty is lost in rounding.
+  double coefficient_error(const KktCheck& kkt, const Array& correlation) {
+    std::vector<Index> positions;
+    bool all_checked = true;
+    for (Index a = 0; a < std::ssize(subproblem_.columns); ++a) {
+      const Term& term = subproblem_.terms[a];
+      const Index j = subproblem_.columns[a];
+      const bool weak = kkt.l2(term) > 0 ? kkt.l2(term) < 1e-7 * term.squares
+                                         : kkt.noise(term) > 1e-7 * kkt.l1(term);
+      if (!weak || kkt.absolute_gradient(correlation[j]) + kkt.noise(term) < 0.999 * kkt.l1(term))
+        continue;
+      positions.push_back(a);
+      all_checked = all_checked && !well_conditioned_.empty() && well_conditioned_[j];
+    }
+    if (all_checked) return 0;  // a subset has no smaller eigenvalue
+    const double error = conditioning_error(subproblem_, positions, pool_);
+    well_conditioned_.assign(terms_.size(), false);
+    for (const Index a : positions) well_conditioned_[subproblem_.columns[a]] = is_accepted(error);
+    return error;
+  }
+
+  /// Estimates a point's error from rounding. In extended precision, removes it if it matters.
+  void vouch_for(Point& point, const KktCheck& kkt, const Array& correlation) {
+    refined_gap_.reset();
+    const double error = std::max(objective_error(point, kkt), coefficient_error(kkt, correlation));
+    if (is_accepted(error) || problem_.precision() == Precision::standard) {
+      rounding_error_ = std::max(rounding_error_, error);
+      return;
+    }
+    Array coef = point.coef(std::ssize(terms_));
+    point.accuracy = refine(problem_, target_, terms_, kkt, descent_.tol, coef, pool_);
+    store_all(coef, point);
+    const double kkt_error = point.accuracy > descent_.tol ? point.accuracy : 0;
+    rounding_error_ =
+        std::max({rounding_error_, kkt_error, kEpsilon * objective_error(point, kkt)});
+    refined_gap_ = 2 * point.accuracy * penalty_at(point, kkt) / kkt.weight();
   }
 
   /// Accepts points up to the first that a column outside the working set would change.
@@ -250,7 +298,7 @@ class PathSolver {
           point.accuracy = std::max(point.accuracy, error);
         }
         if (point.accuracy <= tolerance(k) || point.iterations >= descent_.max_iter) {
-          if (done_++ >= continuation_) sharpen_if_blurred(point, kkt);
+          if (done_++ >= continuation_) vouch_for(point, kkt, correlation);
         } else {
           failed_ = {alphas_[k], correlation};
           ++point.iterations;  // so that even rounds which change nothing reach the limit
@@ -264,7 +312,7 @@ class PathSolver {
   const CoordinateProblem& problem_;
   Index target_;
   ThreadPool& pool_;
-  Descent descent_;
+  const Descent& descent_;
   std::vector<double> alphas_;
   std::vector<Term> terms_;
   Subproblem subproblem_;
@@ -275,12 +323,15 @@ class PathSolver {
   Index tried_ = 0;
   /// So many points only lead to the first that is wanted, which inherits their iterations.
   Index continuation_ = 0;
-  Reading earlier_;
-  Reading latest_;
+  Gradient earlier_;
+  Gradient latest_;
   /// At the first point that the last round could not accept, if any.
-  Reading failed_;
-  /// Set if the last point was sharpened, which leaves `latest_` out of date.
-  std::optional<double> sharp_gap_;
+  Gradient failed_;
+  /// Set if the last point was refined, which leaves `latest_` out of date.
+  std::optional<double> refined_gap_;
+  double rounding_error_ = 0;
+  /// The columns that `coefficient_error` last found to be far from dependent.
+  std::vector<bool> well_conditioned_;
 };
 
 }  // namespace
@@ -291,29 +342,29 @@ Array Point::coef(Index features) const {
   return all;
 }
 
-std::vector<Point> descend_path(const CoordinateProblem& problem, Index target,
-                                const Options& options, std::span<const double> alphas,
-                                ThreadPool& pool) {
+Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index target,
+                                         const Options& options, std::span<const double> alphas,
+                                         ThreadPool& pool) {
   const Index count = std::ssize(alphas);
-  const Index interleaved = std::min(problem.schedule().interleaved, count);
+  const Index stride = std::min(problem.schedule().interleaved, count);
   std::vector<Point> points(count);
-  pool.run(interleaved, [&](Index first, int /*worker*/) {
+  std::vector<double> errors(stride);
+  pool.run(stride, [&](Index first, int /*worker*/) {
     std::vector<double> own;
-    for (Index k = first; k < count; k += interleaved) own.push_back(alphas[k]);
-    PathSolver walk(problem, target, options, std::move(own), pool);
-    walk.run(problem.statistics().features());
-    for (Index k = first; k < count; k += interleaved)
-      points[k] = std::move(walk.points()[k / interleaved]);
+    for (Index k = first; k < count; k += stride) own.push_back(alphas[k]);
+    PathSolver solver(problem, target, options, std::move(own), pool);
+    errors[first] = solver.run(problem.statistics().features());
+    for (Index k = first; k < count; k += stride)
+      points[k] = std::move(solver.points()[k / stride]);
   });
-  return points;
+  return {std::move(points), std::ranges::max(errors)};
 }
 
-std::optional<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
-                                           const Options& options, Index most_columns,
-                                           ThreadPool& pool) {
-  PathSolver walk(problem, target, options, {options.penalty.alpha}, pool);
-  if (!walk.run(most_columns)) return std::nullopt;
-  return walk.solution();
+Attempt<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
+                                     const Options& options, Index most_columns, ThreadPool& pool) {
+  PathSolver solver(problem, target, options, {options.penalty.alpha}, pool);
+  const double error = solver.run(most_columns);
+  return {std::isfinite(error) ? solver.solution() : Solution(), error};
 }
 
 }  // namespace gramfit::detail

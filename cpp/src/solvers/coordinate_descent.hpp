@@ -1,11 +1,11 @@
 // Coordinate descent on a working set, for one alpha or a path of them.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "problem/problem.hpp"
+#include "support/attempt.hpp"
 #include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
@@ -22,13 +22,12 @@ struct Point {
 };
 
 /// The alphas replace the penalty's own, and must not rise.
-std::vector<Point> descend_path(const CoordinateProblem& problem, Index target,
-                                const Options& options, std::span<const double> alphas,
-                                ThreadPool& pool);
+Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index target,
+                                         const Options& options, std::span<const double> alphas,
+                                         ThreadPool& pool);
 
-/// Empty if the working set would exceed `most_columns`.
-std::optional<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
-                                           const Options& options, Index most_columns,
-                                           ThreadPool& pool);
+/// Gives up if the working set would exceed `most_columns`.
+Attempt<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
+                                     const Options& options, Index most_columns, ThreadPool& pool);
 
 }  // namespace gramfit::detail

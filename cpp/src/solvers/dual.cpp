@@ -30,16 +30,16 @@ const Dataset& require_room(const Dataset& data, Precision precision, ThreadPool
 
 }  // namespace
 
-Dual::Dual(const Dataset& data, const Options& options, ThreadPool& pool)
-    : data_(require_room(data, Precision::standard, pool)),
+Dual::Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool)
+    : data_(require_room(data, precision, pool)),
       options_(options),
+      precision_(precision),
       pool_(pool),
       profile_(data, options.fit_intercept, pool),
+      columns_(data, profile_, options.fit_intercept, pool),
       alpha_(ridge_alpha(options.penalty, profile_.weight)),
-      roots_(data.rows()),
       penalty_weights_(data.features(), 1),
       scale_(padded(data.features())) {
-  for (Index i = 0; i < data.rows(); ++i) roots_.set(i, sqrt(Extended(profile_.weights[i])));
   if (alpha_ > 0)
     penalty_weights_ = ColumnPenalties::penalty_weights(options.penalty, profile_.variance).l2;
   choose_border();
@@ -67,10 +67,9 @@ void Dual::choose_border() {
   }
 }
 
-Symmetric Dual::row_products(Precision precision) const {
+Symmetric Dual::row_products() const {
   const Index n = data_.rows();
   const Index p = data_.features();
-  require_room(data_, precision, pool_);
   Array shift(padded(p));
   std::copy_n(profile_.centre.high.begin(), p, shift.begin());
   const auto fill = [&](Range cols, Panel& panel) {
@@ -97,7 +96,7 @@ Symmetric Dual::row_products(Precision precision) const {
   const auto locate = [&](Range cols, Index bytes, std::vector<const char*>& stretches) {
     data_.x().locate({0, n}, cols, bytes, stretches);
   };
-  Symmetric products = gram({n, n, {0, p}, fill, locate}, precision, pool_).shared;
+  Symmetric products = gram({n, n, {0, p}, fill, locate}, precision_, pool_).shared;
 
   if (options_.fit_intercept) {
     // The shift was the mean only to rounding, so finish the centring here.
@@ -113,36 +112,92 @@ Symmetric Dual::row_products(Precision precision) const {
     products.add_outer(-1.0, means, ones);
     products.add_outer(-1.0, ones, means);
   }
+  const ExtendedVector& roots = columns_.root_weights();
   for (Index i = 0; i < n && data_.weights() != nullptr; ++i) {
-    for (Index j = 0; j <= i; ++j) products.set(i, j, products(i, j) * roots_[i] * roots_[j]);
+    for (Index j = 0; j <= i; ++j) products.set(i, j, products(i, j) * roots[i] * roots[j]);
   }
   return products;
 }
 
-void Dual::remove_mean(ExtendedVector& weighted) const {
-  if (options_.fit_intercept) weighted.add(-dot(roots_, weighted) / dot(roots_, roots_), roots_);
-}
-
-ExtendedVector Dual::weigh(const Matrix& matrix, Index column) const {
-  const Index n = data_.rows();
-  ExtendedVector cells(padded(n));
-  matrix.read_columns({0, n}, {column, column + 1}, nullptr, cells.high.data(), 0);
-  matrix.each_remainder({0, n}, {column, column + 1},
-                        [&](Index i, Index /*j*/, double remainder) { cells.low[i] = remainder; });
-  return weigh(cells,
-               profile_.centre.high[column + (&matrix == &data_.y() ? data_.features() : 0)]);
-}
-
-ExtendedVector Dual::weigh(const ExtendedVector& cells, double centre) const {
-  ExtendedVector weighted(data_.rows());
-  for (Index i = 0; i < data_.rows(); ++i) {
-    if (profile_.weights[i] > 0) weighted.set(i, roots_[i] * (cells[i] - centre));
+System Dual::row_system() const {
+  const Index p = data_.features();
+  const double epsilon = std::max(std::ranges::min(std::span(profile_.epsilon).first(p)), kEpsilon);
+  double offsets = 0;
+  for (Index j = 0; j < p; ++j) {
+    if (profile_.epsilon[j] != kExact) offsets += std::pow(profile_.centre.high[j] * scale_[j], 2);
   }
-  remove_mean(weighted);
-  return weighted;
+  System system{products_, std::vector<double>(data_.rows(), alpha_), {}, {}};
+  for (Index i = 0; i < data_.rows(); ++i) {
+    const double squares = std::max(products_(i, i).high, 0.0);
+    system.constant.push_back(profile_.weights[i] == 0 || squares + alpha_ == 0);
+    system.rounding.push_back(rounding_error(epsilon) *
+                              std::sqrt(squares + profile_.weights[i] * offsets));
+  }
+  return system;
 }
 
-ExtendedVector Dual::image(const Array& coef) const {
+bool Dual::factor(double alpha) {
+  alpha_ = alpha;
+  if (products_.size == 0) products_ = row_products();
+  const System system = row_system();
+  factor_ = Factor::in_double(system, pool_);
+  factor_precision_ = factor_ ? Precision::standard : Precision::extended;
+  if (!factor_ && precision_ == Precision::extended) factor_ = Factor::extended(system, pool_);
+  if (!factor_ || (alpha == 0 && !border_.empty() && factor_->rank() < profile_.rows)) return false;
+
+  const Index count = std::ssize(border_);
+  require_memory(3 * std::pow(count, 2), text("The system of ", count, " unpenalised columns"),
+                 "Penalise more of them");
+  solved_border_.clear();
+  schur_ = Symmetric(count);
+  System bordered{schur_, {}, std::vector<double>(count), std::vector<bool>(count)};
+  for (Index a = 0; a < count; ++a) {
+    const ExtendedVector column = columns_.feature(border_[a]);
+    solved_border_.push_back(factor_->solve(column));
+    for (Index b = 0; b <= a; ++b) schur_.set(a, b, dot(column, solved_border_[b]));
+    bordered.ridge.push_back(penalty_weights_[border_[a]]);
+    bordered.rounding[a] = 1e-9 * std::sqrt(schur_(a, a).high);  // the solves' own error
+    pool_.poll();
+  }
+  schur_factor_ = count > 0 ? Factor::of(bordered, pool_) : nullptr;
+  return true;
+}
+
+Dual::Unknowns Dual::regress(ExtendedVector& target) const {
+  ExtendedVector in_range = target;
+  for (Index i = 0; i < data_.rows(); ++i) {
+    if (products_(i, i).high + alpha_ == 0) in_range.set(i, 0.0);  // a row of zeros
+  }
+  factor_->remove_null_part(in_range);
+  const Index count = std::ssize(border_);
+  ExtendedVector of_rows = factor_->solve(in_range);
+  ExtendedVector of_border(count);
+  if (schur_factor_) {
+    for (Index a = 0; a < count; ++a) of_border.set(a, dot(solved_border_[a], in_range));
+    of_border = schur_factor_->solve(of_border);
+    schur_factor_->remove_null_part(of_border);
+    for (Index a = 0; a < count; ++a) of_rows.add(-of_border[a], solved_border_[a]);
+  }
+  target.add(-1.0, in_range);
+  target.add(alpha_, of_rows);
+  return {std::move(of_rows), std::move(of_border)};
+}
+
+ExtendedVector Dual::residuals(ExtendedVector target) const {
+  regress(target);
+  return target;
+}
+
+ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
+  ExtendedVector coef = columns_.correlate(unknowns.of_rows, factor_precision_);
+  for (Index j = 0; j < coef.size(); ++j) {
+    if (scale_[j] != 1) coef.set(j, coef[j] * scale_[j] * scale_[j]);
+  }
+  for (Index a = 0; a < std::ssize(border_); ++a) coef.set(border_[a], unknowns.of_border[a]);
+  return coef;
+}
+
+ExtendedVector Dual::predictions(const Array& coef) const {
   const Index n = data_.rows();
   const auto multiply = [&](Range cols, double* sums) {
     data_.x().multiply({0, n}, cols, profile_.centre.high.data(), {coef.data(), 0, 1},
@@ -150,134 +205,36 @@ ExtendedVector Dual::image(const Array& coef) const {
   };
   const Array sums =
       sum_over_parts(data_.features(), data_.x().cells(), padded(n), pool_, multiply);
-  return weigh(ExtendedVector(sums), 0);
+  return columns_.weigh(ExtendedVector(sums), 0);
 }
 
-ExtendedVector Dual::combine_rows(ExtendedVector amounts) const {
-  const Index n = data_.rows();
+Attempt<Fit> Dual::solve(double alpha) {
+  if (!factor(alpha)) return {};
   const Index p = data_.features();
-  remove_mean(amounts);
-  ExtendedVector weighted(padded(n));
-  for (Index i = 0; i < n; ++i) weighted.set(i, amounts[i] * roots_[i]);
-  ExtendedVector coef(p);
-  if (precision_ == Precision::standard) {
-    profile_.correlate(data_, {weighted.high.data(), 0, 1}, {coef.high.data(), 0, 1}, pool_);
-  } else {
-    pool_.split(p, 64, [&](Range cols) {
-      const Index stride = vector_stride(n);
-      Array cells(cols.size() * stride);
-      data_.x().read_columns({0, n}, cols, nullptr, cells.data(), stride);
-      for (Index j = 0; j < cols.size(); ++j) {
-        double* vector = &cells[j * stride];
-        for (Index i = 0; i < n; ++i) vector[i] = profile_.weights[i] > 0 ? vector[i] : 0;
-        coef.set(cols.begin + j, dot({vector, nullptr}, weighted.from(0), n));
-      }
-      data_.x().each_remainder({0, n}, cols, [&](Index i, Index j, double remainder) {
-        coef.set(cols.begin + j, coef[cols.begin + j] + weighted[i] * remainder);
-      });
-    });
-  }
-  for (Index j = 0; j < p; ++j) {
-    if (scale_[j] != 1) coef.set(j, coef[j] * scale_[j] * scale_[j]);
-  }
-  return coef;
-}
-
-std::optional<Fit> Dual::solve() {
-  const Index n = data_.rows();
-  const Index p = data_.features();
-  const double epsilon = std::max(std::ranges::min(std::span(profile_.epsilon).first(p)), kEpsilon);
-  double offsets = 0;
-  for (Index j = 0; j < p; ++j) {
-    if (profile_.epsilon[j] != kExact) offsets += std::pow(profile_.centre.high[j] * scale_[j], 2);
-  }
-  const auto system_of = [&](const Symmetric& products) {
-    System system{products, std::vector<double>(n, alpha_), {}, {}};
-    for (Index i = 0; i < n; ++i) {
-      const double squares = std::max(products(i, i).high, 0.0);
-      system.constant.push_back(profile_.weights[i] == 0 || squares + alpha_ == 0);
-      system.rounding.push_back(rounding_error(epsilon) *
-                                std::sqrt(squares + profile_.weights[i] * offsets));
-    }
-    return system;
-  };
-
-  if (products_.size == 0) products_ = row_products(precision_);
-  auto factor = Factor::in_double(system_of(products_), pool_);
-  if (!factor) {
-    if (precision_ == Precision::standard) products_ = row_products(Precision::extended);
-    precision_ = Precision::extended;
-    factor = Factor::extended(system_of(products_), pool_);
-  }
-  const bool least_squares = alpha_ == 0;
-  if (least_squares && !border_.empty() && factor->rank() < profile_.rows) return std::nullopt;
-
-  // The border columns solve a small system of their own, weighted by the inverse products.
-  const Index count = std::ssize(border_);
-  require_memory(3 * std::pow(count, 2), text("The system of ", count, " unpenalised columns"),
-                 "Penalise more of them");
-  std::vector<ExtendedVector> images;
-  Symmetric small(count);
-  System small_system{small, {}, std::vector<double>(count), std::vector<bool>(count)};
-  for (Index a = 0; a < count; ++a) {
-    const ExtendedVector column = weigh(data_.x(), border_[a]);
-    images.push_back(factor->solve(column));
-    for (Index b = 0; b <= a; ++b) small.set(a, b, dot(column, images[b]));
-    small_system.ridge.push_back(penalty_weights_[border_[a]]);
-    small_system.rounding[a] = 1e-9 * std::sqrt(small(a, a).high);  // the solves' own error
-    pool_.poll();
-  }
-  const auto small_factor = count > 0 ? Factor::of(small_system, pool_) : nullptr;
-
-  Fit fit;
-  fit.rows = profile_.rows;
-  fit.solver = Solver::cholesky;
-  for (Index j = 0; j < p && least_squares; ++j) {
+  const Index varying = std::ranges::count(profile_.constant, false);
+  const Index rank = alpha == 0 ? factor_->rank() - (options_.fit_intercept ? 1 : 0) : varying;
+  Fit fit{.rows = profile_.rows};
+  for (Index j = 0; j < p && rank < varying; ++j) {
     if (!profile_.constant[j]) fit.collinear.push_back(j);
   }
-  const Index present = std::ranges::count(profile_.constant, false);
-  const Index rank = least_squares ? factor->rank() - (options_.fit_intercept ? 1 : 0) : present;
-  if (rank == present) fit.collinear.clear();
-
-  // Gives the coefficients for a weighted target, and leaves its residuals in its place.
-  const auto regress = [&](ExtendedVector& residual) {
-    ExtendedVector reachable = residual;
-    for (Index i = 0; i < n; ++i) {
-      if (products_(i, i).high + alpha_ == 0) reachable.set(i, 0.0);  // a row of zeros
-    }
-    factor->remove_null_part(reachable);
-    ExtendedVector amounts = factor->solve(reachable);
-    ExtendedVector own(count);
-    if (small_factor) {
-      for (Index a = 0; a < count; ++a) own.set(a, dot(images[a], reachable));
-      own = small_factor->solve(own);
-      small_factor->remove_null_part(own);
-      for (Index a = 0; a < count; ++a) amounts.add(-own[a], images[a]);
-    }
-    residual.add(-1.0, reachable);
-    residual.add(alpha_, amounts);
-    ExtendedVector coef = combine_rows(amounts);
-    for (Index a = 0; a < count; ++a) coef.set(border_[a], own[a]);
-    return coef;
-  };
   for (Index t = 0; t < data_.targets(); ++t) {
-    ExtendedVector residual = weigh(data_.y(), t);
-    const ExtendedVector coef = regress(residual);
+    ExtendedVector residual = columns_.target(t);
+    const ExtendedVector coef = coefficients(regress(residual));
     fit.targets.push_back(profile_.solution(t, coef, dot(residual, residual).high));
     fit.targets.back().rank = rank;
     pool_.poll();
   }
-  if (!least_squares || rank == p) return fit;
-
-  // What cannot be recovered of random coefficients, from their predictions, is a dependence.
-  std::vector<Array> dependences;
-  if (rank < present) {
-    Array& missed = dependences.emplace_back(random_coefficients(profile_));
-    ExtendedVector predictions = image(missed);
-    add_scaled(missed, -1, regress(predictions).high);
+  if (alpha == 0 && rank < p) {
+    // The part of random coefficients that their predictions do not give back is a null vector.
+    std::vector<Array> null_vectors;
+    if (rank < varying) {
+      Array& coef = null_vectors.emplace_back(random_coefficients(profile_));
+      ExtendedVector fitted = predictions(coef);
+      add_scaled(coef, -1, coefficients(regress(fitted)).high);
+    }
+    fit.domain = domain_of(profile_, null_vectors, 1e-10 * std::sqrt(static_cast<double>(p)));
   }
-  fit.domain = domain_of(profile_, dependences, 1e-10 * std::sqrt(static_cast<double>(p)));
-  return fit;
+  return {std::move(fit), 0};
 }
 
 }  // namespace gramfit::detail

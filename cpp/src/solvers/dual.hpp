@@ -1,63 +1,78 @@
 // Least squares and ridge for more columns than rows, through the products of the rows.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "gramfit/fit.hpp"
+#include "linalg/factor.hpp"
 #include "linalg/gram.hpp"
 #include "moments/profile.hpp"
+#include "problem/extended_columns.hpp"
+#include "support/attempt.hpp"
 
 namespace gramfit::detail {
 
-/// With Z the centred columns, each divided by the root of its fraction of the penalty, and each
-/// row times the root of its weight, ridge's coefficients on Z are Z' inverse(Z Z' + alpha) y.
+/// Let Z be the centred columns, each divided by the root of its penalty weight, with each row
+/// times the root of its weight. Ridge's coefficients on Z are then Z' inverse(Z Z' + alpha I) y.
 class Dual {
  public:
-  Dual(const Dataset& data, const Options& options, ThreadPool& pool);
+  Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool);
 
-  /// Z Z'. With an intercept, the direction that centring empties is filled in again.
-  [[nodiscard]] Symmetric row_products(Precision precision) const;
-  /// Centres a column of X or y, and multiplies it by the roots of the weights.
-  [[nodiscard]] ExtendedVector weigh(const Matrix& matrix, Index column) const;
+  /// Z Z'. With an intercept, the null direction that centring makes is given a typical eigenvalue.
+  [[nodiscard]] Symmetric row_products() const;
   [[nodiscard]] const Profile& profile() const { return profile_; }
-  /// Columns outside Z that get unknowns of their own: those with no penalty, and those so large
-  /// that their products would swamp the rest.
+  [[nodiscard]] const ExtendedColumns& columns() const { return columns_; }
+  /// Columns kept out of Z, whose coefficients come from a bordered system: those with no penalty,
+  /// and those so large that their products would swamp the rest.
   [[nodiscard]] const std::vector<Index>& border() const { return border_; }
   /// A column's multiple of alpha.
   [[nodiscard]] double penalty_weight(Index column) const { return penalty_weights_[column]; }
 
-  /// Empty in the one case that it cannot do: least squares whose rows are dependent until some
-  /// columns of a far greater size are counted.
-  [[nodiscard]] std::optional<Fit> solve();
-  /// Ridge at an alpha no smaller than that of the options, from the same products.
-  [[nodiscard]] Fit solve(double alpha) {
-    alpha_ = alpha;
-    return solve().value();
-  }
+  /// Factors at a ridge alpha no smaller than that of the options. Fails if the precision is too
+  /// low, and for least squares whose rows are dependent until the border is counted.
+  [[nodiscard]] bool factor(double alpha);
+  /// After `factor`: the residuals of a column of `columns()`.
+  [[nodiscard]] ExtendedVector residuals(ExtendedVector target) const;
+
+  [[nodiscard]] Attempt<Fit> solve(double alpha);
+  [[nodiscard]] Attempt<Fit> solve() { return solve(alpha_); }
 
  private:
+  /// The dual coefficients, one for each row, and the coefficients of the border.
+  struct Unknowns {
+    ExtendedVector of_rows;
+    ExtendedVector of_border;
+  };
+
   void choose_border();
-  /// `cells` has a value for each row. Only their `centre` may have been rounded.
-  [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
+  [[nodiscard]] System row_system() const;
+  /// Replaces the target with its residuals.
+  Unknowns regress(ExtendedVector& target) const;
+  [[nodiscard]] ExtendedVector coefficients(const Unknowns& unknowns) const;
   /// The predictions of some coefficients, centred and weighted.
-  [[nodiscard]] ExtendedVector image(const Array& coef) const;
-  void remove_mean(ExtendedVector& weighted) const;
-  [[nodiscard]] ExtendedVector combine_rows(ExtendedVector amounts) const;
+  [[nodiscard]] ExtendedVector predictions(const Array& coef) const;
 
   const Dataset& data_;
   const Options& options_;
+  Precision precision_;
   ThreadPool& pool_;
   Profile profile_;
+  ExtendedColumns columns_;
   double alpha_;
-  ExtendedVector roots_;
   std::vector<double> penalty_weights_;
   /// What turns each column into one of Z: 0 if it is not in Z.
   Array scale_;
   std::vector<Index> border_;
-  /// Made by the first solve.
+  /// Made by the first `factor`.
   Symmetric products_;
-  Precision precision_ = Precision::standard;
+  std::unique_ptr<Factor> factor_;
+  Precision factor_precision_ = Precision::standard;
+  /// For the border B, with K = Z Z' + alpha I: inverse(K) B, and the Schur complement B'
+  /// inverse(K) B.
+  std::vector<ExtendedVector> solved_border_;
+  Symmetric schur_;
+  std::unique_ptr<Factor> schur_factor_;
 };
 
 }  // namespace gramfit::detail

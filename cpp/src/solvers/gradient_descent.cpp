@@ -115,8 +115,8 @@ Solution textbook_descent(const Problem& problem, Index target, const Options& o
     for (Index j = 0; j < p; ++j) {
       const Term& term = run.terms[j];
       const double slope = (now.correlation[j] - kkt.l2(term) * now.coef[j]) / weight;
-      now.coef[j] = kkt.soft_threshold(now.coef[j] + rate * (slope + mean[j] * mean_residual),
-                                       rate * kkt.l1(term) / weight);
+      now.coef[j] =
+          kkt.prox(term, now.coef[j] + rate * (slope + mean[j] * mean_residual), rate / weight);
     }
     intercept += rate * mean_residual;
     mean_residual = mean[p + target] - intercept - kernels().dot(mean.data(), now.coef.data(), p);
@@ -166,15 +166,16 @@ Solution accelerated_descent(const Problem& problem, Index target, const Options
         const Term& term = run.terms[j];
         const double rate = scales[j] / steepest;
         const double slope = ahead.correlation[j] - kkt.l2(term) * ahead.coef[j];
-        next.coef[j] = kkt.soft_threshold(ahead.coef[j] + rate * slope, rate * kkt.l1(term));
+        next.coef[j] = kkt.prox(term, ahead.coef[j] + rate * slope, rate);
       }
       next.correlation = problem.correlation(target, next.coef);
       // No true curvature exceeds the trace, so what does is rounding.
       const double met = std::min(run.curvature(ahead, next, scales), static_cast<double>(p));
       double change = 0;
       for (Index j = 0; j < p; ++j) {
-        change += kkt.change(run.terms[j], now.coef[j], next.coef[j],
-                             (now.correlation[j] + next.correlation[j]) / 2);
+        const double mean_correlation = (now.correlation[j] + next.correlation[j]) / 2;
+        change += kkt.change(run.terms[j], now.coef[j], next.coef[j]) -
+                  mean_correlation * (next.coef[j] - now.coef[j]);
       }
       if (met > steepest) {
         steepest = 1.1 * met;

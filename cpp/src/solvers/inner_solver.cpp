@@ -6,18 +6,9 @@
 #include <utility>
 
 #include "solvers/anderson.hpp"
+#include "support/tuning.hpp"
 
 namespace gramfit::detail {
-namespace {
-
-/// A sweep that leaves more than this fraction of the error is slow.
-constexpr double kSlow = 0.25;
-/// Iterating to the end takes at least about this many sweeps.
-constexpr double kFewestSweeps = 15;
-/// In nanoseconds: no caller notices this much.
-constexpr double kInstant = 30'000;
-
-}  // namespace
 
 double InnerSolver::survey() {
   subproblem_.refresh();
@@ -37,7 +28,7 @@ double InnerSolver::survey() {
 void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
   const WorkingSet::Costs costs = subproblem_.set->costs();
   const double sweep_cost = costs.update * static_cast<double>(active_.size());
-  const double free = kInstant + costs.allowance + kFewestSweeps * sweep_cost;
+  const double free = tuning::kInstant + costs.allowance + tuning::kFewestSweeps * sweep_cost;
   std::optional<Anderson> anderson;
   double error = std::numeric_limits<double>::infinity();
   double finish_cost = 0;
@@ -48,7 +39,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     const double before = std::exchange(error, subproblem_.set->sweep(subproblem_, active_));
     if (anderson) {
       if (error > tol) anderson->step();
-    } else if (sweeps > 2 && error > kSlow * before) {
+    } else if (sweeps > 2 && error > tuning::kSlowSweep * before) {
       anderson.emplace(subproblem_, active_);
     }
     if (finish_cost <= 4 * (free + credit_) || sweeps % 16 == 0) finish_cost = active_set_.cost();

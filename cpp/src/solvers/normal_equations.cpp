@@ -21,11 +21,12 @@ Coefficients solve_by_summation(const ModelMoments& sums) {
 
 }  // namespace
 
-std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, const Options& options,
-                                                   bool double_only, ThreadPool& pool) {
+std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Precision precision,
+                                                   const Options& options, ThreadPool& pool) {
   if (options.solver == Solver::summation) return solve_by_summation(sums);
-  const System system = sums.system(options.penalty);
-  const auto factor = double_only ? Factor::in_double(system, pool) : Factor::of(system, pool);
+  const auto factor = precision == Precision::standard
+                          ? Factor::in_double(sums.system(options.penalty), pool)
+                          : sums.factor(options.penalty, pool);
   if (!factor) return std::nullopt;
   Coefficients result{std::vector<ExtendedVector>(sums->targets()), factor->rank(),
                       factor->collinear(), factor->dependences()};
@@ -42,7 +43,6 @@ std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, con
 Fit to_fit(const ModelMoments& sums, const Coefficients& coefficients, const Options& options) {
   Fit fit;
   fit.rows = sums->rows;
-  fit.solver = options.solver == Solver::summation ? Solver::summation : Solver::cholesky;
   fit.collinear = coefficients.collinear;
   if (is_least_squares(options.penalty) && coefficients.rank < sums->features()) {
     fit.domain = domain_of(sums.statistics(), coefficients.dependences);

@@ -16,9 +16,9 @@ struct Coefficients {
   std::vector<Array> dependences;
 };
 
-/// Empty only with `double_only`, where `Factor::in_double` refuses the system.
-std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, const Options& options,
-                                                   bool double_only, ThreadPool& pool);
+/// Empty if `sums` are in standard precision, and too ill-conditioned for it.
+std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Precision precision,
+                                                   const Options& options, ThreadPool& pool);
 
 Fit to_fit(const ModelMoments& sums, const Coefficients& coefficients, const Options& options);
 

@@ -2,117 +2,118 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "linalg/factor.hpp"
-#include "penalty/penalty.hpp"
+#include "solvers/active_set_step.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// As a fraction of a product: what is taken for its rounding, and what damps a singular support.
-constexpr double kResolution = 1e-25;
+/// The relative error of a product in double-double.
+constexpr double kResolution = 1e-30;
+/// Added to the diagonal, as a fraction of it, so that a singular support still factors.
+constexpr double kDamping = 1e-26;
+constexpr double kUnresolved = std::numeric_limits<double>::quiet_NaN();
 
-class ActiveSet {
+class Refinement {
  public:
-  ActiveSet(const MomentsData& sums, Index target, std::span<const Term> terms, const KktCheck& kkt,
-            const Array& coef)
-      : sums_(sums), target_(target), terms_(terms), kkt_(kkt), coef_(coef) {
+  Refinement(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
+             const Regularizer& regularizer, const Array& coef)
+      : problem_(problem), target_(target), terms_(terms), penalty_(regularizer), coef_(coef) {
     for (const double each : coef) signs_.push_back(each == 0 ? 0 : std::copysign(1.0, each));
   }
 
-  /// Gives the greatest error. Once the support is at its own minimum, admits the worst column.
-  double survey(double tol) {
-    kkt_residuals_ = sums_.xy[target_];
-    kkt_residuals_.add(-1.0, sums_.xx * coef_);
-    double reach = std::sqrt(sums_.yy.high[target_]);
-    for (Index j = 0; j < coef_.size(); ++j) reach += terms_[j].length * std::abs(coef_.high[j]);
+  /// Returns the greatest KKT error. Once the support is at its own minimum, adds the worst column.
+  double check(double tol) {
+    residuals_ = problem_.extended_correlation(target_, coef_);
+    const double target_length = std::sqrt(problem_.statistics().squares[coef_.size() + target_]);
+    double size = target_length;
+    for (Index j = 0; j < coef_.size(); ++j) size += terms_[j].length * std::abs(coef_.high[j]);
     double inside = 0;
     double outside = 0;
     Index worst = -1;
     for (Index j = 0; j < coef_.size(); ++j) {
       const Term& term = terms_[j];
-      const double l1 = kkt_.l1(term);
-      const bool idle = signs_[j] == 0;
-      if (term.length == 0 || (idle && kkt_.absolute_gradient(kkt_residuals_.high[j]) <= l1))
-        continue;
-      const double sign = idle ? std::copysign(1.0, kkt_residuals_.high[j]) : signs_[j];
-      kkt_residuals_.set(j, kkt_residuals_[j] - coef_[j] * kkt_.l2(term) - sign * l1);
-      const double noise = 10 * kResolution * reach * term.length;
-      const double error = std::abs(kkt_residuals_.high[j]) / (l1 + noise / tol);
-      if (idle && error > outside) worst = j;
-      (idle ? outside : inside) = std::max(idle ? outside : inside, error);
+      const bool active = signs_[j] != 0;
+      const double sign = active ? signs_[j] : std::copysign(1.0, residuals_.high[j]);
+      const bool allowed = active || penalty_.absolute_gradient(residuals_.high[j]) > 0;
+      residuals_.set(j, residuals_[j] - coef_[j] * penalty_.l2(term) - sign * penalty_.l1(term));
+      const double noise = kResolution * size * term.length;
+      // What sets such a column apart from the others may be lost even in double-double.
+      if (term.length > 1e12 * target_length && noise > 1e-3 * penalty_.l1(term) &&
+          penalty_.l1(term) > 0)
+        return kUnresolved;
+      if (term.length == 0 || !allowed || (!active && sign * residuals_.high[j] <= 0)) continue;
+      // Only the L2 part decides how collinear columns share their effect, however small it is.
+      const double scale =
+          penalty_.l2(term) > 0 ? penalty_.l2(term) * std::abs(coef_.high[j]) : penalty_.l1(term);
+      const double error = std::abs(residuals_.high[j]) / (scale + noise / tol);
+      if (!active && error > outside) worst = j;
+      double& greatest = active ? inside : outside;
+      greatest = std::max(greatest, error);
     }
-    if (inside <= tol && outside > tol)
-      signs_[worst] = std::copysign(1.0, kkt_residuals_.high[worst]);
+    if (inside <= tol && outside > tol) signs_[worst] = std::copysign(1.0, residuals_.high[worst]);
     return std::max(inside, outside);
   }
 
-  /// Goes towards the minimum over the support, as far as the first coefficient to reach zero.
   void step(ThreadPool& pool) {
     std::vector<Index> support;
     for (Index j = 0; j < coef_.size(); ++j) {
       if (signs_[j] != 0) support.push_back(j);
     }
     const Index size = std::ssize(support);
-    const MomentsData own = sums_.select(support);
-    System system{own.xx, {}, std::vector<double>(size), std::vector<bool>(size)};
+    const Symmetric products = problem_.extended_products(support);
+    System system{products, {}, std::vector<double>(size), std::vector<bool>(size)};
     ExtendedVector right(size);
-    for (Index i = 0; i < size; ++i) {
-      const Term& term = terms_[support[i]];
-      system.ridge.push_back(kkt_.l2(term) + kResolution * term.squares);
-      right.set(i, kkt_residuals_[support[i]]);
+    std::vector<Extended> coef;
+    Array signs;
+    for (const Index j : support) {
+      system.ridge.push_back(penalty_.l2(terms_[j]) + kDamping * terms_[j].squares);
+      right.set(std::ssize(coef), residuals_[j]);
+      coef.push_back(coef_[j]);
+      signs.push_back(penalty_.is_nonsmooth(terms_[j]) ? signs_[j] : 0);
     }
-    const ExtendedVector step = Factor::of(system, pool)->solve(right);
-    Extended fraction = 1;
-    Index blocker = -1;
+    const ExtendedVector newton = Factor::of(system, pool)->solve(right);
+    std::vector<Extended> step(size);
+    for (Index i = 0; i < size; ++i) step[i] = newton[i];
+    take_active_set_step<Extended>(coef, step, signs);
     for (Index i = 0; i < size; ++i) {
-      const Index j = support[i];
-      if (!kkt_.is_nonsmooth(terms_[j]) || step.high[i] * signs_[j] >= 0) continue;
-      if (const Extended reach = -coef_[j] / step[i]; reach.high < fraction.high) {
-        fraction = reach;
-        blocker = j;
-      }
-    }
-    for (Index i = 0; i < size; ++i) {
-      const Index j = support[i];
-      coef_.set(j, coef_[j] + fraction * step[i]);
-      if (j == blocker || (kkt_.is_nonsmooth(terms_[j]) && coef_.high[j] * signs_[j] < 0)) {
-        coef_.set(j, 0.0);
-        signs_[j] = 0;
-      }
+      coef_.set(support[i], coef[i]);
+      if (coef[i].high == 0 && signs[i] != 0) signs_[support[i]] = 0;
     }
   }
 
   [[nodiscard]] const Array& coef() const { return coef_.high; }
 
  private:
-  const MomentsData& sums_;
+  const CoordinateProblem& problem_;
   Index target_;
   std::span<const Term> terms_;
-  const KktCheck& kkt_;
+  const Regularizer& penalty_;
   ExtendedVector coef_;
-  ExtendedVector kkt_residuals_;
+  /// The KKT residuals.
+  ExtendedVector residuals_;
   /// Zero outside the support.
   std::vector<double> signs_;
 };
 
 }  // namespace
 
-bool is_blurred(double terms, double objective) { return !(kEpsilon * terms <= 1e-8 * objective); }
-
-double sharpen(const MomentsData& sums, Index target, std::span<const Term> terms,
-               const KktCheck& kkt, double tol, Array& coef, ThreadPool& pool) {
-  ActiveSet set(sums, target, terms, kkt, coef);
+double refine(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
+              const Regularizer& regularizer, double tol, Array& coef, ThreadPool& pool) {
+  Refinement refinement(problem, target, terms, regularizer, coef);
   const double wanted = std::max(tol, kEpsilon);
-  double error = set.survey(wanted);
-  for (Index steps = 0; error > wanted && steps < 100 + 10 * std::ssize(terms); ++steps) {
+  const Index most_steps = 100 + 10 * std::min(std::ssize(terms), problem.statistics().rows);
+  double error = refinement.check(wanted);
+  for (Index steps = 0; error > wanted && steps < most_steps; ++steps) {
     pool.poll();
-    set.step(pool);
-    error = set.survey(wanted);
+    refinement.step(pool);
+    error = refinement.check(wanted);
   }
-  coef = set.coef();
-  return error <= wanted ? std::min(error, tol) : error;
+  coef = refinement.coef();
+  return error <= wanted ? std::min(error, tol) : std::fmin(error, 1);
 }
 
 }  // namespace gramfit::detail

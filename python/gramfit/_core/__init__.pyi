@@ -89,8 +89,17 @@ class Options:
         tol: float,
         max_iter: int,
         learning_rate: float | None,
-        /,
+        categories: Sequence[tuple[int, int]] = (),
+        route: str | None = None,
+        precision: str | None = None,
     ) -> None: ...
+
+class Plan:
+    route: str
+    solver: str
+    precision: str
+
+def adjusted_r2(r2: float, rows: int, predictors: int, /) -> float: ...
 
 class Solution:
     coef: _Floats
@@ -119,6 +128,7 @@ class Fit:
     targets: list[Solution]
     rows: int
     solver: str
+    plan: Plan
     collinear: list[int]
     moments: Moments | None
     centred: bool
@@ -148,6 +158,7 @@ class Path:
     coefs: _Floats
     intercepts: _Floats
     convergence: Convergence
+    plan: Plan
 
 class Choice:
     alpha: float
@@ -161,6 +172,7 @@ class Selection:
     fit: Fit
     choices: list[Choice]
     target_errors: _Floats
+    plan: Plan
     convergence: Convergence
 
 def fit_path(data: Data, options: Options, grid: Grid, threads: int, /) -> Path: ...

@@ -1,9 +1,8 @@
-#include "fit/precision.hpp"
+#include "fit/measure.hpp"
 
 #include <algorithm>
 
 #include "moments/accumulate.hpp"
-#include "moments/sparse_gram.hpp"
 #include "penalty/penalty.hpp"
 
 namespace gramfit::detail {
@@ -14,13 +13,6 @@ namespace {
 constexpr double kLeastResidualFraction = 1e-6;
 /// Below this share the residuals are only the data's own rounding, and have no digits to keep.
 constexpr double kRoundingFraction = 1e-26;
-
-bool goes_straight_to_extended(const Dataset& data, Range rows, const Options& options) {
-  const Index vectors = data.features() + data.targets() + 1;
-  const bool small = rows.size() <= 500'000 / (vectors * (data.features() + 16));
-  const bool singular = !is_penalised(options.penalty) && rows.size() <= data.features();
-  return small || singular || suits_sparse_gram(data);
-}
 
 double residual_fraction(const MomentsData& sums, Index target, const ExtendedVector& coef) {
   const double terms = sums.yy.high[target] + sums.squared_terms(coef.high);
@@ -57,18 +49,15 @@ bool restore_residuals(const Dataset& data, Range rows, std::span<const Extended
   return restored;
 }
 
-Measurement measure(const Dataset& data, Range rows, const Options& options, ThreadPool& pool) {
-  if (!goes_straight_to_extended(data, rows, options)) {
-    auto sums = std::make_shared<MomentsData>(accumulate(data, rows, Precision::standard, pool));
-    if (sums->rows == 0) return {sums, std::nullopt};
-    auto coefficients = solve_normal_equations({*sums, options.fit_intercept}, options, true, pool);
-    if (coefficients && (restore_residuals(data, rows, coefficients->of_targets, *sums, pool) ||
-                         is_penalised(options.penalty))) {
-      return {sums, std::move(coefficients)};
-    }
-  }
-  return {std::make_shared<MomentsData>(accumulate(data, rows, Precision::extended, pool)),
-          std::nullopt};
+Attempt<Measurement> measure(const Dataset& data, Range rows, Precision precision,
+                             const Options& options, ThreadPool& pool) {
+  auto sums = std::make_shared<MomentsData>(accumulate(data, rows, precision, pool));
+  if (precision == Precision::extended || sums->rows == 0) return {{sums, std::nullopt}, 0};
+  auto solved = solve_normal_equations({*sums, options.fit_intercept}, precision, options, pool);
+  if (!solved) return {};
+  const bool restored = restore_residuals(data, rows, solved->of_targets, *sums, pool);
+  if (!restored && !is_penalised(options.penalty)) return {};
+  return {{sums, std::move(solved)}, 0};
 }
 
 }  // namespace gramfit::detail

@@ -1,0 +1,113 @@
+#include "fit/iterate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "linalg/factor.hpp"
+#include "problem/conditioning.hpp"
+#include "problem/relations.hpp"
+#include "solvers/conjugate_gradient.hpp"
+#include "solvers/coordinate_descent.hpp"
+#include "solvers/gradient_descent.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+/// Whether a ridge, the same for every column, is too weak to show above rounding. Its solution is
+/// then that of least norm, which descent finds only by giving collinear columns equal steps.
+bool is_faint_ridge(const Penalty& penalty, const Statistics& statistics) {
+  if (!is_penalised(penalty) || !is_smooth(penalty)) return false;
+  if (penalty.standardize || !penalty.factors.empty()) return false;
+  std::vector<double> squares;
+  for (Index j = 0; j < statistics.features(); ++j) {
+    if (!statistics.constant[j]) squares.push_back(statistics.squares[j]);
+  }
+  if (squares.empty()) return false;
+  const auto typical = squares.begin() + std::ssize(squares) / 2;
+  std::ranges::nth_element(squares, typical);
+  return ridge_alpha(penalty, statistics.weight) < 1e-9 * *typical;
+}
+
+}  // namespace
+
+Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Options& options,
+                                    Index most_columns, ThreadPool& pool) {
+  Attempt<Fit> result{{.rows = problem.statistics().rows}, 0};
+  for (Index t = 0; t < problem.statistics().targets() && is_accepted(result.error); ++t) {
+    auto [model, error] = coordinate_descent(problem, t, options, most_columns, pool);
+    model.rank = columns_in_use(model);
+    result.answer.targets.push_back(std::move(model));
+    result.error = std::max(result.error, error);
+  }
+  return result;
+}
+
+Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options options,
+                                  bool is_last, ThreadPool& pool) {
+  const Statistics& statistics = problem.statistics();
+  const std::optional<double> rate = options.descent.learning_rate;
+  std::optional<Dependence> dependence;
+  if (is_least_squares(options.penalty)) {
+    dependence = rate ? problem.dependence() : find_dependence(problem, options, pool);
+  }
+  Fit fit{.rows = statistics.rows};
+  if (dependence) {
+    if (!is_last && dependence->doubtful) return {};
+    fit.collinear = dependence->collinear;
+    options.descent.tol *= dependence->caution;
+    if (!fit.collinear.empty() || std::ranges::count(statistics.constant, true) > 0) {
+      fit.domain = domain_of(statistics, dependence->combinations, dependence->slack);
+    }
+  }
+  const std::vector<Index> alike = !rate && is_faint_ridge(options.penalty, statistics)
+                                       ? find_dependence(problem, options, pool).collinear
+                                       : fit.collinear;
+  for (Index t = 0; t < statistics.targets(); ++t) {
+    Solution& model = fit.targets.emplace_back(
+        solver == Solver::conjugate_gradient ? conjugate_gradient(problem, t, options, alike, pool)
+        : rate ? textbook_descent(problem, t, options, *rate, pool)
+               : accelerated_descent(problem, t, options, alike, pool));
+    model.rank = dependence                          ? dependence->rank
+                 : is_least_squares(options.penalty) ? Solution::kUnknownRank
+                                                     : columns_in_use(model);
+  }
+  return {std::move(fit), 0};
+}
+
+double near_dependence_error(const CoordinateProblem& problem, const Penalty& penalty,
+                             std::span<const Index> suspects, ThreadPool& pool) {
+  constexpr Index kFew = 16;
+  const Statistics& statistics = problem.statistics();
+  std::vector<Index> numeric;
+  std::vector<Index> dense;
+  for (const Index j : suspects) {
+    const double mean_square =
+        statistics.squares[j] / statistics.weight + std::pow(statistics.centre.high[j], 2);
+    const double mean = std::sqrt(std::max(mean_square - statistics.variance[j], 0.0));
+    if (statistics.constant[j] || std::abs(mean_square - mean) <= 1e-9 * mean) continue;  // 0 or 1
+    numeric.push_back(j);
+    // In a column that fills a fraction f of the rows, mean^2 / mean_square is at most f.
+    if (mean * mean > mean_square / 5) dense.push_back(j);
+  }
+  const std::vector<Index>& columns = std::ssize(numeric) <= kFew ? numeric : dense;
+  if (columns.size() < 2 || std::ssize(columns) >= statistics.rows - 1) return 0;
+  const Subproblem subproblem = subproblem_of(problem, penalty, columns);
+  std::vector<Index> all(columns.size());
+  std::iota(all.begin(), all.end(), 0);
+  const double error = conditioning_error(subproblem, all, pool);
+  if (is_accepted(error) || is_penalised(penalty)) return error;
+  // Least squares copes with columns that are dependent, but not with those that nearly are.
+  const Symmetric products = problem.extended_products(columns);
+  System system{products, std::vector<double>(all.size()), {}, std::vector<bool>(all.size())};
+  for (const Index j : columns) {
+    const double offset = statistics.centre.high[j] * std::sqrt(statistics.weight);
+    system.rounding.push_back(rounding_error(std::min(statistics.epsilon[j], kEpsilon)) *
+                              std::hypot(std::sqrt(statistics.squares[j]), offset));
+  }
+  return numerical_rank(subproblem, statistics.rows, pool) == Factor::extended(system, pool)->rank()
+             ? 0
+             : error;
+}
+
+}  // namespace gramfit::detail

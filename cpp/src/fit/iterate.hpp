@@ -1,0 +1,32 @@
+// Running the iterative solvers on every target of a problem.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "gramfit/fit.hpp"
+#include "problem/problem.hpp"
+#include "support/attempt.hpp"
+#include "support/thread_pool.hpp"
+
+namespace gramfit::detail {
+
+inline Index columns_in_use(const Solution& model) {
+  return std::ssize(model.coef) - std::ranges::count(model.coef, 0.0);
+}
+
+/// Gives up if coordinate descent would need more than `most_columns` at once.
+Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Options& options,
+                                    Index most_columns, ThreadPool& pool);
+
+/// Gradient descent or conjugate gradients. Unless `is_last`, it gives up wherever a direct solve
+/// might tell columns apart that iterating cannot.
+Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options options,
+                                  bool is_last, ThreadPool& pool);
+
+/// The error that iterating can leave in the coefficients of numeric columns that are nearly
+/// dependent, such as times or powers of a year. Of many suspects, only dense ones are examined.
+double near_dependence_error(const CoordinateProblem& problem, const Penalty& penalty,
+                             std::span<const Index> suspects, ThreadPool& pool);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,35 @@
+// Accumulating moments, and finding whether their precision is enough for a direct solve.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "data/dataset.hpp"
+#include "solvers/normal_equations.hpp"
+#include "support/attempt.hpp"
+
+namespace gramfit::detail {
+
+struct Measurement {
+  std::shared_ptr<const MomentsData> sums;
+  /// Set where judging the sums took solving them.
+  std::optional<Coefficients> coefficients;
+};
+
+/// Standard precision is accepted if the scaled normal equations are well conditioned. Where the
+/// fit is then nearly exact, a pass over the residuals restores the digits of their sum of squares.
+/// Moments that are accepted for least squares stay accurate when merged with others that are.
+Attempt<Measurement> measure(const Dataset& data, Range rows, Precision precision,
+                             const Options& options, ThreadPool& pool);
+
+/// Whether sums in double leave a target's residual sum of squares with fewer than ten digits.
+bool is_nearly_exact(const MomentsData& sums, const Fit& fit);
+
+/// Adjusts each target's sum of squares, by no more than its rounding error, so that the sums give
+/// the true residual sum of squares at these coefficients. False if that is so small that the
+/// rounding of least-squares coefficients would show in it.
+bool restore_residuals(const Dataset& data, Range rows, std::span<const ExtendedVector> coefs,
+                       MomentsData& sums, ThreadPool& pool);
+
+}  // namespace gramfit::detail

@@ -1,0 +1,165 @@
+#include "fit/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "moments/accumulate.hpp"
+#include "moments/sparse_gram.hpp"
+#include "penalty/penalty.hpp"
+#include "support/errors.hpp"
+#include "support/tuning.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+using namespace tuning;
+
+/// Rough times in nanoseconds.
+struct Costs {
+  explicit Costs(const Dataset& data) {
+    const auto n = static_cast<double>(data.rows());
+    const auto p = static_cast<double>(data.features());
+    const auto cells = static_cast<double>(data.x().cells());
+    pass = data.x().sparse() != nullptr ? cells + 2 * (n + p) : kDenseCell * cells;
+    const double products = suits_sparse_gram(data) ? std::pow(cells + 3 * n, 2) / (2 * n)
+                                                    : n * p * (kDenseCell + kMultiplyAdd * p / 2);
+    moments = kGramCell * p * p + products;
+    const double dual = n * n * (kGramCell + kMultiplyAdd * p / 2) + n * p;
+    direct = cholesky_time(std::min(n, p)) + (p <= n ? moments : dual);
+  }
+
+  double pass;
+  double moments;
+  double direct;
+};
+
+bool is_wide(const Dataset& data) { return data.features() > std::max(data.rows(), kFewColumns); }
+
+/// Whether forming the moments is cheaper than this many passes over the data.
+bool prefers_moments(const Dataset& data, double passes, ThreadPool& pool) {
+  if (data.features() <= kFewColumns) return true;
+  const Costs costs(data);
+  return !is_wide(data) && costs.moments < kCheapMoments + passes * costs.pass &&
+         fits_in_memory(2 * accumulation_memory(data, Precision::standard, pool));
+}
+
+/// Whether moments in double-double cost no more than trying double first.
+bool starts_extended(const Dataset& data, Range rows, const Penalty& penalty) {
+  const Index products = (data.features() + data.targets() + 1) * (data.features() + 16);
+  const bool singular = !is_penalised(penalty) && rows.size() <= data.features();
+  return rows.size() <= kFewProducts / products || singular || suits_sparse_gram(data);
+}
+
+std::vector<Route> direct_routes(const Dataset& data, const Options& options) {
+  std::vector<Route> routes;
+  if (options.solver == Solver::automatic && data.x().sparse() != nullptr) {
+    const std::optional<double> steps = steps_of_direct_solve(data);
+    if (!steps) return {Route::columns};
+    if (Costs(data).direct >= kCheapSolve && *steps >= kFewestIterations)
+      routes.push_back(Route::columns);
+  }
+  if (is_wide(data)) routes.push_back(Route::dual);
+  routes.push_back(Route::moments);
+  return routes;
+}
+
+std::vector<Route> descent_routes(const Dataset& data, const Options& options, Solver solver,
+                                  ThreadPool& pool) {
+  const bool by_coordinates = solver == Solver::coordinate_descent;
+  const double passes =
+      by_coordinates && !is_smooth(options.penalty)
+          ? kPassesOfLasso
+          : std::min(2 * static_cast<double>(options.descent.max_iter), kPassesOfDescent);
+  if (prefers_moments(data, passes * static_cast<double>(data.targets()), pool))
+    return {Route::moments};
+  if (!by_coordinates || data.x().sparse() != nullptr ||
+      !prefers_moments(data, kPassesOfFallback, pool))
+    return {Route::columns};
+  // Once a good part of tall data's columns is in use, the moments are cheaper after all.
+  return {data.rows() > 2 * data.features() ? Route::working_set : Route::columns, Route::moments};
+}
+
+std::vector<Route> routes_for(const Dataset& data, const Options& options, Job job, Index folds,
+                              ThreadPool& pool) {
+  const Solver solver = solver_on(Route::moments, options, job);
+  if (job == Job::fit)
+    return is_direct(solver) ? direct_routes(data, options)
+                             : descent_routes(data, options, solver, pool);
+  if (job == Job::leave_one_out)
+    return {data.features() + 1 < data.rows() ? Route::moments : Route::dual};
+  const bool fits = job == Job::path || fits_in_memory(fold_moments_memory(data.features(), folds));
+  if (fits && prefers_moments(data, static_cast<double>(folds) * kPassesOfPath, pool))
+    return {Route::moments};
+  return {is_direct(solver) && data.x().sparse() == nullptr ? Route::dual : Route::columns};
+}
+
+bool can_take(Route route, Solver solver, Job job) {
+  if (route == Route::columns) return !is_direct(solver) || job == Job::cross_validation;
+  if (route == Route::working_set) return job == Job::fit && solver == Solver::coordinate_descent;
+  return route == Route::moments || (route == Route::dual && solver == Solver::cholesky);
+}
+
+}  // namespace
+
+Solver solver_on(Route route, const Options& options, Job job) {
+  if (job != Job::fit) {
+    const bool ridge = job != Job::path && options.penalty.kind == Penalty::Kind::ridge;
+    return ridge ? Solver::cholesky : Solver::coordinate_descent;
+  }
+  // One coordinate at a time would not find the least norm among equally good solutions.
+  if (options.solver == Solver::coordinate_descent && is_least_squares(options.penalty))
+    return Solver::conjugate_gradient;
+  if (options.solver != Solver::automatic) return options.solver;
+  if (!is_smooth(options.penalty)) return Solver::coordinate_descent;
+  return route == Route::moments || route == Route::dual ? Solver::cholesky
+                                                         : Solver::conjugate_gradient;
+}
+
+std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job, ThreadPool& pool,
+                            Index folds) {
+  const std::vector<Route> routes =
+      options.route ? std::vector{*options.route} : routes_for(data, options, job, folds, pool);
+  std::vector<Plan> plans;
+  for (const Route& route : routes) {
+    const Solver solver = solver_on(route, options, job);
+    if (!can_take(route, solver, job)) continue;
+    const bool measured = route == Route::moments && job == Job::fit &&
+                          (is_direct(solver) || is_least_squares(options.penalty));
+    if (options.precision
+            ? options.precision == Precision::standard
+            : !measured || !starts_extended(data, {0, data.rows()}, options.penalty)) {
+      plans.push_back({route, solver, Precision::standard});
+    }
+    const bool refines =
+        route == Route::columns && solver == Solver::coordinate_descent && &route == &routes.back();
+    if (options.precision != Precision::standard &&
+        (route == Route::moments || route == Route::dual || refines)) {
+      plans.push_back({route, solver, Precision::extended});
+    }
+  }
+  require(!plans.empty(), Subject{"route"}, "does not go with this solver, penalty or precision",
+          Remedy{"Leave it out"});
+  return plans;
+}
+
+std::vector<Plan> plans_for_moments(const Dataset& data, Range rows) {
+  const Plan extended{Route::moments, Solver::cholesky, Precision::extended};
+  if (starts_extended(data, rows, {})) return {extended};
+  return {{Route::moments, Solver::cholesky, Precision::standard}, extended};
+}
+
+Plan plan_on(Route route, const Options& options, Job job) {
+  const Precision precision = route == Route::moments ? Precision::extended : Precision::standard;
+  require(
+      options.route.value_or(route) == route && options.precision.value_or(precision) == precision,
+      "moments and chunks leave no choice of route or precision", Remedy{"Leave those out"});
+  return {route, solver_on(route, options, job), precision};
+}
+
+std::optional<double> steps_of_direct_solve(const Dataset& data) {
+  if (!fits_in_memory(6 * std::pow(std::min(data.rows(), data.features()), 2))) return std::nullopt;
+  const Costs costs(data);
+  return costs.direct / (2 * costs.pass * static_cast<double>(data.targets()));
+}
+
+}  // namespace gramfit::detail

@@ -1,0 +1,37 @@
+// The planner: choosing the route, the solver and the precision, from shapes and options alone.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "data/dataset.hpp"
+#include "gramfit/fit.hpp"
+
+namespace gramfit::detail {
+
+enum class Job : std::uint8_t { fit, path, cross_validation, leave_one_out };
+
+/// The plans to try in turn, from the cheapest to the most accurate.
+std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job, ThreadPool& pool,
+                            Index folds = 1);
+/// For reading some rows into moments that will serve any fit.
+std::vector<Plan> plans_for_moments(const Dataset& data, Range rows);
+Solver solver_on(Route route, const Options& options, Job job);
+/// Where the route is given, because the caller has only moments or chunks.
+Plan plan_on(Route route, const Options& options, Job job = Job::fit);
+
+/// How many steps of conjugate gradients take as long as a direct solve, if that fits in memory.
+std::optional<double> steps_of_direct_solve(const Dataset& data);
+
+inline bool is_direct(Solver solver) {
+  return solver == Solver::cholesky || solver == Solver::summation;
+}
+
+/// In doubles: what cross-validation needs to hold the moments of its folds.
+inline double fold_moments_memory(Index features, Index folds) {
+  return static_cast<double>(4 * folds + 16) * static_cast<double>(features) *
+         static_cast<double>(features);
+}
+
+}  // namespace gramfit::detail

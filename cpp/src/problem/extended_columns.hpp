@@ -1,0 +1,37 @@
+// The columns of the data in double-double, centred, with each row times the root of its weight.
+#pragma once
+
+#include "gramfit/plan.hpp"
+#include "moments/profile.hpp"
+
+namespace gramfit::detail {
+
+/// Refers to the data and its profile.
+class ExtendedColumns {
+ public:
+  ExtendedColumns(const Dataset& data, const Profile& profile, bool fit_intercept,
+                  ThreadPool& pool);
+
+  [[nodiscard]] const ExtendedVector& root_weights() const { return roots_; }
+  [[nodiscard]] ExtendedVector feature(Index j) const { return read(data_.x(), j, j); }
+  [[nodiscard]] ExtendedVector target(Index t) const {
+    return read(data_.y(), t, data_.features() + t);
+  }
+  /// Makes such a column of a value for each row, given roughly their mean.
+  [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
+  /// Projects out the intercept's column, if there is one.
+  void remove_mean(ExtendedVector& weighted) const;
+  /// The product of every feature with such a column.
+  [[nodiscard]] ExtendedVector correlate(ExtendedVector weighted, Precision precision) const;
+
+ private:
+  [[nodiscard]] ExtendedVector read(const Matrix& matrix, Index column, Index place) const;
+
+  const Dataset& data_;
+  const Profile& profile_;
+  bool fit_intercept_;
+  ThreadPool& pool_;
+  ExtendedVector roots_;
+};
+
+}  // namespace gramfit::detail
