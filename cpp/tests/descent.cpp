@@ -187,3 +187,40 @@ TEST_CASE("repeated passes refuse a faulty source") {
   CHECK_ERROR(InvalidInput, "no rows", fit_passes([](const auto& /*take*/) {}, options));
   CHECK_ERROR(InvalidInput, "'gd' or 'cg'", fit_passes(in_chunks(sample, 100), {}));
 }
+
+TEST_CASE("a warm start reaches the same minimum, and at the minimum needs no sweep") {
+  for (const Sample& sample : samples()) {
+    Options options{.penalty = Penalty::lasso(0.05)};
+    const Solution cold = solve(sample.data(), options);
+    options.descent.start = cold.coef;
+    CHECK(solve(sample.data(), options).iterations == 0);
+    std::ranges::fill(options.descent.start, -0.1);
+    check_optimal(sample, options);
+  }
+}
+
+// The levels' means are 1 and 3. A penalty of 0.1 leaves a difference of 1.6, however it is split.
+TEST_CASE("the lasso gives a category's lower median level the coefficient zero") {
+  const Values first{1, 1, 0, 0};
+  const Values second{0, 0, 1, 1};
+  const Values y{0, 2, 2, 4};
+  const Data data{MatrixView({column(first), column(second)}), column(y)};
+  const Options options{.penalty = Penalty::lasso(0.1), .categories = {{0, 2}}};
+  const Solution model = solve(data, options);
+  CHECK_NEAR({model.coef[0], model.coef[1], model.intercept}, {0, 1.6, 1.2}, 1e-9);
+  CHECK(model.rank == 1);
+  const Path path = fit_path(data, options, {.alphas = {0.1}});
+  CHECK_NEAR({path.coefs[0], path.coefs[1], path.intercepts[0]}, {0, 1.6, 1.2}, 1e-9);
+}
+
+TEST_CASE("an error keeps its subject, problem and remedy apart") {
+  Diagnosis parts;
+  try {
+    validate({.penalty = Penalty::ridge(-1)}, 2);
+  } catch (const InvalidInput& error) {
+    parts = static_cast<const Diagnosis&>(error);
+  }
+  CHECK(parts.subject == "alpha");
+  CHECK(parts.problem == "is -1");
+  CHECK(parts.remedy == "It must be a finite number, zero or more");
+}
