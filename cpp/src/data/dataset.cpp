@@ -100,7 +100,7 @@ namespace {
 
 /// A sparse column that is mostly empty has a median of zero, and need not be searched.
 std::vector<Range> columns_to_sample(const Matrix& x) {
-  if (x.sparse() == nullptr || x.goes_by_rows()) return {{0, x.cols()}};
+  if (x.sparse() == nullptr || x.prefers_rows()) return {{0, x.cols()}};
   std::vector<Range> runs;
   const Compressed& columns = x.sparse()->by_columns();
   for (Index j = 0; j < x.cols(); ++j) {

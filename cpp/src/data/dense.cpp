@@ -277,7 +277,7 @@ void DenseMatrix::locate(Range rows, Range cols, Index bytes,
   each_part(rows, cols, add, /*join=*/false);
 }
 
-bool DenseMatrix::goes_by_rows() const {
+bool DenseMatrix::prefers_rows() const {
   const DenseView& block = view_.blocks().front();
   return (block.col_stride == 1 && block.cols > 1) || rows() >= std::max(cols(), 2 * kLongSegment);
 }
@@ -318,13 +318,13 @@ void DenseMatrix::correlate(Range rows, Range cols, const Correlation& job) cons
   each_part(rows, cols, [&](const DenseView& part, Index first) {
     const MutableVectors out = advance(job.out, first - cols.begin);
     const double* shift = advance(job.shift, first);
-    if (const Source source = columns_of(part); contractible(source) && job.readable == nullptr) {
+    if (const Source source = columns_of(part); contractible(source) && job.row_mask == nullptr) {
       return kernels().contract({source, {.per_vector = shift}, job.operands, out, job.squares});
     }
     each_packed(part, shift, [&](Range own, Range vectors, MutableVectors packed) {
       const Index length = padded(own.size());
-      if (job.readable != nullptr) {
-        kernels().transform(packed, length, {}, {job.readable + own.begin, 0, 1}, true);
+      if (job.row_mask != nullptr) {
+        kernels().transform(packed, length, {}, {job.row_mask + own.begin, 0, 1}, true);
       }
       kernels().contract({{packed.high, Element::f64, vectors.size(), length, packed.stride, 1},
                           {},

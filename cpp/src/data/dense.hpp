@@ -22,7 +22,7 @@ class DenseMatrix final : public Matrix {
   void locate(Range rows, Range cols, Index bytes,
               std::vector<const char*>& segments) const override;
 
-  [[nodiscard]] bool goes_by_rows() const override;
+  [[nodiscard]] bool prefers_rows() const override;
   void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
                 const MutableVectors& out) const override;
   [[nodiscard]] Index rows_per_task() const override;

@@ -9,28 +9,29 @@
 
 namespace gramfit {
 
+using namespace detail;
+
 MatrixView::MatrixView(const DenseView& dense) : MatrixView(std::vector{dense}) {}
 
 MatrixView::MatrixView(const SparseView& sparse)
     : rows_(sparse.rows), cols_(sparse.cols), sparse_(sparse) {}
 
 MatrixView::MatrixView(std::vector<DenseView> blocks) : blocks_(std::move(blocks)) {
-  using detail::text;
   if (!blocks_.empty()) rows_ = blocks_.front().rows;
   for (const DenseView& block : blocks_) {
     if (block.rows < 0 || block.cols < 0) {
-      detail::refuse("a view has the negative shape ", block.rows, " x ", block.cols);
+      refuse("a view has the negative shape ", block.rows, " x ", block.cols);
     }
     if (block.data == nullptr && block.rows > 0 && block.cols > 0) {
-      detail::refuse("a view of ", block.rows, " x ", block.cols, " has a null pointer");
+      refuse("a view of ", block.rows, " x ", block.cols, " has a null pointer");
     }
     const bool floats = block.element == Element::f64 || block.element == Element::f32;
     if (block.gaps.marks != nullptr && (floats || block.element == Element::indicator)) {
-      detail::refuse("gaps are for integers", detail::Remedy{"Mark a missing float with NaN"});
+      refuse("gaps are for integers", Remedy{"Mark a missing float with NaN"});
     }
     if (block.rows != rows_) {
-      detail::refuse("X column ", cols_, " has ", block.rows, " rows, but column 0 has ", rows_,
-                     detail::Remedy{"Give every column the same rows"});
+      refuse("X column ", cols_, " has ", block.rows, " rows, but column 0 has ", rows_,
+             Remedy{"Give every column the same rows"});
     }
     offsets_.push_back(cols_);
     cols_ += block.cols;

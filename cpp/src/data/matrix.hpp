@@ -64,7 +64,7 @@ class Matrix {
                       std::vector<const char*>& /*segments*/) const {}
 
   /// Whether traversal by blocks of rows has better locality than by blocks of columns.
-  [[nodiscard]] virtual bool goes_by_rows() const = 0;
+  [[nodiscard]] virtual bool prefers_rows() const = 0;
 
   /// out[v] += (X - shift) coef[v], within these cells. `coef` runs over all columns.
   virtual void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
@@ -74,13 +74,13 @@ class Matrix {
 
   struct Correlation {
     const double* shift;
-    /// Padded, and starting at the first of the rows, as `readable` does.
+    /// Padded, and starting at the first of the rows, as `row_mask` does.
     Vectors operands;
     MutableVectors out;
     /// As in `Contraction`.
     bool squares = false;
     /// Null, or padded ones and zeros: rows marked zero may hold NaN.
-    const double* readable = nullptr;
+    const double* row_mask = nullptr;
     /// Unless set, the shift is small enough to subtract after multiplying.
     bool large_mean = true;
   };

@@ -29,11 +29,11 @@ void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, Thr
   const Range rows{0, matrix.rows()};
   const Index p = matrix.cols();
   const MutableVectors& out = job.out;
-  if (matrix.goes_by_rows() && (matrix.sparse() != nullptr || rows.size() > p)) {
+  if (matrix.prefers_rows() && (matrix.sparse() != nullptr || rows.size() > p)) {
     const auto add = [&](Range some, double* sums) {
       Matrix::Correlation part = job;
       part.operands.high += some.begin;
-      if (job.readable != nullptr) part.readable += some.begin;
+      if (job.row_mask != nullptr) part.row_mask += some.begin;
       part.out = {sums, padded(p), out.count};
       matrix.correlate(some, {0, p}, part);
     };

@@ -67,7 +67,7 @@ class SparseMatrix final : public Matrix {
   void read_rows(Range rows, Range cols, double* out, Index stride) const override;
   [[nodiscard]] std::shared_ptr<const Matrix> take(std::span<const Index> rows,
                                                    ThreadPool& pool) const override;
-  [[nodiscard]] bool goes_by_rows() const override;
+  [[nodiscard]] bool prefers_rows() const override;
   void multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
                 const MutableVectors& out) const override;
   [[nodiscard]] Index rows_per_task() const override;

@@ -131,7 +131,7 @@ const std::vector<Index>& SparseMatrix::full_columns() const {
   return full_columns_;
 }
 
-bool SparseMatrix::goes_by_rows() const { return given_by_rows_; }
+bool SparseMatrix::prefers_rows() const { return given_by_rows_; }
 
 void SparseMatrix::multiply(Range rows, Range cols, const double* shift, const Vectors& coef,
                             const MutableVectors& out) const {
@@ -179,7 +179,7 @@ void SparseMatrix::correlate_centred(Range rows, Range cols, const Correlation& 
     std::array<double, N> sums;
   };
   const auto add = [job](Column& column, Index i, double value) {
-    if (job.readable != nullptr && job.readable[i] == 0) return;
+    if (job.row_mask != nullptr && job.row_mask[i] == 0) return;
     const double cell = value - column.shift;
     column.squares += cell * job.operands.high[i] * cell;
     for (int v = 0; v < N; ++v) {
@@ -217,14 +217,14 @@ void SparseMatrix::correlate_centred(Range rows, Range cols, const Correlation& 
 
 void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
   if (job.squares) return correlate_centred<2>(rows, cols, job);
-  const bool centre_first = job.readable != nullptr || job.large_mean;
+  const bool centre_first = job.row_mask != nullptr || job.large_mean;
   if (!centre_first && !given_by_rows_) gather_products(given_, cols, rows, job.operands, job.out);
   for (Index v = 0; v < job.operands.count; ++v) {
     const double* vector = job.operands.high + v * job.operands.stride;
     double* sums = job.out.high + v * job.out.stride;
     if (centre_first) {
       correlate_centred<1>(rows, cols,
-                           {job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.readable});
+                           {job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.row_mask});
       continue;
     }
     if (given_by_rows_) scatter_products(given_, rows, cols, vector, sums);

@@ -66,7 +66,7 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
     const double spread = std::sqrt(factor->solve(unit).high[j]);
     const auto significant = [&](const Solution& model) {
       const double freedom = std::max(rows - static_cast<double>(model.rank) - 1, 1.0);
-      return std::abs(model.coef[j]) > kChance * spread * std::sqrt(model.rss / freedom);
+      return std::abs(model.coef[j]) > kCriticalT * spread * std::sqrt(model.rss / freedom);
     };
     if (std::ranges::any_of(fit.targets, significant)) continue;
     // No fitted row of the mean weight is more than sqrt(rows) deviations out.

@@ -32,10 +32,10 @@ bool is_faint_ridge(const Penalty& penalty, const Statistics& statistics) {
 }  // namespace
 
 Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Options& options,
-                                    Index most_columns, ThreadPool& pool) {
+                                    Index max_columns, ThreadPool& pool) {
   Attempt<Fit> result{{.rows = problem.statistics().rows}, 0};
   for (Index t = 0; t < problem.statistics().targets() && is_accepted(result.error); ++t) {
-    auto [model, error] = coordinate_descent(problem, t, options, most_columns, pool);
+    auto [model, error] = coordinate_descent(problem, t, options, max_columns, pool);
     model.rank = columns_in_use(model);
     result.answer.targets.push_back(std::move(model));
     result.error = std::max(result.error, error);
@@ -53,21 +53,22 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options
   }
   Fit fit{.rows = statistics.rows};
   if (dependence) {
-    if (!is_last && dependence->doubtful) return {};
+    if (!is_last && dependence->nearly_dependent) return {};
     fit.collinear = dependence->collinear;
-    options.descent.tol *= dependence->caution;
+    options.descent.tol *= dependence->tolerance_factor;
     if (!fit.collinear.empty() || std::ranges::count(statistics.constant, true) > 0) {
       fit.domain = domain_of(statistics, dependence->combinations, dependence->slack);
     }
   }
-  const std::vector<Index> alike = !rate && is_faint_ridge(options.penalty, statistics)
-                                       ? find_dependence(problem, options, pool).collinear
-                                       : fit.collinear;
+  const std::vector<Index> collinear = !rate && is_faint_ridge(options.penalty, statistics)
+                                           ? find_dependence(problem, options, pool).collinear
+                                           : fit.collinear;
   for (Index t = 0; t < statistics.targets(); ++t) {
     Solution& model = fit.targets.emplace_back(
-        solver == Solver::conjugate_gradient ? conjugate_gradient(problem, t, options, alike, pool)
+        solver == Solver::conjugate_gradient
+            ? conjugate_gradient(problem, t, options, collinear, pool)
         : rate ? textbook_descent(problem, t, options, *rate, pool)
-               : accelerated_descent(problem, t, options, alike, pool));
+               : accelerated_descent(problem, t, options, collinear, pool));
     model.rank = dependence                          ? dependence->rank
                  : is_least_squares(options.penalty) ? Solution::kUnknownRank
                                                      : columns_in_use(model);

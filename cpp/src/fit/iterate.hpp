@@ -15,9 +15,9 @@ inline Index columns_in_use(const Solution& model) {
   return std::ssize(model.coef) - std::ranges::count(model.coef, 0.0);
 }
 
-/// Gives up if coordinate descent would need more than `most_columns` at once.
+/// Gives up if coordinate descent would need more than `max_columns` at once.
 Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Options& options,
-                                    Index most_columns, ThreadPool& pool);
+                                    Index max_columns, ThreadPool& pool);
 
 /// Gradient descent or conjugate gradients. Unless `is_last`, it gives up wherever a direct solve
 /// might tell columns apart that iterating cannot.

@@ -34,7 +34,7 @@ Gram products(const Dataset& data, Index column, const ExtendedVector& shift, Th
     if (data.weights() == nullptr) {
       panel.weight_totals.positive += rows.size();
     } else {
-      panel.weight_totals.positive += kernels().take_roots(vector(0), nullptr, length).positive;
+      panel.weight_totals.positive += kernels().sqrt_weights(vector(0), nullptr, length).positive;
       kernels().transform(panel.slice(1, 3), length, {}, {vector(0), 0, 1}, false);
     }
   };

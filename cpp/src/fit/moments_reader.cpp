@@ -47,7 +47,7 @@ std::vector<Moments> MomentsReader::read_groups(const Data& data,
     return *accurate_moments(part, rows, *pool);
   };
   std::vector<Moments> moments;
-  for (MomentsData& sums : sums_by_group(dataset, groups, count, read, *pool)) {
+  for (MomentsData& sums : moments_by_group(dataset, groups, count, read, *pool)) {
     moments.emplace_back(std::make_shared<MomentsData>(std::move(sums)));
   }
   pool_ = std::move(pool);

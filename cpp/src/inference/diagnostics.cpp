@@ -8,7 +8,9 @@
 #include "support/errors.hpp"
 
 namespace gramfit {
-namespace detail {
+
+using namespace detail;
+
 namespace {
 
 /// Fills an `Influence`, a block of rows at a time.
@@ -23,18 +25,18 @@ class InfluencePass {
         residual_(model.residual(0)),
         rss_(model.rss[0]),
         dof_(static_cast<double>(model.sums->rows - model.dimension())),
-        leeway_(model.leeway(model.sums->epsilon)) {}
+        tolerances_(model.tolerances(model.sums->epsilon)) {}
 
   /// False if some observation has a cell that is not finite.
   [[nodiscard]] bool write(Range rows) const {
     const RowBlock block(data_, rows, *model_.sums, model_.basis.cancels() || residual_.cancels());
     VectorBuffer vectors(std::max(model_.dimension(), model_.dependences.size()), block.length);
     Array variances(block.length);
-    model_.coordinates(block, vectors.vectors());
+    model_.coordinates(block, vectors.out());
     add_squares({vectors[0], vectors.stride(), model_.dimension()}, block.length, variances.data());
     Array residuals(block.length);
     residual_.apply(block, {residuals.data(), 0, 1});
-    if (!left_out_.empty()) model_.dependences.apply(block, vectors.vectors());
+    if (!left_out_.empty()) model_.dependences.apply(block, vectors.out());
 
     for (Index i = 0; i < rows.size(); ++i) {
       const Index row = rows.begin + i;
@@ -51,7 +53,7 @@ class InfluencePass {
         continue;
       }
       out_.leverage[row] = leverage;
-      if (dof_ > 0 && model_.determines(block, vectors, i, variances[i], leeway_)) {
+      if (dof_ > 0 && model_.is_estimable(block, vectors, i, variances[i], tolerances_)) {
         out_.studentised[row] = error / std::sqrt(rss_ / dof_ * (1 + leverage));
       }
     }
@@ -78,29 +80,23 @@ class InfluencePass {
   Combinations residual_;
   double rss_;
   double dof_;
-  Regression::Leeway leeway_;
+  Regression::Tolerances tolerances_;
 };
 
 }  // namespace
-}  // namespace detail
-
-using detail::Range;
-using detail::Regression;
-using detail::text;
 
 Influence Inference::influence(const Data& data, std::span<const std::uint8_t> left_out,
                                const Execution& execution) const {
-  const detail::Dataset dataset(data);
+  const Dataset dataset(data);
   const Index n = dataset.rows();
   regression_->require_columns(dataset.features());
   if (dataset.targets() != 1 || regression_->sums->targets() != 1) {
-    detail::refuse("influence is for one target at a time", detail::Remedy{"Give y one column"});
+    refuse("influence is for one target at a time", Remedy{"Give y one column"});
   }
   if (!left_out.empty() && std::ssize(left_out) != n) {
-    detail::refuse(detail::Subject{"left_out"}, "has ", left_out.size(), " marks, but X has ", n,
-                   " rows");
+    refuse(Subject{"left_out"}, "has ", left_out.size(), " marks, but X has ", n, " rows");
   }
-  detail::ThreadPool pool(execution);
+  ThreadPool pool(execution);
   Influence result;
   // Page faults make new memory slow to touch, so the arrays are allocated in parallel.
   const std::array each{&result.residual, &result.leverage, &result.studentised,
@@ -108,24 +104,23 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   pool.split(4, n < 100'000 ? 4 : 1, [&](Range own) {
     for (Index k = own.begin; k < own.end; ++k) each[k]->resize(n);
   });
-  const detail::InfluencePass pass(*regression_, dataset, left_out, result);
+  const InfluencePass pass(*regression_, dataset, left_out, result);
   std::atomic<bool> suspect = false;
-  detail::each_block(n, dataset.features(), pool, [&](Range rows) {
+  each_block(n, dataset.features(), pool, [&](Range rows) {
     if (!pass.write(rows)) suspect = true;
   });
   if (suspect) {
     dataset.refuse_bad_cells(pool);
-    detail::refuse("a residual overflows",
-                   detail::Remedy{"Pass the data that the model was fitted on"});
+    refuse("a residual overflows", Remedy{"Pass the data that the model was fitted on"});
   }
   return result;
 }
 
 Collinearity Inference::collinearity() const {
   const Regression& model = *regression_;
-  const detail::MomentsData& sums = *model.sums;
+  const MomentsData& sums = *model.sums;
   const Index p = sums.features();
-  Collinearity result{std::vector<double>(p), std::vector<double>(p, detail::kNaN),
+  Collinearity result{std::vector<double>(p), std::vector<double>(p, kNaN),
                       std::vector<double>(p * p)};
   std::vector<double> scales(p);
   for (Index j = 0; j < p; ++j) {
@@ -149,13 +144,13 @@ Collinearity Inference::collinearity() const {
 std::vector<double> Inference::coordinates(const MatrixView& x, const Execution& execution) const {
   const Regression& model = *regression_;
   model.require_columns(x.cols());
-  detail::ThreadPool pool(execution);
-  const auto matrix = detail::Matrix::of(x);
+  ThreadPool pool(execution);
+  const auto matrix = Matrix::of(x);
   std::vector<double> result(x.rows() * model.dimension());
-  detail::each_block(x.rows(), x.cols(), pool, [&](Range rows) {
-    const detail::RowBlock block(*matrix, rows, *model.sums, model.basis.cancels());
-    detail::VectorBuffer vectors(model.dimension(), block.length);
-    model.coordinates(block, vectors.vectors());
+  each_block(x.rows(), x.cols(), pool, [&](Range rows) {
+    const RowBlock block(*matrix, rows, *model.sums, model.basis.cancels());
+    VectorBuffer vectors(model.dimension(), block.length);
+    model.coordinates(block, vectors.out());
     for (Index l = 0; l < model.dimension(); ++l) {
       std::copy_n(vectors[l], rows.size(), result.data() + l * x.rows() + rows.begin);
     }
@@ -169,16 +164,16 @@ std::vector<double> copy_cells(const MatrixView& x, std::span<const Index> rows,
                                Index count, const double* shift, const Execution& execution) {
   if (first < 0 || count < 0 || count > x.cols() - first ||
       std::ranges::any_of(rows, [&](Index row) { return row < 0 || row >= x.rows(); })) {
-    detail::refuse("a cell to take lies outside X, which is ", x.rows(), " x ", x.cols());
+    refuse("a cell to take lies outside X, which is ", x.rows(), " x ", x.cols());
   }
   const Index n = std::ssize(rows);
-  const auto matrix = detail::Matrix::of(x);
-  detail::require_memory(static_cast<double>(n) * static_cast<double>(count),
-                         text("A copy of ", n, " rows"), "Use fewer columns");
+  const auto matrix = Matrix::of(x);
+  require_memory(static_cast<double>(n) * static_cast<double>(count),
+                 text("A copy of ", n, " rows"), "Use fewer columns");
   std::vector<double> result(n * count);
-  detail::ThreadPool(execution).split(n, 4096, [&](Range own) {
+  ThreadPool(execution).split(n, 4096, [&](Range own) {
     constexpr Index kLongestRun = 64;
-    detail::VectorBuffer vectors(count, kLongestRun);
+    VectorBuffer vectors(count, kLongestRun);
     for (Index i = own.begin, run = 1; i < own.end; i += run) {
       run = 1;
       while (run < kLongestRun && i + run < own.end && rows[i + run] == rows[i] + run) ++run;
@@ -202,8 +197,7 @@ std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index
 std::vector<double> take_from(const MatrixView& x, std::span<const Index> rows,
                               std::span<const double> origins, const Execution& execution) {
   if (std::ssize(origins) != x.cols()) {
-    detail::refuse(detail::Subject{"origins"}, "has ", origins.size(), " values, but X has ",
-                   x.cols(), " columns");
+    refuse(Subject{"origins"}, "has ", origins.size(), " values, but X has ", x.cols(), " columns");
   }
   return copy_cells(x, rows, 0, x.cols(), origins.data(), execution);
 }

@@ -9,13 +9,15 @@
 #include "support/errors.hpp"
 
 namespace gramfit {
-namespace detail {
+
+using namespace detail;
+
 namespace {
 
 void require_same(bool same, const std::string& difference) {
   if (same) return;
-  detail::refuse("this is not the data that the model was fitted on: ", difference,
-                 detail::Remedy{"Pass the same X, y and sample_weight as the fit had"});
+  refuse("this is not the data that the model was fitted on: ", difference,
+         Remedy{"Pass the same X, y and sample_weight as the fit had"});
 }
 
 /// The tolerance allows for data that has been rounded to single precision.
@@ -29,18 +31,16 @@ void require_same_sums(const MomentsData& fitted, const MomentsData& given) {
                        kTolerance * static_cast<double>(fitted.rows),
                "the weights differ");
   const Index p = fitted.features();
-  const auto squares = [p](const MomentsData& sums, Index j) {
-    return (j < p ? sums.xx(j, j) : sums.yy[j - p]).high;
-  };
   std::vector<double> lengths;
   for (Index j = 0; j < fitted.mean.size(); ++j) {
     const bool exact = j < p && fitted.epsilon[j] == kExact && given.epsilon[j] == kExact;
     const double floor = 1e-8 * (exact ? 1 : std::abs(fitted.mean.high[j])) * std::sqrt(weight);
-    const double length = lengths.emplace_back(std::sqrt(squares(fitted, j)) + floor);
+    const double length = lengths.emplace_back(std::sqrt(fitted.squares(j).high) + floor);
     const double shift = std::abs((given.mean[j] - fitted.mean[j]).high) * std::sqrt(weight);
-    require_same(shift <= kTolerance * length && std::abs(squares(given, j) - squares(fitted, j)) <=
-                                                     kTolerance * length * length,
-                 j < p ? text("column ", j, " of X differs") : "y differs");
+    require_same(
+        shift <= kTolerance * length && std::abs(given.squares(j).high - fitted.squares(j).high) <=
+                                            kTolerance * length * length,
+        j < p ? text("column ", j, " of X differs") : "y differs");
   }
   for (Index t = 0; t < fitted.targets(); ++t) {
     for (Index j = 0; j < p; ++j) {
@@ -52,14 +52,9 @@ void require_same_sums(const MomentsData& fitted, const MomentsData& given) {
 }
 
 }  // namespace
-}  // namespace detail
-
-using detail::Range;
-using detail::Regression;
-using detail::text;
 
 Inference::Inference(const Moments& moments, bool fit_intercept, const Execution& execution) {
-  detail::ThreadPool pool(execution);
+  ThreadPool pool(execution);
   regression_ = std::make_shared<Regression>(moments.sums(), fit_intercept, pool);
 }
 
@@ -74,16 +69,15 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
                                           std::span<const Index> groups,
                                           const Execution& execution) const {
   if (covariance != Covariance::cluster && !groups.empty()) {
-    detail::refuse(detail::Subject{"groups"}, "is for the cluster covariance",
-                   detail::Remedy{"Choose that, or leave groups out"});
+    refuse(Subject{"groups"}, "is for the cluster covariance",
+           Remedy{"Choose that, or leave groups out"});
   }
-  detail::ThreadPool pool(execution);
-  const detail::Dataset dataset(data);
-  const detail::MomentsData& fitted = *regression_->centred;
-  detail::require_same(
-      dataset.features() == fitted.features() && dataset.targets() == fitted.targets(),
-      text("X and y have ", dataset.features(), " and ", dataset.targets(),
-           " columns, and the fit had ", fitted.features(), " and ", fitted.targets()));
+  ThreadPool pool(execution);
+  const Dataset dataset(data);
+  const MomentsData& fitted = *regression_->centred;
+  require_same(dataset.features() == fitted.features() && dataset.targets() == fitted.targets(),
+               text("X and y have ", dataset.features(), " and ", dataset.targets(),
+                    " columns, and the fit had ", fitted.features(), " and ", fitted.targets()));
 
   // The residuals of a nearly exact fit need more digits of the coefficients than a fit keeps.
   bool cancels = false;
@@ -91,9 +85,9 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
     cancels = cancels || regression_->residual(t).cancels();
   }
   const auto precision = cancels ? Precision::extended : Precision::standard;
-  const auto given = std::make_shared<detail::MomentsData>(
-      accumulate(dataset, {0, dataset.rows()}, precision, pool));
-  detail::require_same_sums(fitted, *given);
+  const auto given =
+      std::make_shared<MomentsData>(accumulate(dataset, {0, dataset.rows()}, precision, pool));
+  require_same_sums(fitted, *given);
   const auto model =
       cancels ? std::make_shared<Regression>(given, regression_->intercept, pool) : regression_;
 
@@ -107,39 +101,38 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
 
 Forecast Inference::forecast(const MatrixView& x, const Execution& execution) const {
   const Regression& model = *regression_;
-  const detail::MomentsData& sums = *model.sums;
+  const MomentsData& sums = *model.sums;
   model.require_columns(x.cols());
-  detail::ThreadPool pool(execution);
-  const auto matrix = detail::Matrix::of(x);
+  ThreadPool pool(execution);
+  const auto matrix = Matrix::of(x);
   const Index k = sums.targets();
-  detail::Combinations means;
+  Combinations means;
   for (Index t = 0; t < k; ++t) means.add(model.coefs[t], std::sqrt(sums.yy.high[t]), sums);
   const bool exact = model.basis.cancels() || means.cancels();
-  const Regression::Leeway leeway = model.leeway(matrix->epsilon());
+  const Regression::Tolerances tolerances = model.tolerances(matrix->epsilon());
 
   Forecast result{std::vector<double>(x.rows() * k), std::vector<double>(x.rows())};
   std::atomic<bool> suspect = false;
   const auto forecast_block = [&](Range rows) {
-    const detail::RowBlock block(*matrix, rows, sums, exact);
-    detail::VectorBuffer vectors(std::max({model.dimension(), model.dependences.size(), k}),
-                                 block.length);
+    const RowBlock block(*matrix, rows, sums, exact);
+    VectorBuffer vectors(std::max({model.dimension(), model.dependences.size(), k}), block.length);
     double* variances = &result.variance[rows.begin];
-    model.coordinates(block, vectors.vectors());
-    detail::add_squares({vectors[0], vectors.stride(), model.dimension()}, rows.size(), variances);
-    model.dependences.apply(block, vectors.vectors());
+    model.coordinates(block, vectors.out());
+    add_squares({vectors[0], vectors.stride(), model.dimension()}, rows.size(), variances);
+    model.dependences.apply(block, vectors.out());
     for (Index i = 0; i < rows.size() && model.rank() < x.cols(); ++i) {
-      if (!model.determines(block, vectors, i, variances[i], leeway)) variances[i] = detail::kNaN;
+      if (!model.is_estimable(block, vectors, i, variances[i], tolerances)) variances[i] = kNaN;
     }
-    means.apply(block, vectors.vectors());
-    if (!std::isfinite(detail::kernels().dot(vectors[0], vectors[0], rows.size()))) suspect = true;
+    means.apply(block, vectors.out());
+    if (!std::isfinite(kernels().dot(vectors[0], vectors[0], rows.size()))) suspect = true;
     for (Index t = 0; t < k; ++t) {
       for (Index i = 0; i < rows.size(); ++i) {
         result.mean[(rows.begin + i) * k + t] = (sums.target_mean(t) + vectors[t][i]).high;
       }
     }
   };
-  detail::each_block(x.rows(), x.cols(), pool, forecast_block);
-  if (suspect) detail::refuse_bad_cells(*matrix, BadValue::Argument::x, nullptr, pool);
+  each_block(x.rows(), x.cols(), pool, forecast_block);
+  if (suspect) refuse_bad_cells(*matrix, BadValue::Argument::x, nullptr, pool);
   return result;
 }
 

@@ -71,7 +71,7 @@ void Regression::describe_terms(const Factor& factor, const std::vector<bool>& c
     spreads[0] = dot(origin, origin).high;
     for (Index d = 0; d < dependences.size(); ++d) {
       const double value = dot(dependences[d], sums->mean).high;
-      if (!obeys(d, value, spreads[0], 0)) obstacles[0] = Obstacle::collinear;
+      if (!satisfies(d, value, spreads[0], 0)) obstacles[0] = Obstacle::collinear;
     }
   }
   for (double& spread : spreads) spread = std::sqrt(spread);
@@ -82,7 +82,7 @@ void Regression::require_columns(Index count) const {
   refuse(Subject{"X"}, "has ", count, " columns, but the model has ", sums->features());
 }
 
-Regression::Leeway Regression::leeway(std::span<const double> epsilon) const {
+Regression::Tolerances Regression::tolerances(std::span<const double> epsilon) const {
   const double coarsest =
       std::max({std::ranges::max(epsilon), std::ranges::max(sums->epsilon), kLastDigit});
   // An exact column's mean, however large, puts no error in its cells but that of the new type.
@@ -90,7 +90,7 @@ Regression::Leeway Regression::leeway(std::span<const double> epsilon) const {
     const double size = std::abs(sums->mean.high[j]);
     return 4 * (sums->epsilon[j] == kExact ? coarsest + epsilon[j] * size : coarsest * size);
   };
-  Leeway result;
+  Tolerances result;
   for (Index d = 0; d < dependences.size(); ++d) {
     double total = 32 * coarsest * slack_[d].spread;  // as in an outlying row
     for (Index j = 0; j < dependences[d].size(); ++j) {
@@ -102,19 +102,20 @@ Regression::Leeway Regression::leeway(std::span<const double> epsilon) const {
   return result;
 }
 
-bool Regression::obeys(Index dependence, double value, double variance, double leeway) const {
+bool Regression::satisfies(Index dependence, double value, double variance,
+                           double tolerances) const {
   const double distance = std::sqrt(variance * sums->weight.high);
-  return std::abs(value) <= leeway + slack_[dependence].drift * (1 + distance);
+  return std::abs(value) <= tolerances + slack_[dependence].drift * (1 + distance);
 }
 
-bool Regression::determines(const RowBlock& block, const VectorBuffer& values, Index i,
-                            double variance, const Leeway& leeway) const {
+bool Regression::is_estimable(const RowBlock& block, const VectorBuffer& values, Index i,
+                              double variance, const Tolerances& tolerances) const {
   for (Index d = 0; d < dependences.size(); ++d) {
-    if (!obeys(d, values[d][i], variance, leeway.of_dependences[d])) return false;
+    if (!satisfies(d, values[d][i], variance, tolerances.of_dependences[d])) return false;
   }
   for (Index c = 0; c < std::ssize(constants_); ++c) {
     const Index j = constants_[c];
-    if (std::abs(block.high[j][i] - sums->mean.low[j]) > leeway.of_constants[c]) return false;
+    if (std::abs(block.high[j][i] - sums->mean.low[j]) > tolerances.of_constants[c]) return false;
   }
   return true;
 }

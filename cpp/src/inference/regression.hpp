@@ -41,16 +41,16 @@ struct Regression {
   /// numbered as in a `Summary`.
   [[nodiscard]] ExtendedVector loadings(Index term) const;
   /// How far rounding alone can make a new row violate each linear dependence and constant column.
-  struct Leeway {
+  struct Tolerances {
     std::vector<double> of_dependences;
     std::vector<double> of_constants;
   };
   /// For rows whose columns have these epsilons.
-  [[nodiscard]] Leeway leeway(std::span<const double> epsilon) const;
+  [[nodiscard]] Tolerances tolerances(std::span<const double> epsilon) const;
   /// Whether the prediction for row `i` is estimable: the row must satisfy the `dependences`, whose
   /// `values` are given, and equal the fitted rows in their constant columns.
-  [[nodiscard]] bool determines(const RowBlock& block, const VectorBuffer& values, Index i,
-                                double variance, const Leeway& leeway) const;
+  [[nodiscard]] bool is_estimable(const RowBlock& block, const VectorBuffer& values, Index i,
+                                  double variance, const Tolerances& tolerances) const;
 
   std::shared_ptr<const MomentsData> centred;
   bool intercept;
@@ -79,7 +79,8 @@ struct Regression {
   /// Whether rounding, of the cells or of the sums, could account for a target's residuals.
   [[nodiscard]] bool is_exact(Index target) const;
   /// Whether a row obeys a dependence, given its value of that combination and its variance.
-  [[nodiscard]] bool obeys(Index dependence, double value, double variance, double leeway) const;
+  [[nodiscard]] bool satisfies(Index dependence, double value, double variance,
+                               double tolerances) const;
 
   std::vector<Slack> slack_;
   std::vector<Index> constants_;

@@ -47,17 +47,16 @@ void RowBlock::centre(const MomentsData& sums, bool exact, bool weighted) {
   if (!exact && (!weighted || std::ranges::count(weights, 0.0) == 0)) return;
   Array observed(length);
   std::ranges::transform(weights, observed.begin(), [](double w) { return w > 0 ? 1.0 : 0.0; });
-  MutableVectors cells = high.vectors();
+  MutableVectors cells = high.out();
   if (exact) cells.low = low[0];
   kernels().transform(cells, length, {.per_vector = exact ? sums.mean.high.data() : nullptr},
                       {observed.data(), 0, 1}, true);
 }
 
 void Combinations::add(ExtendedVector factors, double length, const MomentsData& sums) {
-  const Index p = sums.features();
   double terms = 0;
   for (Index j = 0; j < factors.size(); ++j) {
-    terms += factors.high[j] * (j < p ? sums.xx(j, j) : sums.yy[j - p]).high * factors.high[j];
+    terms += factors.high[j] * sums.squares(j).high * factors.high[j];
   }
   const bool cancels = std::sqrt(terms) > kMaxCancellation * length;
   const Extended offset = -dot(factors.from(0), {sums.mean.low.data(), nullptr}, factors.size());

@@ -5,6 +5,7 @@
 
 #include "data/dataset.hpp"
 #include "moments/moments_data.hpp"
+#include "support/vector_buffer.hpp"
 
 namespace gramfit::detail {
 
@@ -32,23 +33,6 @@ void each_observation(const Dataset& data, const Body& body) {
     }
   }
 }
-
-/// Padded vectors that own their memory, and start as zeros.
-class VectorBuffer {
- public:
-  VectorBuffer(Index count, Index length)
-      : stride_(vector_stride(length)), count_(count), cells_(count * stride_) {}
-
-  double* operator[](Index vector) { return cells_.data() + vector * stride_; }
-  const double* operator[](Index vector) const { return cells_.data() + vector * stride_; }
-  [[nodiscard]] MutableVectors vectors() { return {cells_.data(), stride_, count_}; }
-  [[nodiscard]] Index stride() const { return stride_; }
-
- private:
-  Index stride_;
-  Index count_;
-  Array cells_;
-};
 
 /// Some rows of X, or of [X y], minus the high parts of their means. Rows of weight zero hold
 /// zeros, and their value in a combination is unspecified.

@@ -221,16 +221,16 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
       clustered ? add_by_group(scores, vectors, groups, pool) : VectorBuffer(0, 0);
   std::vector<ExtendedVector> inestimable;
   if (clustered) {
-    source.steps = {0, std::ranges::max(groups) + 1};
+    source.elements = {0, std::ranges::max(groups) + 1};
     inestimable = single_cluster_directions(
-        model, data, groups, {totals[vectors], totals[vectors] + source.steps.end}, pool);
+        model, data, groups, {totals[vectors], totals[vectors] + source.elements.end}, pool);
     const Index nested = inestimable.empty() ? 0 : nested_parameters(model, data, groups, pool);
     summary.df_test = clusters - 1;
     correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) /
                  (dof + static_cast<double>(nested));
-    source.fill = [&](Range steps, Panel& panel) {
+    source.fill = [&](Range elements, Panel& panel) {
       kernels().pack(
-          {totals[0] + steps.begin, Element::f64, vectors, steps.size(), totals.stride(), 1},
+          {totals[0] + elements.begin, Element::f64, vectors, elements.size(), totals.stride(), 1},
           nullptr, panel.vectors.high, panel.vectors.stride);
     };
   }

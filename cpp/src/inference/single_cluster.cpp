@@ -10,10 +10,6 @@
 namespace gramfit::detail {
 namespace {
 
-Vectors read_only(const VectorBuffer& vectors, Index count) {
-  return {vectors[0], vectors.stride(), count};
-}
-
 /// Writes the coordinates of a block of rows, times the roots of their weights.
 void write_coordinates(const Regression& model, const Dataset& data, std::span<const Index> rows,
                        const MutableVectors& out, ThreadPool& pool) {
@@ -54,8 +50,8 @@ Array from_columns(const Regression& model, const Dataset& data, std::span<const
   Cholesky products(dimension);
   for (Index b = 0; b * kBlockRows < std::ssize(rows); ++b) {
     const Range own = piece(b, kBlockRows, std::ssize(rows));
-    write_coordinates(model, data, rows.subspan(own.begin, own.size()), z.vectors(), pool);
-    const Vectors vectors = read_only(z, dimension);
+    write_coordinates(model, data, rows.subspan(own.begin, own.size()), z.out(), pool);
+    const Vectors vectors = z.vectors();
     kernels().multiply({vectors, vectors, padded(own.size()), products.vectors(), true});
     pool.poll();
   }
@@ -71,12 +67,12 @@ Array from_rows(const Regression& model, const Dataset& data, std::span<const In
   VectorBuffer z(count, dimension);
   for (Index b = 0; b * kBlockRows < count; ++b) {
     const Range own = piece(b, kBlockRows, count);
-    write_coordinates(model, data, rows.subspan(own.begin, own.size()), block.vectors(), pool);
+    write_coordinates(model, data, rows.subspan(own.begin, own.size()), block.out(), pool);
     kernels().pack({block[0], Element::f64, own.size(), dimension, 1, block.stride()}, nullptr,
                    z[own.begin], z.stride());
   }
   Cholesky products(count);
-  const Vectors vectors = read_only(z, count);
+  const Vectors vectors = z.vectors();
   kernels().multiply({vectors, vectors, padded(dimension), products.vectors(), true});
   const Array left_vector = unit_eigenvector(products, rows.front(), pool);
   Array vector(left_vector.empty() ? 0 : dimension);

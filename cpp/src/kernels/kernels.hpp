@@ -97,7 +97,7 @@ struct Kernels {
   /// vector, or null. A 64-bit integer is rounded only after the shift.
   void (*pack)(const Source& source, const double* shift, double* out, Index stride);
   /// Replaces weights by their square roots, which are double-double where `low` is set.
-  WeightTotals (*take_roots)(double* weights, double* low, Index length);
+  WeightTotals (*sqrt_weights)(double* weights, double* low, Index length);
   /// Subtracts `shift`, then multiplies element k by `scale[k]` unless `scale.high` is null. With
   /// `vectors.low` set this is done in double-double, and the result says whether any low part is
   /// non-zero. With `erase`, a scale of zero gives zero even from NaN.

@@ -133,7 +133,7 @@ inline void pack(const Source& source, const double* shift, double* out, Index s
   }
 }
 
-inline WeightTotals take_roots(double* weights, double* low, Index length) {
+inline WeightTotals sqrt_weights(double* weights, double* low, Index length) {
   // Adding exponents and multiplying mantissas needs one logarithm a lane instead of one a row.
   // Vectors are far too short for the product to overflow.
   constexpr std::int64_t kMantissa = (std::int64_t{1} << 52) - 1;

@@ -15,7 +15,7 @@ extern const Kernels GRAMFIT_TARGET;
 constinit const Kernels GRAMFIT_TARGET = {
     .name = GRAMFIT_NAME(GRAMFIT_TARGET),
     .pack = pack,
-    .take_roots = take_roots,
+    .sqrt_weights = sqrt_weights,
     .transform = transform,
     .lane_norms = lane_norms,
     .multiply = multiply,

@@ -25,24 +25,24 @@ class Worker {
  public:
   Worker(const VectorSource& source, Precision precision)
       : source_(source),
-        length_(std::min(panel_length(source.vectors), padded(source.steps.size()))),
+        length_(std::min(panel_length(source.vectors), padded(source.elements.size()))),
         stride_(vector_stride(length_)),
         high_(source.vectors * stride_),
         low_(precision == Precision::extended ? high_.size() : 0),
         norms_(low_.empty() ? 0 : source.vectors * kPadding) {}
 
-  void add(Range steps, Partial& sums, ThreadPool& pool) {
+  void add(Range elements, Partial& sums, ThreadPool& pool) {
     const Index pitch = vector_stride(source_.shared + 1);
     sums.high.resize(source_.vectors * pitch);
     sums.low.resize(low_.empty() ? 0 : sums.high.size());
     const MutableVectors out{sums.high.data(), pitch, source_.vectors, data_or_null(sums.low)};
     Panel panel{{high_.data(), stride_, source_.vectors, data_or_null(low_)}};
-    for (Index first = steps.begin; first < steps.end; first += length_) {
-      const Index last = std::min(first + length_, steps.end);
+    for (Index first = elements.begin; first < elements.end; first += length_) {
+      const Index last = std::min(first + length_, elements.end);
       source_.fill({first, last}, panel);
       ahead_.clear();
       if (source_.locate && source_.vectors > 4) {  // for fewer, `pack` prefetches
-        source_.locate({last, std::min(last + length_, steps.end)}, length_ * 8, ahead_);
+        source_.locate({last, std::min(last + length_, elements.end)}, length_ * 8, ahead_);
       }
       multiply(panel, padded(last - first), out, pool);
     }
@@ -120,10 +120,10 @@ Index elements_per_task(const VectorSource& source, Precision precision) {
   const Index work_per_element =
       source.vectors * (source.shared + 64) * (precision == Precision::extended ? 3 : 1);
   const Index least = std::clamp<Index>(kLeastWork / work_per_element, 8 * panel, 128 * panel);
-  const Index steps = source.steps.size();
-  const Index fewest = steps >= 512 && steps > 2 * kLeastWork / work_per_element ? 2 : 1;
-  const auto tasks = std::bit_floor<std::uint64_t>(std::max<Index>(steps / least, fewest));
-  return padded(ceil_div(steps, static_cast<Index>(tasks)));
+  const Index elements = source.elements.size();
+  const Index fewest = elements >= 512 && elements > 2 * kLeastWork / work_per_element ? 2 : 1;
+  const auto tasks = std::bit_floor<std::uint64_t>(std::max<Index>(elements / least, fewest));
+  return padded(ceil_div(elements, static_cast<Index>(tasks)));
 }
 
 }  // namespace
@@ -137,9 +137,9 @@ double gram_memory(Index vectors, Index shared, Precision precision, int workers
 Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
   Gram total{Symmetric(source.shared),
              std::vector(source.vectors - source.shared, ExtendedVector(source.shared + 1))};
-  if (source.steps.size() == 0) return total;
+  if (source.elements.size() == 0) return total;
   const Index length = elements_per_task(source, precision);
-  const Index tasks = ceil_div(source.steps.size(), length);
+  const Index tasks = ceil_div(source.elements.size(), length);
   const Index threads = pool.workers(tasks);
 
   // Partial sums are merged in task order, whichever thread made them. Small ones get spare slots,
@@ -153,9 +153,10 @@ Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
     auto& slot = workers[thread];
     Worker& worker = slot ? *slot : slot.emplace(source, precision);
     pool.wait_until([&] { return task < merged + slots; });
-    const Range range = piece(task, length, source.steps.size());
+    const Range range = piece(task, length, source.elements.size());
     Partial& sums = partials[task % slots];
-    worker.add({source.steps.begin + range.begin, source.steps.begin + range.end}, sums, pool);
+    worker.add({source.elements.begin + range.begin, source.elements.begin + range.end}, sums,
+               pool);
     const std::scoped_lock lock(mutex);
     sums.ready = true;
     for (; partials[merged % slots].ready; ++merged) {

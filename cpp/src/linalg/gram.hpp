@@ -10,7 +10,7 @@
 
 namespace gramfit::detail {
 
-/// A stretch of every vector, being filled.
+/// A segment of every vector, packed for the product kernel.
 struct Panel {
   /// `low` is set in extended precision only.
   MutableVectors vectors;
@@ -18,7 +18,7 @@ struct Panel {
   bool has_low = false;
   /// A fill may note how many ones it left in the first vector, for the next fill to keep.
   Index ones = 0;
-  /// A fill may add the weights that it meets.
+  /// A fill may add the weights that it reads.
   WeightTotals weight_totals = {0, 0};
 
   [[nodiscard]] MutableVectors slice(Index first, Index count) const {
@@ -30,12 +30,13 @@ struct Panel {
 
 struct VectorSource {
   Index vectors;
-  /// The first this many vectors meet all others. Any later vector meets only those, and itself.
+  /// The first `shared` vectors are multiplied with all others; each later one only with those and
+  /// itself.
   Index shared;
-  Range steps;
-  /// Packs these steps of every vector, padded.
+  Range elements;
+  /// Packs these elements of every vector, padded.
   std::function<void(Range, Panel&)> fill;
-  /// Optional. As `Matrix::locate`, for the cells that those steps will read.
+  /// Optional. As `Matrix::locate`, for the cells that those elements will read.
   std::function<void(Range, Index, std::vector<const char*>&)> locate;
 };
 

@@ -25,8 +25,9 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
   if (weighted || std::exchange(panel.ones, rows.size()) != rows.size()) {
     data.read_weights(rows, roots.high);
   }
-  const WeightTotals weight_totals =
-      weighted ? kernels().take_roots(roots.high, roots.low, length) : WeightTotals{rows.size(), 0};
+  const WeightTotals weight_totals = weighted
+                                         ? kernels().sqrt_weights(roots.high, roots.low, length)
+                                         : WeightTotals{rows.size(), 0};
   panel.weight_totals.positive += weight_totals.positive;
   panel.weight_totals.log_sum += weight_totals.log_sum;
 
@@ -89,10 +90,7 @@ struct ShiftedMoments {
   }
 
   /// Of a column of [X y].
-  [[nodiscard]] double squares(Index column) const {
-    const Index p = sums.features();
-    return column < p ? sums.xx(column, column).high : sums.yy.high[column - p];
-  }
+  [[nodiscard]] double squares(Index column) const { return sums.squares(column).high; }
 
   /// Whether centring would shrink some column's sum of squares by more than a factor of `ratio`.
   [[nodiscard]] bool cancels(double ratio) const {
@@ -108,8 +106,7 @@ struct ShiftedMoments {
     std::vector<Index> columns;
     for (Index j = 0; j < totals.size(); ++j) {
       if (!is_coarse(sums.mean.high[j])) continue;
-      const Index p = sums.features();
-      const Extended all = j < p ? sums.xx(j, j) : sums.yy[j - p];
+      const Extended all = sums.squares(j);
       const Extended centred = all - totals[j] * (totals[j] / sums.weight);
       if (centred.high < 1e-26 * all.high) columns.push_back(j);
     }
@@ -233,7 +230,7 @@ std::vector<double> residual_squares(const Dataset& data, Range rows, const Mome
     data.x().multiply(block, {0, p}, mean, {negated.data(), p, k}, residuals);
     data.read_weights(block, panel.vectors.high);
     if (data.weights() == nullptr) return;
-    kernels().take_roots(panel.vectors.high, nullptr, length);
+    kernels().sqrt_weights(panel.vectors.high, nullptr, length);
     kernels().transform(residuals, length, {}, {panel.vectors.high, 0, 1}, true);
   };
   const Gram products = gram({1 + k, 1, rows, fill, nullptr}, Precision::standard, pool);

@@ -9,11 +9,10 @@
 #include "support/range.hpp"
 
 namespace gramfit {
-namespace {
 
-using detail::Extended;
-using detail::MomentsData;
-using detail::Range;
+using namespace detail;
+
+namespace {
 
 /// A smaller fraction of the weight than this is the rounding error of a level that has no rows.
 constexpr double kLeastFraction = 1e-26;
@@ -47,7 +46,7 @@ Moments with_baselines(const Moments& moments, std::span<const std::pair<Index, 
   Index next = 0;
   for (const auto& [first, count] : runs) {
     if (first < next || count < 0 || count > moments.features() - first) {
-      detail::refuse("runs of indicators must ascend, and lie among the features");
+      refuse("runs of indicators must ascend, and lie among the features");
     }
     while (next < first) order.push_back(next++);
     order.push_back(-1);

@@ -33,7 +33,7 @@ bool explains(const MomentsData& sums, Index j, Index count, Index target) {
   }
   const double gain = xx > 0 ? xy / xx * xy : 0;
   const auto dof = static_cast<double>(std::max<Index>(sums.rows - count - 2, 1));
-  return gain > kChance * kChance * (yy - gain) / dof && gain > 1e-14 * sums.yy.high[target];
+  return gain > kCriticalT * kCriticalT * (yy - gain) / dof && gain > 1e-14 * sums.yy.high[target];
 }
 
 }  // namespace

@@ -12,6 +12,6 @@ namespace gramfit::detail {
 Index first_null_component(const MomentsData& centred);
 
 /// A coefficient within this many standard errors of zero is not significant.
-inline constexpr double kChance = 6;
+inline constexpr double kCriticalT = 6;
 
 }  // namespace gramfit::detail

@@ -28,8 +28,8 @@ Index rows_per_copy(const Dataset& data) {
   return std::max(kCellsPerCopy / width, 32 * p * p / width);
 }
 
-MomentsData sums_of_rows(const Dataset& data, std::span<const Index> rows, const SumsReader& read,
-                         ThreadPool& pool) {
+MomentsData moments_of_rows(const Dataset& data, std::span<const Index> rows,
+                            const Accumulator& read, ThreadPool& pool) {
   MomentsData sums(data.features(), data.targets());
   sums.epsilon = data.x().epsilon();
   if (rows.empty()) return sums;
@@ -52,9 +52,9 @@ MomentsData sums_of_rows(const Dataset& data, std::span<const Index> rows, const
   return sums;
 }
 
-std::vector<MomentsData> sums_by_group(const Dataset& data, std::span<const std::int32_t> groups,
-                                       Index count, const SumsReader& read, ThreadPool& pool) {
-  std::vector<MomentsData> sums(count, sums_of_rows(data, {}, read, pool));
+std::vector<MomentsData> moments_by_group(const Dataset& data, std::span<const std::int32_t> groups,
+                                          Index count, const Accumulator& read, ThreadPool& pool) {
+  std::vector<MomentsData> sums(count, moments_of_rows(data, {}, read, pool));
   // A block of rows at a time, so that neighbours in other groups are still in cache.
   const Index height = std::min(rows_per_copy(data), data.rows()) * count;
   std::vector<Index> sorted(std::min(height, data.rows()));
@@ -67,7 +67,7 @@ std::vector<MomentsData> sums_by_group(const Dataset& data, std::span<const std:
     for (Index g = 0, begin = 0; g < count; begin = ends[g++]) {
       if (ends[g] == begin) continue;
       sums[g].merge(
-          sums_of_rows(data, std::span(sorted).subspan(begin, ends[g] - begin), read, pool));
+          moments_of_rows(data, std::span(sorted).subspan(begin, ends[g] - begin), read, pool));
       pool.poll();
     }
   }

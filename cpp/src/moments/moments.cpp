@@ -10,10 +10,7 @@
 
 namespace gramfit {
 
-using detail::Extended;
-using detail::ExtendedVector;
-using detail::MomentsData;
-using detail::text;
+using namespace detail;
 
 namespace {
 
@@ -27,7 +24,7 @@ void each_vector(S& sums, const Visit& visit) {
 }
 
 void require_stored(bool holds, const char* fault) {
-  if (!holds) detail::refuse("the stored moments are inconsistent: ", fault);
+  if (!holds) refuse("the stored moments are inconsistent: ", fault);
 }
 
 /// Whether the cross-products satisfy the Cauchy-Schwarz inequality.
@@ -52,7 +49,7 @@ MomentsData restore(const MomentsRecord& record) {
   const Index k = record.targets;
   const Index size = std::ssize(record.high);
   require_stored(p > 0 && k > 0 && p == std::ssize(record.epsilon) && k < size / p &&
-                     size == 1 + p + k + detail::Symmetric::start(p) + k * p + k &&
+                     size == 1 + p + k + Symmetric::start(p) + k * p + k &&
                      size == std::ssize(record.low),
                  "the number of values does not match the number of columns");
   for (Index i = 0; i < size; ++i) {
@@ -80,8 +77,8 @@ MomentsData restore(const MomentsRecord& record) {
   });
   // A record does not say how its targets were rounded. A large one may be exact.
   for (Index t = 0; t < k; ++t) {
-    const bool large = std::abs(sums.target_mean(t).high) >= detail::kLarge;
-    sums.target_epsilon[t] = large ? detail::kExact : std::numeric_limits<double>::epsilon();
+    const bool large = std::abs(sums.target_mean(t).high) >= kLarge;
+    sums.target_epsilon[t] = large ? kExact : std::numeric_limits<double>::epsilon();
   }
   require_stored(plausible(sums), "no data has these cross-products");
   return sums;
@@ -93,11 +90,11 @@ void refuse_underflow(const MomentsData& first, const MomentsData& second,
                       const MomentsData& merged) {
   const Index p = merged.features();
   for (Index j = 0; j < merged.mean.size(); ++j) {
-    const double squares = j < p ? merged.xx(j, j).high : merged.yy.high[j - p];
-    if (squares >= detail::kSmallestSquare || first.mean.high[j] == second.mean.high[j]) continue;
+    const double squares = merged.squares(j).high;
+    if (squares >= kSmallestSquare || first.mean.high[j] == second.mean.high[j]) continue;
     const Index column = j < p ? j : j - p;
-    detail::refuse_value(j < p ? BadValue::Argument::x : BadValue::Argument::y, -1, column,
-                         "too close together to square in double precision", "Rescale them");
+    refuse_value(j < p ? BadValue::Argument::x : BadValue::Argument::y, -1, column,
+                 "too close together to square in double precision", "Rescale them");
   }
 }
 
@@ -113,15 +110,15 @@ double Moments::weight() const { return sums_->weight.high; }
 std::vector<double> Moments::means() const { return sums_->mean.rounded(); }
 
 Moments Moments::select(std::span<const Index> features) const {
-  if (features.empty()) detail::refuse("select at least one feature");
+  if (features.empty()) refuse("select at least one feature");
   for (const Index j : features) {
     if (j < -1 || j >= sums_->features()) {
-      detail::refuse("there is no feature ", j, " among ", sums_->features());
+      refuse("there is no feature ", j, " among ", sums_->features());
     }
   }
   const auto count = static_cast<double>(features.size());
-  detail::require_memory(2 * count * count, text("The cross-products of ", count, " columns"),
-                         "Use fewer columns");
+  require_memory(2 * count * count, text("The cross-products of ", count, " columns"),
+                 "Use fewer columns");
   return Moments(std::make_shared<MomentsData>(sums_->select(features)));
 }
 
@@ -138,9 +135,9 @@ MomentsRecord Moments::record() const {
 
 Moments operator+(const Moments& first, const Moments& second) {
   if (first.features() != second.features() || first.targets() != second.targets()) {
-    detail::refuse("moments of ", first.features(), " features and ", first.targets(),
-                   " targets cannot merge with moments of ", second.features(), " and ",
-                   second.targets(), detail::Remedy{"Give both the same columns"});
+    refuse("moments of ", first.features(), " features and ", first.targets(),
+           " targets cannot merge with moments of ", second.features(), " and ", second.targets(),
+           Remedy{"Give both the same columns"});
   }
   if (second.rows() == 0) return first;
   if (first.rows() == 0) return second;

@@ -15,6 +15,11 @@ struct MomentsData {
   [[nodiscard]] Index targets() const { return yy.size(); }
   [[nodiscard]] Extended target_mean(Index target) const { return mean[features() + target]; }
 
+  /// The centred sum of squares of a column of [X y].
+  [[nodiscard]] Extended squares(Index j) const {
+    return j < features() ? xx(j, j) : yy[j - features()];
+  }
+
   /// Adds `factor * left * right'` to the cross-products. Both run over the columns of [X y].
   void add_outer(Extended factor, const ExtendedVector& left, const ExtendedVector& right);
 

@@ -17,8 +17,8 @@ class ShiftedSums {
               const Vectors& operands, ThreadPool& pool)
       : shift_(guess.begin(), guess.end()), sums_(3 * guess.size()), weight_(profile.weight) {
     const Index cols = matrix.cols();
-    const double* readable = profile.readable.empty() ? nullptr : profile.readable.data();
-    const Matrix::Correlation job{shift_.data(), operands, {sums_.data(), cols, 3}, true, readable};
+    const double* row_mask = profile.row_mask.empty() ? nullptr : profile.row_mask.data();
+    const Matrix::Correlation job{shift_.data(), operands, {sums_.data(), cols, 3}, true, row_mask};
     correlate_columns(matrix, job, pool);
     bool poor_guess = false;
     for (Index j = 0; j < cols; ++j) poor_guess |= squares(j) > 1000 * scatter(j);
@@ -67,7 +67,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, ThreadPool& pool)
     if (!(w >= 0) || std::isinf(w)) data.refuse_bad_cells(pool);
     rows += w > 0 ? 1 : 0;
     total += w;
-    if (data.skips_zero_weight()) readable.push_back(w > 0 ? 1 : 0);
+    if (data.skips_zero_weight()) row_mask.push_back(w > 0 ? 1 : 0);
   }
   require_observations(rows);
   weight = total.high;
@@ -119,7 +119,7 @@ Profile::Profile(const Dataset& data, bool fit_intercept, ThreadPool& pool)
 
 void Profile::correlate(const Dataset& data, const Vectors& operands, const MutableVectors& out,
                         ThreadPool& pool) const {
-  const double* mask = readable.empty() ? nullptr : readable.data();
+  const double* mask = row_mask.empty() ? nullptr : row_mask.data();
   correlate_columns(data.x(), {centre.high.data(), operands, out, false, mask, large_mean}, pool);
   for (Index v = 0; v < operands.count; ++v) {
     finish_centring({operands.high + v * operands.stride, weights.size()},

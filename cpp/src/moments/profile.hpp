@@ -18,7 +18,7 @@ struct Profile : Statistics {
 
   Array weights;
   /// Empty unless rows of weight zero may hold NaN; then 0 for those and 1 for the rest.
-  Array readable;
+  Array row_mask;
   /// Each target, centred, and 0 in rows of weight zero.
   std::vector<Array> responses;
   /// The centred cross-products of the features with the first target.

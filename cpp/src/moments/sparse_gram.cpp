@@ -10,7 +10,7 @@
 namespace gramfit::detail {
 namespace {
 
-/// The longest vector for which the product of mantissas in `take_roots` cannot overflow.
+/// The longest vector for which the product of mantissas in `sqrt_weights` cannot overflow.
 constexpr Index kMaxRoots = 512;
 
 /// Enough rows to hold several entries of each column, since each may have to be searched for them.
@@ -51,7 +51,7 @@ class RowSums {
       }
       for (Index i = 0; i < block.size(); i += kMaxRoots) {
         const Index length = padded(std::min(kMaxRoots, block.size() - i));
-        const WeightTotals weight_totals = kernels().take_roots(&weights[i], nullptr, length);
+        const WeightTotals weight_totals = kernels().sqrt_weights(&weights[i], nullptr, length);
         totals_ = {totals_.positive + weight_totals.positive,
                    totals_.log_sum + weight_totals.log_sum};
       }

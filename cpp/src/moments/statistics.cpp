@@ -17,11 +17,12 @@ void Statistics::record(Index column, Extended mean, double scatter, bool fit_in
   constant[column] = is_constant(squares[column], centre.high[column], weight, epsilon[column]);
   large_mean |= weight * centre.high[column] * centre.high[column] > 1e4 * squares[column];
   if (constant[column]) return;
-  stretch = std::max(stretch, std::abs(centre.low[column]) * std::sqrt(weight / squares[column]));
+  rounding_inflation = std::max(rounding_inflation,
+                                std::abs(centre.low[column]) * std::sqrt(weight / squares[column]));
 }
 
 void Statistics::finish_centring(std::span<const double> vector, double* products) const {
-  if (stretch == 1) return;
+  if (rounding_inflation == 1) return;
   const double sum = std::accumulate(vector.begin(), vector.end(), 0.0);
   kernels().add_scaled(products, -sum, centre.low.data(), features());
 }

@@ -53,7 +53,7 @@ struct Statistics {
   /// The largest factor by which rounding a feature's centre to double inflates the centred
   /// column's norm. It exceeds 1 only for large integers that vary by less than the spacing of
   /// doubles.
-  double stretch = 1;
+  double rounding_inflation = 1;
 };
 
 /// A target's coefficients and the intercept that they imply, given the centres of [X y].

@@ -7,18 +7,17 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// A direction that no step has met may hide at most this many times the tolerance.
-constexpr double kMostHidden = 100;
+/// Along a direction that no step has explored, the error may be at most this many tolerances.
+constexpr double kMaxHiddenError = 100;
 
 }  // namespace
 
 std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty) {
-  const ColumnPenalties penalty_weights =
-      ColumnPenalties::penalty_weights(penalty, statistics.variance);
+  const auto weights = ColumnPenalties::penalty_weights(penalty, statistics.variance);
   std::vector<Term> terms(statistics.features());
   for (Index j = 0; j < statistics.features(); ++j) {
     const double squares = statistics.constant[j] ? 0 : statistics.squares[j];
-    terms[j] = {squares, std::sqrt(squares), penalty_weights.l1[j], penalty_weights.l2[j]};
+    terms[j] = {squares, std::sqrt(squares), weights.l1[j], weights.l2[j]};
   }
   return terms;
 }
@@ -26,18 +25,17 @@ std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty)
 KktCheck::KktCheck(const Statistics& statistics, Index target, std::span<const Term> terms,
                    const Penalty& penalty)
     : Regularizer(penalty, statistics.weight),
-      target_length_(target < 0 ? 0
-                                : std::sqrt(statistics.squares[statistics.features() + target])),
+      target_norm_(target < 0 ? 0 : std::sqrt(statistics.squares[statistics.features() + target])),
       least_l1_weight_(kInfinity),
-      least_l1_per_length_(kInfinity),
+      least_l1_per_norm_(kInfinity),
       least_l2_per_square_(kInfinity),
-      rounding_(statistics.stretch * kEpsilon) {
+      rounding_(statistics.rounding_inflation * kEpsilon) {
   for (const Term& term : terms) {
-    if (term.length == 0) continue;
+    if (term.norm == 0) continue;
     if (term.l2 > 0) least_l2_per_square_ = std::min(least_l2_per_square_, term.l2 / term.squares);
     if (term.l1 == 0) continue;
     least_l1_weight_ = std::min(least_l1_weight_, term.l1);
-    least_l1_per_length_ = std::min(least_l1_per_length_, term.l1 / term.length);
+    least_l1_per_norm_ = std::min(least_l1_per_norm_, term.l1 / term.norm);
   }
   calibrate({}, {});
 }
@@ -49,15 +47,15 @@ KktCheck KktCheck::at(double alpha) const {
 }
 
 void KktCheck::calibrate(std::span<const Term> terms, const Array& coef) {
-  double reach = target_length_;
-  size_ = 0;
+  double magnitude = target_norm_;
+  largest_term_ = 0;
   for (Index j = 0; j < std::ssize(terms); ++j) {
     if (coef[j] == 0) continue;
-    reach += terms[j].length * std::abs(coef[j]);
-    size_ = std::max(size_, curvature(terms[j]) * coef[j] * coef[j]);
+    magnitude += terms[j].norm * std::abs(coef[j]);
+    largest_term_ = std::max(largest_term_, curvature(terms[j]) * coef[j] * coef[j]);
   }
-  size_ = std::sqrt(size_);
-  noise_ = rounding_ * reach;
+  largest_term_ = std::sqrt(largest_term_);
+  noise_ = rounding_ * magnitude;
 }
 
 void KktCheck::allow_more_noise() {
@@ -66,14 +64,16 @@ void KktCheck::allow_more_noise() {
 
 double KktCheck::error_scale(const Term& term, double excess) const {
   if (const double strength = l1(kUnitTerm); strength > 0 && least_l1_weight_ < kInfinity) {
-    const double per_length = std::min(strength * least_l1_per_length_, target_length_);
-    return std::min(strength * least_l1_weight_, per_length * term.length);
+    const double per_norm = std::min(strength * least_l1_per_norm_, target_norm_);
+    return std::min(strength * least_l1_weight_, per_norm * term.norm);
   }
-  // Collinear columns curve by the ridge alone, and steps can settle without ever meeting that.
+  // Along collinear columns only the ridge has curvature, and steps may never explore that
+  // direction.
   const double ridge = l2(kUnitTerm);
-  const double flattest =
-      ridge > 0 ? std::min(flattest_, kMostHidden * ridge * least_l2_per_square_) : flattest_;
-  return std::max(flattest * size_ * std::sqrt(curvature(term)), excess);
+  const double min_curvature =
+      ridge > 0 ? std::min(min_curvature_, kMaxHiddenError * ridge * least_l2_per_square_)
+                : min_curvature_;
+  return std::max(min_curvature * largest_term_ * std::sqrt(curvature(term)), excess);
 }
 
 double KktCheck::error(std::span<const Term> terms, const Array& coef, const Array& correlation) {
@@ -85,33 +85,33 @@ double KktCheck::error(std::span<const Term> terms, const Array& coef, const Arr
   return worst;
 }
 
-Array KktCheck::step_scales(std::span<const Term> terms, std::span<const Index> alike) const {
+Array KktCheck::step_scales(std::span<const Term> terms, std::span<const Index> collinear) const {
   Array scales;
-  for (const Term& term : terms) scales.push_back(term.length > 0 ? 1 / curvature(term) : 0);
+  for (const Term& term : terms) scales.push_back(term.norm > 0 ? 1 / curvature(term) : 0);
   double least = kInfinity;
-  for (const Index j : alike) least = std::min(least, scales[j]);
-  for (const Index j : alike) scales[j] = least;
+  for (const Index j : collinear) least = std::min(least, scales[j]);
+  for (const Index j : collinear) scales[j] = least;
   return scales;
 }
 
 double KktCheck::gap(std::span<const Term> terms, const Array& coef, const Array& correlation,
                      double rss) const {
-  // The dual point is the residuals, scaled down until the pure lasso columns admit them.
+  // The dual point is the residuals, rescaled to be feasible: |x'r| <= l1 wherever l2 is zero.
   double scale = 1;
   for (Index j = 0; j < std::ssize(terms); ++j) {
     const Term& term = terms[j];
-    const double pressed = absolute_gradient(correlation[j]) - noise(term);
-    if (term.length > 0 && l2(term) == 0 && l1(term) > 0 && pressed > l1(term)) {
-      scale = std::min(scale, l1(term) / pressed);
+    const double gradient = absolute_gradient(correlation[j]) - noise(term);
+    if (term.norm > 0 && l2(term) == 0 && l1(term) > 0 && gradient > l1(term)) {
+      scale = std::min(scale, l1(term) / gradient);
     }
   }
   double sum = (1 - scale) * (1 - scale) * rss / 2;
   for (Index j = 0; j < std::ssize(terms); ++j) {
     const Term& term = terms[j];
-    if (term.length == 0) continue;
+    if (term.norm == 0) continue;
     const double dual = scale * correlation[j];
     if (l1(term) == 0 && l2(term) == 0) {
-      sum += std::pow(kkt_residual(term, coef[j], dual) / term.length, 2) / (2 * flattest_);
+      sum += std::pow(kkt_residual(term, coef[j], dual) / term.norm, 2) / (2 * min_curvature_);
     } else {
       sum += std::max(penalty(term, coef[j]) + conjugate(term, dual) - dual * coef[j], 0.0);
     }

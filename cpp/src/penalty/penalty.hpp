@@ -1,4 +1,4 @@
-// What every solver agrees on: the strength of the penalty in each column.
+// The strength of the penalty in each column, as every solver uses it.
 #pragma once
 
 #include <span>
@@ -9,8 +9,8 @@
 
 namespace gramfit::detail {
 
-/// This empties a model of any data that can be squared. A stronger penalty could overflow.
-constexpr double kStrongestPenalty = 1e300;
+/// Enough to zero every coefficient, for any data that can be squared. More could overflow.
+constexpr double kMaxPenalty = 1e300;
 
 inline bool is_penalised(const Penalty& penalty) {
   return penalty.kind != Penalty::Kind::none && penalty.alpha > 0;
@@ -20,7 +20,7 @@ inline bool is_least_squares(const Penalty& penalty) {
   return !is_penalised(penalty) && !penalty.positive;
 }
 
-/// Whether the objective has no corners, so that a linear solve minimises it.
+/// Whether the objective is quadratic, so that a linear solve minimises it.
 inline bool is_smooth(const Penalty& penalty) {
   return !penalty.positive &&
          (penalty.kind != Penalty::Kind::elastic_net || penalty.alpha * penalty.l1_ratio == 0);

@@ -15,7 +15,7 @@ namespace gramfit::detail {
 struct Term {
   /// The centred sum of squares, which is zero for a constant column, and its root.
   double squares;
-  double length;
+  double norm;
   /// The penalty weights, which multiply the strengths of the L1 and L2 parts.
   double l1;
   double l2;
@@ -37,9 +37,7 @@ class Regularizer {
     set_alpha(penalty.alpha);
   }
 
-  void set_alpha(double alpha) {
-    alpha_ = std::min(alpha, kStrongestPenalty / std::max(weight_, 1.0));
-  }
+  void set_alpha(double alpha) { alpha_ = std::min(alpha, kMaxPenalty / std::max(weight_, 1.0)); }
 
   [[nodiscard]] double weight() const { return weight_; }
   [[nodiscard]] double l1(const Term& term) const { return alpha_ * l1_ * term.l1; }

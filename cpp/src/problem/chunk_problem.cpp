@@ -23,13 +23,13 @@ void require_same_columns(const Dataset& chunk, const Statistics& first) {
           Remedy{"Give every chunk the same columns"});
 }
 
-/// Adds other rows' means and sums of squares about them.
+/// Merges means and centred sums of squares, as `MomentsData::merge` does.
 void merge(Statistics& total, const Statistics& part) {
   const double fraction = part.weight / (total.weight + part.weight);
   for (Index j = 0; j < total.centre.size(); ++j) {
-    const Extended gap = part.centre[j] - total.centre[j];
-    total.squares[j] += part.squares[j] + total.weight * fraction * gap.high * gap.high;
-    total.centre.set(j, total.centre[j] + gap * fraction);
+    const Extended delta = part.centre[j] - total.centre[j];
+    total.squares[j] += part.squares[j] + total.weight * fraction * delta.high * delta.high;
+    total.centre.set(j, total.centre[j] + delta * fraction);
     total.epsilon[j] = std::max(total.epsilon[j], part.epsilon[j]);
   }
   total.rows += part.rows;

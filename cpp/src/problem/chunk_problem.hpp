@@ -1,5 +1,4 @@
-// The problem for data too large in both directions: every product is one more pass over its
-// chunks.
+// The problem for data with too many rows and columns to hold: each product is a pass over chunks.
 #pragma once
 
 #include <functional>
@@ -10,7 +9,7 @@
 
 namespace gramfit::detail {
 
-/// Holds O(p) numbers besides the chunk in hand. Refers to the source.
+/// Holds O(p) numbers besides the current chunk. The source must outlive it.
 class ChunkProblem final : public Problem {
  public:
   ChunkProblem(const ChunkSource& source, bool fit_intercept, ThreadPool& pool);

@@ -12,7 +12,7 @@
 namespace gramfit::detail {
 namespace {
 
-/// Turns the predictions for a stretch of rows into weighted residuals.
+/// Turns the predictions for a block of rows into weighted residuals.
 class Residuals {
  public:
   Residuals(const Dataset& data, const Statistics& whole, Index target, const Array& coef)
@@ -20,7 +20,7 @@ class Residuals {
         centre_(whole.centre.high.data()),
         large_mean_(whole.large_mean),
         target_(target) {
-    // What rounding the centre to double leaves in every residual.
+    // The offset in every residual from rounding the centre to double.
     offset_ = -kernels().dot(whole.centre.low.data(), coef.data(), data.features());
     if (target != Problem::kNoTarget) offset_ += whole.centre.low[data.features() + target];
   }
@@ -75,7 +75,7 @@ ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index t
   const double* centre = whole.centre.high.data();
   const Vectors factors{coef.data(), 0, 1};
   const Index wanted = correlate ? p : 0;
-  if (!x.goes_by_rows()) {
+  if (!x.prefers_rows()) {
     Array values = sum_over_parts(p, x.cells(), padded(n), pool, [&](Range cols, double* sums) {
       x.multiply({0, n}, cols, centre, factors, {sums, 0, 1});
     });
@@ -160,8 +160,8 @@ std::optional<Index> ColumnProblem::rank_of(std::span<const Index> columns) cons
                         pool_);
 }
 
-/// Dense data spends its time reading all columns, which serves four steps as fast as one. Sparse
-/// data reads for two, and spends as much in sweeps, which one thread must do alone.
+/// Dense data spends its time in the KKT check, which is as fast for four alphas as for one. Sparse
+/// data checks two at once, and spends as long in sweeps, which are serial, so two solvers run.
 CoordinateProblem::Schedule ColumnProblem::schedule() const {
   return data_.x().sparse() != nullptr ? Schedule{2, 2} : Schedule{4, 1};
 }

@@ -6,7 +6,7 @@
 
 namespace gramfit::detail {
 
-/// Of some rows' residuals, about the centre of all the data that they are part of.
+/// r'r and X'r for some rows, centred by the means of the whole data set.
 struct ResidualSums {
   double squares;
   /// Empty unless asked for.
@@ -16,7 +16,7 @@ struct ResidualSums {
 ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index target,
                            const Array& coef, bool correlate, ThreadPool& pool);
 
-/// Refers to the data.
+/// The data must outlive it.
 class ColumnProblem : public CoordinateProblem {
  public:
   ColumnProblem(const Dataset& data, bool fit_intercept, Precision precision, ThreadPool& pool)

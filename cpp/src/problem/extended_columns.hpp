@@ -6,7 +6,7 @@
 
 namespace gramfit::detail {
 
-/// Refers to the data and its profile.
+/// The data and its profile must outlive it.
 class ExtendedColumns {
  public:
   ExtendedColumns(const Dataset& data, const Profile& profile, bool fit_intercept,
@@ -17,7 +17,7 @@ class ExtendedColumns {
   [[nodiscard]] ExtendedVector target(Index t) const {
     return read(data_.y(), t, data_.features() + t);
   }
-  /// Makes such a column of a value for each row, given roughly their mean.
+  /// Centres and weights one value for each row. `centre` must be close to their mean.
   [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
   /// Projects out the intercept's column, if there is one.
   void remove_mean(ExtendedVector& weighted) const;

@@ -1,4 +1,5 @@
-// A working set held as products of columns, so that no step touches the rows.
+// A working set that holds its Gram matrix, so that no step reads the rows: glmnet's covariance
+// updates.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace gramfit::detail {
 
-/// The state holds correlations. A subclass sets, for each position, its cell in the state and the
-/// row of products by which a move lowers the state.
+/// The state holds the correlations X'r. For each position, a subclass sets its index in the state,
+/// and its row of the Gram matrix, a multiple of which `move` subtracts from the state.
 class GramSet : public WorkingSet {
  public:
   [[nodiscard]] const Array& origin() const override { return origin_; }

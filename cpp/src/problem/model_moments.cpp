@@ -15,8 +15,7 @@ Statistics ModelMoments::statistics() const {
   result.weight = centred_.weight.high;
   for (Index j = 0; j < centred_.mean.size(); ++j) {
     result.epsilon[j] = j < p ? centred_.epsilon[j] : centred_.target_epsilon[j - p];
-    const Extended scatter = j < p ? centred_.xx(j, j) : centred_.yy[j - p];
-    result.record(j, centred_.mean[j], scatter.high, !uncentred_);
+    result.record(j, centred_.mean[j], centred_.squares(j).high, !uncentred_);
   }
   result.constant = constant();
   return result;
@@ -57,15 +56,16 @@ System ModelMoments::system(const Penalty& penalty) const {
 std::unique_ptr<Factor> ModelMoments::factor(const Penalty& penalty, ThreadPool& pool) const {
   const System declared = system(penalty);
   auto factor = Factor::of(declared, pool);
-  const auto is_coarse_column = [&](Index j) { return centred_.epsilon[j] > kLastDigit; };
-  if (factor->is_exactly_dependent() || std::ranges::none_of(factor->collinear(), is_coarse_column))
+  const auto is_single_precision = [&](Index j) { return centred_.epsilon[j] > kLastDigit; };
+  if (factor->is_exactly_dependent() ||
+      std::ranges::none_of(factor->collinear(), is_single_precision))
     return factor;
 
   // The bound on rounding is a worst case, which a real difference can fall below.
   const auto with_less_rounding = [&](double fraction) {
     System finer = declared;
     for (Index j = 0; j < centred_.features(); ++j) {
-      if (is_coarse_column(j))
+      if (is_single_precision(j))
         finer.rounding[j] *= std::max(fraction, kLastDigit / centred_.epsilon[j]);
     }
     return Factor::extended(finer, pool);
@@ -91,8 +91,8 @@ bool ModelMoments::predicts_better(const Factor& finer, const Factor& coarser,
     double rounding = 1e-10 * sums.yy.high[t];
     for (Index j = 0; j < coef.size(); ++j)
       rounding += std::pow(system.rounding[j] * coef.high[j], 2);
-    const double chance = (16 + 3 * added) * (1 + 20 / residual_df);  // about p < 1e-4
-    if (gain > rounding && gain > chance * rss / residual_df) return true;
+    const double critical_value = (16 + 3 * added) * (1 + 20 / residual_df);  // about p < 1e-4
+    if (gain > rounding && gain > critical_value * rss / residual_df) return true;
   }
   return false;
 }
@@ -103,24 +103,25 @@ bool ModelMoments::spans_constant(const Factor& factor) const {
   ExtendedVector cross(centred_.features());
   cross.add(centred_.weight, centred_.mean);
   const ExtendedVector coef = factor.solve(cross);
-  const double gap = (1.0 - dot(coef, centred_.mean)).high;
-  const double left = dot(coef, centred_.xx * coef).high + weight * gap * gap;
-  // A column far from zero is nearly constant too, but there nothing has cancelled.
+  const double mean_residual = (1.0 - dot(coef, centred_.mean)).high;
+  const double rss = dot(coef, centred_.xx * coef).high + weight * mean_residual * mean_residual;
+  // The tolerance follows the cancellation, so that a column with a large mean is not taken for
+  // one.
   double rounding = 1e-12 * centred_.squared_terms(coef.high);
   for (Index j = 0; j < coef.size(); ++j) {
     const double term = coef.high[j] * centred_.mean.high[j];
     rounding += weight * std::pow(2 * rounding_error(centred_.epsilon[j]) * term, 2);
   }
-  return left <= std::clamp(rounding, 1e-30 * weight, 1e-12 * weight);
+  return rss <= std::clamp(rounding, 1e-30 * weight, 1e-12 * weight);
 }
 
 Solution ModelMoments::solution(Index target, const ExtendedVector& coef) const {
   const MomentsData& sums = **this;
   Solution solution = solution_about(sums.mean, target, coef);
   solution.rss = std::max(sums.residual_squares(target, coef).high, 0.0);
-  const bool flat = is_constant(sums.yy.high[target], sums.target_mean(target).high,
-                                sums.weight.high, sums.target_epsilon[target]);
-  solution.tss = flat ? 0 : sums.yy.high[target];
+  const bool is_constant_target = is_constant(sums.yy.high[target], sums.target_mean(target).high,
+                                              sums.weight.high, sums.target_epsilon[target]);
+  solution.tss = is_constant_target ? 0 : sums.yy.high[target];
   return solution;
 }
 

@@ -1,4 +1,4 @@
-// The moments as one model sees them.
+// A model's normal equations, from the moments.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@
 
 namespace gramfit::detail {
 
-/// Moments as a model sees them: centred with an intercept, about zero without.
+/// The moments about the means if the model has an intercept, and about zero if not.
 class ModelMoments {
  public:
   ModelMoments(const MomentsData& centred, bool fit_intercept) : centred_(centred) {
@@ -26,12 +26,12 @@ class ModelMoments {
   /// Of each feature, intercept or not.
   [[nodiscard]] std::vector<double> variances() const;
   /// The features that are constant (with an intercept) or zero (without) to within rounding,
-  /// their own or that of the principal components before them.
+  /// including those from `first_null_component` on.
   [[nodiscard]] std::vector<bool> constant() const;
   /// The normal equations under a ridge penalty, or none.
   [[nodiscard]] System system(const Penalty& penalty) const;
-  /// Factors them. Columns that differ by no more than the rounding of single precision could
-  /// explain are taken for collinear, unless their difference clearly predicts a target.
+  /// Factors the normal equations. Columns that agree to within the rounding of single precision
+  /// count as collinear, unless their difference significantly predicts a target.
   [[nodiscard]] std::unique_ptr<Factor> factor(const Penalty& penalty, ThreadPool& pool) const;
   /// Whether some combination of the columns is one in every row, given the factor of their
   /// unpenalised system about zero.

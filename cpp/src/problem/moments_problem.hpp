@@ -6,7 +6,7 @@
 
 namespace gramfit::detail {
 
-/// Refers to the sums.
+/// The moments must outlive it.
 class MomentsProblem final : public CoordinateProblem {
  public:
   MomentsProblem(const MomentsData& sums, bool fit_intercept, Precision precision,

@@ -1,5 +1,5 @@
-// The squared error of centred, weighted data, in the few operations that descent needs. Each loop
-// is written once against these, whether behind them lie moments, columns or a stream of chunks.
+// The squared error of centred, weighted data, in the few operations that iterative solvers need.
+// Each solver is written once against these, for moments, columns and streams of chunks alike.
 #pragma once
 
 #include <memory>
@@ -18,15 +18,15 @@ struct Dependence {
   Index rank;
   /// Every column that takes part in a dependence, in order.
   std::vector<Index> collinear;
-  /// Combinations of them that are zero, to within a weighted length of `slack`. They may be only
-  /// one random combination of all such.
+  /// Null vectors: combinations of those columns whose weighted norm is at most `slack`. There may
+  /// be just one, a random vector of the null space.
   std::vector<Array> combinations = {};
   double slack = 0;
   /// Below 1 if columns are so nearly dependent that descent must tighten its tolerance by this
-  /// factor, or it would stop before it met them.
-  double caution = 1;
+  /// factor, or it would stop before resolving them.
+  double tolerance_factor = 1;
   /// Set if iterating could not tell whether columns are dependent, or only nearly so.
-  bool doubtful = false;
+  bool nearly_dependent = false;
 };
 
 class Problem {
@@ -40,7 +40,7 @@ class Problem {
   virtual ~Problem() = default;
 
   [[nodiscard]] virtual const Statistics& statistics() const = 0;
-  /// X'(y - X coef): the direction in which the squared error falls fastest.
+  /// X'(y - X coef): the negative gradient of half the squared error.
   [[nodiscard]] virtual Array correlation(Index target, const Array& coef) const = 0;
   /// X'y
   [[nodiscard]] virtual Array cross(Index target) const {
@@ -59,8 +59,8 @@ class Problem {
   }
 };
 
-/// Some columns, held so that one coefficient at a time can change. They go by their position in
-/// the set. A "state", such as the residuals, is a vector that is affine in the coefficients.
+/// A subset of the columns, stored for coordinate updates, and indexed by position in the set. A
+/// "state", such as the residuals, is a vector that is affine in the coefficients.
 class WorkingSet {
  public:
   using Positions = std::span<const Index>;
@@ -80,11 +80,11 @@ class WorkingSet {
   [[nodiscard]] virtual double correlation(Index position, const Array& state) const = 0;
   /// Calls `subproblem.sweep` with the set's own type, so that those two are inlined there.
   virtual double sweep(Subproblem& subproblem, Positions active) const = 0;
-  /// The correlation of X direction in a state, given the `image` that moving along the direction
-  /// leaves in a vector of zeros.
+  /// (X direction)' r, for the residuals r of a state. `image` is the change in a state from a move
+  /// along the direction.
   [[nodiscard]] virtual double along(Positions positions, const Array& direction,
                                      const Array& image, const Array& state) const = 0;
-  /// Writes a row for each of `positions` from `first` on: its products with those up to itself.
+  /// Writes the lower triangle of the Gram matrix of `positions`, from row `first` on.
   virtual void products(Positions positions, Index first, const MutableVectors& out) const = 0;
 
   /// For each state, the correlation of every column of the data, chosen or not.
@@ -92,13 +92,13 @@ class WorkingSet {
   /// `coef` runs over every column of the data.
   [[nodiscard]] virtual double residual_squares(const Array& coef, const Array& state) const = 0;
 
-  /// Rough times in nanoseconds, by which solvers choose their moves.
+  /// Estimated times in nanoseconds, by which solvers choose their method.
   struct Costs {
     /// A `correlation` and a `move`.
     double update;
     /// One cell of `products`.
     double product;
-    /// What may be spent on an exact finish without being noticed.
+    /// The time for an active-set solve that is negligible beside reading the data.
     double allowance;
   };
   [[nodiscard]] virtual Costs costs() const = 0;
@@ -116,14 +116,14 @@ class CoordinateProblem : public Problem {
   /// X'X for some columns.
   [[nodiscard]] virtual Symmetric extended_products(std::span<const Index> columns) const = 0;
 
-  /// How to go along a path.
+  /// How to schedule the alphas of a path.
   struct Schedule {
     /// How many alphas share one KKT check of all columns.
     Index window;
     /// How many solvers, side by side, take the alphas in turn.
     Index interleaved;
-    /// At least this many columns may join in a round.
-    Index room = 32;
+    /// At least this many columns may join the working set in a round.
+    Index min_entering = 32;
   };
   [[nodiscard]] virtual Schedule schedule() const = 0;
 };

@@ -1,4 +1,5 @@
-// The linear relations that the fitted rows obey, which a new row must obey to be predicted.
+// The linear relations among the fitted rows' columns. A new row's prediction is estimable only if
+// it satisfies them too.
 #pragma once
 
 #include <span>
@@ -9,11 +10,11 @@
 namespace gramfit::detail {
 
 /// For least squares, given combinations of the centred columns that are zero to within rounding,
-/// or to within a weighted length of `slack`.
+/// or to within a weighted norm of `slack`.
 Domain domain_of(const Statistics& statistics, std::span<const Array> dependences,
                  double slack = 0);
 
-/// Each is up to one over its column's length, or zero if that is constant.
+/// Uniform within +-1 / the column's norm, or zero for a constant column.
 Array random_coefficients(const Statistics& statistics);
 
 }  // namespace gramfit::detail

@@ -11,8 +11,8 @@
 namespace gramfit::detail {
 namespace {
 
-/// Columns and residuals are times the roots of the weights. A state's last cell is an offset that
-/// every residual still lacks, which spares sparse columns from being centred.
+/// Columns and residuals are scaled by the square roots of the weights. A state's last element is
+/// an offset yet to be added to every residual, so that sparse columns are centred implicitly.
 class ResidualSet : public WorkingSet {
  public:
   ResidualSet(const Dataset& data, const Profile& profile, Index target, ThreadPool& pool)
@@ -81,27 +81,27 @@ class DenseSet final : public ResidualSet {
   /// Columns that stay keep their copies, and new ones take the places of those that go.
   void choose(std::vector<Index>& columns) override {
     std::vector<double*> vectors(columns.size());
-    std::vector<Index> fresh;
+    std::vector<Index> entering;
     Index old = 0;
     for (Index a = 0; a <= std::ssize(columns); ++a) {
       const Index column = a < std::ssize(columns) ? columns[a] : data_.features();
       for (; old < std::ssize(columns_) && columns_[old] < column; ++old) {
-        spare_.push_back(vectors_[old]);
+        free_.push_back(vectors_[old]);
       }
       if (old < std::ssize(columns_) && columns_[old] == column) {
         vectors[a] = vectors_[old++];
       } else if (a < std::ssize(columns)) {
-        fresh.push_back(a);
+        entering.push_back(a);
       }
     }
-    reserve(std::ssize(fresh) - std::ssize(spare_));
-    for (const Index a : fresh) {
-      vectors[a] = spare_.back();
-      spare_.pop_back();
+    reserve(std::ssize(entering) - std::ssize(free_));
+    for (const Index a : entering) {
+      vectors[a] = free_.back();
+      free_.pop_back();
     }
     columns_ = columns;
     vectors_ = std::move(vectors);
-    gather(fresh);
+    gather(entering);
   }
 
   void move(Index position, double change, Array& state) const override {
@@ -128,7 +128,7 @@ class DenseSet final : public ResidualSet {
       }
       return;
     }
-    // The new columns go first, as the vectors that meet all others.
+    // The new columns go first, as `gram`'s shared vectors.
     const auto fill = [&](Range rows, Panel& panel) {
       for (Index i = 0; i < size; ++i) {
         const double* vector = vectors_[positions[(first + i) % size]];
@@ -156,7 +156,7 @@ class DenseSet final : public ResidualSet {
                    text("A working set of ", count + std::ssize(columns_), " columns"),
                    "Raise alpha, or use the solver 'gd', which copies no columns");
     double* cells = storage_.emplace_back(count * stride).data();
-    for (Index i = count - 1; i >= 0; --i) spare_.push_back(cells + i * stride);
+    for (Index i = count - 1; i >= 0; --i) free_.push_back(cells + i * stride);
   }
 
   /// Goes a few rows at a time, so that row-major data shares its cache lines and pages.
@@ -176,7 +176,7 @@ class DenseSet final : public ResidualSet {
 
   std::vector<Index> columns_;
   std::vector<double*> vectors_;
-  std::vector<double*> spare_;
+  std::vector<double*> free_;
   std::vector<Array> storage_;
 };
 
@@ -184,13 +184,13 @@ class SparseSet final : public ResidualSet {
  public:
   using ResidualSet::ResidualSet;
 
-  /// In order of length, the loops over entries end where the processor expects them to.
+  /// Sorts the columns by their number of entries, so that loop exits are predictable.
   void choose(std::vector<Index>& columns) override {
     const Compressed& all = data_.x().sparse()->by_columns();
     const auto size = [&](Index j) {
-      return centres_itself(j) ? data_.rows() : all.entries(j).size();
+      return is_centred_explicitly(j) ? data_.rows() : all.entries(j).size();
     };
-    // Each length has a stretch of positions, and of cells. The source is read in its own order.
+    // A counting sort, so that the source is read in its own order.
     struct Place {
       Index position;
       Index cell;
@@ -259,20 +259,20 @@ class SparseSet final : public ResidualSet {
   using Position = Compressed::Position;
   static constexpr Index kLong = 256;
 
-  struct Line {
+  struct Column {
     Index begin;
     Index end;
     /// What has yet to be subtracted from every row.
     double mean;
   };
 
-  /// Such a column is mostly filled, and would lose digits to its mean.
-  [[nodiscard]] bool centres_itself(Index j) const {
+  /// A column whose mean exceeds its spread is mostly non-zero, and implicit centring would cancel.
+  [[nodiscard]] bool is_centred_explicitly(Index j) const {
     return profile_.weight * profile_.centre.high[j] * profile_.centre.high[j] >
            profile_.squares[j];
   }
 
-  Line copy(const Compressed& all, Index j, Index begin) {
+  Column copy(const Compressed& all, Index j, Index begin) {
     Index end = begin;
     const auto keep = [&](Index row, double value) {
       rows_[end] = static_cast<Position>(row);
@@ -281,22 +281,22 @@ class SparseSet final : public ResidualSet {
     };
     const Extended mean = profile_.centre[j];
     Range entries = all.entries(j);
-    if (data_.weights() == nullptr && !centres_itself(j)) {
+    if (data_.weights() == nullptr && !is_centred_explicitly(j)) {
       std::copy_n(all.indices + entries.begin, entries.size(), rows_.begin() + begin);
       std::copy_n(all.values + entries.begin, entries.size(), values_.begin() + begin);
       return {begin, begin + entries.size(), mean.high};
     }
-    if (centres_itself(j)) {
+    if (is_centred_explicitly(j)) {
       for (Index i = 0; i < data_.rows(); ++i) {
         const bool stored = entries.size() > 0 && all.indices[entries.begin] == i;
         keep(i, ((stored ? all.values[entries.begin++] : 0) - mean.high) - mean.low);
       }
     }
     for (Index at = entries.begin; at < entries.end; ++at) keep(all.indices[at], all.values[at]);
-    return {begin, end, centres_itself(j) ? 0 : mean.high};
+    return {begin, end, is_centred_explicitly(j) ? 0 : mean.high};
   }
 
-  std::vector<Line> vectors_;
+  std::vector<Column> vectors_;
   Index cells_ = 0;
   Compressed::Positions rows_;
   Array values_;

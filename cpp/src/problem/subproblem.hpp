@@ -22,7 +22,7 @@ struct Subproblem {
     return kkt.kkt_residual(terms[a], coef[a], set->correlation(a, state));
   }
 
-  /// Coordinate descent: minimises over each coordinate in turn. Gives the greatest error met.
+  /// Coordinate descent: minimises over each coordinate in turn. Returns the largest KKT error.
   template <class Set>
   double sweep(const Set& own, WorkingSet::Positions active) {
     const KktCheck kkt = this->kkt;  // a copy, which stores to `coef` cannot alias

@@ -29,7 +29,7 @@ class ChosenColumns final : public GramSet {
     }
     columns_ = columns;
     const Index size = std::ssize(columns);
-    const Symmetric sums = measure();
+    const Symmetric sums = gram_matrix();
     const Profile& profile = problem_.statistics();
     origin_.assign(2 * size, 0);
     products_.assign(2 * size * size, 0);
@@ -38,9 +38,9 @@ class ChosenColumns final : public GramSet {
     rows_.clear();
     for (Index a = 0; a < size; ++a) {
       double* row = &products_[2 * size * a];
-      const double rest = profile.weight * profile.centre.low[columns[a]];
+      const double weighted_low = profile.weight * profile.centre.low[columns[a]];
       for (Index b = 0; b < size; ++b) {
-        row[b] = sums(a, b).high - rest * profile.centre.low[columns[b]];
+        row[b] = sums(a, b).high - weighted_low * profile.centre.low[columns[b]];
       }
       row[size + a] = -1;
       rows_.push_back(row);
@@ -70,7 +70,7 @@ class ChosenColumns final : public GramSet {
 
  private:
   /// About the centre as rounded to double.
-  [[nodiscard]] Symmetric measure() const {
+  [[nodiscard]] Symmetric gram_matrix() const {
     const Index size = std::ssize(columns_);
     const auto fill = [&](Range rows, Panel& panel) {
       for (Index a = 0; a < size; ++a) {
@@ -81,11 +81,11 @@ class ChosenColumns final : public GramSet {
       if (data_.weights() == nullptr) return;
       Array roots(padded(rows.size()));
       data_.read_weights(rows, roots.data());
-      kernels().take_roots(roots.data(), nullptr, std::ssize(roots));
+      kernels().sqrt_weights(roots.data(), nullptr, std::ssize(roots));
       kernels().transform(panel.vectors, std::ssize(roots), {}, {roots.data(), 0, 1}, true);
     };
-    const auto locate = [&](Range rows, Index bytes, std::vector<const char*>& stretches) {
-      for (const Index j : columns_) data_.x().locate(rows, {j, j + 1}, bytes, stretches);
+    const auto locate = [&](Range rows, Index bytes, std::vector<const char*>& segments) {
+      for (const Index j : columns_) data_.x().locate(rows, {j, j + 1}, bytes, segments);
     };
     return gram({size, size, {0, data_.rows()}, fill, locate}, Precision::standard, pool_).shared;
   }
@@ -105,8 +105,8 @@ std::unique_ptr<WorkingSet> TallProblem::working_set(Index target) const {
   return std::make_unique<ChosenColumns>(*this, data_, target, pool_);
 }
 
-/// Where all the moments cost only a few rounds, every candidate joins at once. Otherwise so many
-/// do that their products cost about as much as the pass that ends the round.
+/// If the whole Gram matrix costs only a few rounds, every candidate joins at once. Otherwise the
+/// number that join makes their products cost about as much as the round's KKT check.
 CoordinateProblem::Schedule TallProblem::schedule() const {
   const Index p = data_.features();
   return {1, 1,

@@ -13,7 +13,7 @@ namespace gramfit::detail {
 namespace {
 
 /// Stands in for an l1_ratio of zero, where no alpha leaves a column out.
-constexpr double kNextToRidge = 1e-3;
+constexpr double kRidgeL1Ratio = 1e-3;
 /// Keeps collinear columns of unit length solvable, and changes no other fit noticeably.
 constexpr double kLeastRidge = 1e-12;
 constexpr double kLeastEps = 1e-280;
@@ -22,8 +22,8 @@ bool has_lasso_part(const Penalty& penalty) {
   return penalty.kind == Penalty::Kind::elastic_net && penalty.l1_ratio > 0;
 }
 
-/// A penalty below this is lost in both the explained and the residual sum of squares. Near an
-/// exact fit the last term keeps the solvers within double precision.
+/// A penalty below this is negligible beside both the explained and the residual sum of squares.
+/// Near an exact fit, the second term keeps the solvers within double precision.
 double negligible_penalty(double fraction, double rss, double tss) {
   const double ess = std::max(tss - rss, 0.0);
   return std::max(fraction * std::min(rss, ess), 1e-7 * ess + kEpsilon * tss);
@@ -37,51 +37,52 @@ AlphaRange::AlphaRange(const CoordinateProblem& problem, const Penalty& penalty,
       terms_(terms_of(statistics_, penalty)),
       pool_(pool) {}
 
-double AlphaRange::emptying(Index target, Options options) const {
-  if (options.penalty.l1_ratio == 0) options.penalty.l1_ratio = kNextToRidge;
+double AlphaRange::alpha_max(Index target, Options options) const {
+  if (options.penalty.l1_ratio == 0) options.penalty.l1_ratio = kRidgeL1Ratio;
   const KktCheck unit = KktCheck(statistics_, target, terms_, options.penalty).at(1);
   const auto greatest = [&](const auto& absolute_gradient) {
     double alpha = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
-      if (terms_[j].length == 0 || terms_[j].l1 == 0) continue;
+      if (terms_[j].norm == 0 || terms_[j].l1 == 0) continue;
       alpha = std::max(alpha, absolute_gradient(j) / unit.l1(terms_[j]));
     }
     return alpha;
   };
   Array correlation = problem_.cross(target);
-  if (std::ranges::any_of(terms_, [](const Term& t) { return t.length > 0 && t.l1 == 0; })) {
+  if (std::ranges::any_of(terms_, [](const Term& t) { return t.norm > 0 && t.l1 == 0; })) {
     // Fit the unpenalised columns first, at an alpha that no correlation can reach.
     const double length = std::sqrt(statistics_.squares[statistics_.features() + target]);
-    const double beyond = greatest([&](Index j) { return 2 * terms_[j].length * length; });
+    const double safe_alpha = greatest([&](Index j) { return 2 * terms_[j].norm * length; });
     options.descent.tol *= 1e-4;
-    const Point point = descend_path(problem_, target, options, {&beyond, 1}, pool_).answer.front();
+    const Point point =
+        descend_path(problem_, target, options, {&safe_alpha, 1}, pool_).answer.front();
     correlation = problem_.correlation(target, point.coef(statistics_.features()));
-    for (double& each : correlation) each *= 1 + 1e-9;  // clear of that fit's own error
+    for (double& each : correlation) each *= 1 + 1e-9;  // a margin for that fit's error
   }
   return greatest([&](Index j) { return unit.absolute_gradient(correlation[j]); });
 }
 
 double AlphaRange::largest(Index target, const Options& options) const {
-  if (has_lasso_part(options.penalty)) return emptying(target, options);
+  if (has_lasso_part(options.penalty)) return alpha_max(target, options);
   // Ridge shrinks by eigenvalue / (eigenvalue + alpha), and the trace bounds the eigenvalues.
-  double most = 0;
+  double largest_scale = 0;
   double trace = 0;
   for (const Term& term : terms_) {
     if (term.l2 == 0) continue;
-    most = std::max(most, term.squares / term.l2);
+    largest_scale = std::max(largest_scale, term.squares / term.l2);
     trace += term.squares / term.l2;
   }
   const double unit = ridge_alpha({options.penalty.kind, 1, 0}, statistics_.weight);
-  return std::min(std::max(1e3 * most, 1e2 * trace) / unit, kStrongestPenalty);
+  return std::min(std::max(1e3 * largest_scale, 1e2 * trace) / unit, kMaxPenalty);
 }
 
-/// The least `size / factor` among the largest columns, of which as many count as there are rows.
+/// The n-th largest `size / factor` over the columns, for n rows, or else the smallest.
 double AlphaRange::small_scale(double Term::* size, double Term::* factor) const {
   std::vector<double> scales;
   for (const Term& term : terms_) {
-    if (term.length > 0 && term.*factor > 0) scales.push_back(term.*size / term.*factor);
+    if (term.norm > 0 && term.*factor > 0) scales.push_back(term.*size / term.*factor);
   }
-  if (scales.empty()) return kStrongestPenalty;
+  if (scales.empty()) return kMaxPenalty;
   const auto last = scales.begin() + std::min<Index>(std::ssize(scales), statistics_.rows) - 1;
   std::ranges::nth_element(scales, last, std::greater{});
   // Many smaller columns together may weigh more.
@@ -102,7 +103,7 @@ const std::vector<Array>& AlphaRange::least_squares() const {
     const auto* moments = dynamic_cast<const MomentsProblem*>(&problem_);
     if (moments == nullptr || p + 1 >= statistics_.rows) return;
     Array scale(p);
-    for (Index j = 0; j < p; ++j) scale[j] = terms_[j].length > 0 ? 1 / terms_[j].length : 0;
+    for (Index j = 0; j < p; ++j) scale[j] = terms_[j].norm > 0 ? 1 / terms_[j].norm : 0;
     Cholesky factor(p);
     for (double ridge = kLeastRidge;; ridge *= 100) {
       for (Index i = 0; i < p; ++i) {
@@ -121,7 +122,7 @@ const std::vector<Array>& AlphaRange::least_squares() const {
   return least_squares_;
 }
 
-double AlphaRange::lowered(double eps, double top, Index target, Options options) const {
+double AlphaRange::min_alpha_ratio(double eps, double top, Index target, Options options) const {
   const double tss = statistics_.squares[statistics_.features() + target];
   const auto rows = static_cast<double>(statistics_.rows);
   const KktCheck objective(statistics_, target, terms_, options.penalty);
@@ -145,17 +146,17 @@ double AlphaRange::lowered(double eps, double top, Index target, Options options
         [&](const KktCheck& at) { return at.l2(kUnitTerm) <= 1e-6 * least_squared; });
   }
 
-  // Otherwise rough fits show when the rows are all but interpolated; or, once every column has had
-  // its chance, when the penalty is small beside the fit.
-  const double least_correlation = small_scale(&Term::length, &Term::l1) * std::sqrt(tss);
+  // Otherwise, fit to a loose tolerance. Stop when the rows are nearly interpolated; or when alpha
+  // is small enough for any column to enter, and the penalty is small beside the fit.
+  const double least_correlation = small_scale(&Term::norm, &Term::l1) * std::sqrt(tss);
   options.descent.tol = std::max(options.descent.tol, 0.01);
   return lower_until([&](const KktCheck& at) {
     options.penalty.alpha = eps * top;
     const Solution fit =
         coordinate_descent(problem_, target, options, statistics_.features(), pool_).answer;
-    const auto in_use =
+    const auto support_size =
         static_cast<double>(std::ssize(fit.coef) - std::ranges::count(fit.coef, 0.0));
-    if (fit.rss <= (2 * in_use >= rows ? 1e-3 : 1e-8) * tss) return true;
+    if (fit.rss <= (2 * support_size >= rows ? 1e-3 : 1e-8) * tss) return true;
     return at.l1(kUnitTerm) <= 1e-3 * least_correlation &&
            at.l2(kUnitTerm) <= 1e-3 * least_squared &&
            penalty(at, fit.coef) <= negligible_penalty(1e-2, fit.rss, tss);

@@ -16,12 +16,12 @@ class AlphaRange {
   AlphaRange(const CoordinateProblem& problem, const Penalty& penalty, ThreadPool& pool);
 
   /// The least alpha at which the elastic net's penalised coefficients are all zero.
-  [[nodiscard]] double emptying(Index target, Options options) const;
-  /// That alpha; or, with no lasso part, one that leaves next to no fit.
+  [[nodiscard]] double alpha_max(Index target, Options options) const;
+  /// That alpha; or, with no L1 part, one that shrinks the fit almost to zero.
   [[nodiscard]] double largest(Index target, const Options& options) const;
-  /// `eps`, divided by ten until the penalty no longer matters at the alpha `eps * top`. Whole
-  /// decades keep rounding errors out of the grid, so every way of reading the data gives the same.
-  [[nodiscard]] double lowered(double eps, double top, Index target, Options options) const;
+  /// `eps`, divided by ten until the penalty is negligible at alpha = `eps * top`. Whole decades
+  /// keep rounding errors out of the grid, so it is the same however the data is read.
+  [[nodiscard]] double min_alpha_ratio(double eps, double top, Index target, Options options) const;
 
  private:
   [[nodiscard]] double small_scale(double Term::* size, double Term::* factor) const;

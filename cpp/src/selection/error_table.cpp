@@ -111,7 +111,7 @@ void ErrorTable::score_fit(Index fold, Index candidate, const Options& options, 
 void ErrorTable::record(Index fold, Index first, Index target, std::span<const Point> points,
                         const Test& test) {
   fold_weights_[fold] = test.weight;
-  note(convergence_[fold], convergence_of(points, options_.descent));
+  merge_convergence(convergence_[fold], convergence_of(points, options_.descent));
   for (Index k = first; const double error : test.errors(target, points)) {
     errors(target, k++)[fold] = error;
   }
@@ -211,7 +211,7 @@ Selection ErrorTable::finish(const FinalFit& fit) {
   }
   static_cast<Choice&>(result) = choices_.front();
   result.choices = std::move(choices_);
-  for (const Convergence& each : convergence_) note(result.convergence, each);
+  for (const Convergence& each : convergence_) merge_convergence(result.convergence, each);
   return result;
 }
 

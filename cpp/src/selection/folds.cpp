@@ -20,8 +20,8 @@ std::uint64_t hash(std::uint64_t value) {
   return value ^ (value >> 31U);
 }
 
-/// The folds of `count` rows in a row, from the rule's first.
-std::vector<std::int32_t> folds_in_turn(const FoldRule& rule, Index count) {
+/// The folds of `count` consecutive rows, starting at `rule.first_row`.
+std::vector<std::int32_t> folds_of_sequence(const FoldRule& rule, Index count) {
   const Index k = rule.folds;
   std::vector<std::int32_t> folds(count);
   if (const auto total = rule.consecutive_rows) {
@@ -36,7 +36,8 @@ std::vector<std::int32_t> folds_in_turn(const FoldRule& rule, Index count) {
     }
     return folds;
   }
-  // Each block of k rows is rotated. With no rotation, a weekday could fill a fold.
+  // Each block of k rows takes the folds in a pseudo-random rotation. With no rotation, periodic
+  // data could put all of one weekday in one fold.
   for (Index block = rule.first_row / k, at = rule.first_row % k, i = 0; i < count;
        ++block, at = 0) {
     const auto rotation = static_cast<Index>(((hash(block) >> 32U) * k) >> 32U);
@@ -64,13 +65,13 @@ std::vector<std::int32_t> assign(const Dataset& data, const FoldRule& rule) {
           Remedy{"Cross-validation needs at least 2 folds, and fewer than 2^31"});
   require(rule.first_row >= 0, Subject{"first_row"}, "is ", rule.first_row,
           Remedy{"It must be zero or more"});
-  std::vector<std::int32_t> in_turn = folds_in_turn(rule, data.rows());
-  if (data.weights() == nullptr) return in_turn;
-  // A row of no weight takes no turn, so the others have the folds that they would without it.
+  std::vector<std::int32_t> sequence = folds_of_sequence(rule, data.rows());
+  if (data.weights() == nullptr) return sequence;
+  // Rows of weight zero are skipped, so the others get the same folds as without them.
   const Array weights = all_weights(data);
   std::vector<std::int32_t> folds(data.rows());
-  for (Index i = 0, turn = 0; i < data.rows(); turn += weights[i++] != 0 ? 1 : 0) {
-    folds[i] = in_turn[turn];
+  for (Index i = 0, next = 0; i < data.rows(); next += weights[i++] != 0 ? 1 : 0) {
+    folds[i] = sequence[next];
   }
   return folds;
 }
@@ -163,20 +164,20 @@ FoldMoments FoldMoments::of(const Dataset& data, const Folds& folds, Precision p
   const auto read = [&](const Dataset& part, Range rows) {
     return accumulate(part, rows, precision, pool);
   };
-  const auto fraction = [](MomentsData sums) {
+  const auto to_shared = [](MomentsData sums) {
     return std::make_shared<const MomentsData>(std::move(sums));
   };
   FoldMoments result;
   if (!folds.partition().empty()) {
-    for (MomentsData& sums : sums_by_group(data, folds.partition(), folds.count(), read, pool)) {
-      result.tests_.push_back(fraction(std::move(sums)));
+    for (MomentsData& sums : moments_by_group(data, folds.partition(), folds.count(), read, pool)) {
+      result.tests_.push_back(to_shared(std::move(sums)));
     }
     return FoldMoments(std::move(result.tests_));
   }
-  result.total_ = fraction(read(data, {0, data.rows()}));
+  result.total_ = to_shared(read(data, {0, data.rows()}));
   for (Index fold = 0; fold < folds.count(); ++fold) {
-    result.tests_.push_back(fraction(sums_of_rows(data, folds.test_rows(fold), read, pool)));
-    result.trains_.push_back(fraction(sums_of_rows(data, folds.train_rows(fold), read, pool)));
+    result.tests_.push_back(to_shared(moments_of_rows(data, folds.test_rows(fold), read, pool)));
+    result.trains_.push_back(to_shared(moments_of_rows(data, folds.train_rows(fold), read, pool)));
   }
   return result;
 }

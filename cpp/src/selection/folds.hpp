@@ -20,7 +20,7 @@ class Folds {
   Folds(const Dataset& data, const Search& search);
 
   [[nodiscard]] Index count() const { return count_; }
-  /// Each row's fold, if each is tested once after training on all those outside its fold.
+  /// Each row's fold, if the test sets partition the rows and each training set is the complement.
   [[nodiscard]] std::span<const std::int32_t> partition() const { return partition_; }
   [[nodiscard]] std::vector<Index> test_rows(Index fold) const;
   [[nodiscard]] std::vector<Index> train_rows(Index fold) const;
@@ -54,9 +54,10 @@ class FoldMoments {
   FoldMoments() = default;
 
   std::vector<Shared> tests_;
-  /// Empty where the test sets divide the rows among them.
+  /// Empty if the test sets partition the rows.
   std::vector<Shared> trains_;
-  /// Then, the sums of each `group_` test sets in a row, so that a training set takes few merges.
+  /// For a partition: the moments of each `group_` consecutive test sets, to save merges in
+  /// `train`.
   std::vector<MomentsData> groups_;
   Index group_ = 1;
   Shared total_;

@@ -9,7 +9,7 @@
 namespace gramfit::detail {
 namespace {
 
-constexpr Index kMostAlphas = 100'000;
+constexpr Index kMaxAlphas = 100'000;
 /// An automatic grid's least alpha is at most this fraction of its largest.
 constexpr double kLargestEps = 1e-3;
 
@@ -32,8 +32,8 @@ void check_search(const Options& options, const Grid& grid, Index features) {
   require(options.descent.start.empty(), Subject{"start"},
           "is for one fit; paths and cross-validation make their own warm starts");
   const Index count = grid.alphas.empty() ? grid.count : std::ssize(grid.alphas);
-  require(count >= 1 && count <= kMostAlphas, Subject{"alphas"}, "asks for ", count, " values",
-          Remedy{"Ask for between 1 and "}, kMostAlphas);
+  require(count >= 1 && count <= kMaxAlphas, Subject{"alphas"}, "asks for ", count, " values",
+          Remedy{"Ask for between 1 and "}, kMaxAlphas);
   const double eps = grid.eps.value_or(1);
   require(eps > 0 && eps <= 1, Subject{"eps"}, "is ", eps,
           Remedy{"It must be above 0, and at most 1"});
@@ -53,19 +53,19 @@ std::vector<double> alphas_of(const Grid& grid, const AlphaRange& range, Range t
   const bool automatic = ridge || !grid.eps;
   double top = 0;
   for (Index t = targets.begin; t < targets.end; ++t) {
-    top = std::max(top, automatic ? range.largest(t, options) : range.emptying(t, options));
+    top = std::max(top, automatic ? range.largest(t, options) : range.alpha_max(t, options));
   }
   // Where no column has anything to explain, every alpha gives the same fit.
   if (top == 0) return geometric(1, grid.eps.value_or(kLargestEps), grid.count);
   if (!automatic) return geometric(top, *grid.eps, grid.count);
   double eps = kLargestEps;
   for (Index t = targets.begin; t < targets.end; ++t) {
-    eps = range.lowered(eps, top, t, options);
+    eps = range.min_alpha_ratio(eps, top, t, options);
   }
   return geometric(top, eps, grid.count);
 }
 
-void note(Convergence& worst, const Convergence& other) {
+void merge_convergence(Convergence& worst, const Convergence& other) {
   worst = {std::max(worst.stop, other.stop), std::max(worst.iterations, other.iterations),
            std::max(worst.accuracy, other.accuracy)};
 }
@@ -74,7 +74,7 @@ Convergence convergence_of(std::span<const Point> points, const Descent& descent
   Convergence worst;
   for (const Point& point : points) {
     const Stop stop = point.accuracy <= descent.tol ? Stop::converged : Stop::max_iter;
-    note(worst, {stop, point.iterations, point.accuracy});
+    merge_convergence(worst, {stop, point.iterations, point.accuracy});
   }
   return worst;
 }

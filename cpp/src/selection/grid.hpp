@@ -1,4 +1,4 @@
-// What paths and cross-validation fraction: the alphas, and the record of convergence.
+// What paths and cross-validation share: the alphas, and the record of convergence.
 #pragma once
 
 #include <span>
@@ -18,7 +18,7 @@ void check_search(const Options& options, const Grid& grid, Index features);
 std::vector<double> alphas_of(const Grid& grid, const AlphaRange& range, Range targets,
                               const Options& options);
 
-void note(Convergence& worst, const Convergence& other);
+void merge_convergence(Convergence& worst, const Convergence& other);
 Convergence convergence_of(std::span<const Point> points, const Descent& descent);
 
 }  // namespace gramfit::detail

@@ -16,6 +16,7 @@
 #include "penalty/penalty.hpp"
 #include "problem/model_moments.hpp"
 #include "solvers/dual.hpp"
+#include "support/vector_buffer.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -40,32 +41,10 @@ void add_row(ErrorSums& sums, double weight, const Array& errors) {
   sums.squared_total += weight * std::pow(dot(errors, errors), 2);
 }
 
-/// Padded vectors of equal length.
-struct Table {
-  Table(Index count, Index length)
-      : count(count), stride(vector_stride(length)), cells(count * stride) {}
-
-  double* operator[](Index vector) { return &cells[vector * stride]; }
-  const double* operator[](Index vector) const { return &cells[vector * stride]; }
-  [[nodiscard]] Vectors vectors() const { return {cells.data(), stride, count}; }
-  MutableVectors out() { return {cells.data(), stride, count}; }
-  void clear() { std::ranges::fill(cells, 0.0); }
-
-  /// Takes vectors `first` onwards of another table as its first `steps` steps.
-  void transpose(const Table& other, Index first, Index steps) {
-    kernels().pack({other[first], Element::f64, count, steps, 1, other.stride}, nullptr,
-                   cells.data(), stride);
-  }
-
-  Index count;
-  Index stride;
-  Array cells;
-};
-
 /// One alpha's factor, and its vectors already multiplied by the inverse.
 struct Pencil {
   Bidiagonal factor;
-  Table solved;
+  VectorBuffer solved;
 };
 
 /// A block of rows, by their coordinates.
@@ -77,14 +56,14 @@ struct Block {
     kernels().bidiagonal_norms(coordinates.vectors(), kRows, pencil.factor.below.data(),
                                pencil.factor.inverse.data(), quadratic.data());
     linear.clear();
-    kernels().contract({{coordinates[0], Element::f64, kRows, coordinates.count, 1, kPitch},
+    kernels().contract({{coordinates[0], Element::f64, kRows, coordinates.count(), 1, kPitch},
                         {},
                         pencil.solved.vectors(),
                         linear.out()});
   }
 
-  Table coordinates;
-  Table linear;
+  VectorBuffer coordinates;
+  VectorBuffer linear;
   Array quadratic = Array(kRows);
   Array squares = Array(kRows);
   Array total = Array(kRows);
@@ -105,7 +84,7 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
   std::vector<ErrorSums> partial(ceil_div(data.rows(), height) * count,
                                  {std::vector<double>(targets)});
   pool.split(data.rows(), height, [&](Range own) {
-    Block block(size, pencils.front().solved.count);
+    Block block(size, pencils.front().solved.count());
     ErrorSums* sums = &partial[own.begin / height * count];
     Array weighted(kRows);
     for (Index first = own.begin; first < own.end; first += kRows) {
@@ -149,7 +128,8 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
 }
 
 /// The rows of inverse(L), for L L' = X'X + alpha diag(penalty weights). Constant columns are zero.
-std::optional<Table> whitening(const LeaveOneOut& job, const ModelMoments& sums, double alpha) {
+std::optional<VectorBuffer> whitening(const LeaveOneOut& job, const ModelMoments& sums,
+                                      double alpha) {
   const Index p = sums->features();
   System system = sums.system({Penalty::Kind::ridge, alpha, 0, job.options.penalty.factors});
   // The rows are multiplied in double, which could not follow a larger inverse.
@@ -158,7 +138,7 @@ std::optional<Table> whitening(const LeaveOneOut& job, const ModelMoments& sums,
                           ? Factor::in_double(system, job.pool, kLeastEigenvalue)
                           : Factor::of(system, job.pool);
   if (!factor) return std::nullopt;
-  Table inverse(p, p);
+  VectorBuffer inverse(p, p);
   job.pool.split(p, 1 + 1'000'000 / (p * p), [&](Range rows) {
     for (Index k = rows.begin; k < rows.end; ++k) {
       if (!system.constant[k]) std::ranges::copy(factor->remainder(k).combination.high, inverse[k]);
@@ -176,10 +156,10 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
   const Index targets = data.targets();
   const double middle = std::sqrt(alphas.front()) * std::sqrt(alphas.back());
   const std::vector<double>& penalty_weights = job.options.penalty.factors;
-  std::optional<Table> whitened = whitening(job, sums, middle);
+  std::optional<VectorBuffer> whitened = whitening(job, sums, middle);
   if (!whitened) return std::nullopt;
-  Table& basis = *whitened;
-  Table images(p, p);
+  VectorBuffer& basis = *whitened;
+  VectorBuffer images(p, p);
   images.transpose(basis, 0, p);
   for (Index k = 0; k < p; ++k) {
     for (Index j = 0; j <= k; ++j) basis[k][j] *= std::sqrt(middle * penalty_weights[j]);
@@ -190,7 +170,7 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
   form.rotate(images.out(), pool);
   basis.transpose(images, 0, p);
 
-  Table cross(targets, p);
+  VectorBuffer cross(targets, p);
   for (Index t = 0; t < targets; ++t) {
     for (Index k = 0; k < p; ++k) cross[t][k] = kernels().dot(basis[k], sums->xy[t].high.data(), p);
   }
@@ -202,10 +182,10 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
 
   const ExtendedVector& mean = sums->mean;
   const auto load = [&](Range rows, Block& block) {
-    Table x(rows.size(), p);
-    Table y(targets, kRows);
-    data.x().read_rows(rows, {0, p}, x[0], x.stride);
-    data.y().read_columns(rows, {0, targets}, &mean.high[p], y[0], y.stride);
+    VectorBuffer x(rows.size(), p);
+    VectorBuffer y(targets, kRows);
+    data.x().read_rows(rows, {0, p}, x[0], x.stride());
+    data.y().read_columns(rows, {0, targets}, &mean.high[p], y[0], y.stride());
     for (Index i = 0; i < rows.size(); ++i) {
       const bool counts = block.weights[i] > 0;
       for (Index j = 0; j < p; ++j) x[i][j] = counts ? (x[i][j] - mean.high[j]) - mean.low[j] : 0;
@@ -219,7 +199,7 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
     return y;
   };
   const double mean_leverage = job.options.fit_intercept ? 1 / sums->weight.high : 0;
-  const auto square = [&](const Table& y, Block& block, Index t) {
+  const auto square = [&](const VectorBuffer& y, Block& block, Index t) {
     for (Index i = 0; i < kRows; ++i) {
       const double remainder = 1 - block.weights[i] * (block.quadratic[i] + mean_leverage);
       const double error = (y[t][i] - block.linear[t][i]) / (job.unit * remainder);
@@ -247,8 +227,8 @@ Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double>
   // The border columns, then the intercept's, then the targets.
   const Index border = std::ssize(dual.border());
   const Index free = border + (job.options.fit_intercept ? 1 : 0);
-  Table operands(free + targets, n);
-  for (Index v = 0; v < operands.count; ++v) {
+  VectorBuffer operands(free + targets, n);
+  for (Index v = 0; v < operands.count(); ++v) {
     if (v < border) {
       std::ranges::copy(dual.columns().feature(dual.border()[v]).high, operands[v]);
     } else if (v < free) {
@@ -258,7 +238,7 @@ Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double>
     }
   }
   form.rotate(operands.out(), pool);
-  Table rotated(n, n);
+  VectorBuffer rotated(n, n);
   for (Index i = 0; i < n; ++i) rotated[i][i] = 1;
   form.rotate(rotated.out(), pool);
 
@@ -269,8 +249,8 @@ Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double>
       return !(inverse_pivot > 0 && kLeastEigenvalue * trace * inverse_pivot < 10);
     };
     if (std::ranges::any_of(pencil.factor.inverse, is_lost)) return std::nullopt;
-    Table& solved = pencil.solved;
-    for (Index v = 0; v < operands.count; ++v) {
+    VectorBuffer& solved = pencil.solved;
+    for (Index v = 0; v < operands.count(); ++v) {
       pencil.factor.solve(solved[v]);
       const double whole = kernels().dot(solved[v], operands[v], n);
       for (Index u = 0; u < std::min(v, free); ++u) {

@@ -29,7 +29,7 @@ Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Op
   for (Index t = 0; t < targets; ++t) {
     const auto [points, error] = descend_path(problem, t, options, path.alphas, pool);
     if (!is_accepted(error)) return {{}, error};
-    note(path.convergence, convergence_of(points, options.descent));
+    merge_convergence(path.convergence, convergence_of(points, options.descent));
     for (Index k = 0; const Point& point : points) {
       double* row = &path.coefs[path.intercepts.size() * p];
       for (Index i = 0; i < std::ssize(point.columns); ++i) row[point.columns[i]] = point.values[i];

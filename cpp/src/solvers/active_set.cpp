@@ -9,7 +9,7 @@
 namespace gramfit::detail {
 namespace {
 
-constexpr int kMostRefinements = 3;
+constexpr int kMaxRefinements = 3;
 
 }  // namespace
 
@@ -54,9 +54,10 @@ std::vector<Index> ActiveSetSolver::positions() const {
   for (Index a = 0; a < std::ssize(listed); ++a) {
     if (subproblem_.coef[a] != 0 && !listed[a]) list.push_back(a);
   }
-  // The largest go first, being the least likely to leave, since late columns are cheap to drop.
+  // The largest terms are the least likely to leave, so they go first: the factor's last columns
+  // are the cheapest to remove.
   std::ranges::stable_sort(list.begin() + std::ssize(members_), list.end(), {}, [&](Index a) {
-    return -std::abs(subproblem_.coef[a]) * subproblem_.terms[a].length;
+    return -std::abs(subproblem_.coef[a]) * subproblem_.terms[a].norm;
   });
   return list;
 }
@@ -118,24 +119,24 @@ void ActiveSetSolver::solve() {
     coef.push_back(subproblem_.coef[a]);
     signs.push_back(kkt.is_nonsmooth(subproblem_.terms[a]) ? std::copysign(1.0, coef.back()) : 0);
   }
-  for (int refinements = 0; refinements <= kMostRefinements;) {
+  for (int refinements = 0; refinements <= kMaxRefinements;) {
     Array step = residuals;
     factor_.solve(step.data());
     const auto fraction = take_active_set_step<double>(coef, step, signs);
-    bool settled = true;
+    bool converged = true;
     for (Index i = std::ssize(list) - 1; i >= 0; --i) {
       const Term& term = subproblem_.terms[list[i]];
       subproblem_.coef[list[i]] = coef[i];
       // A whole step leaves only the residual that is due to the damping.
       residuals[i] += fraction * (damping_ * kkt.curvature(term) * step[i] - residuals[i]);
-      settled = settled && std::abs(residuals[i]) <= kkt.noise(term);
+      converged = converged && std::abs(residuals[i]) <= kkt.noise(term);
       if (coef[i] != 0 || signs[i] == 0) continue;
       drop(i);
       list.erase(list.begin() + i);
       for (Array* values : {&residuals, &coef, &signs}) values->erase(values->begin() + i);
     }
     if (fraction < 1) continue;
-    if (settled) break;
+    if (converged) break;
     ++refinements;
   }
 }

@@ -1,4 +1,4 @@
-// The exact finish: with the signs of the coefficients fixed, the minimum is a linear solve.
+// An active-set method: with the signs of the coefficients fixed, the minimum is a linear solve.
 #pragma once
 
 #include <vector>
@@ -15,7 +15,7 @@ class ActiveSetSolver {
   ActiveSetSolver(Subproblem& subproblem, ThreadPool& pool)
       : subproblem_(subproblem), pool_(pool) {}
 
-  /// Roughly, in nanoseconds, for the present support.
+  /// The estimated time of `solve` in nanoseconds, for the current support.
   [[nodiscard]] double cost() const;
   /// Goes to the minimum over the support, dropping each coefficient that reaches zero on the way.
   /// Leaves the state out of date.
@@ -41,8 +41,8 @@ class ActiveSetSolver {
   std::vector<Index> members_;
   double strength_ = 0;
   Cholesky factor_{0};
-  /// Added to the diagonal, as a fraction of it. Where columns are dependent, the step then runs
-  /// far along the dependence, and stops where one of them reaches zero.
+  /// Added to the diagonal, as a fraction of it. For dependent columns, the step is then long in
+  /// the null direction, and stops where one of their coefficients reaches zero.
   double damping_ = 1e-12;
 };
 

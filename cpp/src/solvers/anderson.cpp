@@ -10,7 +10,8 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kMemory = 4;
-/// A difference that newer ones explain to within this fraction of its square is left out.
+/// A difference is dropped if its projection on newer ones leaves under this fraction of its
+/// squared norm.
 constexpr double kRedundant = 1e-10;
 
 }  // namespace
@@ -24,7 +25,7 @@ Anderson::Anderson(Subproblem& subproblem, WorkingSet::Positions active)
 }
 
 void Anderson::record() {
-  Outcome now;
+  Iterate now;
   if (std::ssize(differences_) == kMemory) {
     now = std::move(differences_.back());  // for its storage
     differences_.pop_back();
@@ -37,7 +38,7 @@ void Anderson::record() {
     now.step[i] = (now.coef[i] - start_[i]) * scales_[i];
   }
   start_ = now.coef;
-  Outcome earlier = std::exchange(latest_, std::move(now));
+  Iterate earlier = std::exchange(latest_, std::move(now));
   if (earlier.state.empty()) return;
   add_scaled(earlier.step, -1, latest_.step);
   add_scaled(earlier.coef, -1, latest_.coef);
@@ -49,7 +50,7 @@ Array Anderson::mixing_weights() const {
   Cholesky factor(0);
   Array weights;
   Array products;
-  for (const Outcome& each : differences_) {
+  for (const Iterate& each : differences_) {
     products.clear();
     for (Index k = 0; k <= factor.size(); ++k) {
       products.push_back(dot(each.step, differences_[k].step));

@@ -1,4 +1,4 @@
-// Anderson's method: the last few sweeps show where the iteration is heading.
+// Anderson acceleration: extrapolating from the last few sweeps of coordinate descent.
 #pragma once
 
 #include <deque>
@@ -11,21 +11,21 @@ class Anderson {
  public:
   Anderson(Subproblem& subproblem, WorkingSet::Positions active);
 
-  /// Follows each sweep. Moves to the mixing_weights of recent points whose own sweep should be
-  /// shortest, unless that would raise the objective.
+  /// Call after each sweep. Moves to the affine combination of recent iterates that minimises the
+  /// norm of their combined steps, unless that would raise the objective.
   void step();
 
  private:
-  /// What a sweep left, or the difference between two of those.
-  struct Outcome {
-    /// Over the active coordinates: how far it moved them, scaled, and where to.
+  /// The result of a sweep, or the difference between two results.
+  struct Iterate {
+    /// Over the active coordinates: the scaled step, and the new coefficients.
     Array step;
     Array coef;
     Array state;
   };
 
   void record();
-  /// The fraction of each difference.
+  /// The weight of each difference, by least squares.
   [[nodiscard]] Array mixing_weights() const;
 
   Subproblem& subproblem_;
@@ -33,9 +33,9 @@ class Anderson {
   Array scales_;
   /// Where the present sweep began.
   Array start_;
-  Outcome latest_;
+  Iterate latest_;
   /// The newest comes first.
-  std::deque<Outcome> differences_;
+  std::deque<Iterate> differences_;
   Array direction_;
   Array image_;
 };

@@ -12,18 +12,20 @@
 namespace gramfit::detail {
 namespace {
 
-/// With more columns than rows, steps scaled by the penalty alone never leave the span of the rows,
-/// and so avoid all the flat directions. Only the steepest columns keep scales of their own.
-void keep_to_rows(std::span<const Term> terms, const KktCheck& kkt, Index rows, Array& scales) {
+/// With more columns than rows, preconditioning by the penalty alone keeps the iterates in the row
+/// space of X, away from the directions of low curvature. Only the columns of the highest curvature
+/// keep their Jacobi scales.
+void restrict_to_row_space(std::span<const Term> terms, const KktCheck& kkt, Index rows,
+                           Array& scales) {
   std::vector<double> fractions;
   for (Index j = 0; j < std::ssize(terms); ++j) {
     if (scales[j] > 0) fractions.push_back(scales[j] * kkt.l2(terms[j]));
   }
   if (std::ssize(fractions) <= rows) return;
   std::ranges::nth_element(fractions, fractions.begin() + rows);
-  const double most = fractions[rows] / 4;
-  for (Index j = 0; j < std::ssize(terms) && most > 0; ++j) {
-    if (kkt.l2(terms[j]) > 0) scales[j] = std::min(scales[j], most / kkt.l2(terms[j]));
+  const double limit = fractions[rows] / 4;
+  for (Index j = 0; j < std::ssize(terms) && limit > 0; ++j) {
+    if (kkt.l2(terms[j]) > 0) scales[j] = std::min(scales[j], limit / kkt.l2(terms[j]));
   }
 }
 
@@ -34,7 +36,7 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
   const Index p = std::ssize(terms);
   KktCheck& kkt = progress.kkt;
   Array scales = kkt.step_scales(terms, collinear);
-  keep_to_rows(terms, kkt, problem.statistics().rows, scales);
+  restrict_to_row_space(terms, kkt, problem.statistics().rows, scales);
   Array ridge(p);
   Array curvatures(p);
   for (Index j = 0; j < p; ++j) {
@@ -44,29 +46,30 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
   Array residuals(p);
   Array scaled(p);
   Array direction(p);
-  // The accuracy falls about as the root of the descent rate, which says when to measure it again.
-  double rate_to_measure = std::numeric_limits<double>::infinity();
+  // The error falls about as sqrt(rho), for rho = r' inverse(M) r, which says when to measure
+  // again.
+  double rho_to_measure = std::numeric_limits<double>::infinity();
   // Once the residual is only rounding, steps would run away along any null vector.
   constexpr double kLeastCurvature = 1e-13;
   std::optional<Progress> best;
-  for (double before = 0;; ++progress.iterations) {
+  for (double previous_rho = 0;; ++progress.iterations) {
     pool.poll();
     for (Index j = 0; j < p; ++j)
       residuals[j] = progress.correlation[j] - ridge[j] * progress.coef[j];
     for (Index j = 0; j < p; ++j) scaled[j] = scales[j] * residuals[j];
-    const double descent_rate = dot(residuals, scaled);
-    if (!(descent_rate > rate_to_measure) || progress.iterations % 16 == 0 ||
+    const double rho = dot(residuals, scaled);
+    if (!(rho > rho_to_measure) || progress.iterations % 16 == 0 ||
         progress.iterations >= max_iter) {
       progress.measure(terms);
       const double tol = tolerance();
       if (progress.accuracy <= tol || progress.iterations >= max_iter) return;
       if (progress.accuracy < (best ? best->accuracy : 1e-8)) best = progress;
-      rate_to_measure = descent_rate * std::max(std::pow(2 * tol / progress.accuracy, 2), 1e-6);
+      rho_to_measure = rho * std::max(std::pow(2 * tol / progress.accuracy, 2), 1e-6);
     }
     if (enough && enough()) return;
-    const double memory = before > 0 ? descent_rate / before : 0;
-    before = descent_rate;
-    add_scaled(scaled, memory, direction);
+    const double beta = previous_rho > 0 ? rho / previous_rho : 0;
+    previous_rho = rho;
+    add_scaled(scaled, beta, direction);
     direction.swap(scaled);
 
     const Array image = problem.correlation(Problem::kNoTarget, direction);
@@ -79,8 +82,8 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
       return;
     }
     kkt.observe_curvature(curvature / diagonal);
-    add_scaled(progress.coef, descent_rate / curvature, direction);
-    add_scaled(progress.correlation, descent_rate / curvature, image);
+    add_scaled(progress.coef, rho / curvature, direction);
+    add_scaled(progress.correlation, rho / curvature, image);
   }
 }
 
@@ -90,12 +93,12 @@ Solution conjugate_gradient(const Problem& problem, Index target, const Options&
                             std::span<const Index> collinear, ThreadPool& pool) {
   const std::vector<Term> terms = terms_of(problem.statistics(), options.penalty);
   Progress progress({problem.statistics(), target, terms, options.penalty}, problem.cross(target));
-  // Errors are relative to the largest term. If that dwarfs the residuals, the others need more.
+  // Errors are relative to the largest term. If that dwarfs the residuals, tighten the tolerance.
   const Array cross = progress.correlation;
   const double total = problem.statistics().squares[std::ssize(terms) + target];
   const auto tolerance = [&] {
-    const double left = total - dot(progress.coef, cross);
-    const double fraction = std::sqrt(std::max(left, 0.0)) / progress.kkt.size();
+    const double rss = total - dot(progress.coef, cross);
+    const double fraction = std::sqrt(std::max(rss, 0.0)) / progress.kkt.largest_term();
     return options.descent.tol * (fraction < 1 ? std::max(fraction, 1e-6) : 1);
   };
   iterate(problem, terms, collinear, options.descent.max_iter, tolerance, progress, pool);
@@ -106,52 +109,55 @@ Dependence find_dependence(const Problem& problem, const Options& options, Threa
   if (auto known = problem.dependence()) return *std::move(known);
   const Statistics& statistics = problem.statistics();
   const Index p = statistics.features();
-  const Index most = statistics.rows - (options.fit_intercept ? 1 : 0);
+  const Index limit = statistics.rows - (options.fit_intercept ? 1 : 0);
   Dependence found{Solution::kUnknownRank, {}};
   for (Index j = 0; j < p; ++j) {
     if (!statistics.constant[j]) found.collinear.push_back(j);
   }
-  const Index present = std::ssize(found.collinear);
+  const Index varying = std::ssize(found.collinear);
 
-  // Try to recover random coefficients from their own predictions. What is missed lies in the
-  // null space, and is not zero in just the columns that take part in a dependence.
+  // Try to recover random coefficients from their own predictions. The error lies in the null
+  // space, and is non-zero in exactly the columns that take part in a dependence.
   const std::vector<Term> terms = terms_of(statistics, {});
   Array planted = random_coefficients(statistics);
   const KktCheck kkt(statistics, Problem::kNoTarget, terms, {});
   Progress progress(kkt, problem.correlation(Problem::kNoTarget, planted));
-  constexpr double kMissed = 1e-4;
+  constexpr double kRecoveryTolerance = 1e-4;
   const auto recovered = [&](Index j) {
-    return std::abs(progress.coef[j] + planted[j]) * terms[j].length < kMissed;
+    return std::abs(progress.coef[j] + planted[j]) * terms[j].norm < kRecoveryTolerance;
   };
-  const auto keep_missed = [&] {
+  const auto record_null_vector = [&] {
     add_scaled(planted, 1, progress.coef);
     found.combinations = {planted};
     found.slack = std::sqrt(problem.residual_squares(Problem::kNoTarget, planted));
   };
-  if (present > most) {
+  if (varying > limit) {
     iterate(problem, terms, {}, options.descent.max_iter, [] { return 1e-6; }, progress, pool);
-    keep_missed();
-    const auto some = std::span(found.collinear).first(std::min(present, 2 * most + 8));
-    const std::optional<Index> rank = most > 0 ? problem.rank_of(some) : 0;
-    if (rank && (rank == most || std::ssize(some) == present)) found.rank = *rank;
+    record_null_vector();
+    const auto some = std::span(found.collinear).first(std::min(varying, 2 * limit + 8));
+    const std::optional<Index> rank = limit > 0 ? problem.rank_of(some) : 0;
+    if (rank && (rank == limit || std::ssize(some) == varying)) found.rank = *rank;
     return found;
   }
-  // Nearly dependent columns leave only a faint residual, so the search goes on almost to rounding.
+  // Nearly dependent columns leave only a tiny residual, so iterate almost to rounding error.
   iterate(
       problem, terms, {}, options.descent.max_iter, [] { return 1e-13; }, progress, pool,
       [&] { return std::ranges::all_of(found.collinear, recovered); });
-  found.caution = std::min(100 * progress.kkt.flattest(), 1.0);
+  found.tolerance_factor = std::min(100 * progress.kkt.min_curvature(), 1.0);
   std::erase_if(found.collinear, recovered);
-  const Index independent = present - std::ssize(found.collinear);
+  const Index independent = varying - std::ssize(found.collinear);
   if (found.collinear.empty()) {
     found.rank = independent;
     return found;
   }
-  if (progress.accuracy > kMissed / 1000) {
-    return {.rank = found.rank, .collinear = {}, .caution = found.caution, .doubtful = true};
+  if (progress.accuracy > kRecoveryTolerance / 1000) {
+    return {.rank = found.rank,
+            .collinear = {},
+            .tolerance_factor = found.tolerance_factor,
+            .nearly_dependent = true};
   }
-  keep_missed();
-  found.doubtful = found.slack * found.slack > 1e-17;
+  record_null_vector();
+  found.nearly_dependent = found.slack * found.slack > 1e-17;
   if (const auto rank = problem.rank_of(found.collinear)) found.rank = independent + *rank;
   return found;
 }

@@ -21,8 +21,8 @@ struct Gradient {
   Array correlation;
 };
 
-/// Goes down a list of alphas. Each round chooses a working set, solves the next few alphas within
-/// it, and then reads all columns to see which of those solutions stand.
+/// Solves for a decreasing list of alphas. Each round chooses a working set, solves the next few
+/// alphas within it, and then checks the KKT conditions over all columns.
 class PathSolver {
  public:
   PathSolver(const CoordinateProblem& problem, Index target, const Options& options,
@@ -39,21 +39,22 @@ class PathSolver {
         latest_{alphas_.front(), problem.cross(target)} {}
 
   /// Returns the rounding error, and stops as soon as that is too large.
-  double run(Index most_columns) {
+  double run(Index max_columns) {
     descent_.start.empty() ? add_continuation() : warm_start();
     for (Index failures = 0; done_ < std::ssize(alphas_) && is_accepted(rounding_error_);) {
       Index end = std::min(done_ + (done_ < continuation_ ? 1 : problem_.schedule().window),
                            std::ssize(alphas_));
       Choice choice = choose(end, failures);
-      if (std::ssize(choice.columns) > most_columns) return Attempt<Solution>().error;
+      if (std::ssize(choice.columns) > max_columns) return Attempt<Solution>().error;
       subproblem_.choose(std::move(choice.columns), terms_);
-      const double tol = std::max(tolerance(done_), tuning::kInnerTolerance * choice.waiting_error);
+      const double tol =
+          std::max(tolerance(done_), tuning::kInnerTolerance * choice.excluded_error);
       if (tol > descent_.tol) end = done_ + 1;
       std::vector<Array> states;
       for (Index k = done_; k < end; ++k) states.push_back(solve(k, tol));
       tried_ = std::max(tried_, end);
       const Index before = done_;
-      review(subproblem_.set->correlations(states));
+      check_kkt(subproblem_.set->correlations(states));
       failures = done_ > before ? 0 : failures + 1;
     }
     return rounding_error_;
@@ -79,18 +80,19 @@ class PathSolver {
  private:
   struct Choice {
     std::vector<Index> columns;
-    /// The greatest error among the columns that there was no room for.
-    double waiting_error = 0;
+    /// The largest KKT error among the candidates that were left out.
+    double excluded_error = 0;
   };
 
-  /// Where columns rival rows in number, a start from zero at a small alpha would put nearly all of
-  /// them to use, and be slow to shed them. This adds rough steps that lead down to the first.
+  /// With about as many columns as rows, or more, a cold start at a small alpha makes the support
+  /// far too large, and it is slow to shrink. So this adds larger alphas first, solved to a loose
+  /// tolerance.
   void add_continuation() {
     if (2 * std::ssize(terms_) < problem_.statistics().rows) return;
     const KktCheck kkt = subproblem_.kkt.at(alphas_.front());
     double ratio = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
-      if (kkt.l1(terms_[j]) == 0 || terms_[j].length == 0) continue;
+      if (kkt.l1(terms_[j]) == 0 || terms_[j].norm == 0) continue;
       ratio = std::max(ratio, kkt.absolute_gradient(latest_.correlation[j]) / kkt.l1(terms_[j]));
     }
     ratio = std::min(ratio, 1 / kEpsilon);
@@ -108,7 +110,7 @@ class PathSolver {
     Array coef(p);
     for (Index j = 0; j < p; ++j) {
       const double value = descent_.start[target_ * p + j];
-      if (terms_[j].length > 0 && subproblem_.kkt.absolute_gradient(value) > 0) coef[j] = value;
+      if (terms_[j].norm > 0 && subproblem_.kkt.absolute_gradient(value) > 0) coef[j] = value;
     }
     store_all(coef, points_.front());
     tried_ = 1;
@@ -120,14 +122,15 @@ class PathSolver {
                              : descent_.tol;
   }
 
-  /// The columns in use, and those likely to come into use at the alphas before `end`.
+  /// The support, and the columns likely to enter it before alpha `end`: screening by the gradient,
+  /// and by its linear extrapolation along the path.
   [[nodiscard]] Choice choose(Index end, Index failures) const {
     const Index p = std::ssize(terms_);
     std::vector<char> chosen(p);
     for (Index k = std::max<Index>(done_ - 1, 0); k < tried_; ++k) {
       for (const Index j : points_[k].columns) chosen[j] = 1;
     }
-    const Index in_use = std::ranges::count(chosen, 1);
+    const Index support_size = std::ranges::count(chosen, 1);
 
     const KktCheck next = subproblem_.kkt.at(alphas_[done_]);
     const KktCheck last = subproblem_.kkt.at(alphas_[end - 1]);
@@ -136,43 +139,45 @@ class PathSolver {
     const double span = earlier_.correlation.empty() ? 0 : latest_.alpha - earlier_.alpha;
     const double ahead = span < 0 ? (alphas_[end - 1] - latest_.alpha) / span : 0;
     const Array& earlier = span < 0 ? earlier_.correlation : latest_.correlation;
-    const double bar_now = tuning::kScreeningMargin * then.l1(kUnitTerm);
-    const double bar_last = tuning::kScreeningMargin * last.l1(kUnitTerm);
+    const double threshold_now = tuning::kScreeningMargin * then.l1(kUnitTerm);
+    const double threshold_last = tuning::kScreeningMargin * last.l1(kUnitTerm);
     std::vector<std::pair<double, Index>> candidates;
     for (Index j = 0; j < p; ++j) {
       const Term& term = terms_[j];
       const double absolute_gradient = next.absolute_gradient(now.correlation[j]);
-      const double forecast =
+      const double extrapolated =
           latest_.correlation[j] + ahead * (latest_.correlation[j] - earlier[j]);
-      const bool near = std::max(absolute_gradient - bar_now * term.l1,
-                                 next.absolute_gradient(forecast) - bar_last * term.l1) > 0;
-      if (near && chosen[j] == 0 && term.length > 0) {
-        candidates.emplace_back((next.l1(term) - absolute_gradient) / term.length, j);
+      const bool near =
+          std::max(absolute_gradient - threshold_now * term.l1,
+                   next.absolute_gradient(extrapolated) - threshold_last * term.l1) > 0;
+      if (near && chosen[j] == 0 && term.norm > 0) {
+        candidates.emplace_back((next.l1(term) - absolute_gradient) / term.norm, j);
       }
     }
 
-    // Room grows with the support, and after repeated failures in any case, so that rounds end.
-    const Index least = std::max(problem_.schedule().room, p / 32)
+    // The number that may enter grows with the support, and after repeated failures, to terminate.
+    const Index least = std::max(problem_.schedule().min_entering, p / 32)
                         << std::clamp<Index>(failures - 3, 0, 6);
-    const Index room = std::min(std::max(in_use, least), std::ssize(candidates));
-    std::ranges::nth_element(candidates, candidates.begin() + room);
+    const Index entering = std::min(std::max(support_size, least), std::ssize(candidates));
+    std::ranges::nth_element(candidates, candidates.begin() + entering);
     Choice choice;
     for (Index i = 0; i < std::ssize(candidates); ++i) {
       const Index j = candidates[i].second;
-      chosen[j] = i < room ? 1 : 0;
-      if (i < room) continue;
+      chosen[j] = i < entering ? 1 : 0;
+      if (i < entering) continue;
       const double error =
           next.error(terms_[j], next.kkt_residual(terms_[j], 0, now.correlation[j]));
-      choice.waiting_error = std::max(choice.waiting_error, std::min(error, 1.0));
+      choice.excluded_error = std::max(choice.excluded_error, std::min(error, 1.0));
     }
-    choice.columns.resize(in_use + room + 1);
+    choice.columns.resize(support_size + entering + 1);
     for (Index j = 0, count = 0; j < p; count += chosen[j++]) choice.columns[count] = j;
     choice.columns.pop_back();
     return choice;
   }
 
-  /// Starts from an earlier try at this alpha, or else from the line through the last two points.
-  void guess(Index k) {
+  /// Starts from an earlier attempt at this alpha, or else extrapolates linearly from the last two
+  /// points.
+  void extrapolate_start(Index k) {
     Array& coef = subproblem_.coef;
     std::ranges::fill(coef, 0.0);
     const auto add = [&](const Point& point, double factor) {
@@ -192,7 +197,7 @@ class PathSolver {
 
   /// Gives the state at the solution.
   Array solve(Index k, double tol) {
-    guess(k);
+    extrapolate_start(k);
     subproblem_.kkt = subproblem_.kkt.at(alphas_[k]);
     Point& point = points_[k];
     if (k > 0 && k <= continuation_)
@@ -235,12 +240,12 @@ class PathSolver {
     const Index p = std::ssize(terms_);
     double terms = problem_.statistics().squares[p + target_];
     for (Index i = 0; i < std::ssize(point.columns); ++i) {
-      terms += std::pow(terms_[point.columns[i]].length * point.values[i], 2);
+      terms += std::pow(terms_[point.columns[i]].norm * point.values[i], 2);
     }
     const double penalty = penalty_at(point, kkt);
     if (const double bound = cancellation_error(terms, penalty); is_accepted(bound)) return bound;
     const double rss = problem_.residual_squares(target_, point.coef(p));
-    // Many columns can fit the rows exactly, and the objective is then small for no worse reason.
+    // Many columns can interpolate the rows, so a small RSS is then no sign of cancellation.
     const bool wide = p > std::max(problem_.statistics().rows, tuning::kFewColumns);
     return wide && rss < 1e-3 * penalty ? 0 : cancellation_error(terms, penalty + rss / 2);
   }
@@ -268,7 +273,7 @@ class PathSolver {
   }
 
   /// Estimates a point's error from rounding. In extended precision, removes it if it matters.
-  void vouch_for(Point& point, const KktCheck& kkt, const Array& correlation) {
+  void certify(Point& point, const KktCheck& kkt, const Array& correlation) {
     refined_gap_.reset();
     const double error = std::max(objective_error(point, kkt), coefficient_error(kkt, correlation));
     if (is_accepted(error) || problem_.precision() == Precision::standard) {
@@ -285,7 +290,7 @@ class PathSolver {
   }
 
   /// Accepts points up to the first that a column outside the working set would change.
-  void review(std::vector<Array> correlations) {
+  void check_kkt(std::vector<Array> correlations) {
     failed_ = {};
     for (Index k = done_; Array& correlation : correlations) {
       if (k == done_) {
@@ -298,7 +303,7 @@ class PathSolver {
           point.accuracy = std::max(point.accuracy, error);
         }
         if (point.accuracy <= tolerance(k) || point.iterations >= descent_.max_iter) {
-          if (done_++ >= continuation_) vouch_for(point, kkt, correlation);
+          if (done_++ >= continuation_) certify(point, kkt, correlation);
         } else {
           failed_ = {alphas_[k], correlation};
           ++point.iterations;  // so that even rounds which change nothing reach the limit
@@ -317,11 +322,11 @@ class PathSolver {
   std::vector<Term> terms_;
   Subproblem subproblem_;
   InnerSolver solver_;
-  /// The first `done_` points are final, and those up to `tried_` hold a try.
+  /// The first `done_` points are final, and those up to `tried_` hold an attempt.
   std::vector<Point> points_;
   Index done_ = 0;
   Index tried_ = 0;
-  /// So many points only lead to the first that is wanted, which inherits their iterations.
+  /// The number of continuation points. Their iterations count towards the first requested point.
   Index continuation_ = 0;
   Gradient earlier_;
   Gradient latest_;
@@ -361,9 +366,9 @@ Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index
 }
 
 Attempt<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
-                                     const Options& options, Index most_columns, ThreadPool& pool) {
+                                     const Options& options, Index max_columns, ThreadPool& pool) {
   PathSolver solver(problem, target, options, {options.penalty.alpha}, pool);
-  const double error = solver.run(most_columns);
+  const double error = solver.run(max_columns);
   return {std::isfinite(error) ? solver.solution() : Solution(), error};
 }
 

@@ -26,8 +26,8 @@ Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index
                                          const Options& options, std::span<const double> alphas,
                                          ThreadPool& pool);
 
-/// Gives up if the working set would exceed `most_columns`.
+/// Gives up if the working set would exceed `max_columns`.
 Attempt<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
-                                     const Options& options, Index most_columns, ThreadPool& pool);
+                                     const Options& options, Index max_columns, ThreadPool& pool);
 
 }  // namespace gramfit::detail

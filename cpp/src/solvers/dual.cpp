@@ -19,7 +19,7 @@ ExtendedVector filled(Index size, double value) {
   return ExtendedVector(std::vector<double>(size, value));
 }
 
-const Dataset& require_room(const Dataset& data, Precision precision, ThreadPool& pool) {
+const Dataset& require_gram_memory(const Dataset& data, Precision precision, ThreadPool& pool) {
   const Index n = data.rows();
   const int workers = pool.workers(data.features() / 2048);
   require_memory(gram_memory(n, n, precision, workers) + std::pow(n, 2),
@@ -31,7 +31,7 @@ const Dataset& require_room(const Dataset& data, Precision precision, ThreadPool
 }  // namespace
 
 Dual::Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool)
-    : data_(require_room(data, precision, pool)),
+    : data_(require_gram_memory(data, precision, pool)),
       options_(options),
       precision_(precision),
       pool_(pool),
@@ -93,8 +93,8 @@ Symmetric Dual::row_products() const {
       }
     });
   };
-  const auto locate = [&](Range cols, Index bytes, std::vector<const char*>& stretches) {
-    data_.x().locate({0, n}, cols, bytes, stretches);
+  const auto locate = [&](Range cols, Index bytes, std::vector<const char*>& segments) {
+    data_.x().locate({0, n}, cols, bytes, segments);
   };
   Symmetric products = gram({n, n, {0, p}, fill, locate}, precision_, pool_).shared;
 
@@ -107,8 +107,8 @@ Symmetric Dual::row_products() const {
     means.add(1.0 / total, products * weights);
     double diagonal = 0;
     for (Index i = 0; i < n; ++i) diagonal += weights.high[i] * products(i, i).high / total.high;
-    const double filling = diagonal > 0 ? diagonal / static_cast<double>(profile_.rows) : 1;
-    means.add((dot(means, weights) / total + filling) * -0.5, ones);
+    const double null_eigenvalue = diagonal > 0 ? diagonal / static_cast<double>(profile_.rows) : 1;
+    means.add((dot(means, weights) / total + null_eigenvalue) * -0.5, ones);
     products.add_outer(-1.0, means, ones);
     products.add_outer(-1.0, ones, means);
   }
@@ -225,7 +225,7 @@ Attempt<Fit> Dual::solve(double alpha) {
     pool_.poll();
   }
   if (alpha == 0 && rank < p) {
-    // The part of random coefficients that their predictions do not give back is a null vector.
+    // Random coefficients minus the fit to their own predictions give a null vector.
     std::vector<Array> null_vectors;
     if (rank < varying) {
       Array& coef = null_vectors.emplace_back(random_coefficients(profile_));

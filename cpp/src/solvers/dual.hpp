@@ -1,4 +1,4 @@
-// Least squares and ridge for more columns than rows, through the products of the rows.
+// Least squares and ridge for more columns than rows, in the dual form: an n x n system.
 #pragma once
 
 #include <memory>
@@ -61,15 +61,14 @@ class Dual {
   ExtendedColumns columns_;
   double alpha_;
   std::vector<double> penalty_weights_;
-  /// What turns each column into one of Z: 0 if it is not in Z.
+  /// Each column's factor in Z, or 0 if it is not in Z.
   Array scale_;
   std::vector<Index> border_;
   /// Made by the first `factor`.
   Symmetric products_;
   std::unique_ptr<Factor> factor_;
   Precision factor_precision_ = Precision::standard;
-  /// For the border B, with K = Z Z' + alpha I: inverse(K) B, and the Schur complement B'
-  /// inverse(K) B.
+  /// With the border B and K = Z Z' + alpha I: K^-1 B, and the Schur complement B' K^-1 B.
   std::vector<ExtendedVector> solved_border_;
   Symmetric schur_;
   std::unique_ptr<Factor> schur_factor_;

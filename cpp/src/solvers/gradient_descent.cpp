@@ -12,9 +12,9 @@
 namespace gramfit::detail {
 namespace {
 
-/// What both kinds of descent keep.
-struct Run {
-  Run(const Problem& problem, Index target, const Options& options)
+/// The state of both fixed-step and accelerated descent.
+struct DescentState {
+  DescentState(const Problem& problem, Index target, const Options& options)
       : problem(problem),
         target(target),
         statistics(problem.statistics()),
@@ -39,15 +39,15 @@ struct Run {
   [[nodiscard]] double curvature(const Progress& from, const Progress& to,
                                  const Array& scales) const {
     double along = 0;
-    double across = 0;
+    double squared_norm = 0;
     for (Index j = 0; j < features(); ++j) {
       if (scales[j] == 0) continue;
       const double step = to.coef[j] - from.coef[j];
-      const double fall = from.correlation[j] - to.correlation[j];
-      along += step * (fall + now.kkt.l2(terms[j]) * step);
-      across += step * (step / scales[j]);
+      const double decrease = from.correlation[j] - to.correlation[j];
+      along += step * (decrease + now.kkt.l2(terms[j]) * step);
+      squared_norm += step * (step / scales[j]);
     }
-    return across > 0 ? along / across : 0;
+    return squared_norm > 0 ? along / squared_norm : 0;
   }
 
   [[nodiscard]] Solution solution(const Descent& descent) {
@@ -66,7 +66,7 @@ struct Run {
 };
 
 /// Two over the largest eigenvalue of the cost's Hessian in the intercept and the coefficients.
-double largest_stable_rate(const Run& run, bool fit_intercept, ThreadPool& pool) {
+double largest_stable_rate(const DescentState& run, bool fit_intercept, ThreadPool& pool) {
   const Index p = run.features();
   const Array& mean = run.statistics.centre.high;
   const auto hessian = [&](const Array& vector) {
@@ -88,7 +88,7 @@ double largest_stable_rate(const Run& run, bool fit_intercept, ThreadPool& pool)
 
 Solution textbook_descent(const Problem& problem, Index target, const Options& options, double rate,
                           ThreadPool& pool) {
-  Run run(problem, target, options);
+  DescentState run(problem, target, options);
   Progress& now = run.now;
   KktCheck& kkt = now.kkt;
   const Index p = run.features();
@@ -98,7 +98,7 @@ Solution textbook_descent(const Problem& problem, Index target, const Options& o
   const double target_size =
       std::sqrt(run.statistics.squares[p + target] / weight) + std::abs(mean[p + target]);
   // With an intercept, a constant target gives errors nothing else to be relative to.
-  kkt.widen(std::abs(mean[p + target]) * std::sqrt(weight));
+  kkt.add_to_target_norm(std::abs(mean[p + target]) * std::sqrt(weight));
 
   // The problem's residuals are centred, and the textbook's are those plus their mean.
   double intercept = 0;
@@ -147,57 +147,58 @@ Solution textbook_descent(const Problem& problem, Index target, const Options& o
 
 Solution accelerated_descent(const Problem& problem, Index target, const Options& options,
                              std::span<const Index> collinear, ThreadPool& pool) {
-  Run run(problem, target, options);
+  DescentState run(problem, target, options);
   Progress& now = run.now;
   KktCheck& kkt = now.kkt;
   const Index p = run.features();
   const Array scales = kkt.step_scales(run.terms, collinear);
-  const Array own_scales = kkt.step_scales(run.terms, {});
+  const Array jacobi_scales = kkt.step_scales(run.terms, {});
   run.history.push_back(run.cost());
 
-  // Correlations are affine in the coefficients, so the point ahead costs no pass of its own.
-  Progress ahead = now;
+  // Correlations are affine in the coefficients, so Nesterov's extrapolation needs no pass over X.
+  Progress extrapolated = now;
   Progress next = now;
-  double steepest = 1;
-  for (double run_length = 0; !now.finished(run.terms, options.descent); ++now.iterations) {
+  double lipschitz = 1;
+  for (double since_restart = 0; !now.finished(run.terms, options.descent); ++now.iterations) {
     for (bool accepted = false; !accepted;) {
       pool.poll();
       for (Index j = 0; j < p; ++j) {
         const Term& term = run.terms[j];
-        const double rate = scales[j] / steepest;
-        const double slope = ahead.correlation[j] - kkt.l2(term) * ahead.coef[j];
-        next.coef[j] = kkt.prox(term, ahead.coef[j] + rate * slope, rate);
+        const double rate = scales[j] / lipschitz;
+        const double slope = extrapolated.correlation[j] - kkt.l2(term) * extrapolated.coef[j];
+        next.coef[j] = kkt.prox(term, extrapolated.coef[j] + rate * slope, rate);
       }
       next.correlation = problem.correlation(target, next.coef);
-      // No true curvature exceeds the trace, so what does is rounding.
-      const double met = std::min(run.curvature(ahead, next, scales), static_cast<double>(p));
+      // The scaled Hessian's trace, at most p, bounds the curvature. Any more is rounding error.
+      const double observed =
+          std::min(run.curvature(extrapolated, next, scales), static_cast<double>(p));
       double change = 0;
       for (Index j = 0; j < p; ++j) {
         const double mean_correlation = (now.correlation[j] + next.correlation[j]) / 2;
         change += kkt.change(run.terms[j], now.coef[j], next.coef[j]) -
                   mean_correlation * (next.coef[j] - now.coef[j]);
       }
-      if (met > steepest) {
-        steepest = 1.1 * met;
-      } else if (change > 0 && run_length > 0) {  // momentum has overshot
-        ahead = now;
-        run_length = 0;
+      if (observed > lipschitz) {
+        lipschitz = 1.1 * observed;
+      } else if (change > 0 && since_restart > 0) {  // momentum has overshot
+        extrapolated = now;
+        since_restart = 0;
       } else {
         accepted = true;
         if (change >= 0) kkt.allow_more_noise();
       }
     }
-    kkt.observe_curvature(run.curvature(now, next, own_scales));
-    const double momentum = run_length / (run_length + 3);
-    run_length += 1;
+    kkt.observe_curvature(run.curvature(now, next, jacobi_scales));
+    const double momentum = since_restart / (since_restart + 3);
+    since_restart += 1;
     for (Index j = 0; j < p; ++j) {
-      ahead.coef[j] = next.coef[j] + momentum * (next.coef[j] - now.coef[j]);
-      ahead.correlation[j] =
+      extrapolated.coef[j] = next.coef[j] + momentum * (next.coef[j] - now.coef[j]);
+      extrapolated.correlation[j] =
           next.correlation[j] + momentum * (next.correlation[j] - now.correlation[j]);
     }
     now.coef.swap(next.coef);
     now.correlation.swap(next.correlation);
-    // The step is known to descend, to more digits than the cost itself has.
+    // The step is known to descend, from a difference that is more accurate than the cost itself.
     run.history.push_back(std::min(run.cost(), run.history.back()));
   }
   return run.solution(options.descent);

@@ -12,8 +12,8 @@ namespace gramfit::detail {
 Solution textbook_descent(const Problem& problem, Index target, const Options& options, double rate,
                           ThreadPool& pool);
 
-/// On centred columns of unit length, with momentum and a step that it finds itself. `collinear` is
-/// as for `conjugate_gradient`.
+/// FISTA with backtracking and adaptive restart, on centred columns of unit norm. `collinear` is as
+/// for `conjugate_gradient`.
 Solution accelerated_descent(const Problem& problem, Index target, const Options& options,
                              std::span<const Index> collinear, ThreadPool& pool);
 

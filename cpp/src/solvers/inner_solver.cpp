@@ -10,28 +10,29 @@
 
 namespace gramfit::detail {
 
-double InnerSolver::survey() {
+double InnerSolver::select_active() {
   subproblem_.refresh();
   active_.clear();
-  std::vector<Index> idle;
+  std::vector<Index> inactive;
   double worst = 0;
   for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) {
     const double error = subproblem_.kkt.error(subproblem_.terms[a], subproblem_.kkt_residual(a));
-    (error > 0 || subproblem_.coef[a] != 0 ? active_ : idle).push_back(a);
+    (error > 0 || subproblem_.coef[a] != 0 ? active_ : inactive).push_back(a);
     worst = std::max(worst, error);
   }
-  // One that joins late sets the iteration back, which costs more than visiting a few in vain.
-  if (idle.size() < active_.size()) active_.insert(active_.end(), idle.begin(), idle.end());
+  // A coordinate that joins late delays convergence by more than sweeping a few idle ones costs.
+  if (inactive.size() < active_.size())
+    active_.insert(active_.end(), inactive.begin(), inactive.end());
   return worst;
 }
 
 void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
   const WorkingSet::Costs costs = subproblem_.set->costs();
   const double sweep_cost = costs.update * static_cast<double>(active_.size());
-  const double free = tuning::kInstant + costs.allowance + tuning::kFewestSweeps * sweep_cost;
+  const double budget = tuning::kInstant + costs.allowance + tuning::kFewestSweeps * sweep_cost;
   std::optional<Anderson> anderson;
   double error = std::numeric_limits<double>::infinity();
-  double finish_cost = 0;
+  double solve_cost = 0;
   for (Index sweeps = 1; iterations < max_iter; ++sweeps) {
     pool_.poll();
     ++iterations;
@@ -42,8 +43,8 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     } else if (sweeps > 2 && error > tuning::kSlowSweep * before) {
       anderson.emplace(subproblem_, active_);
     }
-    if (finish_cost <= 4 * (free + credit_) || sweeps % 16 == 0) finish_cost = active_set_.cost();
-    if (finish_cost <= free + credit_ && iterations < max_iter) {
+    if (solve_cost <= 4 * (budget + credit_) || sweeps % 16 == 0) solve_cost = active_set_.cost();
+    if (solve_cost <= budget + credit_ && iterations < max_iter) {
       active_set_.solve();
       credit_ = 0;
       ++iterations;
@@ -57,7 +58,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
 double InnerSolver::solve(double tol, Index max_iter, Index& iterations) {
   credit_ /= 2;
   for (double before = std::numeric_limits<double>::infinity();;) {
-    const double error = survey();
+    const double error = select_active();
     if (error <= tol || iterations >= max_iter) return error;
     if (error >= std::exchange(before, error)) subproblem_.kkt.allow_more_noise();
     iterate(tol, max_iter, iterations);

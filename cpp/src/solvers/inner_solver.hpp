@@ -1,4 +1,4 @@
-// Minimising within a working set, by whichever move is cheapest.
+// Minimising within a working set, by whichever method is cheapest.
 #pragma once
 
 #include <vector>
@@ -8,26 +8,27 @@
 
 namespace gramfit::detail {
 
-/// Sweeps find the support. A Cholesky solve on it ends on the exact minimum, and is used as soon
-/// as it costs no more than iterating has. Until then, anderson hastens slow sweeps.
+/// Sweeps of coordinate descent find the support, with Anderson acceleration if they are slow. An
+/// active-set solve gives the exact minimum, and runs once the sweeps have cost as much as it
+/// would.
 class InnerSolver {
  public:
   InnerSolver(Subproblem& subproblem, ThreadPool& pool)
       : subproblem_(subproblem), pool_(pool), active_set_(subproblem, pool) {}
 
-  /// Counts each move in `iterations`, and gives the error left, with the state fresh.
+  /// Counts each sweep or solve in `iterations`. Returns the KKT error, with the state up to date.
   double solve(double tol, Index max_iter, Index& iterations);
 
  private:
   /// Lists the coordinates to sweep, and gives the greatest error.
-  double survey();
+  double select_active();
   void iterate(double tol, Index max_iter, Index& iterations);
 
   Subproblem& subproblem_;
   ThreadPool& pool_;
   ActiveSetSolver active_set_;
   std::vector<Index> active_;
-  /// In nanoseconds: what iterating has earned towards the next Cholesky solve.
+  /// In nanoseconds: the time spent in sweeps since the last active-set solve.
   double credit_ = 0;
 };
 

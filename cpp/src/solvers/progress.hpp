@@ -1,4 +1,4 @@
-// Where a descent over all columns at once stands.
+// The current iterate of a solver that updates all coefficients at once.
 #pragma once
 
 #include <span>

@@ -28,9 +28,9 @@ class Refinement {
   /// Returns the greatest KKT error. Once the support is at its own minimum, adds the worst column.
   double check(double tol) {
     residuals_ = problem_.extended_correlation(target_, coef_);
-    const double target_length = std::sqrt(problem_.statistics().squares[coef_.size() + target_]);
-    double size = target_length;
-    for (Index j = 0; j < coef_.size(); ++j) size += terms_[j].length * std::abs(coef_.high[j]);
+    const double target_norm = std::sqrt(problem_.statistics().squares[coef_.size() + target_]);
+    double size = target_norm;
+    for (Index j = 0; j < coef_.size(); ++j) size += terms_[j].norm * std::abs(coef_.high[j]);
     double inside = 0;
     double outside = 0;
     Index worst = -1;
@@ -40,12 +40,12 @@ class Refinement {
       const double sign = active ? signs_[j] : std::copysign(1.0, residuals_.high[j]);
       const bool allowed = active || penalty_.absolute_gradient(residuals_.high[j]) > 0;
       residuals_.set(j, residuals_[j] - coef_[j] * penalty_.l2(term) - sign * penalty_.l1(term));
-      const double noise = kResolution * size * term.length;
+      const double noise = kResolution * size * term.norm;
       // What sets such a column apart from the others may be lost even in double-double.
-      if (term.length > 1e12 * target_length && noise > 1e-3 * penalty_.l1(term) &&
+      if (term.norm > 1e12 * target_norm && noise > 1e-3 * penalty_.l1(term) &&
           penalty_.l1(term) > 0)
         return kUnresolved;
-      if (term.length == 0 || !allowed || (!active && sign * residuals_.high[j] <= 0)) continue;
+      if (term.norm == 0 || !allowed || (!active && sign * residuals_.high[j] <= 0)) continue;
       // Only the L2 part decides how collinear columns share their effect, however small it is.
       const double scale =
           penalty_.l2(term) > 0 ? penalty_.l2(term) * std::abs(coef_.high[j]) : penalty_.l1(term);
@@ -105,9 +105,9 @@ double refine(const CoordinateProblem& problem, Index target, std::span<const Te
               const Regularizer& regularizer, double tol, Array& coef, ThreadPool& pool) {
   Refinement refinement(problem, target, terms, regularizer, coef);
   const double wanted = std::max(tol, kEpsilon);
-  const Index most_steps = 100 + 10 * std::min(std::ssize(terms), problem.statistics().rows);
+  const Index max_steps = 100 + 10 * std::min(std::ssize(terms), problem.statistics().rows);
   double error = refinement.check(wanted);
-  for (Index steps = 0; error > wanted && steps < most_steps; ++steps) {
+  for (Index steps = 0; error > wanted && steps < max_steps; ++steps) {
     pool.poll();
     refinement.step(pool);
     error = refinement.check(wanted);
