@@ -1,5 +1,6 @@
 """What the data determines: rank to 15 digits, and rows unlike any that were fitted."""
 
+import contextlib
 import pickle
 import warnings
 
@@ -88,6 +89,46 @@ def test_any_other_column_of_rounding_noise_is_named(rng, tmp_path, model):
         assert_allclose(each.predict(X), a, atol=1)
         with pytest.raises(gf.BadValueError, match=r"row 1, column 'left'\..*rounding noise"):
             each.predict([[0, 1], [1e-9, 1]])
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("largest", [1, 1e4, 1e8])
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+def test_a_new_level_after_pca_is_sane_or_refused(rng, tmp_path, largest, weighted, dtype):
+    for _ in range(10):
+        level = rng.integers(20, size=600)
+        numbers = rng.normal(size=(600, 3)) + rng.normal(size=(20, 3))[level]
+        X = columns(np.eye(20)[level], np.add(numbers, [400, 2, 1]) * [5, 30, largest]).astype(
+            dtype
+        )
+        y = numbers.sum(axis=1) + rng.normal(size=20)[level] + rng.normal(size=600)
+        pca = PCA(svd_solver="covariance_eigh").fit(X)
+        weights = rng.uniform(0.5, 2, 600) if weighted else None
+        model = gf.LinearRegression().fit(pca.transform(X), y, weights)
+        model.save(tmp_path / "model.json")
+        for each in (model, gf.load(tmp_path / "model.json")):
+            assert each.score(pca.transform(X), y) > 0.7
+            each.predict(pca.transform(X[:1]))
+            X_new = X[:1] * (np.arange(23) >= 20)
+            with contextlib.suppress(gf.BadValueError):
+                assert each.predict(pca.transform(X_new)) == pytest.approx(y[0], abs=10 * y.std())
+
+
+def test_noise_that_is_spread_over_columns_is_named(rng):
+    a, b, noise, y = rng.normal(size=(4, 300))
+    X = columns(1e6 * a, b, 2 * b + 1e-11 * noise)
+    model = gf.LinearRegression().fit(X, y + b)
+    assert_allclose(model.predict([[0, 3, 6]]), 3, atol=0.7)
+    with pytest.raises(gf.BadValueError, match=r"row 1, column 1\..*followed from the others"):
+        model.predict([[0, 3, 6], [0, 3, 6.000001]])
+
+
+def test_a_significant_tiny_column_has_a_far_limit(rng):
+    X = rng.normal(size=(200, 2))
+    model = gf.LinearRegression().fit(X * [1, 1e-15], X.sum(axis=1) + rng.normal(size=200))
+    with pytest.raises(gf.BadValueError, match="column 1"):
+        model.predict([[0, 1e-6]])
 
 
 def test_an_orthogonal_design_keeps_a_real_column_in_tiny_units(rng):

@@ -106,7 +106,9 @@ py::array evaluate(const py::object& x, const std::optional<DenseView>& y, const
 py::object to_record(const std::optional<Domain>& domain) {
   if (!domain) return py::none();
   py::list faint;
-  for (const auto& [column, limit] : domain->faint) faint.append(py::make_tuple(column, limit));
+  for (const auto& [column, limit, factors] : domain->faint) {
+    faint.append(py::make_tuple(column, limit, factors));
+  }
   return py::dict("factors"_a = to_array(domain->factors), "offset"_a = domain->offset,
                   "correction"_a = domain->correction, "tolerance"_a = domain->tolerance,
                   "size"_a = domain->size, "faint"_a = faint);
@@ -121,9 +123,9 @@ Domain to_domain(const py::dict& record) {
                 number("tolerance"),
                 number("size"),
                 {}};
-  for (const auto& [column, limit] :
-       record["faint"].cast<std::vector<std::pair<Index, double>>>()) {
-    domain.faint.push_back({column, limit});
+  using Entry = std::tuple<Index, double, std::vector<double>>;
+  for (const auto& [column, limit, combination] : record["faint"].cast<std::vector<Entry>>()) {
+    domain.faint.push_back({column, limit, combination});
   }
   return domain;
 }

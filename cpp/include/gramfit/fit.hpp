@@ -126,11 +126,13 @@ struct Domain {
   /// The size of that sum's terms, in proportion to which a new row's rounding errs.
   double size = 0;
 
-  /// A column that may be rounding noise, as the last of principal components can be: it is tiny
-  /// beside another, and has no significant effect. Its coefficient means nothing beyond `limit`.
+  /// A column that may be rounding noise, as the last of principal components can be, since it is
+  /// tiny beside another. Its coefficient means nothing beyond `limit`.
   struct Faint {
-    Index column;
-    double limit;
+    Index column = 0;
+    double limit = 0;
+    /// If set, the limit is on this combination of the columns, of which `column` weighs most.
+    std::vector<double> factors = {};
   };
   std::vector<Faint> faint;
 };

@@ -8,39 +8,95 @@
 #include "penalty/penalty.hpp"
 #include "problem/model_moments.hpp"
 #include "support/errors.hpp"
+#include "support/random.hpp"
 
 namespace gramfit {
 namespace detail {
 namespace {
 
-/// The features so small that rounding in a calculation on the largest could have made them.
-std::vector<Index> tiny_columns(const MomentsData& sums) {
-  double largest = 0;
-  for (Index j = 0; j < sums.features(); ++j) largest = std::max(largest, sums.xx(j, j).high);
+/// In standard deviations: the limit for a faint column whose effect tests as significant.
+constexpr double kFarthest = 1e7;
+
+Index largest_in(std::span<const double> values) {
+  return std::ranges::max_element(values, {}, [](double v) { return std::abs(v); }) -
+         values.begin();
+}
+
+/// The largest feature, beside which others may be rounding.
+struct Largest {
+  explicit Largest(const MomentsData& sums) {
+    for (Index j = 0; j < sums.features(); ++j) {
+      if (sums.xx(j, j).high <= squares) continue;
+      squares = sums.xx(j, j).high;
+      centred = sums.weight.high * std::pow(sums.mean.high[j], 2) < 0.1 * squares;
+    }
+  }
+
+  /// A sum of squares so small that rounding in a calculation on this feature could make it.
+  [[nodiscard]] double noise_floor(double epsilon) const {
+    if (epsilon <= kEpsilon) return 1e-20 * squares;
+    return (centred ? 1e-10 : 1e-12) * squares;
+  }
+
+  double squares = 0;
+  /// As a first principal component is, which is a reason for more suspicion.
+  bool centred = false;
+};
+
+std::vector<Index> tiny_columns(const MomentsData& sums, const Largest& largest) {
   std::vector<Index> found;
   for (Index j = 0; j < sums.features(); ++j) {
-    const double fraction = sums.epsilon[j] > kEpsilon ? 1e-6 : 1e-10;
     const double squares = sums.xx(j, j).high;
     const double total = sums.weight.high * sums.mean.high[j];
     const double about_zero = squares + total * sums.mean.high[j];
     const bool indicator = std::abs(about_zero - total) <= 1e-9 * total;
-    if (about_zero < fraction * fraction * largest && !indicator && sums.epsilon[j] != kExact) {
+    const double floor = largest.noise_floor(sums.epsilon[j]);
+    if (about_zero < floor && !indicator && sums.epsilon[j] != kExact) {
       found.push_back(j);
     }
   }
   return found;
 }
 
-void refuse_beyond_limit(const Matrix& x, const Domain::Faint& faint) {
+/// An inexact eigensolver spreads a null direction over several components. None is then noise, but
+/// a combination of them is. One step of inverse iteration finds it; empty if there is none.
+std::vector<double> tiny_combination(const MomentsData& sums, const Factor& factor, double floor) {
+  const Index p = sums.features();
+  Array start = random_vector(p, 0);
+  for (Index j = 0; j < p; ++j) start[j] *= std::sqrt(sums.xx(j, j).high);
+  std::vector<double> factors = factor.solve(ExtendedVector(start)).rounded();
+  const double greatest = std::abs(factors[largest_in(factors)]);
+  double terms = 0;
+  double offsets = 0;
+  for (Index j = 0; j < p; ++j) {
+    factors[j] /= greatest;
+    terms += factors[j] * sums.xx(j, j).high * factors[j];
+    offsets += sums.weight.high * std::pow(factors[j] * sums.mean.high[j], 2);
+  }
+  const ExtendedVector combination(factors);
+  const double squares = dot(combination, sums.xx * combination).high;
+  // Raw powers cancel too, but unlike components they are far from centred.
+  if (squares < std::min(floor, 1e-4 * terms) && offsets < 0.1 * terms) return factors;
+  return {};
+}
+
+void refuse_beyond_limit(const MatrixView& view, const Matrix& x, const Domain::Faint& faint,
+                         const Execution& execution) {
   require(faint.column >= 0 && faint.column < x.cols(), Subject{"X"}, "has no column ",
           faint.column);
   Array cells(padded(x.rows()));
   x.read_columns({0, x.rows()}, {faint.column, faint.column + 1}, nullptr, cells.data(), 0);
+  const bool alone = faint.factors.empty();
+  std::vector<double> values(alone ? 0 : x.rows());
+  const double zero = 0;
+  if (!alone) predict(view, Predictor{faint.factors, {&zero, 1}}, values, execution);
   for (Index i = 0; i < x.rows(); ++i) {
-    if (!(std::abs(cells[i]) > faint.limit)) continue;
+    if (!(std::abs(alone ? cells[i] : values[i]) > faint.limit)) continue;
     refuse_value(BadValue::Argument::x, i, faint.column, text(cells[i]),
-                 "In the fit that column was far smaller and had no clear effect, as if it were "
-                 "rounding noise. Fit without it; after PCA, keep fewer components");
+                 text("In the fit that column ",
+                      alone ? "was far smaller, as if it were"
+                            : "followed from the others, as here it does not, but for",
+                      " rounding noise. Fit without it; after PCA, keep fewer components"));
   }
 }
 
@@ -49,32 +105,54 @@ void refuse_beyond_limit(const Matrix& x, const Domain::Faint& faint) {
 void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (!fit.moments) return;
   const MomentsData& sums = *fit.moments->sums();
-  std::vector<Index> columns = tiny_columns(sums);
+  const Index p = sums.features();
+  const Largest largest(sums);
+  std::vector<Index> columns = tiny_columns(sums, largest);
   std::erase_if(columns, [&](Index j) {  // a penalty may have made it harmless
     return std::ranges::all_of(fit.targets, [&](const Solution& model) {
       return model.coef[j] * sums.xx(j, j).high * model.coef[j] <= 1e-20 * model.tss;
     });
   });
-  if (columns.empty()) return;
+  // Fitting noise takes a huge coefficient, so an ordinary fit needs no second factorisation.
+  const auto rows = static_cast<double>(fit.rows);
+  const double floor = largest.noise_floor(sums.epsilon[0]);
+  const bool huge =
+      largest.centred && std::ranges::any_of(fit.targets, [&](const Solution& model) {
+        return std::pow(model.coef[largest_in(model.coef)], 2) * floor > 1e-4 * model.tss / rows;
+      });
+  if (columns.empty() && !huge) return;
 
   const ModelMoments seen(sums, options.fit_intercept);
   const auto factor = seen.factor(options.penalty, pool);
-  const auto rows = static_cast<double>(fit.rows);
-  for (const Index j : columns) {
-    ExtendedVector unit(sums.features());
-    unit.set(j, 1.0);
-    const double spread = std::sqrt(factor->solve(unit).high[j]);
-    const auto significant = [&](const Solution& model) {
+  // `effect` gives a model's coefficient, and `spread` is its standard error over sigma.
+  const auto add = [&](Domain::Faint faint, double mean, double squares, double spread,
+                       const auto& effect) {
+    const bool significant = std::ranges::any_of(fit.targets, [&](const Solution& model) {
       const double freedom = std::max(rows - static_cast<double>(model.rank) - 1, 1.0);
-      return std::abs(model.coef[j]) > kCriticalT * spread * std::sqrt(model.rss / freedom);
-    };
-    if (std::ranges::any_of(fit.targets, significant)) continue;
+      return std::abs(effect(model)) > kCriticalT * spread * std::sqrt(model.rss / freedom);
+    });
+    if (significant && !largest.centred) return;
     // No fitted row of the mean weight is more than sqrt(rows) deviations out.
-    const double deviation = std::sqrt(sums.xx(j, j).high / sums.weight.high);
-    const double limit =
-        std::abs(sums.mean.high[j]) + std::max(4 * std::sqrt(rows), 100.0) * deviation;
-    (fit.domain ? *fit.domain : fit.domain.emplace()).faint.push_back({j, limit});
+    const double deviations = significant ? kFarthest : std::max(4 * std::sqrt(rows), 100.0);
+    faint.limit = std::abs(mean) + deviations * std::sqrt(squares / sums.weight.high);
+    (fit.domain ? *fit.domain : fit.domain.emplace()).faint.push_back(std::move(faint));
+  };
+  for (const Index j : columns) {
+    ExtendedVector unit(p);
+    unit.set(j, 1.0);
+    add({.column = j}, sums.mean.high[j], sums.xx(j, j).high,
+        std::sqrt(factor->solve(unit).high[j]),
+        [j](const Solution& model) { return model.coef[j]; });
   }
+  const std::vector<double> factors = tiny_combination(sums, *factor, floor);
+  if (factors.empty()) return;
+  const ExtendedVector combination(factors);
+  const ExtendedVector cross = sums.xx * combination;
+  const double squares = dot(combination, cross).high;
+  if (squares <= 0) return;
+  add({.column = largest_in(factors), .factors = factors},
+      dot(combination.from(0), sums.mean.from(0), p).high, squares, std::sqrt(squares),
+      [&](const Solution& model) { return dot(ExtendedVector(model.coef), cross).high; });
 }
 
 }  // namespace detail
@@ -82,7 +160,9 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
 std::vector<Index> undetermined_rows(const MatrixView& x, const Domain& domain,
                                      const Execution& execution) {
   const auto matrix = detail::Matrix::of(x);
-  for (const Domain::Faint& faint : domain.faint) detail::refuse_beyond_limit(*matrix, faint);
+  for (const Domain::Faint& faint : domain.faint) {
+    detail::refuse_beyond_limit(x, *matrix, faint, execution);
+  }
   if (domain.factors.empty()) return {};
   std::vector<double> values(x.rows());
   predict(x, Predictor{domain.factors, {&domain.offset, 1}, {&domain.correction, 1}}, values,

@@ -122,7 +122,7 @@ class _Domain(TypedDict):
     correction: float
     tolerance: float
     size: float
-    faint: list[tuple[int, float]]
+    faint: list[tuple[int, float, list[float]]]
 
 class Fit:
     targets: list[Solution]

@@ -426,10 +426,15 @@ def _read_domain(record: Any, n_features: int) -> Any:
         )
     read["faint"] = []
     for entry in _typed(fields["faint"], list, "faint"):
-        _require(len(_typed(entry, list, "a faint column")) == 2, "a faint column is not a pair")
+        _require(len(_typed(entry, list, "a faint column")) in (2, 3), "a faint column is wrong")
         column, limit = _count(entry[0], "a faint column"), _typed(entry[1], float, "a limit")
         _require(column < n_features, "a faint column is out of range")
-        read["faint"].append((column, limit))
+        factors = _numbers(entry[2] if entry[2:] else [], "a faint column's factors")
+        _require(
+            np.shape(factors) in [(0,), (n_features,)] and np.isfinite(factors).all(),
+            "a faint column's factors are wrong",
+        )
+        read["faint"].append((column, limit, factors.tolist()))
     return read
 
 
