@@ -127,6 +127,40 @@ def test_a_true_null_is_rejected_one_time_in_twenty(rng, design, cov, n_tested):
     assert_allclose((tested < 0.05).mean(axis=0), 0.05, atol=0.025)  # 3.6 standard errors
 
 
+def noted_as_fragile(summary):
+    note = " ".join(note for note in summary.notes if note.startswith("In effect, fewer than 12"))
+    return [repr(name) in note for name in summary.names]
+
+
+@pytest.mark.parametrize("cov", ["cluster", "HC1", "HC3"])
+@pytest.mark.parametrize("count", [2, 3, 5, 9, 15])
+def test_a_term_on_few_units_is_noted_and_any_other_keeps_its_size(rng, cov, count):
+    units = FIRMS if cov == "cluster" else np.arange(300)
+    X = columns(rng.normal(size=300), units < count + (cov != "cluster") * 3 * (count > 5))
+    noise = rng.normal(size=(300, 1000)) + rng.normal(size=(300, 1000))[units]
+    summaries = summarise(X, noise, cov, FIRMS)
+    assert noted_as_fragile(summaries[0]) == [False, False, count <= 5]
+    assert count <= 5 or np.mean(summaries.pvalue[:, 2] < 0.05) < 0.11
+
+
+@pytest.mark.parametrize("cov", ["cluster", "HC1"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_effective_number_is_that_of_the_partial_leverages(rng, cov, intercept):
+    X = rng.normal(size=(700, 9)) * np.exp(rng.normal(size=(700, 9)) * np.linspace(0, 2, 9))
+    X[:, 1] = (np.arange(700) == 0) + 1e-3 * rng.normal(size=700)
+    groups = rng.integers(60, size=700) if cov == "cluster" else np.arange(700)
+    weights = rng.uniform(0.2, 2, 700) * (np.arange(700) % 9 < 8)
+    design = columns(np.ones(700), X) if intercept else X
+    shares = np.linalg.pinv(design * np.sqrt(weights)[:, None]) ** 2 @ indicators(groups)
+    effective = shares.sum(axis=1) ** 2 / np.sum(shares**2, axis=1)
+    units = 10.0 ** rng.integers(-9, 9, 9)
+    summary = summarise(
+        X * units, rng.normal(size=700), cov, groups, weights, fit_intercept=intercept
+    )
+    assert_array_equal(noted_as_fragile(summary), effective < 12)
+    assert 1 < np.count_nonzero(effective < 12) < 9
+
+
 def spanning(rng, kind, n):
     """Columns that span a constant, and as many less one that span the rest."""
     x, levels = rng.normal(size=(n, 2)), indicators(np.arange(n) % 3)

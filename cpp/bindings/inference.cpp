@@ -36,6 +36,7 @@ void bind_summary(py::module_& module) {
       .def_property_readonly("stderr", as_array(&Summary::standard_error))
       .def_property_readonly("t", as_array(&Summary::t))
       .def_readonly("obstacles", &Summary::obstacles)
+      .def_readonly("fragile", &Summary::fragile)
       .def_readonly("n_rows", &Summary::rows)
       .def_readonly("df_model", &Summary::df_model)
       .def_readonly("df_resid", &Summary::df_resid)

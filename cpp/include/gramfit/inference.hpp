@@ -51,6 +51,9 @@ struct Summary {
   std::vector<double> standard_error;
   std::vector<double> t;
   std::vector<Obstacle> obstacles;
+  /// The terms whose robust errors rest on fewer than 12 effective rows or clusters, and so are apt
+  /// to be too small.
+  std::vector<Index> fragile = {};
 
   Index rows = 0;
   Index df_model = 0;

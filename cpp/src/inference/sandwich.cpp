@@ -15,6 +15,9 @@ namespace {
 /// Double precision is enough while each variance is at least this fraction of its diagonal terms.
 constexpr double kLeastFraction = 1e-4;
 
+/// With fewer effective rows or clusters, a test at 5% rejects a true null over 8% of the time.
+constexpr double kEnoughUnits = 12;
+
 /// Each row's score: its coordinates times its weight and residual, with HC2's or HC3's correction.
 class Scores {
  public:
@@ -31,6 +34,7 @@ class Scores {
     add_squares(out, block.length, squares.data());
     for (Index i = 0; i < block.length; ++i) {
       const double leverage = block.weights[i] * squares[i];
+      if (leverage > 1 / kEnoughUnits) has_heavy_row_ = true;
       factors[i] *= block.weights[i];
       if (leverages != nullptr) {
         leverages[i] = leverage;
@@ -51,6 +55,7 @@ class Scores {
   [[nodiscard]] const std::vector<ExtendedVector>& full_leverage_rows() const {
     return full_leverage_rows_;
   }
+  [[nodiscard]] bool has_heavy_row() const { return has_heavy_row_; }
 
  private:
   void record_full_leverage(const MutableVectors& vectors, Index i, double length) {
@@ -65,6 +70,7 @@ class Scores {
   const Dataset& data_;
   Combinations residual_;
   Covariance covariance_;
+  std::atomic<bool> has_heavy_row_ = false;
   std::mutex mutex_;
   std::vector<ExtendedVector> full_leverage_rows_;
 };
@@ -88,11 +94,11 @@ Index count_clusters(const Dataset& data, std::span<const Index> groups) {
   return count;
 }
 
-/// Each group's total scores and, in one more vector, total leverage. Threads split a block by rows
-/// to compute scores, then by vectors to add them, so each total is summed in row order.
-VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index> groups,
+/// Each group's totals of the vectors that `write(rows, out)` fills. Threads split a block by rows
+/// to compute them, then by vectors to add them, so each total is summed in row order.
+template <class Write>
+VectorBuffer add_by_group(const Write& write, Index vectors, std::span<const Index> groups,
                           ThreadPool& pool) {
-  const Index vectors = dimension + 1;
   const Index count = std::ranges::max(groups) + 1;
   require_memory(static_cast<double>(count) * static_cast<double>(vectors),
                  text("The scores of ", count, " groups"), "Use fewer groups, or HC3");
@@ -103,9 +109,8 @@ VectorBuffer add_by_group(Scores& scores, Index dimension, std::span<const Index
   for (Index first = 0; first < n; first += length) {
     const Index size = std::min(length, n - first);
     pool.split(size, kBlockRows, [&](Range rows) {
-      scores.write({first + rows.begin, first + rows.end},
-                   {block[0] + rows.begin, block.stride(), dimension},
-                   block[dimension] + rows.begin);
+      write(Range{first + rows.begin, first + rows.end},
+            MutableVectors{block[0] + rows.begin, block.stride(), vectors});
     });
     pool.split(vectors, size < 4096 ? vectors : 4, [&](Range own) {
       for (Index i = 0; i < size; ++i) {
@@ -156,6 +161,58 @@ void mark_inestimable(const Regression& model, std::span<const ExtendedVector> i
       return std::abs(dot(loadings, unit.high)) > least;
     };
     if (std::ranges::any_of(inestimable, involves)) summary.obstacles[j] = reason;
+  }
+}
+
+/// A term's partial leverages are the shares of its variance that each row or group would give
+/// under independent errors. One over the sum of their squares is their effective number.
+void mark_fragile_terms(const Regression& model, const Dataset& data, std::span<const Index> groups,
+                        Summary& summary, ThreadPool& pool) {
+  const Index dimension = model.dimension();
+  const Index terms = std::ssize(summary.obstacles);
+  VectorBuffer units(terms, dimension);
+  for (Index j = 0; j < terms; ++j) {
+    if (summary.obstacles[j] != Obstacle::none) continue;
+    const Array loadings = model.loadings(j).high;
+    double length = 0;
+    for (Index l = 0; l < dimension; ++l) length = std::hypot(length, loadings[l]);
+    for (Index l = 0; l < dimension; ++l) units[j][l] = loadings[l] / length;
+  }
+  const auto write_shares = [&](Range rows, const MutableVectors& out) {
+    const RowBlock block(data, rows, *model.sums, model.basis.cancels());
+    VectorBuffer z(dimension, block.length);
+    model.coordinates(block, z.out());
+    for (Index j = 0; j < terms; ++j) std::fill_n(out.high + j * out.stride, block.length, 0.0);
+    for (Index j = 0; j < terms; j += 4) {
+      const Index count = std::min<Index>(4, terms - j);
+      kernels().contract({{z[0], Element::f64, block.length, dimension, 1, z.stride()},
+                          {},
+                          {units[j], units.stride(), count},
+                          {out.high + j * out.stride, out.stride, count}});
+    }
+    for (Index j = 0; j < terms; ++j) {
+      double* shares = out.high + j * out.stride;
+      for (Index i = 0; i < block.length; ++i) shares[i] *= block.weights[i] * shares[i];
+    }
+  };
+  std::vector<double> squares(terms);
+  std::mutex mutex;
+  const auto add = [&](const VectorBuffer& shares, Index count) {
+    const std::scoped_lock lock(mutex);
+    for (Index j = 0; j < terms; ++j) squares[j] += kernels().dot(shares[j], shares[j], count);
+  };
+  if (groups.empty()) {
+    each_block(data.rows(), dimension, pool, [&](Range rows) {
+      VectorBuffer shares(terms, rows.size());
+      write_shares(rows, shares.out());
+      add(shares, rows.size());
+    });
+  } else {
+    add(add_by_group(write_shares, terms, groups, pool), std::ranges::max(groups) + 1);
+  }
+  for (Index j = 0; j < terms; ++j) {
+    // The margin keeps rounding from deciding a balanced design.
+    if (squares[j] * kEnoughUnits > 1 + 1e-6) summary.fragile.push_back(j);
   }
 }
 
@@ -217,8 +274,11 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   const auto n = static_cast<double>(summary.rows);
   const auto dof = static_cast<double>(summary.df_resid);
   double correction = covariance == Covariance::hc1 ? n / dof : 1;
+  const auto with_leverages = [&](Range rows, const MutableVectors& out) {
+    scores.write(rows, {out.high, out.stride, vectors}, out.high + vectors * out.stride);
+  };
   const VectorBuffer totals =
-      clustered ? add_by_group(scores, vectors, groups, pool) : VectorBuffer(0, 0);
+      clustered ? add_by_group(with_leverages, vectors + 1, groups, pool) : VectorBuffer(0, 0);
   std::vector<ExtendedVector> inestimable;
   if (clustered) {
     source.elements = {0, std::ranges::max(groups) + 1};
@@ -248,6 +308,12 @@ Summary robust_summary(const Regression& model, Index target, const Dataset& dat
   }
   for (double& error : errors) error *= std::sqrt(correction);
   set_errors(summary, errors);
+  // No partial leverage exceeds the leverage, so most large fits need no further pass.
+  const bool heavy =
+      clustered ? *std::max_element(totals[vectors], totals[vectors] + source.elements.end) >
+                      1 / kEnoughUnits
+                : scores.has_heavy_row();
+  if (heavy && !summary.exact) mark_fragile_terms(model, data, groups, summary, pool);
 
   const Index count = summary.df_model;
   const bool testable =

@@ -18,6 +18,7 @@ class Summary:
     stderr: _Floats
     t: _Floats
     obstacles: list[Obstacle]
+    fragile: list[int]
     n_rows: int
     df_model: int
     df_resid: int

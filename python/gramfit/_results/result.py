@@ -47,7 +47,7 @@ class Statistics(NamedTuple):
     coef: Floats
     stderr: Floats
     t: Floats
-    #: For each term, why it has no standard error, or "none".
+    #: For each term, why it has no standard error, "fragile" if it has a doubtful one, or "none".
     obstacles: tuple[str, ...]
     n_rows: int
     df_model: int

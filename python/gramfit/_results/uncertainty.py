@@ -34,6 +34,8 @@ _OBSTACLES = {
     "that row or its column.",
     "single_cluster": "One group alone decides {}, and clustered errors cannot be estimated from "
     "one group. That does no harm to the other terms.",
+    "fragile": "In effect, fewer than 12 {units} decide {}. Robust errors from so few are apt to "
+    "be too small, and so are their p-values.",
 }
 #: Python's remedies in the notes. Another interface passes its own to `summarise`.
 _REMEDIES = {
@@ -155,13 +157,18 @@ def _agree(found: Statistics, saved: Statistics) -> bool:
     return abs(found.rss - saved.rss) <= 1e-5 * saved.tss and not apart.any()
 
 
+def _obstacles(stats: inference.Summary) -> tuple[str, ...]:
+    fragile = set(stats.fragile)
+    return tuple("fragile" if j in fragile else own.name for j, own in enumerate(stats.obstacles))
+
+
 def _statistics(targets: list[inference.Summary]) -> list[Statistics]:
     return [
         Statistics(
             **{
                 name: getattr(stats, name) for name in (*_STATISTICS, "df_test", "centred", "exact")
             },
-            obstacles=tuple(obstacle.name for obstacle in stats.obstacles),
+            obstacles=_obstacles(stats),
         )
         for stats in targets
     ]
@@ -327,7 +334,9 @@ def _notes(
         if terms := [
             repr(n) for n, own in zip(names, stats.obstacles, strict=True) if own == obstacle
         ]:
-            yield sentence.format(listed(terms), **remedies)
+            yield sentence.format(
+                listed(terms), units="groups" if cov == "cluster" else "rows", **remedies
+            )
     if stats.df_resid == 0:
         yield NO_DF
     elif stats.exact:
