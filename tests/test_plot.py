@@ -15,6 +15,7 @@ from scipy import stats
 from sklearn.model_selection import KFold
 
 import gramfit as gf
+from gramfit.plot._observed import observe
 from truth import A, B, Y, columns, regression
 
 HOSTILE = "_$\\nonsense{$ \x1b"
@@ -279,3 +280,19 @@ def test_cv_skips_a_weightless_fold_and_keeps_the_ratios_of_the_fit(rng):
     assert [curve.get_label() for curve in curves] == ["l1_ratio 0.5", "l1_ratio 1"]
     assert_allclose([curve.get_ydata()[0] for curve in curves], means)
     assert_allclose(model.summary().cv_mse, means.min())
+
+
+@pytest.mark.parametrize(
+    ("model", "count"), [(gf.Ridge(), 60), (gf.LinearRegression(missing="drop"), 59)]
+)
+def test_unseen_levels_are_drawn_as_they_are_predicted(rng, model, count):
+    X = pd.DataFrame({"x": rng.normal(size=60), "g": [*"ab"] * 30})
+    y = X.x + rng.normal(size=60)
+    model.fit(X, y)
+    X.loc[0, "g"] = "new"
+    with pytest.warns(UserWarning, match="level"):
+        seen = observe(model, X, y, None, None)
+    with pytest.warns(UserWarning, match="level"):
+        assert_allclose(seen.residuals(), (y - model.predict(X))[-count:])
+    with pytest.raises(ValueError, match="new"):
+        observe(gf.LinearRegression().fit(X[1:], y[1:]), X, y, None, None)

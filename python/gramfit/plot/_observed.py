@@ -29,7 +29,10 @@ class Observed(NamedTuple):
 
     def residuals(self) -> Floats:
         """Return y less the predictions, which `y - fitted` would round if they are large."""
-        chosen = None if self.data.weights is None else self.data.weights != 0
+        chosen = None
+        if len(self.rows) < len(self.data.y):
+            chosen = np.zeros(len(self.data.y), bool)
+            chosen[self.rows] = True
         each = residuals(self.result, self.data, chosen, 0)
         own: Floats = each.reshape(len(each), -1)[self.rows, self.target]
         return own
@@ -56,7 +59,8 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
     X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     if result.n_features_in == 1:
         X = as_matrix(X, (result.schema.names or ["x0"])[0])
-    schema, data = result.schema, result.read(X, y, sample_weight)
+    allows_unseen = result.penalised or result.missing == "drop"
+    schema, data = result.schema, result.read(X, y, sample_weight, allows_unseen)
     coef = np.atleast_2d(result.coef)
     targets = data.y.reshape(len(data.y), -1)
     if targets.shape[1] != len(coef):
@@ -70,6 +74,8 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
         if len(bad := np.flatnonzero(~np.isfinite(data.weights) | (data.weights < 0))):
             raise bad_cell("sample_weight", str(data.weights[bad[0]]), bad[:1].tolist())
         rows = np.flatnonzero(data.weights)
+    if data.x.unseen and not result.penalised:  # least squares has no prediction for these
+        rows = rows[~data.x.unseen.rows[rows]]
     if not len(rows):
         raise ValueError("there are no rows to draw")
     values = as_floats(targets[rows, target])
