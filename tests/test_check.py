@@ -384,6 +384,63 @@ def test_sorted_rows_are_not_autocorrelated(rng, n):
         assert f"sorted by {words}" in " ".join(report.notes)
 
 
+def test_a_panel_with_a_curve_in_time_is_autocorrelated_and_clustered_by_its_units(rng):
+    unit, month = np.divmod(np.arange(20 * 120), 120)
+    X = pd.DataFrame({"unit": pd.Categorical(unit), "year": month // 12})
+    y = (X.year - 4) ** 2 / 3 + autoregressive(rng, len(X), 0.97) / 3 + rng.normal(size=len(X))
+    report = gf.check(X, y)
+    (finding,) = [each for each in report.findings if each.kind == "autocorrelated"]
+    assert finding.remedies[0][:2] == ("cluster_by", ["unit"])
+    assert "sorted" not in " ".join(report.notes)
+
+
+def test_a_step_in_a_column_sorted_within_groups_is_not_autocorrelation(rng):
+    x = np.sort(rng.uniform(-3, 3, (5, 400))).ravel()
+    report = gf.check(x, 20 * (x > 1) + rng.normal(size=len(x)))
+    assert "autocorrelated" not in kinds(report)
+    assert "sorted by the curved column 0 within groups" in " ".join(report.notes)
+
+
+def test_slopes_that_differ_between_levels_are_one_finding(rng):
+    unit, x = rng.integers(12, size=2400), rng.normal(size=2400)
+    X = pd.DataFrame({"unit": pd.Categorical(unit), "x": x})
+    report = gf.check(X, x * rng.normal(size=12)[unit] + rng.normal(size=2400))
+    (finding,) = [each for each in report.findings if each.kind == "nonlinear"]
+    assert "column 'x' differs between the levels of 'unit'" in finding.problem
+    assert finding.remedies[0][:2] == ("add_slopes", ["x"])
+
+
+@pytest.mark.parametrize("shape", ["own", "combined"])
+def test_no_power_of_a_square_is_advised(rng, shape):
+    a, b, c = rng.uniform(1, 4, (3, 2000))
+    X = pd.DataFrame({"a": a, "b": b, "c": c, "asq": a**2, "bsq": b**2})
+    y = a**5 / 20 if shape == "own" else 9 * np.sin((a**2 + b**2 + 5 * c) / 7)
+    report = gf.check(X, y + rng.normal(size=2000))
+    advice = " ".join(each.advice for each in report.findings if each.kind == "nonlinear")
+    assert advice
+    assert "asq" not in advice
+    assert "bsq" not in advice
+
+
+@pytest.mark.parametrize("curved", [0, 1])
+def test_a_curved_column_is_not_also_to_be_dropped(rng, curved):
+    X = rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 2)) / 7
+    report = gf.check(X, 3 * X[:, curved] ** 2 + rng.normal(size=2000))
+    assert found(report) == [("nonlinear", [curved], []), ("collinear", [0, 1], [])]
+    assert report.findings[1].evidence["drop"] == [[1], []][curved]
+
+
+def test_an_outlier_is_also_given_on_the_scale_of_the_studentised_residuals(rng):
+    x = rng.normal(size=500)
+    y = 3 * x**2 + rng.normal(size=500)
+    row = int(np.abs(x).argmin())
+    y[row] += 40
+    report = gf.check(x, y)
+    assert (
+        f"other outlier, is {report.studentised_residuals[row]:.3g}." in report.findings[0].problem
+    )
+
+
 def test_a_curve_in_time_does_not_hide_autocorrelation(rng):
     time = np.linspace(-1, 1, 300)
     report = gf.check(time, 20 * time**2 + autoregressive(rng, 300, 0.7))

@@ -26,6 +26,8 @@ __all__ = ["Finding", "Report", "check"]
 MOST_COLUMNS = 5000
 #: With fewer residual degrees of freedom, the residuals say nothing.
 _LEAST_DF = 3
+#: Columns with more variance inflation may be powers or logarithms of others.
+_DERIVED_INFLATION = 3
 
 
 def check(
@@ -88,7 +90,8 @@ def _examine(data: Dataset, threads: int) -> Report:
         findings += outliers.influential(whole, notes) + binary
     else:
         clean = refit_without_outliers(whole)
-        sample = Sample(whole, clean)
+        inflated = np.flatnonzero((clean.vif > _DERIVED_INFLATION) & ~whole.indicators)
+        sample = Sample(whole, clean, columns.derived_columns(clean, inflated.tolist()))
         suspected = curves.search(sample, notes)
         uneven = spread.find(sample)
         confirmed = curves.confirmed(sample, suspected)
@@ -103,7 +106,9 @@ def _examine(data: Dataset, threads: int) -> Report:
             j = labels.index(culprits[0])
             exhibit = culprits[0], sample.rows, sample.x[:, j] + whole.origins[j]
     overlap = _without_outliers(whole, clean, findings)
-    findings += columns.collinear(overlap, schema, notes)
+    bent = [each for each in findings if each.kind == "nonlinear"]
+    curved = {label for each in bent for remedy in each.remedies for label in remedy.columns}
+    findings += columns.collinear(overlap, schema, curved, notes)
     notes += columns.unlike_scales(overlap, schema)
     return Report(
         findings=findings,

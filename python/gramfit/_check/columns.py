@@ -20,7 +20,7 @@ _MOST_SCALE_RATIO = 100
 _MOST_TRACED = 100
 
 
-def collinear(fit: Fit, schema: Schema, notes: list[Note]) -> list[Finding]:
+def collinear(fit: Fit, schema: Schema, curved: set[str | int], notes: list[Note]) -> list[Finding]:
     """Report constant columns, and each group of columns that nearly determine each other."""
     varying = np.flatnonzero(fit.deviation > 0)
     findings = []
@@ -31,7 +31,7 @@ def collinear(fit: Fit, schema: Schema, notes: list[Note]) -> list[Finding]:
         numeric = np.setdiff1d(varying, [j for each in found for j in each.features])
         groups = _groups(fit.correlation, numeric)
         grouped = [j for members, _ in groups for j in members.tolist()]
-        if derived := _derived(fit, grouped):
+        if derived := derived_columns(fit, grouped):
             notes.append(
                 Note(
                     f"{sentence(named(schema, derived))} {'are each' if derived[1:] else 'is'} a "
@@ -40,7 +40,7 @@ def collinear(fit: Fit, schema: Schema, notes: list[Note]) -> list[Finding]:
                 )
             )
             groups = _groups(fit.correlation, np.setdiff1d(numeric, derived))
-        findings += [_describe_group(fit, schema, *group) for group in groups]
+        findings += [_describe_group(fit, schema, curved, *group) for group in groups]
         # A group accounts for its own inflation, but not for a dependence on the categories.
         exact = [j for each, _ in groups if np.isinf(_inflation(fit, each)) for j in each]
         accounted = [j for j in grouped if np.isfinite(fit.vif[j])] + exact
@@ -52,7 +52,7 @@ def collinear(fit: Fit, schema: Schema, notes: list[Note]) -> list[Finding]:
     return findings + ([_describe_constants(constant)] if constant else [])
 
 
-def _derived(fit: Fit, members: list[int]) -> list[int]:
+def derived_columns(fit: Fit, members: list[int]) -> list[int]:
     """Return those of some columns that were made from others, as the cure for a curve is."""
     members = sorted(j for j in members if np.isfinite(fit.vif[j]))
     if not 1 < len(members) <= _MOST_TRACED:
@@ -132,7 +132,9 @@ def _inflation(fit: Fit, members: Array) -> float:
     return own if own * len(members) * _RIDGE < 0.1 else worst
 
 
-def _describe_group(fit: Fit, schema: Schema, members: Array, surplus: Array) -> Finding:
+def _describe_group(
+    fit: Fit, schema: Schema, curved: set[str | int], members: Array, surplus: Array
+) -> Finding:
     worst = _inflation(fit, members)
     subject = sentence(named(schema, members.tolist()))
     if np.isinf(worst):
@@ -142,12 +144,15 @@ def _describe_group(fit: Fit, schema: Schema, members: Array, surplus: Array) ->
             f"{subject} nearly determine each other. The variance inflation reaches "
             f"{rounded(worst)}, which makes a standard error {rounded(worst**0.5)} times as large."
         )
+    drop = labels(schema, surplus.tolist())
+    if np.isfinite(worst) and curved.intersection(drop):  # its curve shows that it is needed
+        drop = []
     return Finding(
         kind="collinear",
         columns=labels(schema, members.tolist()),
         statement=f"{problem} If you only predict rows like these, the overlap does no harm.",
-        remedies=[Remedy("drop", labels(schema, surplus.tolist())), Remedy("ridge")],
-        evidence={"vif": fit.vif[members].tolist(), "drop": labels(schema, surplus.tolist())},
+        remedies=[Remedy("drop" if drop else "mend_curves", drop), Remedy("ridge")],
+        evidence={"vif": fit.vif[members].tolist(), "drop": drop},
     )
 
 

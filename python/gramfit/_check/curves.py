@@ -110,6 +110,7 @@ class _Screen:
         )
         # An indicator has no curve, and one of a few rows cannot prove an interaction.
         usable = ~sample.indicators | (sample.deviation**2 * sample.kept >= _LEAST_LEVEL)
+        usable[sample.derived] = False
         self._features = np.flatnonzero(usable)
         if not usable.all():
             x, scales = x[:, usable], scales[usable]
@@ -126,6 +127,7 @@ class _Screen:
         occupied = np.count_nonzero(counts, axis=1)
         binned = np.sum(sample.bins.sums(errors) ** 2 / np.maximum(counts, 1), axis=1)
         binned = np.where(occupied > 2, binned - (occupied - 2) / sample.kept, 0)
+        binned[sample.derived] = 0
         products = ((self._z.T * errors.astype("f4")) @ self._z) ** 2 / self._variances
         squared = self._features[_largest(np.diag(products), 3)].tolist()
         pairs = [

@@ -17,6 +17,7 @@ _SIGNIFICANCE = 0.003
 #: A smaller correlation changes a standard error by under a sixth, whatever the columns.
 _LEAST_CORRELATION = 0.15
 _LEAST_DF = 10
+_LEAST_UNITS = 5
 #: Of the steps from row to row. The others may be where a group, sorted on its own, begins.
 _SORTED_FRACTION = 0.85
 
@@ -54,7 +55,7 @@ def find(sample: Sample, curves: list[Curve], notes: list[Note]) -> list[Finding
             )
         )
         return []
-    return [_describe(correlation, expected, pvalue)]
+    return [_describe(correlation, expected, pvalue, _units(sample))]
 
 
 def _variance(basis: Floats, follows: Array, df_resid: int) -> float:
@@ -83,10 +84,29 @@ def _sort_key(sample: Sample, curves: list[Curve], errors: Floats, follows: Arra
         return "the target"
     curved = {j for curve in curves for j in curve.features or range(sample.x.shape[1])}
     for j in sorted(curved):
-        steps = _sorted_steps(sample.x[: sample.kept, j], follows)
-        if steps is not None and not sample.indicators[j] and not _is_persistent(errors, follows):
-            return f"the curved {named(sample.schema, [j])}"
+        x = sample.x[: sample.kept, j]
+        if sample.indicators[j] or (steps := _sorted_steps(x, follows)) is None:
+            continue
+        if not _is_persistent(errors, follows) and _is_misfit(errors, x, follows):
+            restarts = np.any(follows & ~steps & (np.diff(x) != 0))
+            return f"the curved {named(sample.schema, [j])}{' within groups' * bool(restarts)}"
     return None
+
+
+def _is_misfit(errors: Floats, x: Floats, follows: Array) -> bool:
+    """Tell whether rows that are near in x are alike, even where they are not neighbours."""
+    shuffled = np.random.default_rng(0).permutation(len(x))
+    by_x = errors[shuffled[np.argsort(x[shuffled], kind="stable")]]
+    return bool(np.mean(by_x[:-1] * by_x[1:]) > np.mean((errors[:-1] * errors[1:])[follows]) / 2)
+
+
+def _units(sample: Sample) -> list[str | int]:
+    """Return the category that looks like a panel's units: many levels, each in one run of rows."""
+    for span in sorted(sample.schema.spans().values(), key=lambda span: span.start - span.stop):
+        levels = sample.x[: sample.kept, span] @ np.arange(1, span.stop - span.start + 1)
+        if _LEAST_UNITS <= len(np.unique(levels)) == np.count_nonzero(np.diff(levels)) + 1:
+            return [sample.schema.indicator_of(span.start) or span.start]
+    return []
 
 
 def _sorted_steps(values: Floats, follows: Array) -> Array | None:
@@ -116,13 +136,18 @@ def _is_persistent(values: Floats, steps: Array) -> bool:
     return bool(gains.sum() > max(2.5 * np.linalg.norm(gains), _LEAST_CORRELATION * one.sum()))
 
 
-def _describe(correlation: float, expected: float, pvalue: float) -> Finding:
+def _describe(
+    correlation: float, expected: float, pvalue: float, units: list[str | int]
+) -> Finding:
     usual = f", where independent errors would give {expected:.2f}" * (abs(expected) >= 0.1)
     return Finding(
         kind="autocorrelated",
         statement="The residuals depend on their neighbours in the rows' order: the correlation of "
         f"each with the next is {correlation:.2f}{usual} ({chance(pvalue)}). Standard errors and "
         "p-values that take the rows as independent, this report's included, cannot be trusted.",
-        remedies=[Remedy("clustered_errors"), Remedy("difference")],
+        remedies=[
+            Remedy("cluster_by" if units else "clustered_errors", units),
+            Remedy("difference"),
+        ],
         evidence={"correlation": correlation, "expected": expected, "pvalue": pvalue},
     )

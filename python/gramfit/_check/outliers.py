@@ -217,13 +217,19 @@ def _describe_outliers(
     verb, subject = _agreeing(rows, "does", "do")
     size = "over 1,000" if abs(scores[0]) > 1000 else f"{abs(scores[0]):.3g}"
     allowing = " (allowing for the patterns below)" if refined and worst in unexplained else ""
+    plain = whole.studentised[worst]
+    scale = (
+        f" Its studentised residual, which allows for no pattern or other outlier, is {plain:.3g}."
+        if abs(plain - scores[0]) > 0.2 * abs(scores[0]) and abs(plain) < 1000
+        else ""
+    )
     return [
         Finding(
             kind="outlier",
             rows=rows.tolist(),
             of_rows=f"{verb} not follow the others. {subject} lies {size} standard deviations "
             f"{'above' if scores[0] > 0 else 'below'} their fit{allowing}, and has "
-            f"{_influence_of(whole, worst)}.",
+            f"{_influence_of(whole, worst)}.{scale}",
             remedies=[Remedy("verify_rows")]
             + [Remedy("mend_patterns")] * (refined and len(influential_rows) > 0),
             evidence={"studentised_residual": scores.tolist(), **_evidence(whole, rows)},

@@ -32,7 +32,7 @@ class Sample:
     sample of the data, outliers included. The rest are other rows that may be outliers.
     """
 
-    def __init__(self, whole: Fit, clean: Fit) -> None:
+    def __init__(self, whole: Fit, clean: Fit, derived: list[int]) -> None:
         data, threads = whole.data, whole.threads
         self.schema = data.x.schema
         self.target = target_name(self.schema)
@@ -51,6 +51,8 @@ class Sample:
         self.coef = clean.summary.coef[1:]
         self.deviation = clean.deviation
         self.indicators = whole.indicators
+        #: The columns made from others, whose curves are those others' curves.
+        self.derived = derived
 
         weights = None if data.weights is None else data.weights[self.rows[: self.kept]]
         # The columns' own types say how finely they can be told apart.

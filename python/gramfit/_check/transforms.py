@@ -9,7 +9,7 @@ from .curves import Curve
 from .report import Finding, Note, chance, labels, named, sentence
 from .sample import Sample
 from .shape import z_scores
-from .wording import Remedy
+from .wording import Remedy, quoted
 
 #: Enough to report of a column that a transform helps, and to remark on in one that it does not.
 _HEAVY_SKEW, _STRIKING_SKEW = 1.5, 2.5
@@ -30,10 +30,38 @@ _TERMS = {
 
 
 def nonlinear(sample: Sample, curves: list[Curve]) -> list[Finding]:
-    """Put each curve into words."""
+    """Put the curves into words, with one finding for all the products with a category's levels."""
+    groups: dict[object, list[Curve]] = {}
+    for curve in curves:
+        groups.setdefault(_categories(sample, curve) or curve.features, []).append(curve)
     return [
-        (_describe if curve.features else _describe_curve_in_y)(sample, curve) for curve in curves
+        _describe_levels(sample, [first, *more])
+        if more
+        else (_describe if first.features else _describe_curve_in_y)(sample, first)
+        for first, *more in groups.values()
     ]
+
+
+def _categories(sample: Sample, curve: Curve) -> tuple[str, ...]:
+    return tuple(filter(None, map(sample.schema.indicator_of, curve.features)))
+
+
+def _describe_levels(sample: Sample, curves: list[Curve]) -> Finding:
+    owners = _categories(sample, curves[0])
+    features = list(dict.fromkeys(j for curve in curves for j in curve.features))
+    slopes = labels(sample.schema, [j for j in features if not sample.schema.indicator_of(j)])
+    fraction = 1 - float(np.prod([1 - curve.fraction for curve in curves]))
+    pvalue = min(curve.pvalue for curve in curves)
+    return Finding(
+        kind="nonlinear",
+        columns=labels(sample.schema, features),
+        statement=f"The effect{'s' * (len(slopes) > 1)} of {quoted(slopes or owners[1:])} "
+        f"differ{'s' * (len(slopes) < 2)} between the levels of {owners[0]!r}. The "
+        f"{len(curves)} clearest differences would explain {_percent(fraction)} of what the fit "
+        f"leaves ({chance(pvalue)}).",
+        remedies=[Remedy("add_slopes", slopes) if slopes else Remedy("combine_categories", owners)],
+        evidence={"transform": "product", "term": None, "share": fraction, "pvalue": pvalue},
+    )
 
 
 def _percent(fraction: float) -> str:
@@ -81,13 +109,17 @@ def _describe_curve_in_y(sample: Sample, curve: Curve) -> Finding:
     # Indicators pull together, and have no squares or products to add.
     together = np.std(sample.x[: sample.kept, flags] @ sample.coef[flags])
     strong = (effects >= max(effects.max(), together) / 4) & ~flags
+    has_powers = strong[sample.derived].any()
+    strong[sample.derived] = False
     columns = labels(sample.schema, [j for j in np.argsort(-effects).tolist() if strong[j]])
     transform = curve.transform
     term = transform and _TERMS[transform].format(sample.target)
     if term:
         remedy = Remedy("replace_target", [sample.target], term)
+    elif len(columns) > has_powers:
+        remedy = Remedy("add_products" if has_powers else "add_squares", columns)
     else:
-        remedy = Remedy("add_squares", columns) if columns else Remedy("find_column")
+        remedy = Remedy("find_column")
     stubborn = "" if term else " No simple transform of the target straightens it."
     return Finding(
         kind="nonlinear",
@@ -119,7 +151,7 @@ def skewed_columns(sample: Sample, curves: list[Finding], notes: list[Note]) -> 
         label = sample.schema.label(j)
         z = z_scores(sample.x[: sample.drawn if label in reducing_skew else sample.kept, j])
         skewness = float((z * z) @ z / len(z))
-        if label not in curved and abs(skewness) >= _STRIKING_SKEW:
+        if label not in curved and j not in sample.derived and abs(skewness) >= _STRIKING_SKEW:
             straight.append(j)
         if label in reducing_skew and skewness >= _HEAVY_SKEW:
             transform, term = reducing_skew[label]["transform"], reducing_skew[label]["term"]

@@ -10,11 +10,14 @@ from .._output.layout import listed, numbered
 Action = Literal[
     "verify_rows",
     "mend_patterns",
+    "mend_curves",
     "gather_rows",
     "review_residuals",
     "merge_levels",
     "add_terms",
     "add_squares",
+    "add_products",
+    "add_slopes",
     "add_bands",
     "make_category",
     "combine_categories",
@@ -24,6 +27,7 @@ Action = Literal[
     "try_target",
     "robust_errors",
     "clustered_errors",
+    "cluster_by",
     "weights",
     "difference",
     "drop",
@@ -50,11 +54,14 @@ class Wording:
         "verify_rows": "Look for a wrong value. Correct it, or compare the fit with and without "
         "each such row.",
         "mend_patterns": "If the values are right, mend the patterns below and check again.",
+        "mend_curves": "Mend the curves above, and check again before you drop any.",
         "gather_rows": "Make sure of the values, and gather more rows in that range.",
         "review_residuals": "Look at the rows with the largest residuals, for what they share.",
         "merge_levels": "Merge each such level into another.",
         "add_terms": "Add {term} to X.",
         "add_squares": "Try adding squares and products of {columns}.",
+        "add_products": "Try adding products of {columns}.",
+        "add_slopes": "If those differences matter, add {columns} times each level's indicator.",
         "add_bands": "Cut {columns} into about ten bands, and add those to X as a category.",
         "make_category": "Give {columns} a categorical type, to fit each value on its own.",
         "combine_categories": "Replace {columns} by one category, with a level for each "
@@ -66,6 +73,7 @@ class Wording:
         "robust_errors": "Take standard errors from summary(X, y, cov='HC3').",
         "clustered_errors": "Use summary(X, y, cov='cluster', groups=...), with a group for each "
         "unit of a panel, or for each long stretch of a series.",
+        "cluster_by": "Use summary(X, y, cov='cluster', groups=...), with {columns} as the groups.",
         "weights": "If you know each row's variance, fit with one over it as sample_weight.",
         "difference": "For a series, try fitting the changes from row to row, or adding the "
         "previous row's target as a column.",

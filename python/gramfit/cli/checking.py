@@ -38,6 +38,7 @@ class _CommandWording(Wording):
         "try_target": "Adding {term} to the file, and making it the --target, may cure it.",
         "robust_errors": "",
         "clustered_errors": "For a panel, name the column of its units in --categorical.",
+        "cluster_by": "",
         "weights": "If you know each row's variance, give --weights a column of one over it.",
         "drop": "Leave out {columns}, with --exclude or --features.",
         "ridge": "Or keep them all, and fit with --model ridge.",
