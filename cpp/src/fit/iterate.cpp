@@ -53,7 +53,7 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options
   }
   Fit fit{.rows = statistics.rows};
   if (dependence) {
-    if (!is_last && dependence->nearly_dependent) return {};
+    if (!is_last && dependence->inconclusive) return {};
     fit.collinear = dependence->collinear;
     options.descent.tol *= dependence->tolerance_factor;
     if (!fit.collinear.empty() || std::ranges::count(statistics.constant, true) > 0) {

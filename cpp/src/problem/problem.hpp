@@ -26,7 +26,7 @@ struct Dependence {
   /// factor, or it would stop before resolving them.
   double tolerance_factor = 1;
   /// Set if iterating could not tell whether columns are dependent, or only nearly so.
-  bool nearly_dependent = false;
+  bool inconclusive = false;
 };
 
 class Problem {

@@ -154,10 +154,10 @@ Dependence find_dependence(const Problem& problem, const Options& options, Threa
     return {.rank = found.rank,
             .collinear = {},
             .tolerance_factor = found.tolerance_factor,
-            .nearly_dependent = true};
+            .inconclusive = true};
   }
   record_null_vector();
-  found.nearly_dependent = found.slack * found.slack > 1e-17;
+  found.inconclusive = found.slack * found.slack > 1e-17;
   if (const auto rank = problem.rank_of(found.collinear)) found.rank = independent + *rank;
   return found;
 }
