@@ -64,9 +64,9 @@ def indicators(X):
     return pd.get_dummies(X, dtype=float).astype(float).to_numpy()
 
 
-def held_out(model, X, y):
+def held_out(model, X, y, splits):
     scores = []
-    for seed in range(100 if len(y) < 1000 else 10):
+    for seed in range(splits):
         test = np.random.default_rng(seed).random(len(y)) < 0.25  # the others keep their order
         scores.append(model.fit(X[~test], y[~test]).score(X[test], y[test]))
     return np.mean(scores)
@@ -91,12 +91,13 @@ def theirs(name, standardize):
     return make_pipeline(StandardScaler(), model) if standardize else model
 
 
-def shortfalls(library, X, y, reference):
+def shortfalls(library, X, y):
     """By units, then by search and by standardising."""
-    return [
-        [held_out(library(name, s), *data) - reference for name in SEARCHES for s in (False, True)]
-        for data in rescaled(X, y)
-    ]
+    splits = 100 if len(y) < 1000 else 10
+    splits //= 1 if library is ours else 10  # scikit-learn would take most of an hour
+    reference = held_out(gf.LinearRegression(), X, y, splits)
+    models = [library(name, standardize) for name in SEARCHES for standardize in (False, True)]
+    return [[held_out(m, *data, splits) - reference for m in models] for data in rescaled(X, y)]
 
 
 if __name__ == "__main__":
@@ -106,18 +107,17 @@ if __name__ == "__main__":
     )
     words = [word for word in sys.argv[1:] if word != "alone"]
     found = {library: [] for library in libraries}
-    print("| Table | Least squares |", " | ".join(f"{each} | Worst" for each in libraries), "|")
+    print("| Table |", " | ".join(f"{each} | Worst" for each in libraries), "|")
     for name in TABLES:
         if words and not any(word in name for word in words):
             continue
         X, y = load(name)
         X = indicators(X)
-        reference = held_out(gf.LinearRegression(), X, y)
         cells = []
         for library, make in libraries.items():
-            found[library].append(gaps := np.array(shortfalls(make, X, y, reference)))
+            found[library].append(gaps := np.array(shortfalls(make, X, y)))
             cells += [f"{gaps[0].min():+.3f}", f"{gaps.min():+.3f}"]
-        print(f"| {name} | {reference:.3f} |", " | ".join(cells), "|", flush=True)
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
     print("\n| Search | Library | Worst | Tables short by over 0.03 | Worst, any units | Tables |")
     for k, name in enumerate(f"{each}{s}" for each in SEARCHES for s in ("", ", standardised")):
