@@ -22,7 +22,8 @@ double zero_median_levels(std::span<double> coef, const Options& options, double
     }
     std::ranges::sort(levels);
     auto median = levels.begin();
-    for (double sum = median->second; sum < half; sum += median->second) ++median;
+    double sum = median->second;
+    while (sum < half) sum += (++median)->second;
     for (Index j = begin; j < end; ++j) coef[j] -= median->first;
     total_shift += median->first;
   }

@@ -246,7 +246,7 @@ Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double>
   for (const double alpha : alphas) {
     Pencil& pencil = pencils.emplace_back(Pencil{form.factor(alpha, 1), operands});
     const auto is_lost = [&](double inverse_pivot) {
-      return !(inverse_pivot > 0 && kLeastEigenvalue * trace * inverse_pivot < 10);
+      return inverse_pivot <= 0 || kLeastEigenvalue * trace * inverse_pivot >= 10;
     };
     if (std::ranges::any_of(pencil.factor.inverse, is_lost)) return std::nullopt;
     VectorBuffer& solved = pencil.solved;
