@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy import sparse
 from sklearn.model_selection import KFold
 
 import gramfit as gf
@@ -41,7 +42,7 @@ def assert_identical(copied, model, apart_from=()):
     assert type(copied) is type(model)
     assert_array_equal(copied.coef_, model.coef_)
     ours, theirs = (
-        each._result().to_state() | each.get_params() | dict.fromkeys(apart_from)
+        each._result().to_state() | each.get_params() | dict.fromkeys(["plan", *apart_from])
         for each in (copied, model)
     )
     assert_equal(ours, theirs)
@@ -137,6 +138,27 @@ def test_changed_parameters_wait_for_the_next_fit(path, estimator, how, changes)
         assert str(model.summary(X, Y, cov="HC3")) == str(original.summary(X, Y, cov="HC3"))
     else:
         assert_identical(through_json(model.fit(X, Y), path), estimator(**changes).fit(X, Y))
+
+
+def test_a_pickle_keeps_the_plan_and_a_file_does_not(path):
+    model = gf.LinearRegression().fit(columns(A, B), Y)
+    assert (model.plan_.route, model.plan_.solver) == ("moments", "cholesky")
+    assert through_pickle(model, path).plan_ == model.plan_
+    assert through_json(model, path).plan_ is None
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+@pytest.mark.parametrize("shape", [(300,), (300, 2)])
+def test_an_unknown_rank_is_never_a_number(rng, path, shape):
+    X = sparse.random(300, 6000, 1 / 300, "csr", random_state=0)
+    model = gf.LinearRegression(solver="cg").fit(X, rng.normal(size=shape))
+    for each in (model, through_json(model, path), through_pickle(model, path)):
+        assert each.rank_ is None
+        assert np.isnan(each.adjusted_r2_).all()
+        summary = each.summary() if len(shape) == 1 else each.summary()[1]
+        assert (summary.df_model, summary.df_resid) == (None, None)
+        assert "did not find the rank" in str(summary)
+    assert json.loads(path.read_text())["attributes"]["rank_"] is None
 
 
 def test_parameters_of_any_numeric_type_are_saved(path):
@@ -269,6 +291,7 @@ def test_a_pickle_of_version_1_opens():
         assert_allclose(model.predict(TABLE), intercept + design @ coef, rtol=1e-14)
         assert model.summary().rss == pytest.approx(rss, rel=1e-14)
     assert stored["summary"].rss == pytest.approx(rss, rel=1e-14)
+    assert stored["least squares"].plan_.route == "moments"
     search = stored["search"]
     assert repr(search.cv) == "<unsaved a generator>"
     assert_allclose(search.predict(TABLE), gf.Lasso(search.alpha_).fit(TABLE, Y).predict(TABLE))

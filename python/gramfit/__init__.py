@@ -10,6 +10,7 @@ from ._estimators.cv import ElasticNetCV, LassoCV, RidgeCV
 from ._estimators.line import Line, fit_line
 from ._estimators.linear import ElasticNet, Lasso, LinearRegression, Ridge
 from ._estimators.path import Path, fit_path
+from ._results.result import Plan
 from ._stream.moments import Moments
 from .exceptions import (
     BadValueError,
@@ -42,6 +43,7 @@ __all__ = [
     "Moments",
     "NotFittedError",
     "Path",
+    "Plan",
     "Ridge",
     "RidgeCV",
     "Summaries",
@@ -61,7 +63,7 @@ __all__ = [
 # A pickle names a class by its module, and only this module's name is public.
 for _class in (LinearRegression, Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV):
     _class.__module__ = __name__
-Line.__module__ = Moments.__module__ = Path.__module__ = __name__
+Line.__module__ = Moments.__module__ = Path.__module__ = Plan.__module__ = __name__
 _legacy.install_modules()
 
 # Imported on first use, to keep start-up short.

@@ -6,7 +6,6 @@ the targets, and `sums_of_squares` gives arrays.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -76,6 +75,4 @@ def adjusted_r2_score(y: Any, fitted: Any, n_features: int, *, sample_weight: An
     if (count := scalars.integer(n_features, "n_features")) < 0:
         raise ValueError(f"n_features is {n_features}; it must be zero or more")
     each = _sums(y, fitted, sample_weight)
-    spare = each[0].rows - 1
-    unexplained = _unexplained((s.rss, s.tss) for s in each)
-    return 1 - unexplained * spare / (spare - count) if spare > count else math.nan
+    return _core.adjusted_r2(1 - _unexplained((s.rss, s.tss) for s in each), each[0].rows, count)

@@ -29,7 +29,7 @@ from .text import is_numeral
 #: So many columns of one type are worth asking pandas for together.
 _LONG_RUN = 64
 #: What pandas and Dask call an index without a name, when they store it as a column.
-_UNNAMED_INDEX = r"__index_level_\d+__|__null_dask_index__"
+UNNAMED_INDEX = r"__index_level_\d+__|__null_dask_index__"
 
 
 class Factor(NamedTuple):
@@ -255,7 +255,7 @@ class _Arrow(Table):
         kept = [
             j
             for j, name in enumerate(self.names)
-            if name in wanted or not (name in noted or re.fullmatch(_UNNAMED_INDEX, name))
+            if name in wanted or not (name in noted or re.fullmatch(UNNAMED_INDEX, name))
         ]
         if len(kept) in (0, len(self.names)):  # an index that is alone was chosen on purpose
             return self

@@ -190,6 +190,11 @@ class Schema(NamedTuple):
             extra += count - 1
         return spans
 
+    def full_spans(self) -> tuple[tuple[int, int], ...]:
+        """Return the start and the stop of each column that has an indicator for every level."""
+        spans = self.spans().items()
+        return tuple((s.start, s.stop) for j, s in spans if not self.categories[j].baseline)
+
     def baseline_runs(self) -> list[tuple[int, int]]:
         """Return the first feature and the number of features of each column with a baseline."""
         spans = self.spans().items()

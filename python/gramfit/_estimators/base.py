@@ -14,14 +14,13 @@ from .._data.arrays import is_dask
 from .._data.dataset import Dataset, ErrorContext, final_schema, read_dataset
 from .._data.schema import Schema
 from .._results import predicting
-from .._results.result import FitResult, estimates
+from .._results.result import FitResult, Plan, estimates
 from .._stream.labelled import FoldAssignment, LabelledMoments
 from .._stream.moments import read_moments
 from .._stream.repeats import Repeats
 from ..exceptions import CollinearityWarning, ConvergenceWarning, warn
 from .options import DEFAULT_MAX_ITER, require_factors_in_order
 from .state import Fitted, ResultHolder
-from .ties import settle_lasso
 
 if TYPE_CHECKING:
     import os
@@ -44,8 +43,9 @@ class LinearModel(ResultHolder):
         intercept and the columns do not span a constant.
     rss_, tss_ : float
         The training data's weighted residual and total sums of squares.
-    rank_ : int
+    rank_ : int or None
         Least squares: the rank of X, centred for an intercept. Otherwise: the columns in use.
+        None where an iterative solver did not find it; `adjusted_r2_` is then NaN.
     n_rows_, n_dropped_ : int
         The rows of positive weight, and the rows that ``missing="drop"`` left out.
     n_features_in_ : int
@@ -57,6 +57,8 @@ class LinearModel(ResultHolder):
         The levels of each text or categorical column.
     solver_ : str
         The solver that ran.
+    plan_ : Plan or None
+        How the core reached the fit. A file does not keep it.
     n_iter_ : int
         1 for a direct solve.
     dual_gap_ : float
@@ -82,6 +84,7 @@ class LinearModel(ResultHolder):
     coef_names_ = Fitted(optional=True)
     categories_ = Fitted(optional=True)
     solver_ = Fitted()
+    plan_ = Fitted()
     n_iter_ = Fitted()
     dual_gap_ = Fitted(optional=True)
     cost_history_ = Fitted(optional=True)
@@ -146,7 +149,9 @@ class LinearModel(ResultHolder):
                 return self._adopt(self._solve_moments(found))
             with ErrorContext() as errors:
                 errors.schema = schema = self._final_schema(found)
-                fit = _core.fit_passes(lambda: chunks.datasets(schema), self._options(), threads)
+                fit = _core.fit_passes(
+                    lambda: chunks.datasets(schema), self._options(schema), threads
+                )
         return self._adopt(
             self._result_of(fit, schema, found.flat, found.n_dropped, None, None, {})
         )
@@ -274,23 +279,23 @@ class LinearModel(ResultHolder):
         if not schema.categories:  # which may yet gain levels
             _core.validate(self._options(), schema.n_features)
 
-    def _options(self) -> _core.Options:
-        """Return the checked parameters, as the core takes them."""
+    def _options(self, schema: Schema | None = None) -> _core.Options:
+        """Return the checked parameters, as the core takes them, for these columns."""
         raise NotImplementedError
 
     def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
         """Return the fit, and the fields of the result that a search adds."""
-        return _core.fit(data.core, self._options(), threads), {}
+        return _core.fit(data.core, self._options(data.x.schema), threads), {}
 
     def _stream_folds(self) -> FoldAssignment | None:
         """Return how to divide the rows, if `_solve_folds` takes several sets of moments."""
         return None
 
     def _solve_folds(
-        self, folds: list[_core.Moments], threads: int
+        self, folds: list[_core.Moments], schema: Schema, threads: int
     ) -> tuple[_core.Fit, dict[str, Any]]:
         """As `_solve`, from moments."""
-        return _core.fit_moments(folds[0], self._options(), threads), {}
+        return _core.fit_moments(folds[0], self._options(schema), threads), {}
 
     def _final_schema(self, rows: LabelledMoments | Outline) -> Schema:
         counts = rows.n_rows, rows.n_dropped
@@ -300,7 +305,7 @@ class LinearModel(ResultHolder):
         with ErrorContext() as errors:
             errors.schema = schema = self._final_schema(rows)
             folds = rows.encoded(schema)
-            fit, search = self._solve_folds(folds, scalars.threads(self.n_jobs))
+            fit, search = self._solve_folds(folds, schema, scalars.threads(self.n_jobs))
         moments = functools.reduce(operator.add, folds)
         return self._result_of(
             fit, schema, rows.flat, rows.n_dropped, moments, rows.repeats, search
@@ -321,22 +326,23 @@ class LinearModel(ResultHolder):
         if schema.names:
             require_factors_in_order(parameters.get("penalty_factor"), schema)
         _warn_about(fit, targets, schema, parameters.get("max_iter", DEFAULT_MAX_ITER))
-        result = FitResult(  # type: ignore[call-arg]
+        return FitResult(  # type: ignore[call-arg, misc]
             *estimates(targets, solver, flat),
             *(fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED),
             *(schema, bool(self.fit_intercept or fit.centred), fit.domain, moments, repeats),
+            plan=Plan.of(fit.plan),
             **search,
         ).named()
-        return settle_lasso(result, self) if schema.categories else result
 
 
 def _warn_about(
     fit: _core.Fit, targets: list[_core.Solution], schema: Schema, max_iter: int
 ) -> None:
     if collinear := fit.collinear:
+        rank = f" (rank {targets[0].rank} from {fit.rows} rows)" if targets[0].rank >= 0 else ""
         problem = (
-            f"columns {schema.describe(collinear)} are collinear (rank {targets[0].rank} from "
-            f"{fit.rows} rows), so their coefficients are the solution of least norm"
+            f"columns {schema.describe(collinear)} are collinear{rank}, so their coefficients are "
+            "the solution of least norm"
         )
         warn(CollinearityWarning(problem, "Drop some of them, or use Ridge", kind="collinear"))
     for target in targets:

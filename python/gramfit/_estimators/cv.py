@@ -12,6 +12,7 @@ import numpy as np
 from .. import _core
 from .._data import scalars
 from .._data.dataset import Dataset
+from .._data.schema import Schema
 from .._results.result import FEWEST_RIDGE_ALPHAS
 from .._stream.labelled import MOST_FOLDS, FoldAssignment
 from ..exceptions import warn
@@ -104,7 +105,7 @@ class CrossValidatedModel(LinearModel):
         splits = read_splits(self.cv, data, X) if folds is None else []
         search = self._search(folds or 0)
         return self._chosen(
-            _core.cross_validate(data.core, self._options(), search, splits, threads)
+            _core.cross_validate(data.core, self._options(data.x.schema), search, splits, threads)
         )
 
     def _stream_folds(self) -> FoldAssignment:
@@ -118,12 +119,14 @@ class CrossValidatedModel(LinearModel):
             raise ValueError(f"cv is {folds}; for chunks or Dask, give at most {MOST_FOLDS} folds")
         return FoldAssignment(folds or 10, self.shuffle)
 
-    def _solve_folds(self, folds: list[_core.Moments], threads: int) -> _Result:
+    def _solve_folds(self, folds: list[_core.Moments], schema: Schema, threads: int) -> _Result:
         rows = sum(fold.rows for fold in folds)
         if rows < (least := 2 if self.cv is None else len(folds)):
             raise ValueError(f"cv={self.cv} needs at least {least} rows, but there are {rows}")
         search = self._search(len(folds))
-        return self._chosen(_core.cross_validate_moments(folds, self._options(), search, threads))
+        return self._chosen(
+            _core.cross_validate_moments(folds, self._options(schema), search, threads)
+        )
 
     def _chosen(self, found: _core.Selection) -> _Result:
         warn_unconverged(found.convergence, vars(self).get("max_iter", DEFAULT_MAX_ITER))
@@ -203,9 +206,9 @@ class RidgeCV(CrossValidatedModel):
             )
         return core_grid(self.alphas)
 
-    def _options(self) -> _core.Options:
+    def _options(self, schema: Schema | None = None) -> _core.Options:
         penalty = core_penalty("ridge", 0.0, 0.0, self.penalty_factor, self.standardize, False)
-        return core_options(penalty, self.fit_intercept)
+        return core_options(schema, penalty, self.fit_intercept)
 
 
 @dataclass(repr=False, eq=False)
@@ -257,11 +260,11 @@ class ElasticNetCV(CrossValidatedModel):
     def _l1_ratios(self) -> list[float]:
         return numbers_of(self.l1_ratio, "l1_ratio")
 
-    def _options(self) -> _core.Options:
+    def _options(self, schema: Schema | None = None) -> _core.Options:
         penalty = core_penalty(
             "elastic_net", 0.0, 1.0, self.penalty_factor, self.standardize, self.positive
         )
-        return core_options(penalty, self.fit_intercept, "auto", self.tol, self.max_iter)
+        return core_options(schema, penalty, self.fit_intercept, "auto", self.tol, self.max_iter)
 
 
 @dataclass(repr=False, eq=False)

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._data import scalars
 from .._data.dataset import Dataset
+from .._data.schema import Schema
 from .._results.result import FitResult
 from .._stream.labelled import LabelledMoments
 from .._stream.moments import Moments, read_moments
@@ -96,8 +97,9 @@ class FixedPenaltyModel(LinearModel):
     def _penalty(self) -> _core.Penalty | None:
         return None
 
-    def _options(self) -> _core.Options:
+    def _options(self, schema: Schema | None = None) -> _core.Options:
         return core_options(
+            schema,
             self._penalty(),
             self.fit_intercept,
             scalars.choice(self.solver, "solver", self._SOLVERS),
@@ -173,7 +175,7 @@ class Ridge(FixedPenaltyModel):
     def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
         # A category's levels are collinear with the intercept, so on many rows the core would read
         # them in extended precision. Deriving one level from the others is as exact, and quicker.
-        schema, options = data.x.schema, self._options()
+        schema, options = data.x.schema, self._options(data.x.schema)
         if schema.categories and self.solver in ("auto", "cholesky"):
             reduced = schema.encoded(all_levels=False)
             if 0 < 1000 * reduced.n_features < data.x.n_rows:
@@ -182,7 +184,7 @@ class Ridge(FixedPenaltyModel):
                 ):  # the other route gives the column's true position
                     moments = _core.Moments.from_data(data.without_first_levels(), threads)
                     return self._solve_folds(
-                        [moments.with_baselines(reduced.baseline_runs())], threads
+                        [moments.with_baselines(reduced.baseline_runs())], schema, threads
                     )
         return _core.fit(data.core, options, threads), {}
 

@@ -80,6 +80,7 @@ _unpenalised_options = functools.lru_cache(maxsize=16)(_core.Options)
 
 
 def core_options(
+    schema: Schema | None,
     penalty: _core.Penalty | None,
     fit_intercept: Any,
     solver: str = "auto",
@@ -97,4 +98,5 @@ def core_options(
         scalars.number(tol, "tol"),
         scalars.integer(max_iter, "max_iter"),
         None if automatic else scalars.number(learning_rate, "learning_rate"),
+        schema.full_spans() if schema and schema.categories else (),
     )

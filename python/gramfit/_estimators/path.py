@@ -18,7 +18,6 @@ from .options import (
     core_penalty,
     require_factors_in_order,
 )
-from .ties import zero_median_levels
 
 
 class Path(NamedTuple):
@@ -77,7 +76,8 @@ def fit_path(
     """
     threads = scalars.threads(n_jobs)
     penalty = core_penalty("elastic_net", 0.0, l1_ratio, penalty_factor, standardize, positive)
-    options = core_options(penalty, fit_intercept, "auto", tol, max_iter)
+    settings = penalty, fit_intercept, "auto", tol, max_iter
+    core_options(None, *settings)  # refuses bad parameters before any data is read
     grid = core_grid(alphas, eps)
     with ErrorContext() as errors:
         if isinstance(X, Moments) or is_dask(X):
@@ -89,20 +89,18 @@ def fit_path(
                 else read_moments(X, y, sample_weight, missing, n_jobs)
             )
             errors.schema = schema = final_schema(rows.schema, rows.n_rows, rows.n_dropped, True)
-            path = _core.fit_path_moments(rows.folds[0], options, grid, threads)
+            path = _core.fit_path_moments(
+                rows.folds[0], core_options(schema, *settings), grid, threads
+            )
             flat, n_dropped = rows.flat, rows.n_dropped
         else:
             data = read_dataset(X, y, sample_weight, missing, threads, all_levels=True)
             errors.schema = schema = data.x.schema
             errors.y = data.y
-            path = _core.fit_path(data.core, options, grid, threads)
+            path = _core.fit_path(data.core, core_options(schema, *settings), grid, threads)
             flat, n_dropped = data.y.ndim == 1, data.n_dropped
     require_factors_in_order(penalty_factor, schema)
     warn_unconverged(path.convergence, max_iter)
     intercepts = path.intercepts if flat else path.intercepts.reshape(-1, len(path.alphas))
     coefs = path.coefs.reshape(*intercepts.shape, -1)
-    if schema.categories and fit_intercept and l1_ratio == 1 and not positive:
-        coefs, intercepts = zero_median_levels(
-            coefs, intercepts, schema, penalty_factor, standardize
-        )
     return Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped)

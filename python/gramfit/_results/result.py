@@ -68,6 +68,18 @@ class Statistics(NamedTuple):
     exact: bool
 
 
+class Plan(NamedTuple):
+    """How the core reached a fit. docs/architecture.md describes the choices."""
+
+    route: str
+    solver: str
+    precision: str
+
+    @classmethod
+    def of(cls, plan: _core.Plan) -> Plan:
+        return cls(plan.route, plan.solver, plan.precision)
+
+
 class FitResult(NamedTuple):
     """One fit, which never changes, so threads share it without a lock.
 
@@ -105,6 +117,8 @@ class FitResult(NamedTuple):
     repeats: Repeats | None = None
     #: Not None if a file omitted the moments. For least squares, each target's saved statistics.
     omitted: Sequence[Statistics] | None = None
+
+    plan: Plan | None = None
 
     # Present if the columns had names.
     feature_names_in: Any = None
@@ -199,7 +213,7 @@ def estimates(targets: list[_core.Solution], solver: str, flat: bool) -> Sequenc
         one, direct = targets[0], solver in DIRECT
         return (
             *(one.coef, one.intercept, one.correction, one.r2, one.adjusted_r2, one.rss, one.tss),
-            one.rank,
+            one.rank if one.rank >= 0 else None,
             1 if direct else max(one.iterations, 1),
             None if direct else one.dual_gap,
             one.cost_history if solver == "gd" else None,
@@ -210,7 +224,13 @@ def estimates(targets: list[_core.Solution], solver: str, flat: bool) -> Sequenc
     if solver in DIRECT:
         return *arrays, ranks[0], 1, None, None
     ragged = list(histories) if solver == "gd" else None
-    return *arrays, np.array(ranks), np.array(n_iter), np.array(gaps), ragged
+    return (
+        *arrays,
+        None if None in ranks else np.array(ranks),
+        np.array(n_iter),
+        np.array(gaps),
+        ragged,
+    )
 
 
 def added_to_search_after_0_1(result: Mapping[str, Any], ratios: Any) -> dict[str, Any]:

@@ -364,6 +364,8 @@ def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> di
     )
     shape = coef.shape[:-1]
     state = {"coef_": coef, "solver_": solver}
+    if fields["rank_"] is None:
+        state["rank_"] = None
     for name, value in fields.items():
         if name in ("n_rows_", "n_dropped_"):
             state[name] = _count(value, name)
@@ -380,7 +382,8 @@ def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> di
         "a coefficient is not finite",
     )
     _require(state["n_rows_"] > 0, "n_rows_ is 0")
-    _require(np.all((state["rank_"] >= 0) & (state["rank_"] <= coef.shape[-1])), "rank_ is wrong")
+    rank = state["rank_"]
+    _require(rank is None or np.all((rank >= 0) & (rank <= coef.shape[-1])), "rank_ is wrong")
     if chosen:
         _check_search(state)
     return state

@@ -33,7 +33,9 @@ class Summary(Document):
         The columns whose coefficients are not zero.
     cov : str or None
         The covariance behind the standard errors, or None if there are none.
-    n_rows, n_dropped, df_model, df_resid : int
+    n_rows, n_dropped : int
+    df_model, df_resid : int or None
+        None where the solver did not find the rank.
     rss, ess, tss : float
         Weighted sums of squares. `ess` is ``tss - rss``.
     sigma, r2, adjusted_r2, f, f_pvalue, log_likelihood, aic, bic : float
@@ -60,8 +62,8 @@ class Summary(Document):
     cov: str | None = None
     n_rows: int
     n_dropped: int
-    df_model: int
-    df_resid: int
+    df_model: int | None
+    df_resid: int | None
     rss: float
     ess: float
     tss: float
@@ -119,12 +121,13 @@ class Summary(Document):
             )
         ]
         yield Table(("", "coef", "std err", "t", "p", *limits), terms)
+        total = None if self.df_model is None else self.df_model + (self.df_resid or 0)
         sources = [
-            (name, figure(squares), f"{df:,}", figure(squares / df if df else math.nan))
+            (name, figure(squares), _count(df), figure(squares / df if df else math.nan))
             for name, squares, df in (
                 ("Explained (ESS)", self.ess, self.df_model),
                 ("Residual (RSS)", self.rss, self.df_resid),
-                ("Total (TSS)", self.tss, self.df_model + self.df_resid),
+                ("Total (TSS)", self.tss, total),
             )
         ]
         yield Table(("", "sum of squares", "df", "mean square"), sources)
@@ -172,6 +175,10 @@ class Summaries(Document, Sequence[Summary]):
     def _parts(self) -> Iterator[Part]:
         for summary in self._each:
             yield from summary._parts()
+
+
+def _count(df: int | None) -> str:
+    return "unknown" if df is None else f"{df:,}"
 
 
 def _probability(p: float) -> str:

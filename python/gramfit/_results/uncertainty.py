@@ -44,6 +44,9 @@ _REMEDIES = {
 }
 _ENOUGH_GROUPS = 20
 _UNCENTRED = "With no intercept, TSS and R² are measured about zero, not about the mean."
+_NO_RANK = (
+    "The solver did not find the rank, so adjusted R² and the degrees of freedom are unknown."
+)
 NO_DF = (
     "There are no residual degrees of freedom: the fit passes through every row, which leaves "
     "nothing to estimate the noise from. Add rows, or drop columns."
@@ -203,7 +206,9 @@ def _from_data(
         raise
 
 
-def residual_df(fit: FitResult, target: int) -> int:
+def residual_df(fit: FitResult, target: int) -> int | None:
+    if fit.rank is None:
+        return None
     rank = int(fit.of_target("rank", target))
     return max(fit.n_rows - rank - fit.fit_intercept, 0)
 
@@ -261,11 +266,16 @@ def _from_attributes(
         coef=coef,
         conf_int=np.full((len(coef), 2), np.nan),
         n_rows=fit.n_rows,
-        df_model=int(fit.of_target("rank", target)),
+        df_model=None if fit.rank is None else int(fit.of_target("rank", target)),
         df_resid=df,
         ess=scores["tss"] - scores["rss"],
         cv_mse=float(fit.of_target("cv_mse", target)) if fit.cv_mse is not None else math.nan,
-        notes=[note, *[_UNCENTRED] * (not fit.centred), *_numbers_as_categories(fit)],
+        notes=[
+            note,
+            *[_NO_RANK] * (df is None),
+            *[_UNCENTRED] * (not fit.centred),
+            *_numbers_as_categories(fit),
+        ],
     )
 
 

@@ -46,8 +46,8 @@ class _Row(NamedTuple):
         return sum(1 for cell in self.cells if cell.strip())
 
 
-class _Merit(NamedTuple):
-    """How well a dialect suits a file, the weightiest part first."""
+class _Score(NamedTuple):
+    """How well a dialect suits a file, with the most important field first."""
 
     n_names_found: int
     #: Whether the header is about as wide as the table.
@@ -76,7 +76,7 @@ def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: s
         layout = _fit_to_rows(Layout(dialect, header.record, header.cells, has_preamble), body)
         n_fitting = sum(len(row.cells) == len(layout.names) for row in body)
         n_sound = sum(dialect.has_sound_quotes(row.record.text) for row in body)
-        merit = _Merit(
+        score = _Score(
             n_found,
             is_wide,
             has_sound_quotes=2 * n_sound >= len(body),
@@ -84,14 +84,14 @@ def find_layout(head: str, separator: str | None, wanted: Sequence[str], file: s
             rows_fit=n_fitting == len(body),
             is_all_named=all(header.cells),
         )
-        if separator or merit.is_not_spaced or 2 * n_fitting >= len(body):
-            found.append((merit, layout))
-        if n_found == len(keys) and all(merit[1:-1]):
+        if separator or score.is_not_spaced or 2 * n_fitting >= len(body):
+            found.append((score, layout))
+        if n_found == len(keys) and all(score[1:-1]):
             break
     if not found:
         raise ValueError(f"{file} is empty")
-    merit, layout = max(found, key=lambda each: each[0])
-    if not merit.n_names_found and _is_data(layout.names):
+    score, layout = max(found, key=lambda each: each[0])
+    if not score.n_names_found and _is_data(layout.names):
         raise ValueError(f"{file} has no header. Add a first line that names the columns")
     if _header_holds_rows(layout):
         raise stray_quote(file, layout.header.line)
@@ -112,14 +112,14 @@ def _find_header(rows: Sequence[_Row], keys: set[str]) -> tuple[int, int, bool] 
     widest, best_width = max(widths, default=0), 0
     best: tuple[int, int, bool] | None = None
     for i, (_, cells) in enumerate(rows[:MOST_ROWS_OF_PREAMBLE]):
-        merit = (len(keys.intersection(map(loosely, cells))), 2 * widths[i] > widest > 1)
-        if merit[0] and _is_data(cells) and any(_is_data(above.cells) for above in rows[:i]):
+        score = (len(keys.intersection(map(loosely, cells))), 2 * widths[i] > widest > 1)
+        if score[0] and _is_data(cells) and any(_is_data(above.cells) for above in rows[:i]):
             continue  # --target 3, in a file that has no header
         # A line such as "Target:, price" yields to a wider line of names below it.
-        wider = merit[0] and widths[i] > best_width and not any(map(is_numeral, cells))
-        if widths[i] and (best is None or merit > best[1:] or (merit == best[1:] and wider)):
-            best, best_width = (i, *merit), widths[i]
-            if merit[0] == len(keys) and widths[i] == widest:
+        wider = score[0] and widths[i] > best_width and not any(map(is_numeral, cells))
+        if widths[i] and (best is None or score > best[1:] or (score == best[1:] and wider)):
+            best, best_width = (i, *score), widths[i]
+            if score[0] == len(keys) and widths[i] == widest:
                 break
     return best
 

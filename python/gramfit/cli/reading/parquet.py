@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import duckdb
 import pyarrow as pa
 
+from ..._data.frames import UNNAMED_INDEX
 from .batch import Batch
 from .columns import BadCell, Column, Rules, to_batch, vet, vet_rounding
 from .database import FAILURES, file_literal, reason, streamed
@@ -21,8 +22,6 @@ _TEXT = ("varchar", "enum", "uuid")
 _NUMBERS = ("float", "double", "decimal", "boolean", "null")
 #: Types that are not cast to double, which would hide float32's precision and round integers.
 _KEPT = ("float", "bigint", "ubigint")
-#: What pandas and Dask call row labels that have no name.
-_UNNAMED_INDEX = r"__index_level_\d+__|__null_dask_index__"
 
 
 class ParquetFile:
@@ -45,7 +44,7 @@ class ParquetFile:
             raise self._damaged(failure) from None
         self._fields = dict(enumerate(_arrow_fields(noted.get(b"ARROW:schema", b""))))
         index, self._categoricals = _pandas_roles(noted.get(b"pandas", b""))
-        unnamed = {j for j, name in enumerate(names) if re.fullmatch(_UNNAMED_INDEX, name)}
+        unnamed = {j for j, name in enumerate(names) if re.fullmatch(UNNAMED_INDEX, name)}
         self.header = Header(
             ["" if j in unnamed else name for j, name in enumerate(names)],
             self._name,
