@@ -199,8 +199,19 @@ def test_a_file_of_each_version_opens(name):
         assert_allclose(model.partial_fit(TABLE, B).coef_, both[1], rtol=1e-14)
 
 
-STORED = FIXTURES / "stored-0.1.0"
-PREDICTIONS = json.loads((STORED / "predictions.json").read_text())
+STORED_MODELS = [
+    *(f"{model}-frame" for model in ("least-squares", "lasso", "ridge-cv", "elastic-net-cv")),
+    *(
+        f"{model}-array"
+        for model in ("elastic-net-gd", "lasso-cv-two-targets", "ridge-two-targets")
+    ),
+    "unsolved-partial-fit-frame",
+]
+
+
+@pytest.fixture
+def stored(reference):
+    return reference.path("stored-0.1.0")
 
 
 def unpickled(path):
@@ -209,37 +220,39 @@ def unpickled(path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("suffix", "read"), [("json", gf.load), ("pickle", unpickled)])
-@pytest.mark.parametrize("name", PREDICTIONS)
-def test_what_the_first_release_stored_opens_whole(path, name, suffix, read):
-    rows = pd.read_csv(STORED / "rows.csv")
+@pytest.mark.parametrize("name", STORED_MODELS)
+def test_what_the_first_release_stored_opens_whole(stored, path, name, suffix, read):
+    expected = json.loads((stored / "predictions.json").read_text())
+    assert set(expected) == set(STORED_MODELS)
+    rows = pd.read_csv(stored / "rows.csv")
     X = rows[["a", "b", "g"]] if name.endswith("frame") else rows[["a", "b"]].to_numpy()
-    model = read(STORED / f"{name}.{suffix}")
+    model = read(stored / f"{name}.{suffix}")
     model.save(path)
     for each in (model, gf.load(path)):
-        assert_allclose(each.predict(X[:3]), PREDICTIONS[name], rtol=1e-14)
+        assert_allclose(each.predict(X[:3]), expected[name], rtol=1e-14)
         assert each.summary().n_rows == 90
         if isinstance(each, gf.LinearRegression):
-            assert_allclose(np.mean(each.predict_interval(X[:3]), axis=0), PREDICTIONS[name])
+            assert_allclose(np.mean(each.predict_interval(X[:3]), axis=0), expected[name])
         if hasattr(each, "partial_fit"):
             assert each.partial_fit(X, each.predict(X)).n_rows_ == 180
             each.save(path)
 
 
-def test_the_moments_and_the_path_of_the_first_release_open():
-    rows = pd.read_csv(STORED / "rows.csv")
+def test_the_moments_and_the_path_of_the_first_release_open(stored):
+    rows = pd.read_csv(stored / "rows.csv")
     X, y = rows[["a", "b", "g"]], rows.y
-    moments = unpickled(STORED / "moments.pickle") + gf.Moments.from_data(X, y)
+    moments = unpickled(stored / "moments.pickle") + gf.Moments.from_data(X, y)
     _, coef, _ = exact_fit(columns(X.a, X.b, X.g == "q", X.g == "r"), y.to_numpy())
     assert_allclose(gf.LinearRegression().fit_moments(moments).coef_, coef, rtol=1e-12)
     expected = gf.fit_path(X[["a", "b"]].to_numpy(), y, alphas=5, eps=1e-3).coefs
-    assert_allclose(unpickled(STORED / "path.pickle").coefs, expected, atol=1e-6)
+    assert_allclose(unpickled(stored / "path.pickle").coefs, expected, atol=1e-6)
 
 
-def test_a_search_of_the_first_release_keeps_its_folds_and_its_few_alphas(path):
-    document = json.loads((STORED / "ridge-cv-frame.json").read_text())
+def test_a_search_of_the_first_release_keeps_its_folds_and_its_few_alphas(stored, path):
+    document = json.loads((stored / "ridge-cv-frame.json").read_text())
     document["parameters"]["alphas"] = len(document["attributes"]["alphas_"][:9])
     path.write_text(json.dumps(document))
-    for model in (gf.load(path), unpickled(STORED / "ridge-cv-frame.pickle")):
+    for model in (gf.load(path), unpickled(stored / "ridge-cv-frame.pickle")):
         assert model.shuffle is False
         assert_allclose(model.alphas, model.alphas_)
         assert model.summary().cv_mse == model.mse_path_.mean(axis=1).min()
@@ -274,8 +287,8 @@ def everything_that_pickles():
     }
 
 
-def test_a_pickle_names_only_public_classes():
-    old = [unpickled(each) for each in STORED.glob("*.pickle")]
+def test_a_pickle_names_only_public_classes(stored):
+    old = [unpickled(each) for each in stored.glob("*.pickle")]
     named = classes_named(pickle.dumps([everything_that_pickles(), old]))
     assert {module for module, _ in named} == {"gramfit"}
     assert {"Moments", "LassoCV", "Summary"} <= {name for _, name in named} <= set(gf.__all__)
@@ -304,9 +317,9 @@ def test_a_pickle_of_a_newer_version_is_refused():
             each.__setstate__((2, {}))
 
 
-def test_an_old_pickle_opens_before_gramfit_is_imported():
+def test_an_old_pickle_opens_before_gramfit_is_imported(stored):
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_rows_)"
-    content = (STORED / "lasso-frame.pickle").read_bytes()
+    content = (stored / "lasso-frame.pickle").read_bytes()
     assert subprocess.check_output([sys.executable, "-c", code], input=content).strip() == b"90"
 
 
@@ -423,3 +436,12 @@ def test_inconsistent_values_are_refused(path, place, value):
     path.write_text(edited(place, value))
     with pytest.raises(ValueError, match="inconsistent"):
         gf.load(path)
+
+
+@pytest.mark.parametrize("reopen", [pickle.loads, gf.load])
+def test_an_exact_fit_of_a_rounded_target_is_still_known_to_be_exact(rng, path, reopen):
+    X = rng.normal(size=(200, 3))
+    model = gf.LinearRegression().fit(X, (X @ [1, 2, 0]).astype("f4"))
+    model.save(path)
+    again = reopen(path if reopen is gf.load else pickle.dumps(model))
+    assert np.isnan(again.summary().pvalue).all()

@@ -1,4 +1,6 @@
 // Data, its moments, and sums of squares.
+#include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "arrow.hpp"
@@ -29,7 +31,8 @@ std::vector<double> to_vector(const py::handle& values) {
 }
 
 py::dict to_dict(const Moments& moments) {
-  const MomentsRecord record = moments.record();
+  MomentsRecord record = moments.record();
+  std::ranges::copy(record.target_epsilon, std::back_inserter(record.epsilon));
   return py::dict("features"_a = record.features, "targets"_a = record.targets,
                   "rows"_a = record.rows, "log_weight"_a = record.log_weight,
                   "epsilon"_a = to_array(record.epsilon), "high"_a = to_array(record.high),
@@ -37,10 +40,15 @@ py::dict to_dict(const Moments& moments) {
 }
 
 Moments from_dict(const py::dict& record) {
-  return Moments(MomentsRecord{record["features"].cast<Index>(), record["targets"].cast<Index>(),
-                               record["rows"].cast<Index>(), record["log_weight"].cast<double>(),
-                               to_vector(record["epsilon"]), to_vector(record["high"]),
-                               to_vector(record["low"])});
+  MomentsRecord parts{record["features"].cast<Index>(), record["targets"].cast<Index>(),
+                      record["rows"].cast<Index>(),     record["log_weight"].cast<double>(),
+                      to_vector(record["epsilon"]),     to_vector(record["high"]),
+                      to_vector(record["low"])};
+  if (parts.features > 0 && parts.features < std::ssize(parts.epsilon)) {
+    parts.target_epsilon.assign(parts.epsilon.begin() + parts.features, parts.epsilon.end());
+    parts.epsilon.resize(parts.features);
+  }
+  return Moments(parts);
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ struct MomentsRecord {
   std::vector<double> epsilon;
   std::vector<double> high;
   std::vector<double> low;
+  /// As `epsilon`, for each target. If it is empty, they are taken for doubles.
+  std::vector<double> target_epsilon = {};
 };
 
 /// Total weight, row count, means and centred cross-products, held to about 32 digits.

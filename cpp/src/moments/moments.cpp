@@ -50,7 +50,8 @@ MomentsData restore(const MomentsRecord& record) {
   const Index size = std::ssize(record.high);
   require_stored(p > 0 && k > 0 && p == std::ssize(record.epsilon) && k < size / p &&
                      size == 1 + p + k + Symmetric::start(p) + k * p + k &&
-                     size == std::ssize(record.low),
+                     size == std::ssize(record.low) &&
+                     (record.target_epsilon.empty() || k == std::ssize(record.target_epsilon)),
                  "the number of values does not match the number of columns");
   for (Index i = 0; i < size; ++i) {
     require_stored(std::isfinite(record.high[i]) && std::isfinite(record.low[i]),
@@ -59,7 +60,9 @@ MomentsData restore(const MomentsRecord& record) {
                    "a low part is too large");
   }
   require_stored(std::isfinite(record.log_weight), "a value is not finite");
-  require_stored(std::ranges::all_of(record.epsilon, [](double e) { return e >= 0 && e < 1; }),
+  const auto is_epsilon = [](double e) { return e >= 0 && e < 1; };
+  require_stored(std::ranges::all_of(record.epsilon, is_epsilon) &&
+                     std::ranges::all_of(record.target_epsilon, is_epsilon),
                  "an epsilon is not between 0 and 1");
   require_stored(
       record.rows >= 0 && record.high[0] >= 0 && (record.rows > 0) == (record.high[0] > 0),
@@ -75,10 +78,11 @@ MomentsData restore(const MomentsRecord& record) {
     std::copy_n(&record.low[next], vector.size(), vector.low.begin());
     next += vector.size();
   });
-  // A record does not say how its targets were rounded. A large one may be exact.
-  for (Index t = 0; t < k; ++t) {
-    const bool large = std::abs(sums.target_mean(t).high) >= kLarge;
-    sums.target_epsilon[t] = large ? kExact : std::numeric_limits<double>::epsilon();
+  sums.target_epsilon = record.target_epsilon;
+  for (Index t = std::ssize(record.target_epsilon); t < k; ++t) {  // a large one may be exact
+    sums.target_epsilon.push_back(std::abs(sums.target_mean(t).high) >= kLarge
+                                      ? kExact
+                                      : std::numeric_limits<double>::epsilon());
   }
   require_stored(plausible(sums), "no data has these cross-products");
   return sums;
@@ -124,8 +128,8 @@ Moments Moments::select(std::span<const Index> features) const {
 
 MomentsRecord Moments::record() const {
   const MomentsData& sums = *sums_;
-  MomentsRecord record{features(),   targets(),          sums.rows,        sums.log_weight,
-                       sums.epsilon, {sums.weight.high}, {sums.weight.low}};
+  MomentsRecord record{features(),   targets(),          sums.rows,         sums.log_weight,
+                       sums.epsilon, {sums.weight.high}, {sums.weight.low}, sums.target_epsilon};
   each_vector(sums, [&](const ExtendedVector& vector) {
     record.high.insert(record.high.end(), vector.high.begin(), vector.high.end());
     record.low.insert(record.low.end(), vector.low.begin(), vector.low.end());

@@ -41,7 +41,7 @@ class Fit:
         self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
             data.core, left_out, threads
         )
-        self._epsilon = np.append(self.moments.record()["epsilon"], _epsilon_of(data.y))
+        self._epsilon = self.moments.record()["epsilon"]
         #: Subtracted from each column of [X y] by `cells` and `target`. Zero, except for integers
         #: so large that floats would round away their differences.
         self.origins = self._origins()
@@ -105,12 +105,6 @@ class Fit:
         """Return the rows with at least this leverage, and far more than the average."""
         average = (self.summary.df_model + 1) / self.summary.n_rows
         return np.flatnonzero(self.leverage > max(least, min(3 * average, (1 + average) / 2)))
-
-
-def _epsilon_of(y: Array) -> float:
-    if y.dtype.kind in "iu" and y.itemsize == 8:
-        return 0
-    return float(np.finfo("f4" if y.dtype == "f4" else "f8").eps)
 
 
 def outlier_limit(n_rows: int, df_resid: int) -> float:

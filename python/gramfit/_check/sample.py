@@ -56,7 +56,7 @@ class Sample:
 
         weights = None if data.weights is None else data.weights[self.rows[: self.kept]]
         # The columns' own types say how finely they can be told apart.
-        epsilon = whole.moments.record()["epsilon"]
+        epsilon = whole.moments.record()["epsilon"][:-1]
         every: _Matrix = self.x
         if np.any((epsilon == 0) & (np.abs(whole.moments.means[:-1]) > SMALL)):
             kept, every = data.take(self.rows[: self.kept]), data.x.take(self.rows).matrix
