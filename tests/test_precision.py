@@ -177,6 +177,71 @@ def test_an_exact_fit_to_dependent_numbers_does_not_run_away(solver, offset, see
     assert_allclose(model.coef_[1499:], [1 / 3, 1 / 3, 2 / 3], rtol=1e-5)
 
 
+@pytest.mark.parametrize("columns", ["times", "twice", "total"])
+def test_ridge_on_too_many_levels_for_a_direct_solve_takes_nearly_equal_numbers(rng, columns):
+    n, levels = 120_000, 40_000
+    codes, start, wait = np.arange(n) % levels, rng.uniform(0, 3e7, n), rng.uniform(0, 3600, n)
+    numbers = {
+        "times": np.c_[start, start + wait] + 1.7e9,
+        "twice": np.c_[start, start],
+        "total": np.c_[start, wait].round() @ [[1, 0, 1], [0, 1, 1]],
+    }[columns]
+    y = wait / 1e3 + start / 1e7 + rng.normal(size=n)
+    model = gf.Ridge().fit(sparse.hstack([indicators(codes), numbers]).tocsr(), y)
+    # With three rows to a level, eliminating the levels takes half of its mean from each row.
+    table = np.c_[numbers, y] - np.c_[numbers, y].min(axis=0)
+    table -= np.tile(table.reshape(3, levels, -1).mean(axis=0), (3, 1)) / 2
+    if columns == "total":
+        table[:, :3] = (table[:, :2] * 64).round() / 64 @ [[1, 0, 1], [0, 1, 1]]
+    assert_allclose(
+        model.coef_[levels:], gf.Ridge().fit(table[:, :-1], table[:, -1]).coef_, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (30, 600), (500, 14)])
+def test_an_exact_fit_without_a_penalty_is_not_refused(rng, shape):
+    X = rng.normal(size=shape)
+    y = X[:, :3] @ [1, 2, 3] + (shape[1] > shape[0]) * rng.normal(size=len(X))
+    assert gf.Lasso(0, positive=True).fit(X, y).r2_ == pytest.approx(1, abs=1e-12)
+    path = gf.fit_path(X, y, alphas=[1, 0.1, 0], positive=True)
+    assert_allclose(X @ path.coefs[-1] + path.intercepts[-1], y, atol=1e-6)
+
+
+@pytest.mark.parametrize("degree", [5, 7])
+def test_the_lasso_fits_raw_powers_of_a_year(rng, degree):
+    year = rng.integers(1990, 2025, 500).astype(float)
+    X, y = (
+        year[:, None] ** np.arange(1, degree + 1),
+        ((year - 2007) / 10) ** 2 + rng.normal(size=500),
+    )
+    quadratic = gf.LinearRegression().fit(X[:, :2], y).rss_
+    assert gf.Lasso().fit(X, y).rss_ == pytest.approx(quadratic, rel=0.02)
+    if degree == 5:
+        assert gf.LassoCV().fit(X, y).rss_ == pytest.approx(quadratic, rel=0.02)
+
+
+@pytest.mark.parametrize("sentinel", [1e13, 1e14, 1e15])
+def test_leave_one_out_refuses_a_shared_sentinel_that_it_cannot_resolve(rng, sentinel):
+    X, y = ordinary(rng)
+    X[:2] = sentinel
+    with pytest.raises(ValueError, match="huge value that stands for a gap"):
+        gf.RidgeCV([1.0]).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_three_nested_categories_have_the_exact_rank_and_the_least_norm(seed):
+    rng = np.random.default_rng(seed)
+    codes, y = rng.integers(0, 1300, 9000), rng.normal(size=9000)
+    X = sparse.hstack([indicators(codes // size) for size in (1, 3, 50)]).tocsr()
+    with pytest.warns(gf.CollinearityWarning):
+        model = gf.LinearRegression().fit(X, y)
+    assert model.rank_ == len(set(codes)) - 1
+    # At the least norm, a coarse level's coefficient is the sum of those of its fine levels.
+    assert_allclose(
+        model.coef_[1300:1734], np.bincount(np.arange(1300) // 3, model.coef_[:1300]), atol=1e-5
+    )
+
+
 def test_the_rank_of_nested_indicators_is_exact(rng):
     codes = rng.integers(0, 1500, 6000)
     X = sparse.hstack([indicators(codes), indicators(codes // 3)]).tocsr()

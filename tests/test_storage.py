@@ -411,7 +411,9 @@ def edited(place, *value, name="model-version-1.json"):
 )
 def test_any_absent_or_mistyped_entry_is_refused(path, name):
     for place in places(json.loads((FIXTURES / name).read_text())):
-        for value in [(), ({"x": 1},), ([[], 1],)]:
+        # Without one epsilon, the list is as long as version 1's.
+        absent = [] if place[:-1] == ("moments", "epsilon") and "2" in name else [()]
+        for value in [*absent, ({"x": 1},), ([[], 1],)]:
             path.write_text(edited(place, *value, name=name))
             with pytest.raises(ValueError, match=r"inconsistent|not a gramfit model"):
                 gf.load(path)

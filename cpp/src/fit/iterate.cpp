@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "linalg/factor.hpp"
-#include "problem/conditioning.hpp"
+#include "penalty/penalty.hpp"
 #include "problem/relations.hpp"
 #include "solvers/conjugate_gradient.hpp"
 #include "solvers/coordinate_descent.hpp"
@@ -74,41 +72,6 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options
                                                      : columns_in_use(model);
   }
   return {std::move(fit), 0};
-}
-
-double near_dependence_error(const CoordinateProblem& problem, const Penalty& penalty,
-                             std::span<const Index> suspects, ThreadPool& pool) {
-  constexpr Index kFew = 16;
-  const Statistics& statistics = problem.statistics();
-  std::vector<Index> numeric;
-  std::vector<Index> dense;
-  for (const Index j : suspects) {
-    const double mean_square =
-        statistics.squares[j] / statistics.weight + std::pow(statistics.centre.high[j], 2);
-    const double mean = std::sqrt(std::max(mean_square - statistics.variance[j], 0.0));
-    if (statistics.constant[j] || std::abs(mean_square - mean) <= 1e-9 * mean) continue;  // 0 or 1
-    numeric.push_back(j);
-    // In a column that fills a fraction f of the rows, mean^2 / mean_square is at most f.
-    if (mean * mean > mean_square / 5) dense.push_back(j);
-  }
-  const std::vector<Index>& columns = std::ssize(numeric) <= kFew ? numeric : dense;
-  if (columns.size() < 2 || std::ssize(columns) >= statistics.rows - 1) return 0;
-  const Subproblem subproblem = subproblem_of(problem, penalty, columns);
-  std::vector<Index> all(columns.size());
-  std::iota(all.begin(), all.end(), 0);
-  const double error = conditioning_error(subproblem, all, pool);
-  if (is_accepted(error) || is_penalised(penalty)) return error;
-  // Least squares copes with columns that are dependent, but not with those that nearly are.
-  const Symmetric products = problem.extended_products(columns);
-  System system{products, std::vector<double>(all.size()), {}, std::vector<bool>(all.size())};
-  for (const Index j : columns) {
-    const double offset = statistics.centre.high[j] * std::sqrt(statistics.weight);
-    system.rounding.push_back(rounding_error(std::min(statistics.epsilon[j], kEpsilon)) *
-                              std::hypot(std::sqrt(statistics.squares[j]), offset));
-  }
-  return numerical_rank(subproblem, statistics.rows, pool) == Factor::extended(system, pool)->rank()
-             ? 0
-             : error;
 }
 
 }  // namespace gramfit::detail

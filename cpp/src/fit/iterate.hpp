@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
 
 #include "gramfit/fit.hpp"
 #include "problem/problem.hpp"
@@ -23,10 +22,5 @@ Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Opti
 /// might tell columns apart that iterating cannot.
 Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options options,
                                   bool is_last, ThreadPool& pool);
-
-/// The error that iterating can leave in the coefficients of numeric columns that are nearly
-/// dependent, such as times or powers of a year. Of many suspects, only dense ones are examined.
-double near_dependence_error(const CoordinateProblem& problem, const Penalty& penalty,
-                             std::span<const Index> suspects, ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
+#include "fit/block_refinement.hpp"
 #include "fit/domain.hpp"
 #include "fit/iterate.hpp"
 #include "fit/measure.hpp"
@@ -104,14 +104,12 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
   Attempt<Fit> result = descend_by_gradients(problem, plan.solver, options, is_last, pool);
   const auto unfinished = [](const Solution& model) { return model.stop == Stop::max_iter; };
   if (budget < asked && std::ranges::any_of(result.answer.targets, unfinished)) return {};
-  // Least squares has found its suspects. Ridge has not, and only sparse data has few dense ones.
-  std::vector<Index> suspects = result.answer.collinear;
-  if (is_penalised(options.penalty) && is_smooth(options.penalty) && data.x().sparse() != nullptr) {
-    suspects.resize(data.features());
-    std::iota(suspects.begin(), suspects.end(), 0);
+  // Only sparse data has few enough dense columns to examine them all.
+  const bool ridge = is_smooth(options.penalty) && data.x().sparse() != nullptr;
+  if (is_accepted(result.error) && !options.descent.learning_rate &&
+      (ridge || is_least_squares(options.penalty))) {
+    result.error = refine_numeric_block(problem, options, result.answer, pool);
   }
-  result.error =
-      std::max(result.error, near_dependence_error(problem, options.penalty, suspects, pool));
   return result;
 }
 

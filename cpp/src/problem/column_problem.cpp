@@ -4,7 +4,6 @@
 
 #include "data/products.hpp"
 #include "problem/conditioning.hpp"
-#include "problem/extended_columns.hpp"
 #include "problem/residual_sets.hpp"
 #include "support/text.hpp"
 #include "support/tuning.hpp"
@@ -124,7 +123,7 @@ std::unique_ptr<WorkingSet> ColumnProblem::working_set(Index target) const {
 }
 
 ExtendedVector ColumnProblem::extended_correlation(Index target, const ExtendedVector& coef) const {
-  const ExtendedColumns columns(data_, profile_, fit_intercept_, pool_);
+  const ExtendedColumns columns = extended_columns();
   ExtendedVector residuals = columns.target(target);
   for (Index j = 0; j < coef.size(); ++j) {
     if (coef.high[j] != 0) residuals.add(-coef[j], columns.feature(j));
@@ -137,7 +136,7 @@ Symmetric ColumnProblem::extended_products(std::span<const Index> columns) const
   require_memory(2 * static_cast<double>(count) * static_cast<double>(data_.rows() + count),
                  text("Refining ", count, " coefficients of nearly collinear columns"),
                  "Raise alpha, or standardize the columns");
-  const ExtendedColumns source(data_, profile_, fit_intercept_, pool_);
+  const ExtendedColumns source = extended_columns();
   std::vector<ExtendedVector> copies;
   Symmetric products(count);
   for (Index a = 0; a < count; ++a) {

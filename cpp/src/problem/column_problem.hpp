@@ -2,6 +2,7 @@
 #pragma once
 
 #include "moments/profile.hpp"
+#include "problem/extended_columns.hpp"
 #include "problem/problem.hpp"
 
 namespace gramfit::detail {
@@ -37,6 +38,9 @@ class ColumnProblem : public CoordinateProblem {
   [[nodiscard]] Symmetric extended_products(std::span<const Index> columns) const override;
   [[nodiscard]] std::optional<Index> rank_of(std::span<const Index> columns) const override;
   [[nodiscard]] Schedule schedule() const override;
+  [[nodiscard]] ExtendedColumns extended_columns() const {
+    return {data_, profile_, fit_intercept_, pool_};
+  }
 
  protected:
   const Dataset& data_;

@@ -1,5 +1,6 @@
 #include "problem/extended_columns.hpp"
 
+#include "data/products.hpp"
 #include "data/sparse.hpp"
 
 namespace gramfit::detail {
@@ -34,6 +35,17 @@ ExtendedVector ExtendedColumns::weigh(const ExtendedVector& cells, double centre
   }
   remove_mean(weighted);
   return weighted;
+}
+
+ExtendedVector ExtendedColumns::predictions(const Array& coef) const {
+  const Index n = data_.rows();
+  const auto multiply = [&](Range cols, double* sums) {
+    data_.x().multiply({0, n}, cols, profile_.centre.high.data(), {coef.data(), 0, 1},
+                       {sums, 0, 1});
+  };
+  const Array sums =
+      sum_over_parts(data_.features(), data_.x().cells(), padded(n), pool_, multiply);
+  return weigh(ExtendedVector(sums), 0);
 }
 
 ExtendedVector ExtendedColumns::correlate(ExtendedVector weighted, Precision precision) const {

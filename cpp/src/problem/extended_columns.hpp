@@ -17,14 +17,16 @@ class ExtendedColumns {
   [[nodiscard]] ExtendedVector target(Index t) const {
     return read(data_.y(), t, data_.features() + t);
   }
-  /// Centres and weights one value for each row. `centre` must be close to their mean.
-  [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
+  /// The predictions of some coefficients, centred and weighted, but summed in double.
+  [[nodiscard]] ExtendedVector predictions(const Array& coef) const;
   /// Projects out the intercept's column, if there is one.
   void remove_mean(ExtendedVector& weighted) const;
   /// The product of every feature with such a column.
   [[nodiscard]] ExtendedVector correlate(ExtendedVector weighted, Precision precision) const;
 
  private:
+  /// Centres and weights one value for each row. `centre` must be close to their mean.
+  [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
   [[nodiscard]] ExtendedVector read(const Matrix& matrix, Index column, Index place) const;
 
   const Dataset& data_;

@@ -133,7 +133,8 @@ std::optional<VectorBuffer> whitening(const LeaveOneOut& job, const ModelMoments
   const Index p = sums->features();
   System system = sums.system({Penalty::Kind::ridge, alpha, 0, job.options.penalty.factors});
   // The rows are multiplied in double, which could not follow a larger inverse.
-  for (Index j = 0; j < p; ++j) system.ridge[j] += 1e-24 * sums->xx(j, j).high;
+  constexpr double kJitter = 1e-24;
+  for (Index j = 0; j < p; ++j) system.ridge[j] += kJitter * sums->xx(j, j).high;
   const auto factor = job.precision == Precision::standard
                           ? Factor::in_double(system, job.pool, kLeastEigenvalue)
                           : Factor::of(system, job.pool);
@@ -144,6 +145,13 @@ std::optional<VectorBuffer> whitening(const LeaveOneOut& job, const ModelMoments
       if (!system.constant[k]) std::ranges::copy(factor->remainder(k).combination.high, inverse[k]);
     }
   });
+  // The jitter may dominate a direction only if the data has nothing there.
+  for (Index k = 0; k < p && job.precision == Precision::extended; ++k) {
+    const std::span row(inverse[k], p);
+    if (kJitter * sums->squared_terms(row) < 1e-4) continue;
+    const ExtendedVector direction(row);
+    if (dot(direction, sums->xx * direction).high > 1e-6) return std::nullopt;
+  }
   return inverse;
 }
 

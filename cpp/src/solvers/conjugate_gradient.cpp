@@ -123,9 +123,10 @@ Dependence find_dependence(const Problem& problem, const Options& options, Threa
   const KktCheck kkt(statistics, Problem::kNoTarget, terms, {});
   Progress progress(kkt, problem.correlation(Problem::kNoTarget, planted));
   constexpr double kRecoveryTolerance = 1e-4;
-  const auto recovered = [&](Index j) {
-    return std::abs(progress.coef[j] + planted[j]) * terms[j].norm < kRecoveryTolerance;
+  const auto error = [&](Index j) {
+    return std::abs(progress.coef[j] + planted[j]) * terms[j].norm;
   };
+  const auto recovered = [&](Index j) { return error(j) < kRecoveryTolerance; };
   const auto record_null_vector = [&] {
     add_scaled(planted, 1, progress.coef);
     found.combinations = {planted};
@@ -144,12 +145,12 @@ Dependence find_dependence(const Problem& problem, const Options& options, Threa
       problem, terms, {}, options.descent.max_iter, [] { return 1e-13; }, progress, pool,
       [&] { return std::ranges::all_of(found.collinear, recovered); });
   found.tolerance_factor = std::min(100 * progress.kkt.min_curvature(), 1.0);
-  std::erase_if(found.collinear, recovered);
+  if (std::ranges::all_of(found.collinear, recovered))
+    return {varying, {}, {}, 0, found.tolerance_factor};
+  // A collinear column's error is random, and among thousands one is small by chance.
+  const double tolerance = std::clamp(1e3 * progress.accuracy, 1e-9, kRecoveryTolerance);
+  std::erase_if(found.collinear, [&](Index j) { return error(j) < tolerance; });
   const Index independent = varying - std::ssize(found.collinear);
-  if (found.collinear.empty()) {
-    found.rank = independent;
-    return found;
-  }
   if (progress.accuracy > kRecoveryTolerance / 1000) {
     return {.rank = found.rank,
             .collinear = {},

@@ -238,7 +238,8 @@ class PathSolver {
   [[nodiscard]] double objective_error(const Point& point, const KktCheck& kkt) const {
     if (point.columns.empty()) return 0;
     const Index p = std::ssize(terms_);
-    double terms = problem_.statistics().squares[p + target_];
+    const double tss = problem_.statistics().squares[p + target_];
+    double terms = tss;
     for (Index i = 0; i < std::ssize(point.columns); ++i) {
       terms += std::pow(terms_[point.columns[i]].norm * point.values[i], 2);
     }
@@ -247,7 +248,9 @@ class PathSolver {
     const double rss = problem_.residual_squares(target_, point.coef(p));
     // Many columns can interpolate the rows, so a small RSS is then no sign of cancellation.
     const bool wide = p > std::max(problem_.statistics().rows, tuning::kFewColumns);
-    return wide && rss < 1e-3 * penalty ? 0 : cancellation_error(terms, penalty + rss / 2);
+    if (wide && rss < 1e-3 * penalty) return 0;
+    // The objective of an exact fit is zero, and has no digits to keep.
+    return cancellation_error(terms, std::max(penalty + rss / 2, kEpsilon * tss));
   }
 
   /// The relative error of the coefficients. Only the penalty tells nearly dependent columns apart,

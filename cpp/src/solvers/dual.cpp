@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/products.hpp"
 #include "linalg/factor.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/relations.hpp"
@@ -197,17 +196,6 @@ ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
   return coef;
 }
 
-ExtendedVector Dual::predictions(const Array& coef) const {
-  const Index n = data_.rows();
-  const auto multiply = [&](Range cols, double* sums) {
-    data_.x().multiply({0, n}, cols, profile_.centre.high.data(), {coef.data(), 0, 1},
-                       {sums, 0, 1});
-  };
-  const Array sums =
-      sum_over_parts(data_.features(), data_.x().cells(), padded(n), pool_, multiply);
-  return columns_.weigh(ExtendedVector(sums), 0);
-}
-
 Attempt<Fit> Dual::solve(double alpha) {
   if (!factor(alpha)) return {};
   const Index p = data_.features();
@@ -229,7 +217,7 @@ Attempt<Fit> Dual::solve(double alpha) {
     std::vector<Array> null_vectors;
     if (rank < varying) {
       Array& coef = null_vectors.emplace_back(random_coefficients(profile_));
-      ExtendedVector fitted = predictions(coef);
+      ExtendedVector fitted = columns_.predictions(coef);
       add_scaled(coef, -1, coefficients(regress(fitted)).high);
     }
     fit.domain = domain_of(profile_, null_vectors, 1e-10 * std::sqrt(static_cast<double>(p)));

@@ -50,8 +50,6 @@ class Dual {
   /// Replaces the target with its residuals.
   Unknowns regress(ExtendedVector& target) const;
   [[nodiscard]] ExtendedVector coefficients(const Unknowns& unknowns) const;
-  /// The predictions of some coefficients, centred and weighted.
-  [[nodiscard]] ExtendedVector predictions(const Array& coef) const;
 
   const Dataset& data_;
   const Options& options_;

@@ -40,9 +40,10 @@ class Refinement {
       const double sign = active ? signs_[j] : std::copysign(1.0, residuals_.high[j]);
       const bool allowed = active || penalty_.absolute_gradient(residuals_.high[j]) > 0;
       residuals_.set(j, residuals_[j] - coef_[j] * penalty_.l2(term) - sign * penalty_.l1(term));
-      const double noise = kResolution * size * term.norm;
+      const double noise =
+          (penalty_.penalty(term, 1) > 0 ? kResolution : 100 * kDamping) * size * term.norm;
       // What sets such a column apart from the others may be lost even in double-double.
-      if (term.norm > 1e12 * target_norm && noise > 1e-3 * penalty_.l1(term) &&
+      if (term.norm > 1e24 * target_norm && noise > 1e-3 * penalty_.l1(term) &&
           penalty_.l1(term) > 0)
         return kUnresolved;
       if (term.norm == 0 || !allowed || (!active && sign * residuals_.high[j] <= 0)) continue;
