@@ -311,6 +311,20 @@ def test_a_pickle_of_version_1_opens():
     assert repr(stored["unfitted"]) == "Ridge(alpha=3)"
 
 
+def test_a_report_pickles_under_public_names_and_one_of_the_first_release_opens():
+    x = np.arange(30.0)
+    new = gf.check(x[:, None], x + np.sin(x * x) + 50 * (x == 7))
+    old = unpickled(FIXTURES / "report-0.1.0.pickle")
+    assert old.findings[0].rows == [7]
+    assert old.findings[0].message in " ".join(str(old).split())
+    assert_allclose(old.residuals, new.residuals, atol=1e-12)
+    for report in (old, new):
+        content = pickle.dumps(report)
+        assert classes_named(content) == {("gramfit", "Report"), ("gramfit", "Finding")}
+        again = pickle.loads(content)
+        assert (again.to_dict(), str(again)) == (report.to_dict(), str(report))
+
+
 def test_a_pickle_of_a_newer_version_is_refused():
     for each in (gf.Ridge(), gf.Moments.from_data(TABLE, Y)):
         with pytest.raises(ValueError, match="version 2, which is newer"):

@@ -24,6 +24,7 @@ from .exceptions import (
 if TYPE_CHECKING:
     from . import plot
     from ._check import check
+    from ._check.report import Finding, Report
     from ._estimators.loading import load
     from ._results.summary import Summaries, Summary
 
@@ -36,6 +37,7 @@ __all__ = [
     "DivergenceError",
     "ElasticNet",
     "ElasticNetCV",
+    "Finding",
     "Lasso",
     "LassoCV",
     "Line",
@@ -44,6 +46,7 @@ __all__ = [
     "NotFittedError",
     "Path",
     "Plan",
+    "Report",
     "Ridge",
     "RidgeCV",
     "Summaries",
@@ -69,6 +72,8 @@ _legacy.install_modules()
 # Imported on first use, to keep start-up short.
 _LAZY = {
     "check": "._check",
+    "Finding": "._check.report",
+    "Report": "._check.report",
     "load": "._estimators.loading",
     "Summaries": "._results.summary",
     "Summary": "._results.summary",

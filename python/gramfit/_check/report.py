@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from .._data import Array, Floats
 from .._data.schema import Schema
 from .._output.layout import Document, Heading, Paragraph, Part, counted, for_json
+from .._stream.moments import PICKLE_VERSION, require_known_version
 from .wording import Remedy, Wording, quoted
 
 Kind = Literal[
@@ -16,6 +17,14 @@ Kind = Literal[
 ]
 
 _PYTHON = Wording()
+_State = tuple[int, dict[str, Any]]
+
+
+def _unpickled(state: _State | dict[str, Any]) -> dict[str, Any]:
+    """Return a pickle's fields, which gramfit 0.1.0 stored with no version."""
+    version, fields = (0, state) if isinstance(state, dict) else state
+    require_known_version(version)
+    return dict(fields)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +46,8 @@ class Finding:
         The figures behind it.
     """
 
+    __module__ = "gramfit"
+
     kind: Kind
     columns: list[str | int] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
@@ -46,16 +57,20 @@ class Finding:
     remedies: list[Remedy]
     evidence: dict[str, Any]
     _wording: Wording = field(default=_PYTHON, repr=False, compare=False)
+    #: The problem and the advice as a pickle held them.
+    _stored: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
     @property
     def problem(self) -> str:
         """What was seen."""
+        if self._stored:
+            return self._stored[0]
         return self._wording.problem(self.statement, self.rows, self.of_rows)
 
     @property
     def advice(self) -> str:
         """What to do about it."""
-        return self._wording.advice(self.remedies)
+        return self._stored[1] if self._stored else self._wording.advice(self.remedies)
 
     @property
     def message(self) -> str:
@@ -64,6 +79,19 @@ class Finding:
 
     def __str__(self) -> str:
         return Paragraph(self.message, self.kind).text()
+
+    def __getstate__(self) -> _State:
+        names = ("kind", "columns", "rows", "problem", "advice", "evidence")
+        remedies = [tuple(each) for each in self.remedies]
+        return PICKLE_VERSION, {name: getattr(self, name) for name in names} | {
+            "remedies": remedies
+        }
+
+    def __setstate__(self, state: _State | dict[str, Any]) -> None:
+        fields = _unpickled(state)
+        fields["_stored"] = fields.pop("problem"), fields.pop("advice")
+        fields["remedies"] = [Remedy(*each) for each in fields.get("remedies", ())]
+        vars(self).update(fields)
 
     def _to_dict(self) -> dict[str, Any]:
         names = ("kind", "columns", "rows", "problem", "advice", "evidence", "message")
@@ -100,6 +128,8 @@ class Report(Document):
         the other rows.
     """
 
+    __module__ = "gramfit"
+
     findings: list[Finding]
     columns: list[str | int]
     target: str
@@ -124,6 +154,15 @@ class Report(Document):
             f"{problem(note.statement, note.rows, note.of_rows)} {advice(note.remedies)}".rstrip()
             for note in self._notes
         ]
+
+    def __getstate__(self) -> _State:
+        fields = {k: v for k, v in vars(self).items() if k not in ("_notes", "_wording")}
+        return PICKLE_VERSION, fields | {"notes": self.notes}
+
+    def __setstate__(self, state: _State | dict[str, Any]) -> None:
+        fields = _unpickled(state)
+        fields["_notes"] = [Note(text) for text in fields.pop("notes")]
+        vars(self).update(fields)
 
     def _worded(self, wording: Wording) -> Report:
         """Return the same report, for another interface."""
