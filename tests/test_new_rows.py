@@ -175,7 +175,7 @@ def test_predict_warns_of_rows_that_vary_a_constant():
 def test_fits_without_moments_know_their_rows(rng, kind):
     X = 3 + rng.normal(size=(20, 3000))
     if kind == "sparse":
-        X = sp.random_array((6000, 1500), density=0.004, rng=rng, format="csr")
+        X = sp.random_array((6000, 1500), density=0.004, random_state=rng, format="csr")
         X = sp.hstack([X, X[:, :1]], format="csr")
     model = gf.LinearRegression(solver="auto" if kind == "wide" else "cg")
     quietly(model.fit, X, rng.normal(size=X.shape[0]))

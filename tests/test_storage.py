@@ -214,8 +214,14 @@ def stored(reference):
     return reference.path("stored-0.1.0")
 
 
+def pickled(path):
+    if np.__version__.startswith("1."):
+        pytest.skip("numpy 1 cannot read the arrays that numpy 2 pickled")
+    return path.read_bytes()
+
+
 def unpickled(path):
-    return pickle.loads(path.read_bytes())
+    return pickle.loads(pickled(path))
 
 
 @pytest.mark.filterwarnings("error")
@@ -333,7 +339,7 @@ def test_a_pickle_of_a_newer_version_is_refused():
 
 def test_an_old_pickle_opens_before_gramfit_is_imported(stored):
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_rows_)"
-    content = (stored / "lasso-frame.pickle").read_bytes()
+    content = pickled(stored / "lasso-frame.pickle")
     assert subprocess.check_output([sys.executable, "-c", code], input=content).strip() == b"90"
 
 
