@@ -207,11 +207,13 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
     return y;
   };
   const double mean_leverage = job.options.fit_intercept ? 1 / sums->weight.high : 0;
-  const auto square = [&](const VectorBuffer& y, Block& block, Index t) {
+  const auto square = [mean_leverage, unit = job.unit](const VectorBuffer& y, Block& block,
+                                                       Index t) {
     for (Index i = 0; i < kRows; ++i) {
       const double remainder = 1 - block.weights[i] * (block.quadratic[i] + mean_leverage);
-      const double error = (y[t][i] - block.linear[t][i]) / (job.unit * remainder);
-      block.squares[i] = remainder < kLeastRemainder ? kRefit : error * error;
+      const double error = (y[t][i] - block.linear[t][i]) / (unit * remainder);
+      // As a sum, not a choice between results, so that the loop is vectorised.
+      block.squares[i] = error * error + (remainder < kLeastRemainder ? kRefit : 0);
     }
   };
   return sum_errors(data, pencils, load, square, pool);

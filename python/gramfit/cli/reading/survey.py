@@ -47,8 +47,9 @@ def survey(path: Path, has_header: bool, dialect: Dialect, width: int) -> Survey
                 found.n_lines -= bare.count(b"")
                 found.is_untidy |= not {b"", empty_row}.issuperset(bare)
             found.is_untidy |= _has_other_ends(cells, ends) if has_returns else _RETURN in block
-            found.is_untidy |= any(_holds(block, padding) for padding in paddings)
-            found.has_opaque_cells |= b'"' in block or not block.isascii()
+            has_quotes = b'"' in block
+            found.is_untidy |= has_quotes and any(_holds(block, padding) for padding in paddings)
+            found.has_opaque_cells |= has_quotes or not block.isascii()
             found.has_false_numerals |= _holds(block, b"+-") or _holds_digits_around(block, b"_")
     return found
 
