@@ -1,18 +1,12 @@
 // Running the iterative solvers on every target of a problem.
 #pragma once
 
-#include <algorithm>
-
 #include "gramfit/fit.hpp"
 #include "problem/problem.hpp"
 #include "support/attempt.hpp"
 #include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
-
-inline Index columns_in_use(const Solution& model) {
-  return std::ssize(model.coef) - std::ranges::count(model.coef, 0.0);
-}
 
 /// Gives up if coordinate descent would need more than `max_columns` at once.
 Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Options& options,

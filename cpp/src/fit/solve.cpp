@@ -17,6 +17,7 @@
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
 #include "problem/tall_problem.hpp"
+#include "solvers/coordinate_descent.hpp"
 #include "solvers/dual.hpp"
 
 namespace gramfit::detail {

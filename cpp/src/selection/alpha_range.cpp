@@ -154,8 +154,7 @@ double AlphaRange::min_alpha_ratio(double eps, double top, Index target, Options
     options.penalty.alpha = eps * top;
     const Solution fit =
         coordinate_descent(problem_, target, options, statistics_.features(), pool_).answer;
-    const auto support_size =
-        static_cast<double>(std::ssize(fit.coef) - std::ranges::count(fit.coef, 0.0));
+    const auto support_size = static_cast<double>(columns_in_use(fit));
     if (fit.rss <= (2 * support_size >= rows ? 1e-3 : 1e-8) * tss) return true;
     return at.l1(kUnitTerm) <= 1e-3 * least_correlation &&
            at.l2(kUnitTerm) <= 1e-3 * least_squared &&

@@ -1,6 +1,7 @@
 // Coordinate descent on a working set, for one alpha or a path of them.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -29,5 +30,9 @@ Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index
 /// Gives up if the working set would exceed `max_columns`.
 Attempt<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,
                                      const Options& options, Index max_columns, ThreadPool& pool);
+
+inline Index columns_in_use(const Solution& model) {
+  return std::ssize(model.coef) - std::ranges::count(model.coef, 0.0);
+}
 
 }  // namespace gramfit::detail
