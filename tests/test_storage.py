@@ -389,7 +389,7 @@ def test_a_subclass_is_not_saved_as_its_parent(path):
         (b'{"coef": [1]}', "not a gramfit model"),
         (b'{"a":' * 100_000, "not a gramfit model"),
         (pickle.dumps({"a": "{"}), "not a gramfit model"),
-        (b'{"format": "gramfit-model", "version": 3}', "version 3, which is newer"),
+        (b'{"format": "gramfit-model", "version": 4}', "version 4, which is newer"),
     ],
     ids=range(6),
 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from .._results import storage
-from .._results.result import FitResult
 from .base import LinearModel
 from .cv import ElasticNetCV, LassoCV, RidgeCV
 from .linear import ElasticNet, Lasso, LinearRegression, Ridge
@@ -22,11 +21,15 @@ def load(path: str | os.PathLike[str]) -> LinearModel:
     ValueError
         If the file is cut short, inconsistent, not a model, or from a newer gramfit.
     """
-    return storage.load(path, _build)
+    return storage.load(
+        path,
+        lambda result: _named(result.estimator)._from_result(result),
+        lambda name: _named(name)._implied(),
+    )
 
 
-def _build(result: FitResult) -> LinearModel:
+def _named(name: str) -> type[LinearModel]:
     for estimator in _ESTIMATORS:
-        if estimator.__name__ == result.estimator:
-            return estimator._from_result(result)
-    raise ValueError(f"the estimator {result.estimator!r:.40} is unknown")
+        if estimator.__name__ == name:
+            return estimator
+    raise ValueError(f"the estimator {name!r:.40} is unknown")

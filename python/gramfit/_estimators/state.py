@@ -9,7 +9,7 @@ import inspect
 import os
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -93,6 +93,11 @@ class ResultHolder(Estimator):
     def _solve_moments(self, rows: LabelledMoments) -> FitResult:
         raise NotImplementedError
 
+    @classmethod
+    def _implied(cls) -> dict[str, Any]:
+        """Return the values that parameters take in a file or a pickle that predates them."""
+        return {f.name: f.default for f in fields(cls) if f.init and f.default is not MISSING}
+
     def _parameters(self) -> dict[str, Any]:
         """Return a copy of the parameters, with any attributes that a subclass has added."""
         parameters = self.__dict__.copy()
@@ -149,12 +154,16 @@ class ResultHolder(Estimator):
     def __setstate__(self, pickled: Any) -> None:
         version, state = legacy.migrate(self, pickled) if isinstance(pickled, dict) else pickled
         require_known_version(version)
-        vars(self).update(_splits_from_state(state["parameters"]))
+        implied = self._implied()
+        vars(self).update(_splits_from_state(implied | state["parameters"]))
         if saved := state.get("result"):
             result = FitResult.from_state(saved)
-            self._held = result._replace(parameters=_splits_from_state(result.parameters))
+            self._held = result._replace(
+                parameters=_splits_from_state({**implied, **result.parameters})
+            )
         elif saved := state.get("unsolved"):
-            self._held = Unsolved(LabelledMoments.from_state(saved["rows"]), saved["parameters"])
+            rows = LabelledMoments.from_state(saved["rows"])
+            self._held = Unsolved(rows, implied | saved["parameters"])
 
 
 def _splits_to_state(parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,11 +27,18 @@ from .result import (
 )
 
 FORMAT = "gramfit-model"
-VERSION = 2
+VERSION = 3
 
-_KEYS = (
-    *("format", "version", "estimator", "parameters", "columns", "attributes"),
-    *("correction", "centred", "domain", "moments", "repeats", "summary"),
+#: A file's entries, by the version that added them. In an earlier file, they are read as None.
+_KEYS = {
+    1: ("format", "version", "estimator", "parameters", "columns", "attributes", "moments"),
+    2: ("correction", "centred", "domain", "repeats", "summary"),
+    3: (),
+}
+#: An earlier file may lack any parameter but these.
+_FIRST_PARAMETERS = (
+    *("fit_intercept", "n_jobs", "missing", "solver", "tol", "max_iter", "learning_rate"),
+    *("alpha", "l1_ratio", "standardize", "penalty_factor", "alphas", "eps", "cv", "rule"),
 )
 _NOT_FINITE = ("nan", "inf", "-inf")
 _PER_TARGET = ("intercept_", "r2_", "adjusted_r2_", "rss_", "tss_")
@@ -147,8 +154,15 @@ def _parameter(name: str, value: Any) -> Any:
     return {"array": cells} if array.ndim else cells
 
 
-def load(path: str | os.PathLike[str], build: Callable[[FitResult], T]) -> T:
-    """Return what `build` makes of a file's result. It raises ValueError to refuse the file."""
+def load(
+    path: str | os.PathLike[str],
+    build: Callable[[FitResult], T],
+    implied: Callable[[str], Mapping[str, Any]],
+) -> T:
+    """Return what `build` makes of a file's result. It raises ValueError to refuse the file.
+
+    Given an estimator's name, `implied` returns the values of parameters that a file predates.
+    """
     path = Path(path)
     foreign = InputError(
         f"{path} is not a gramfit model", "give a file that model.save wrote", kind="not_a_model"
@@ -173,22 +187,29 @@ def load(path: str | os.PathLike[str], build: Callable[[FitResult], T]) -> T:
             f"({VERSION}); upgrade gramfit"
         )
     try:
-        return build(_restore(_migrated(document)))
+        return build(_restore(_migrated(document, implied)))
     except (ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path} is inconsistent: {error}. Save the model again") from None
 
 
-def _migrated(document: dict[str, Any]) -> dict[str, Any]:
+def _migrated(
+    document: dict[str, Any], implied: Callable[[str], Mapping[str, Any]]
+) -> dict[str, Any]:
     """Return a document of an earlier version as one of the present version."""
-    if _typed(document.get("version"), int, "version") == 1:
-        added = dict.fromkeys(("correction", "domain", "repeats", "summary"))
-        added["centred"] = bool(
-            _typed(document.get("parameters"), dict, "parameters").get("fit_intercept")
-        )
-        document = added | document | {"version": 2}
-        if document.get("estimator") in ("RidgeCV", "LassoCV", "ElasticNetCV"):
+    version = _typed(document.get("version"), int, "version")
+    if not 1 <= version < VERSION:
+        return document
+    estimator = _typed(document.get("estimator"), str, "estimator")
+    parameters = _typed(document.get("parameters"), dict, "parameters")
+    if version == 1:
+        document.setdefault("centred", bool(parameters.get("fit_intercept")))
+        if estimator in ("RidgeCV", "LassoCV", "ElasticNetCV"):
             _migrate_search(document)
-    return document
+    for name, value in implied(estimator).items():
+        if name not in _FIRST_PARAMETERS:
+            parameters.setdefault(name, _parameter(name, value))
+    added = {key: None for since, keys in _KEYS.items() if since > version for key in keys}
+    return added | document | {"version": VERSION}
 
 
 def _migrate_search(document: dict[str, Any]) -> None:
@@ -257,7 +278,7 @@ def _numbers(values: Any, what: str, dtype: type = float) -> Any:
 
 
 def _restore(document: dict[str, Any]) -> FitResult:
-    _fields(document, "the file", *_KEYS)
+    _fields(document, "the file", *(key for keys in _KEYS.values() for key in keys))
     _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
     given = _typed(document["parameters"], dict, "parameters")
     parameters = {key: _read_parameter(key, value) for key, value in given.items()}
