@@ -14,7 +14,7 @@ namespace gramfit {
 namespace detail {
 namespace {
 
-/// In standard deviations: the limit for a faint column whose effect tests as significant.
+/// In standard deviations: the limit for a noise column whose effect tests as significant.
 constexpr double kFarthest = 1e7;
 
 Index largest_in(std::span<const double> values) {
@@ -80,19 +80,19 @@ std::vector<double> tiny_combination(const MomentsData& sums, const Factor& fact
   return {};
 }
 
-void refuse_beyond_limit(const MatrixView& view, const Matrix& x, const Domain::Faint& faint,
+void refuse_beyond_limit(const MatrixView& view, const Matrix& x, const Domain::Faint& noise,
                          const Execution& execution) {
-  require(faint.column >= 0 && faint.column < x.cols(), Subject{"X"}, "has no column ",
-          faint.column);
+  require(noise.column >= 0 && noise.column < x.cols(), Subject{"X"}, "has no column ",
+          noise.column);
   Array cells(padded(x.rows()));
-  x.read_columns({0, x.rows()}, {faint.column, faint.column + 1}, nullptr, cells.data(), 0);
-  const bool alone = faint.factors.empty();
+  x.read_columns({0, x.rows()}, {noise.column, noise.column + 1}, nullptr, cells.data(), 0);
+  const bool alone = noise.factors.empty();
   std::vector<double> values(alone ? 0 : x.rows());
   const double zero = 0;
-  if (!alone) predict(view, Predictor{faint.factors, {&zero, 1}}, values, execution);
+  if (!alone) predict(view, Predictor{noise.factors, {&zero, 1}}, values, execution);
   for (Index i = 0; i < x.rows(); ++i) {
-    if (!(std::abs(alone ? cells[i] : values[i]) > faint.limit)) continue;
-    refuse_value(BadValue::Argument::x, i, faint.column, text(cells[i]),
+    if (!(std::abs(alone ? cells[i] : values[i]) > noise.limit)) continue;
+    refuse_value(BadValue::Argument::x, i, noise.column, text(cells[i]),
                  text("In the fit that column ",
                       alone ? "was far smaller, as if it were"
                             : "followed from the others, as here it does not, but for",
@@ -102,7 +102,7 @@ void refuse_beyond_limit(const MatrixView& view, const Matrix& x, const Domain::
 
 }  // namespace
 
-void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
+void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (!fit.moments) return;
   const MomentsData& sums = *fit.moments->sums();
   const Index p = sums.features();
@@ -125,7 +125,7 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   const ModelMoments seen(sums, options.fit_intercept);
   const auto factor = seen.factor(options.penalty, pool);
   // `effect` gives a model's coefficient, and `spread` is its standard error over sigma.
-  const auto add = [&](Domain::Faint faint, double mean, double squares, double spread,
+  const auto add = [&](Domain::Faint noise, double mean, double squares, double spread,
                        const auto& effect) {
     const bool significant = std::ranges::any_of(fit.targets, [&](const Solution& model) {
       const double freedom = std::max(rows - static_cast<double>(model.rank) - 1, 1.0);
@@ -134,8 +134,8 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
     if (significant && !largest.centred) return;
     // No fitted row of the mean weight is more than sqrt(rows) deviations out.
     const double deviations = significant ? kFarthest : std::max(4 * std::sqrt(rows), 100.0);
-    faint.limit = std::abs(mean) + deviations * std::sqrt(squares / sums.weight.high);
-    (fit.domain ? *fit.domain : fit.domain.emplace()).faint.push_back(std::move(faint));
+    noise.limit = std::abs(mean) + deviations * std::sqrt(squares / sums.weight.high);
+    (fit.domain ? *fit.domain : fit.domain.emplace()).faint.push_back(std::move(noise));
   };
   for (const Index j : columns) {
     ExtendedVector unit(p);
@@ -160,8 +160,8 @@ void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool) {
 std::vector<Index> undetermined_rows(const MatrixView& x, const Domain& domain,
                                      const Execution& execution) {
   const auto matrix = detail::Matrix::of(x);
-  for (const Domain::Faint& faint : domain.faint) {
-    detail::refuse_beyond_limit(x, *matrix, faint, execution);
+  for (const Domain::Faint& noise : domain.faint) {
+    detail::refuse_beyond_limit(x, *matrix, noise, execution);
   }
   if (domain.factors.empty()) return {};
   std::vector<double> values(x.rows());

@@ -7,6 +7,6 @@
 namespace gramfit::detail {
 
 /// Adds to the domain of a fit that has moments any columns that may be rounding noise.
-void find_faint_columns(Fit& fit, const Options& options, ThreadPool& pool);
+void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool);
 
 }  // namespace gramfit::detail

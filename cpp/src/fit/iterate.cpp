@@ -14,7 +14,7 @@ namespace {
 
 /// Whether a ridge, the same for every column, is too weak to show above rounding. Its solution is
 /// then that of least norm, which descent finds only by giving collinear columns equal steps.
-bool is_faint_ridge(const Penalty& penalty, const Statistics& statistics) {
+bool is_negligible_ridge(const Penalty& penalty, const Statistics& statistics) {
   if (!is_penalised(penalty) || !is_smooth(penalty)) return false;
   if (penalty.standardize || !penalty.factors.empty()) return false;
   std::vector<double> squares;
@@ -34,7 +34,6 @@ Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Opti
   Attempt<Fit> result{{.rows = problem.statistics().rows}, 0};
   for (Index t = 0; t < problem.statistics().targets() && is_accepted(result.error); ++t) {
     auto [model, error] = coordinate_descent(problem, t, options, max_columns, pool);
-    model.rank = columns_in_use(model);
     result.answer.targets.push_back(std::move(model));
     result.error = std::max(result.error, error);
   }
@@ -58,7 +57,7 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options
       fit.domain = domain_of(statistics, dependence->combinations, dependence->slack);
     }
   }
-  const std::vector<Index> collinear = !rate && is_faint_ridge(options.penalty, statistics)
+  const std::vector<Index> collinear = !rate && is_negligible_ridge(options.penalty, statistics)
                                            ? find_dependence(problem, options, pool).collinear
                                            : fit.collinear;
   for (Index t = 0; t < statistics.targets(); ++t) {
@@ -67,9 +66,7 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options
             ? conjugate_gradient(problem, t, options, collinear, pool)
         : rate ? textbook_descent(problem, t, options, *rate, pool)
                : accelerated_descent(problem, t, options, collinear, pool));
-    model.rank = dependence                          ? dependence->rank
-                 : is_least_squares(options.penalty) ? Solution::kUnknownRank
-                                                     : columns_in_use(model);
+    model.rank = dependence ? dependence->rank : Solution::kUnknownRank;
   }
   return {std::move(fit), 0};
 }

@@ -1,7 +1,7 @@
 // Reading rows into moments that are accurate enough for any later fit.
 #include <algorithm>
 
-#include "fit/measure.hpp"
+#include "fit/checked_moments.hpp"
 #include "fit/plan.hpp"
 #include "fit/precision.hpp"
 #include "gramfit/moments.hpp"
@@ -16,7 +16,7 @@ using namespace detail;
 std::shared_ptr<const MomentsData> accurate_moments(const Dataset& data, Range rows,
                                                     ThreadPool& pool) {
   const auto attempt = [&](const Plan& plan, bool /*is_last*/) {
-    return measure(data, rows, plan.precision, {}, pool);
+    return checked_moments(data, rows, plan.precision, {}, pool);
   };
   return first_accurate(plans_for_moments(data, rows), attempt).sums;
 }

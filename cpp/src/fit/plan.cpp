@@ -123,11 +123,10 @@ std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job
   for (const Route& route : routes) {
     const Solver solver = solver_on(route, options, job);
     if (!can_take(route, solver, job)) continue;
-    const bool measured = route == Route::moments && job == Job::fit &&
-                          (is_direct(solver) || is_least_squares(options.penalty));
-    if (options.precision
-            ? options.precision == Precision::standard
-            : !measured || !starts_extended(data, {0, data.rows()}, options.penalty)) {
+    const bool checked =
+        route == Route::moments && job == Job::fit && is_linear_solve(solver, options.penalty);
+    if (options.precision ? options.precision == Precision::standard
+                          : !checked || !starts_extended(data, {0, data.rows()}, options.penalty)) {
       plans.push_back({route, solver, Precision::standard});
     }
     const bool refines =

@@ -7,6 +7,7 @@
 
 #include "data/dataset.hpp"
 #include "gramfit/fit.hpp"
+#include "penalty/penalty.hpp"
 
 namespace gramfit::detail {
 
@@ -26,6 +27,12 @@ std::optional<double> steps_of_direct_solve(const Dataset& data);
 
 inline bool is_direct(Solver solver) {
   return solver == Solver::cholesky || solver == Solver::summation;
+}
+
+/// Whether a fit is a direct solve, or least squares by any solver. It then finds a rank, and its
+/// moments are checked by factoring them. Any other counts its columns in use, and its own error.
+inline bool is_linear_solve(Solver solver, const Penalty& penalty) {
+  return is_direct(solver) || is_least_squares(penalty);
 }
 
 /// In doubles: what cross-validation needs to hold the moments of its folds.

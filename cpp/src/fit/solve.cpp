@@ -4,9 +4,9 @@
 #include <array>
 
 #include "fit/block_refinement.hpp"
+#include "fit/checked_moments.hpp"
 #include "fit/domain.hpp"
 #include "fit/iterate.hpp"
-#include "fit/measure.hpp"
 #include "fit/plan.hpp"
 #include "fit/precision.hpp"
 #include "fit/scores.hpp"
@@ -16,7 +16,7 @@
 #include "problem/chunk_problem.hpp"
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
-#include "problem/tall_problem.hpp"
+#include "problem/partial_gram_problem.hpp"
 #include "solvers/coordinate_descent.hpp"
 #include "solvers/dual.hpp"
 
@@ -26,8 +26,8 @@ namespace {
 /// Adds the plan and the scores to an accepted attempt. `centred_problem` gives the data as a model
 /// with an intercept sees it, should the fit have no moments.
 template <class MakeProblem>
-Attempt<Fit> finished(Attempt<Fit> result, const Plan& plan, const Options& options,
-                      const MakeProblem& centred_problem, ThreadPool& pool) {
+Attempt<Fit> with_scores(Attempt<Fit> result, const Plan& plan, const Options& options,
+                         const MakeProblem& centred_problem, ThreadPool& pool) {
   if (!is_accepted(result.error)) return result;
   Fit& fit = result.answer;
   fit.plan = plan;
@@ -37,7 +37,7 @@ Attempt<Fit> finished(Attempt<Fit> result, const Plan& plan, const Options& opti
     const Extended intercept = Extended::sum(model.intercept, shift);
     model.intercept = intercept.high;
     model.correction += intercept.low;
-    if (!is_smooth(options.penalty)) model.rank = columns_in_use(model);
+    if (!is_linear_solve(plan.solver, options.penalty)) model.rank = columns_in_use(model);
   }
   if (!options.fit_intercept && fit.moments) {
     centre_totals(fit, MomentsProblem(*fit.moments->sums(), true, plan.precision, pool), options,
@@ -46,35 +46,35 @@ Attempt<Fit> finished(Attempt<Fit> result, const Plan& plan, const Options& opti
     centre_totals(fit, centred_problem(), options, pool);
   }
   set_scores(fit, options.fit_intercept);
-  find_faint_columns(fit, options, pool);
+  find_noise_columns(fit, options, pool);
   return result;
 }
 
-Attempt<Fit> solve_moments(Measurement measured, const Plan& plan, const Options& options,
+Attempt<Fit> solve_moments(CheckedMoments checked, const Plan& plan, const Options& options,
                            ThreadPool& pool) {
-  require_observations(measured.sums->rows);
+  require_observations(checked.sums->rows);
   Attempt<Fit> result;
   if (is_direct(plan.solver)) {
-    const ModelMoments sums(*measured.sums, options.fit_intercept);
-    auto& solved = measured.coefficients;
+    const ModelMoments sums(*checked.sums, options.fit_intercept);
+    auto& solved = checked.coefficients;
     if (!solved) solved = solve_normal_equations(sums, plan.precision, options, pool);
     if (solved) result = {to_fit(sums, *solved, options), 0};
   } else {
-    const MomentsProblem problem(*measured.sums, options.fit_intercept, plan.precision, pool);
+    const MomentsProblem problem(*checked.sums, options.fit_intercept, plan.precision, pool);
     result = plan.solver == Solver::coordinate_descent
-                 ? descend_by_coordinates(problem, options, measured.sums->features(), pool)
+                 ? descend_by_coordinates(problem, options, checked.sums->features(), pool)
                  : descend_by_gradients(problem, plan.solver, options, true, pool);
   }
-  result.answer.moments = Moments(measured.sums);
+  result.answer.moments = Moments(checked.sums);
   return result;
 }
 
 Attempt<Fit> by_moments(const Dataset& data, const Plan& plan, const Options& options,
                         ThreadPool& pool) {
   const Range all{0, data.rows()};
-  if (is_direct(plan.solver) || is_least_squares(options.penalty)) {
-    auto [measured, error] = measure(data, all, plan.precision, options, pool);
-    return is_accepted(error) ? solve_moments(std::move(measured), plan, options, pool)
+  if (is_linear_solve(plan.solver, options.penalty)) {
+    auto [checked, error] = checked_moments(data, all, plan.precision, options, pool);
+    return is_accepted(error) ? solve_moments(std::move(checked), plan, options, pool)
                               : Attempt<Fit>();
   }
   const auto sums = std::make_shared<MomentsData>(accumulate(data, all, plan.precision, pool));
@@ -114,8 +114,8 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
   return result;
 }
 
-Attempt<Fit> carry_out(const Plan& plan, const Dataset& data, const Options& options, bool is_last,
-                       ThreadPool& pool) {
+Attempt<Fit> run_plan(const Plan& plan, const Dataset& data, const Options& options, bool is_last,
+                      ThreadPool& pool) {
   const bool intercept = options.fit_intercept;
   switch (plan.route) {
     case Route::dual:
@@ -124,8 +124,8 @@ Attempt<Fit> carry_out(const Plan& plan, const Dataset& data, const Options& opt
       return by_columns(ColumnProblem(data, intercept, plan.precision, pool), data, plan, options,
                         is_last, pool);
     case Route::working_set:
-      return by_columns(TallProblem(data, intercept, plan.precision, pool), data, plan, options,
-                        is_last, pool);
+      return by_columns(PartialGramProblem(data, intercept, plan.precision, pool), data, plan,
+                        options, is_last, pool);
     default:
       return by_moments(data, plan, options, pool);
   }
@@ -144,7 +144,7 @@ Fit solve(const Dataset& data, const Options& options, ThreadPool& pool) {
   const auto centred = [&] { return ColumnProblem(data, true, Precision::standard, pool); };
   return first_accurate(plans_for(data, options, Job::fit, pool), [&](const Plan& plan,
                                                                       bool is_last) {
-    return finished(carry_out(plan, data, options, is_last, pool), plan, options, centred, pool);
+    return with_scores(run_plan(plan, data, options, is_last, pool), plan, options, centred, pool);
   });
 }
 
@@ -152,8 +152,8 @@ Attempt<Fit> attempt(const std::shared_ptr<const MomentsData>& sums, Precision p
                      const Options& options, ThreadPool& pool) {
   const Plan plan{Route::moments, solver_on(Route::moments, options, Job::fit), precision};
   const auto centred = [&] { return MomentsProblem(*sums, true, precision, pool); };
-  return finished(solve_moments({sums, std::nullopt}, plan, options, pool), plan, options, centred,
-                  pool);
+  return with_scores(solve_moments({sums, std::nullopt}, plan, options, pool), plan, options,
+                     centred, pool);
 }
 
 Fit solve(const std::shared_ptr<const MomentsData>& sums, const Options& options,
@@ -174,8 +174,8 @@ Fit solve(const ChunkSource& source, const Options& options, ThreadPool& pool) {
   const auto centred = [&] { return ChunkProblem(source, true, pool); };
   return first_accurate(
       std::array{plan_on(Route::chunks, options)}, [&](const Plan& plan, bool is_last) {
-        return finished(descend_by_gradients(problem, plan.solver, options, is_last, pool), plan,
-                        options, centred, pool);
+        return with_scores(descend_by_gradients(problem, plan.solver, options, is_last, pool), plan,
+                           options, centred, pool);
       });
 }
 

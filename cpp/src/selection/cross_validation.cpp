@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "fit/measure.hpp"
+#include "fit/checked_moments.hpp"
 #include "fit/plan.hpp"
 #include "fit/precision.hpp"
 #include "fit/solve.hpp"

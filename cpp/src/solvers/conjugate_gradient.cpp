@@ -60,7 +60,7 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
     const double rho = dot(residuals, scaled);
     if (!(rho > rho_to_measure) || progress.iterations % 16 == 0 ||
         progress.iterations >= max_iter) {
-      progress.measure(terms);
+      progress.update_accuracy(terms);
       const double tol = tolerance();
       if (progress.accuracy <= tol || progress.iterations >= max_iter) return;
       if (progress.accuracy < (best ? best->accuracy : 1e-8)) best = progress;
@@ -77,7 +77,7 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
     const double curvature = dot(scaled, ridge) - dot(direction, image);
     const double diagonal = dot(scaled, curvatures);
     if (!(curvature > kLeastCurvature * diagonal)) {
-      progress.measure(terms);
+      progress.update_accuracy(terms);
       if (best && !(progress.accuracy < best->accuracy)) progress = *best;
       return;
     }

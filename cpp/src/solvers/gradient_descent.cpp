@@ -106,7 +106,7 @@ Solution textbook_descent(const Problem& problem, Index target, const Options& o
   run.history.push_back(run.cost() + mean_residual * mean_residual / 2);
   for (bool stable = false;; ++now.iterations) {
     pool.poll();
-    now.measure(run.terms);
+    now.update_accuracy(run.terms);
     const double excess = std::abs(mean_residual) - 8 * kEpsilon * std::abs(intercept);
     if (excess > 0) now.accuracy = std::max(now.accuracy, excess / target_size);
     if (now.accuracy <= options.descent.tol || now.iterations >= options.descent.max_iter) break;
@@ -159,7 +159,7 @@ Solution accelerated_descent(const Problem& problem, Index target, const Options
   Progress extrapolated = now;
   Progress next = now;
   double lipschitz = 1;
-  for (double since_restart = 0; !now.finished(run.terms, options.descent); ++now.iterations) {
+  for (double since_restart = 0; !now.should_stop(run.terms, options.descent); ++now.iterations) {
     for (bool accepted = false; !accepted;) {
       pool.poll();
       for (Index j = 0; j < p; ++j) {

@@ -14,11 +14,13 @@ struct Progress {
   Progress(const KktCheck& kkt, Array cross)
       : kkt(kkt), coef(cross.size()), correlation(std::move(cross)) {}
 
-  void measure(std::span<const Term> terms) { accuracy = kkt.error(terms, coef, correlation); }
+  void update_accuracy(std::span<const Term> terms) {
+    accuracy = kkt.error(terms, coef, correlation);
+  }
 
   /// Also brings `accuracy` up to date.
-  bool finished(std::span<const Term> terms, const Descent& descent) {
-    measure(terms);
+  bool should_stop(std::span<const Term> terms, const Descent& descent) {
+    update_accuracy(terms);
     return accuracy <= descent.tol || iterations >= descent.max_iter;
   }
 

@@ -5,7 +5,7 @@
 
 namespace gramfit::detail {
 
-class TallProblem final : public ColumnProblem {
+class PartialGramProblem final : public ColumnProblem {
  public:
   using ColumnProblem::ColumnProblem;
 

@@ -11,7 +11,7 @@
 
 namespace gramfit::detail {
 
-struct Measurement {
+struct CheckedMoments {
   std::shared_ptr<const MomentsData> sums;
   /// Set where judging the sums took solving them.
   std::optional<Coefficients> coefficients;
@@ -20,8 +20,8 @@ struct Measurement {
 /// Standard precision is accepted if the scaled normal equations are well conditioned. Where the
 /// fit is then nearly exact, a pass over the residuals restores the digits of their sum of squares.
 /// Moments that are accepted for least squares stay accurate when merged with others that are.
-Attempt<Measurement> measure(const Dataset& data, Range rows, Precision precision,
-                             const Options& options, ThreadPool& pool);
+Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precision precision,
+                                        const Options& options, ThreadPool& pool);
 
 /// Whether sums in double leave a target's residual sum of squares with fewer than ten digits.
 bool is_nearly_exact(const MomentsData& sums, const Fit& fit);

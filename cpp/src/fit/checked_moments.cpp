@@ -1,4 +1,4 @@
-#include "fit/measure.hpp"
+#include "fit/checked_moments.hpp"
 
 #include <algorithm>
 
@@ -49,8 +49,8 @@ bool restore_residuals(const Dataset& data, Range rows, std::span<const Extended
   return restored;
 }
 
-Attempt<Measurement> measure(const Dataset& data, Range rows, Precision precision,
-                             const Options& options, ThreadPool& pool) {
+Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precision precision,
+                                        const Options& options, ThreadPool& pool) {
   auto sums = std::make_shared<MomentsData>(accumulate(data, rows, precision, pool));
   if (precision == Precision::extended || sums->rows == 0) return {{sums, std::nullopt}, 0};
   auto solved = solve_normal_equations({*sums, options.fit_intercept}, precision, options, pool);

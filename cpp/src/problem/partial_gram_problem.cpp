@@ -1,4 +1,4 @@
-#include "problem/tall_problem.hpp"
+#include "problem/partial_gram_problem.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -101,13 +101,13 @@ class ChosenColumns final : public GramSet {
 
 }  // namespace
 
-std::unique_ptr<WorkingSet> TallProblem::working_set(Index target) const {
+std::unique_ptr<WorkingSet> PartialGramProblem::working_set(Index target) const {
   return std::make_unique<ChosenColumns>(*this, data_, target, pool_);
 }
 
 /// If the whole Gram matrix costs only a few rounds, every candidate joins at once. Otherwise the
 /// number that join makes their products cost about as much as the round's KKT check.
-CoordinateProblem::Schedule TallProblem::schedule() const {
+CoordinateProblem::Schedule PartialGramProblem::schedule() const {
   const Index p = data_.features();
   return {1, 1,
           p <= tuning::kColumnsJoiningAtOnce
