@@ -117,12 +117,24 @@ void bind_model(py::module_& module) {
              });
 }
 
+py::tuple numbered(const py::list& keys, bool sorted, int threads) {
+  std::vector<DenseView> views;
+  for (const py::handle key : keys) views.push_back(to_dense(key));
+  py::array_t<std::int32_t> codes(views.at(0).rows);
+  const std::span out(codes.mutable_data(), codes.size());
+  const GroupOrder order = sorted ? GroupOrder::sorted : GroupOrder::any;
+  const auto first_rows =
+      released(threads, [&](const auto& how) { return number_groups(views, out, order, how); });
+  return py::make_tuple(codes, to_array(first_rows));
+}
+
 }  // namespace
 
 void bind_inference(py::module_& module) {
   py::module_ inference = module.def_submodule("inference");
   bind_summary(inference);
   bind_model(inference);
+  inference.def("number_groups", &numbered);
 }
 
 }  // namespace gramfit::bindings

@@ -6,6 +6,7 @@
 #include "gramfit/errors.hpp"            // IWYU pragma: export
 #include "gramfit/execution.hpp"         // IWYU pragma: export
 #include "gramfit/fit.hpp"               // IWYU pragma: export
+#include "gramfit/grouping.hpp"          // IWYU pragma: export
 #include "gramfit/inference.hpp"         // IWYU pragma: export
 #include "gramfit/metrics.hpp"           // IWYU pragma: export
 #include "gramfit/missing.hpp"           // IWYU pragma: export

@@ -1,6 +1,6 @@
 """Standard errors and diagnostics, as in gramfit/inference.hpp."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,3 +53,6 @@ def take(
     x: _Matrix, rows: NDArray[np.intp], first: int, count: int, threads: int, /
 ) -> _Floats: ...
 def take_from(x: _Matrix, rows: NDArray[np.intp], origins: _Floats, threads: int, /) -> _Floats: ...
+def number_groups(
+    keys: list[NDArray[Any]], sort: bool, threads: int, /
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]: ...

@@ -14,7 +14,7 @@ from .. import _core
 from .._core import inference
 from .._data import Floats, scalars
 from .._data.arguments import paired
-from .._data.groups import group_codes
+from .._data.groups import read_groups, require_ids
 from .._data.text import is_whole_number
 from .._output.layout import column_name, counted, listed
 from ..exceptions import BadValueError, InputError
@@ -188,7 +188,13 @@ def _from_data(
     threads = fit.threads
     X, y, weights, groups = paired(X=X, y=y, sample_weight=weights, groups=groups)
     data = fit.read(X, y, weights)
-    codes = np.empty(0, np.intp) if groups is None else group_codes(groups, data)
+    codes = np.empty(0, np.intp)
+    if groups is not None:
+        clusters, *others = read_groups(groups, "groups", data.x.n_rows, threads=threads)
+        if others:
+            raise ValueError("groups has several columns; give one group for each row")
+        require_ids(clusters, "groups", data.weights)
+        codes = np.maximum(clusters.codes, 0)
     try:
         if fit.moments is not None:
             fitted = factorisation(fit)
