@@ -49,9 +49,17 @@ DenseView to_dense(py::handle block) {
     const auto parts = py::reinterpret_borrow<py::tuple>(block);
     DenseView view = to_dense(parts[0]);
     if (view.element != Element::i32 || view.cols != 1) throw py::type_error("codes must be int32");
-    return {
-        view.data, Element::indicator,           view.rows, parts[1].cast<Index>(), view.row_stride,
-        0,         parts[2].cast<std::int32_t>()};
+    view.element = Element::indicator;
+    view.cols = parts[1].cast<Index>();
+    view.col_stride = 0;
+    view.first_level = parts[2].cast<std::int32_t>();
+    if (parts.size() == 3) return view;
+    const DenseView values = to_dense(parts[3]);
+    if (values.element != Element::f64 || values.rows != view.rows || values.cols != 1 ||
+        (values.rows > 1 && values.row_stride != 1)) {
+      throw py::type_error("an interaction's values must be one contiguous float64 for each row");
+    }
+    return interaction(view, static_cast<const double*>(values.data));
   }
   if (!py::isinstance<py::array>(block)) {
     if (py::isinstance<ArrowColumn>(block)) return block.cast<const ArrowColumn&>().view();

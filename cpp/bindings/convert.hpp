@@ -22,7 +22,7 @@ using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 
 /// An aligned array of one or two dimensions and a native type that the core reads, which if
 /// it is of 64-bit integers may be masked; an `ArrowColumn`; or the tuple (codes, levels, first
-/// level) of some indicator columns.
+/// level) of some indicator columns, with a fourth item if they are multiplied by a column.
 DenseView to_dense(py::handle block);
 
 /// A dense block, a list of them, or the tuple (format, rows, cols, outer, inner, values).

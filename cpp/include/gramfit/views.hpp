@@ -61,6 +61,8 @@ struct DenseView {
   std::span<const Piece> pieces = {};
   /// For integers only.
   Gaps gaps = {};
+  /// For indicators: null, or for each row the value that takes the place of its 1.
+  const double* values = nullptr;
 };
 
 template <class T>
@@ -101,6 +103,12 @@ inline DenseView in_pieces(std::span<const Piece> pieces, Element element) {
 inline DenseView indicators(const std::int32_t* codes, Index rows, Index levels,
                             std::int32_t first_level = 0) {
   return {codes, Element::indicator, rows, levels, 1, 0, first_level};
+}
+
+/// The products of some indicators with a column of `values`: a slope for each level.
+inline DenseView interaction(DenseView indicators, const double* values) {
+  indicators.values = values;
+  return indicators;
 }
 
 /// A sparse matrix. Entries may come in any order, and duplicates add up, except that a

@@ -98,6 +98,10 @@ void read_remainders(const DenseView& column, double* out) {
   for (Index i = 0; i < column.rows; ++i) out[i] = remainder_of(cells[i * column.row_stride]);
 }
 
+double indicator_value(const DenseView& view, Index row) {
+  return view.values != nullptr ? view.values[row] : 1;
+}
+
 void pack_columns(const DenseView& view, const double* shift, double* out, Index stride) {
   if (view.element != Element::indicator) {
     kernels().pack(columns_of(view), shift, out, stride);
@@ -111,7 +115,7 @@ void pack_columns(const DenseView& view, const double* shift, double* out, Index
   const auto* codes = static_cast<const std::int32_t*>(view.data);
   for (Index i = 0; i < view.rows; ++i) {
     const Index j = Index{codes[i * view.row_stride]} - view.first_level;
-    if (j >= 0 && j < view.cols) out[j * stride + i] += 1;
+    if (j >= 0 && j < view.cols) out[j * stride + i] += indicator_value(view, i);
   }
 }
 
@@ -124,7 +128,8 @@ void multiply_indicators(const DenseView& view, const double* shift, const Vecto
     const double centre = shift != nullptr ? kernels().dot(shift, factors, view.cols) : 0;
     for (Index i = 0; i < view.rows; ++i) {
       const Index j = Index{codes[i * view.row_stride]} - view.first_level;
-      out.high[v * out.stride + i] += (j >= 0 && j < view.cols ? factors[j] : 0) - centre;
+      const double factor = j >= 0 && j < view.cols ? factors[j] : 0;
+      out.high[v * out.stride + i] += factor * indicator_value(view, i) - centre;
     }
   }
 }
@@ -166,6 +171,7 @@ DenseView slice(DenseView view, Range rows, Range cols) {
   view.rows = rows.size();
   view.cols = cols.size();
   view.gaps = advance(view.gaps, rows.begin, cols.begin);
+  view.values = advance(view.values, rows.begin);
   if (view.element == Element::indicator) view.first_level += static_cast<std::int32_t>(cols.begin);
   return view;
 }

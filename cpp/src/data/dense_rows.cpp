@@ -107,6 +107,9 @@ std::shared_ptr<const Matrix> DenseMatrix::take(std::span<const Index> rows,
       own.cols = block.cols;
       own.col_stride = 0;
     }
+    if (block.values != nullptr) {
+      own.values = static_cast<const double*>(copy->add(column(block.values, block.rows), n).data);
+    }
     if (const Gaps& gaps = block.gaps; gaps.marks != nullptr) {
       const DenseView marks = copy->add(
           strided(gaps.marks, block.rows, block.cols, gaps.row_stride, gaps.col_stride), n);

@@ -29,6 +29,9 @@ MatrixView::MatrixView(std::vector<DenseView> blocks) : blocks_(std::move(blocks
     if (block.gaps.marks != nullptr && (floats || block.element == Element::indicator)) {
       refuse("gaps are for integers", Remedy{"Mark a missing float with NaN"});
     }
+    if (block.values != nullptr && block.element != Element::indicator) {
+      refuse("an interaction is of indicators", Remedy{"Multiply two numeric columns yourself"});
+    }
     if (block.rows != rows_) {
       refuse("X column ", cols_, " has ", block.rows, " rows, but column 0 has ", rows_,
              Remedy{"Give every column the same rows"});
