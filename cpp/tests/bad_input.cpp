@@ -25,10 +25,11 @@ TEST_CASE("a bad cell is located") {
     CHECK(x.argument == BadValue::Argument::x);
     CHECK(x.row == 4);
     CHECK(x.column == 1);
-    const auto y = CHECK_ERROR(BadValue, "row 2", fit({column(kA), column(with(kY, 2, bad))}));
+    const Six spoilt = with(kY, 2, bad);
+    const auto y = CHECK_ERROR(BadValue, "row 2", fit({column(kA), column(spoilt)}));
     CHECK(y.argument == BadValue::Argument::y);
     CHECK(y.row == 2);
-    CHECK_ERROR(BadValue, "row 3", predict(column(with(kA, 3, bad)), solve(y_on(kA))));
+    CHECK_ERROR(BadValue, "row 2", predict(column(spoilt), solve(y_on(kA))));
   }
 }
 
@@ -70,14 +71,14 @@ TEST_CASE("gaps are found in any column and storage") {
 }
 
 TEST_CASE("bad weights") {
-  const auto weighted = [](const DenseView& w) { return fit({column(kA), column(kY), w}); };
+  const auto weighted = [](const auto& w) { return fit({column(kA), column(kY), column(w)}); };
   for (const double bad : {-1.0, kNan, kInfinity}) {
     CAPTURE(bad);
-    const auto error = CHECK_ERROR(BadValue, "row 1", weighted(column(with(kA, 1, bad))));
+    const auto error = CHECK_ERROR(BadValue, "row 1", weighted(with(kA, 1, bad)));
     CHECK(error.argument == BadValue::Argument::weights);
   }
-  CHECK_ERROR(InvalidInput, "zero", weighted(column(Six{})));
-  CHECK_ERROR(InvalidInput, "5 values", weighted(column(kA.data(), 5)));
+  CHECK_ERROR(InvalidInput, "zero", weighted(Six{}));
+  CHECK_ERROR(InvalidInput, "5 values", weighted(std::span(kA).first(5)));
 }
 
 TEST_CASE("bad shapes") {
@@ -95,10 +96,21 @@ TEST_CASE("bad shapes") {
   CHECK_ERROR(InvalidInput, "one for each", sums_of_squares(column(kY), five));
 }
 
+TEST_CASE("a level code out of range") {
+  const std::array<std::int32_t, 4> codes{0, 2, 3, -1};
+  CHECK_ERROR(InvalidInput, "3 at row 2", indicators(codes.data(), 4, 3));
+  CHECK_ERROR(InvalidInput, "between 0 and 2", indicators(codes.data(), 3, 2, 1));
+  CHECK_ERROR(InvalidInput, "-1 at row 3", indicators(codes.data(), 4, 3, 1));
+  CHECK(indicators(codes.data(), 4, 5, -1).cols == 5);
+  CHECK_ERROR(InvalidInput, "null", MatrixView(indicators(nullptr, 4, 3)));
+}
+
 TEST_CASE("bad options") {
   const Data data = y_on(kA, kB);
   CHECK_ERROR(InvalidInput, "alpha", fit(data, {.penalty = Penalty::ridge(-1)}));
   CHECK_ERROR(InvalidInput, "alpha", fit(data, {.penalty = Penalty::lasso(kNan)}));
+  CHECK_ERROR(InvalidInput, "no kind", fit(data, {.penalty = {.alpha = 1}}));
+  CHECK_ERROR(InvalidInput, "no kind", fit(Moments::from_data(data), {.penalty = {.alpha = 1}}));
   CHECK_ERROR(InvalidInput, "l1_ratio", fit(data, {.penalty = Penalty::elastic_net(1, 2)}));
   CHECK_ERROR(InvalidInput, "one column", fit(data, {.solver = Solver::summation}));
   CHECK_ERROR(InvalidInput, "max_iter", fit(data, {.descent = {.max_iter = 0}}));
@@ -108,7 +120,8 @@ TEST_CASE("bad options") {
 }
 
 TEST_CASE("a vertical line has no slope") {
-  CHECK_ERROR(InvalidInput, "undefined", fit_line(column(rescaled(kA, 0, 3)), column(kY)));
+  const Six constant = rescaled(kA, 0, 3);
+  CHECK_ERROR(InvalidInput, "undefined", fit_line(column(constant), column(kY)));
 }
 
 TEST_CASE("values that cannot be squared") {

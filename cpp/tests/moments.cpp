@@ -36,7 +36,8 @@ TEST_CASE("a reader gives the same bits for chunk after chunk") {
 }
 
 TEST_CASE("moments of no rows merge but do not fit") {
-  const Moments empty = Moments::from_data({column(kB), column(kY), column(Six{})});
+  const Six zeros{};
+  const Moments empty = Moments::from_data({column(kB), column(kY), column(zeros)});
   CHECK_ERROR(InvalidInput, "zero", fit(empty));
   CHECK_NEAR(fit(empty + Moments::from_data(y_on(kA))).targets[0].coef, {kSlope});
 }

@@ -70,6 +70,17 @@ void check_sparse(const Problem& problem, SparseView::Format format) {
                                      column(inner), column(values)});
 }
 
+template <class T>
+constexpr bool kMakesColumn = requires { column(std::declval<T>()); };
+template <class T>
+constexpr bool kMakesPieces = requires { in_pieces(std::declval<T>(), Element::f64); };
+
+// A view of a temporary does not compile, unless the temporary is itself a view.
+static_assert(kMakesColumn<Values&> && kMakesColumn<const Six&> && kMakesColumn<std::span<double>>);
+static_assert(!kMakesColumn<Values> && !kMakesColumn<const Values> && !kMakesColumn<Six>);
+static_assert(kMakesPieces<std::vector<Piece>&> && kMakesPieces<std::span<Piece>>);
+static_assert(!kMakesPieces<std::vector<Piece>>);
+
 }  // namespace
 
 TEST_CASE("views of doubles") { check_layouts<double>(); }

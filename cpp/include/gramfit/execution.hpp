@@ -15,7 +15,8 @@ struct Execution {
   std::function<bool()> interrupted = nullptr;
 };
 
-/// The cores that this process may use, given its affinity and its container's quota.
+/// The cores that this process may use, given its affinity and its control groups' quotas, but no
+/// more than the environment variable OMP_NUM_THREADS, which process pools set for their workers.
 int available_threads();
 
 /// The kernels in use: "baseline", "avx2", "avx512" or "neon". The environment variable

@@ -87,11 +87,23 @@ DenseView column(const T* data, Index rows) {
   return col_major(data, rows, 1);
 }
 
-/// One column from any contiguous container, such as `std::vector` or `Eigen::VectorXd`.
+/// One column from any contiguous container, such as `std::vector`, or from any Eigen vector.
 template <class Container>
 DenseView column(const Container& values) {
-  return column(std::data(values), static_cast<Index>(std::size(values)));
+  DenseView view = column(std::data(values), static_cast<Index>(std::size(values)));
+  if constexpr (requires { values.innerStride(); }) view.row_stride = values.innerStride();
+  return view;
 }
+
+/// Types whose cells outlive them: spans, and Eigen's maps and blocks.
+template <class T>
+concept Borrowed = std::ranges::enable_borrowed_range<T> ||
+                   requires { requires !std::is_base_of_v<typename T::PlainObject, T>; };
+
+/// The view would outlive a temporary container. Keep the container in a variable.
+template <class Container>
+  requires(!Borrowed<Container>)
+DenseView column(const Container&& temporary) = delete;
 
 /// One numeric column of X that lies in several buffers, as Arrow's may. No piece may be empty.
 inline DenseView in_pieces(std::span<const Piece> pieces, Element element) {
@@ -99,11 +111,15 @@ inline DenseView in_pieces(std::span<const Piece> pieces, Element element) {
   return {pieces.front().data, element, pieces.back().end, 1, 1, 0, 0, pieces};
 }
 
+template <class Container>
+  requires(!Borrowed<Container>)
+DenseView in_pieces(const Container&& temporary, Element element) = delete;
+
 /// One 0/1 column for each of the category codes `first_level` to `first_level + levels - 1`.
-inline DenseView indicators(const std::int32_t* codes, Index rows, Index levels,
-                            std::int32_t first_level = 0) {
-  return {codes, Element::indicator, rows, levels, 1, 0, first_level};
-}
+/// Codes from 0 up to `first_level` are reference levels, with no column. Any other code throws
+/// `InvalidInput`, so the codes must be in place when the view is made.
+DenseView indicators(const std::int32_t* codes, Index rows, Index levels,
+                     std::int32_t first_level = 0);
 
 /// The products of some indicators with a column of `values`: a slope for each level.
 inline DenseView interaction(DenseView indicators, const double* values) {

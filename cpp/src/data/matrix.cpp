@@ -1,5 +1,6 @@
 #include "data/matrix.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "data/dense.hpp"
@@ -10,6 +11,18 @@
 namespace gramfit {
 
 using namespace detail;
+
+DenseView indicators(const std::int32_t* codes, Index rows, Index levels,
+                     std::int32_t first_level) {
+  const Index least = std::min(first_level, 0);
+  const Index most = first_level + levels - 1;
+  // `MatrixView` refuses a null pointer.
+  for (Index row = 0; codes != nullptr && row < rows; ++row) {
+    require(least <= codes[row] && codes[row] <= most, Subject{"codes"}, "holds ", codes[row],
+            " at row ", row, Remedy{"Each must lie between "}, least, " and ", most);
+  }
+  return {codes, Element::indicator, rows, levels, 1, 0, first_level};
+}
 
 MatrixView::MatrixView(const DenseView& dense) : MatrixView(std::vector{dense}) {}
 

@@ -16,6 +16,9 @@ bool at_least_zero(double value) { return std::isfinite(value) && value >= 0; }
 void check_penalty(const Penalty& penalty, Index features) {
   require(at_least_zero(penalty.alpha), Subject{"alpha"}, "is ", penalty.alpha,
           Remedy{"It must be a finite number, zero or more"});
+  require(penalty.alpha == 0 || penalty.kind != Penalty::Kind::none, Subject{"alpha"}, "is ",
+          penalty.alpha, ", but the penalty has no kind",
+          Remedy{"Use Penalty::ridge, Penalty::lasso or Penalty::elastic_net"});
   require(penalty.l1_ratio >= 0 && penalty.l1_ratio <= 1, Subject{"l1_ratio"}, "is ",
           penalty.l1_ratio, Remedy{"It must lie between 0 and 1"});
   require(!penalty.positive || penalty.kind == Penalty::Kind::elastic_net, Subject{"positive"},

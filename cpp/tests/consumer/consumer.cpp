@@ -31,7 +31,18 @@ void check_in_place(const Data& data, const Values& coef) {
   CHECK_LT(peak_bytes() - before, bytes / 8);
 }
 
+template <class T>
+constexpr bool kMakesColumn = requires { column(std::declval<T>()); };
+static_assert(!kMakesColumn<Eigen::VectorXd> && !kMakesColumn<Eigen::Array3d>);
+
 }  // namespace
+
+TEST_CASE("Eigen's maps and blocks are columns, whatever their strides") {
+  Eigen::MatrixXd rows(2, 6);
+  rows << Eigen::RowVectorXd::Map(kB.data(), 6), Eigen::RowVectorXd::Map(kA.data(), 6);
+  CHECK_NEAR(solve({column(rows.row(1)), column(Eigen::VectorXd::Map(kY.data(), 6))}).coef,
+             {kSlope});
+}
 
 // Every matrix stays alive, so that a copy would raise the peak.
 TEST_CASE("matrices are not copied") {
