@@ -42,8 +42,8 @@ class PathSolver {
   double run(Index max_columns) {
     descent_.start.empty() ? add_continuation() : warm_start();
     for (Index failures = 0; done_ < std::ssize(alphas_) && is_accepted(rounding_error_);) {
-      Index end = std::min(done_ + (done_ < continuation_ ? 1 : problem_.schedule().window),
-                           std::ssize(alphas_));
+      Index end = std::min<Index>(done_ + (done_ < continuation_ ? 1 : problem_.schedule().window),
+                                  std::ssize(alphas_));
       Choice choice = choose(end, failures);
       if (std::ssize(choice.columns) > max_columns) return Attempt<Solution>().error;
       subproblem_.choose(std::move(choice.columns), terms_);
@@ -158,7 +158,7 @@ class PathSolver {
     // The number that may enter grows with the support, and after repeated failures, to terminate.
     const Index least = std::max(problem_.schedule().min_entering, p / 32)
                         << std::clamp<Index>(failures - 3, 0, 6);
-    const Index entering = std::min(std::max(support_size, least), std::ssize(candidates));
+    const Index entering = std::min<Index>(std::max(support_size, least), std::ssize(candidates));
     std::ranges::nth_element(candidates, candidates.begin() + entering);
     Choice choice;
     for (Index i = 0; i < std::ssize(candidates); ++i) {

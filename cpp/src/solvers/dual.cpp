@@ -56,7 +56,7 @@ void Dual::choose_border() {
     }
   }
   if (sizes.empty()) return;
-  const auto typical = sizes.begin() + std::min(profile_.rows, std::ssize(sizes) - 1);
+  const auto typical = sizes.begin() + std::min<Index>(profile_.rows, std::ssize(sizes) - 1);
   std::ranges::nth_element(sizes, typical, std::greater{});
   const double limit = kBorderRatio * std::max(*typical, alpha_);
   for (Index j = 0; j < data_.features(); ++j) {

@@ -106,7 +106,7 @@ double refine(const CoordinateProblem& problem, Index target, std::span<const Te
               const Regularizer& regularizer, double tol, Array& coef, ThreadPool& pool) {
   Refinement refinement(problem, target, terms, regularizer, coef);
   const double wanted = std::max(tol, kEpsilon);
-  const Index max_steps = 100 + 10 * std::min(std::ssize(terms), problem.statistics().rows);
+  const Index max_steps = 100 + 10 * std::min<Index>(std::ssize(terms), problem.statistics().rows);
   double error = refinement.check(wanted);
   for (Index steps = 0; error > wanted && steps < max_steps; ++steps) {
     pool.poll();
