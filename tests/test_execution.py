@@ -135,3 +135,12 @@ def test_importing_loads_no_heavy_package():
     loaded = python("-c", "import sys, gramfit; print(*sys.modules)").stdout.split()
     assert "gramfit" in loaded
     assert not {"scipy", "sklearn", "narwhals", "pandas", "matplotlib", "dask"} & set(loaded)
+
+
+@pytest.mark.parametrize(("value", "most"), [("1", 1), ("1,4", 1), ("999", 999), ("x", 999)])
+def test_omp_num_threads_limits_the_default(value, most):
+    count = "import gramfit, os; os.putenv('OMP_NUM_THREADS', '1'); "  # too late, as Dask does
+    count += "print(gramfit.available_threads())"
+    unlimited, limited = (int(python("-c", count, OMP_NUM_THREADS=v).stdout) for v in ("", value))
+    assert unlimited >= gf.available_threads()
+    assert limited == min(unlimited, most)

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
+#include <cstdlib>
 #include <limits>
 #include <thread>
 
 #include "gramfit/execution.hpp"
+#include "support/control_groups.hpp"
 
 #if defined(_WIN32)
 #include <windows.h>
@@ -19,47 +20,48 @@
 namespace gramfit {
 namespace {
 
-constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+using namespace detail;
 
-#if !defined(_WIN32)
-/// A control-group file's first number, divided by its second if it has one.
-double cgroup_limit(const char* path) {
-  std::ifstream file(path);
-  double amount = 0;
-  double period = 0;
-  if (!(file >> amount) || amount <= 0) return kUnlimited;
-  return file >> period ? amount / period : amount;
-}
+double usable_cores() {
+#if defined(__linux__)
+  static const double quota = std::ceil(ControlGroups().cores());
+  cpu_set_t allowed;
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  return std::min<double>(known ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency(), quota);
+#else
+  return std::thread::hardware_concurrency();
 #endif
+}
+
+/// OMP_NUM_THREADS lists a count for each level of nesting. As in OpenMP, nonsense is ignored.
+long requested_threads() noexcept {
+  const char* counts = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe): read once
+  return counts != nullptr ? std::strtol(counts, nullptr, 10) : 0;
+}
+
+/// Read on loading, as OpenMP does: Dask later sets the variable here too, meaning its workers.
+const long kRequestedThreads = requested_threads();
 
 }  // namespace
 
 int available_threads() {
-  double cores = kUnlimited;
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    static const double quota = std::ceil(cgroup_limit("/sys/fs/cgroup/cpu.max"));
-    cores = std::min<double>(CPU_COUNT(&allowed), quota);
-  }
-#endif
-  if (cores == kUnlimited) cores = std::thread::hardware_concurrency();
-  return std::max(1, static_cast<int>(cores));
+  const long cores = std::max(1L, static_cast<long>(usable_cores()));
+  return static_cast<int>(kRequestedThreads > 0 ? std::min(cores, kRequestedThreads) : cores);
 }
 
 double detail::memory_limit() {
 #if defined(_WIN32)
   MEMORYSTATUSEX status{};
   status.dwLength = sizeof status;
-  return GlobalMemoryStatusEx(&status) ? static_cast<double>(status.ullTotalPhys) : kUnlimited;
+  if (!GlobalMemoryStatusEx(&status)) return std::numeric_limits<double>::infinity();
+  return static_cast<double>(status.ullTotalPhys);
 #else
   const double physical =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   rlimit space{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &space);
-  return std::min({physical, static_cast<double>(space.rlim_cur),
-                   cgroup_limit("/sys/fs/cgroup/memory.max"),
-                   cgroup_limit("/sys/fs/cgroup/memory/memory.limit_in_bytes")});
+  static const ControlGroups groups;
+  return std::min({physical, static_cast<double>(space.rlim_cur), groups.bytes()});
 #endif
 }
 
