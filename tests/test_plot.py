@@ -296,3 +296,21 @@ def test_unseen_levels_are_drawn_as_they_are_predicted(rng, model, count):
         assert_allclose(seen.residuals(), (y - model.predict(X))[-count:])
     with pytest.raises(ValueError, match="new"):
         observe(gf.LinearRegression().fit(X[1:], y[1:]), X, y, None, None)
+
+
+def test_a_legend_that_the_user_makes_shows_names_as_written(rng):
+    X, y = regression(rng, 50, 2)
+    ax = gf.plot.path(gf.fit_path(pd.DataFrame(X, columns=["$a_$", "b"]), y))
+    assert {text.get_text() for text in ax.legend().get_texts()} == {r"\$a_\$", "b"}
+    ax.figure.canvas.draw()
+
+
+def test_an_inset_is_divided_within_its_own_bounds():
+    outer = pyplot.subplots()[1]
+    inset = outer.inset_axes((0.5, 0.5, 0.4, 0.4))
+    bounds = inset.get_position()
+    gf.plot.residuals(gf.LinearRegression().fit(columns(A), Y), columns(A), Y, inset)
+    outer.figure.canvas.draw()
+    left, right = inset.get_position(), outer.figure.axes[-1].get_position()
+    assert left.x1 < right.x0
+    assert_allclose([left.x0, left.y0, right.x1, right.y1], bounds.extents)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import colors
 from matplotlib.axes import Axes
+from matplotlib.gridspec import GridSpec
+from matplotlib.transforms import Bbox, BboxTransformTo
 
 from .._data import Array, Floats
 from .._output.layout import printable
@@ -48,6 +51,8 @@ def panels(ax: Any, rows: int, columns: int) -> list[Axes]:
     if len(given) == count:
         return given
     first = given[0]
+    if first.get_axes_locator() is not None:
+        return _divide_inset(first, rows, columns)
     figure, place = first.figure, first.get_subplotspec()
     if place is None:
         left, bottom, right, top = first.get_position().extents
@@ -55,6 +60,21 @@ def panels(ax: Any, rows: int, columns: int) -> list[Axes]:
     grid = place.subgridspec(rows, columns)
     first.set_subplotspec(grid[0])
     return [first, *(figure.add_subplot(grid[k]) for k in range(1, count))]
+
+
+def _divide_inset(first: Axes, rows: int, columns: int) -> list[Axes]:
+    """An inset is placed anew at each drawing, by a locator. Each panel takes a part of that."""
+    whole = first.get_axes_locator()
+    figure: Any = first.figure
+    grid = GridSpec(rows, columns, left=0, bottom=0, right=1, top=1, wspace=0.2, hspace=0.2)
+
+    def locate(part: Bbox, _: Axes, renderer: Any) -> Bbox:
+        return part.transformed(BboxTransformTo(whole(first, renderer)))
+
+    parts = [first, *(figure.add_axes((0, 0, 1, 1)) for _ in range(1, rows * columns))]
+    for k, ax in enumerate(parts):
+        ax.set_axes_locator(functools.partial(locate, grid[k].get_position(figure)))
+    return parts
 
 
 def shown(words: object, most: int = 70) -> str:
@@ -72,8 +92,9 @@ def label(ax: Axes, x: object, y: object) -> None:
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
     """Add a legend, which keeps even the names that start with an underscore."""
     box = ax.legend(handles, ["-"] * len(names), edgecolor="none", fontsize="small", **options)
-    for text, name in zip(box.get_texts(), names, strict=True):
+    for handle, text, name in zip(handles, box.get_texts(), names, strict=True):
         text.set(text=shown(name, 40), **PLAIN)
+        handle.set_label(printable(name).replace("$", r"\$"))  # for a legend that the user makes
 
 
 def cloud(ax: Axes, x: Floats, y: Floats) -> None:

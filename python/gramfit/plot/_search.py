@@ -40,10 +40,7 @@ def cost(models: Any, ax: Axes | None = None) -> Axes:
         names += [f"{name}, target {t}" for t in range(len(history))] if several else [name]
 
     ax = one_axes(ax)
-    lines = [
-        ax.plot(curve, label=name, marker="o" * (len(curve) <= 20), markersize=3)[0]
-        for name, curve in zip(names, curves, strict=True)
-    ]
+    lines = [ax.plot(curve, marker="o" * (len(curve) <= 20), markersize=3)[0] for curve in curves]
     lengths, least = [len(curve) for curve in curves], min(curve.min() for curve in curves)
     if max(lengths) > 200:  # the fall is in the first few steps, and the slow part is long
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)
@@ -79,10 +76,7 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     ax = one_axes(ax)
     _alpha_axis(ax, alphas)
     marker = "o" * (len(alphas) < 10)
-    lines = [
-        ax.plot(alphas, coefs[:, j], label=name, marker=marker)[0]
-        for j, name in zip(named, names, strict=True)
-    ]
+    lines = [ax.plot(alphas, coefs[:, j], marker=marker)[0] for j in named]
     faint = [np.column_stack([alphas, coefs[:, j]]) for j in others[entry[others] < len(alphas)]]
     if faint:
         ax.add_collection(LineCollection(faint, colors="#bbbbbb", linewidths=0.7, zorder=1))
@@ -117,9 +111,9 @@ def cv(model: Any, ax: Axes | None = None, *, target: int | None = None) -> Axes
     ax = one_axes(ax)
     _alpha_axis(ax, alphas)
     lines = []
-    for name, *curves in zip(names, alphas, means, halves, strict=True):
+    for curves in zip(alphas, means, halves, strict=True):
         grid, mean, half = np.array(curves)[:, np.argsort(curves[0])]
-        lines += ax.plot(grid, mean, label=name, marker="o" * (len(grid) <= 30), markersize=3)
+        lines += ax.plot(grid, mean, marker="o" * (len(grid) <= 30), markersize=3)
         shade = lines[-1].get_color()
         ax.fill_between(grid, mean - half, mean + half, color=shade, alpha=0.15, linewidth=0)
     lines.append(ax.axvline(chosen[own], color=GUIDE, linestyle="--", linewidth=1))
