@@ -30,6 +30,16 @@ Gaps gaps_of(const py::array& array) {
           mask.ndim() == 1 ? 0 : mask.strides(1)};
 }
 
+/// As in numpy, a stride that is never taken may be anything.
+bool is_aligned(const py::array& array) {
+  const auto size = array.itemsize();
+  bool aligned = reinterpret_cast<std::uintptr_t>(array.data()) % size == 0;
+  for (py::ssize_t axis = 0; axis < array.ndim(); ++axis) {
+    aligned = aligned && (array.shape(axis) == 1 || array.strides(axis) % size == 0);
+  }
+  return aligned || array.size() == 0;
+}
+
 SparseView to_sparse(const py::tuple& parts) {
   const auto name = parts[0].cast<std::string>();
   using Format = SparseView::Format;
@@ -69,9 +79,7 @@ DenseView to_dense(py::handle block) {
   const Element element = element_of(array.dtype());
   const auto size = array.itemsize();
   const bool flat = array.ndim() == 1;
-  if ((!flat && array.ndim() != 2) || array.strides(0) % size != 0 ||
-      (!flat && array.strides(1) % size != 0) ||
-      reinterpret_cast<std::uintptr_t>(array.data()) % size != 0) {
+  if ((!flat && array.ndim() != 2) || !is_aligned(array)) {
     throw py::type_error("the core reads aligned arrays of one or two dimensions only");
   }
   return {array.data(),

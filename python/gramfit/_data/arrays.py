@@ -148,15 +148,31 @@ def require_same_index(**arguments: Any) -> None:
     if (pandas := sys.modules.get("pandas")) is None:
         return
     kinds = (pandas.DataFrame, pandas.Series)
-    indexes = [(name, each.index) for name, each in arguments.items() if isinstance(each, kinds)]
+    natives = ((name, unwrapped(each)) for name, each in arguments.items())
+    indexes = [(name, each.index) for name, each in natives if isinstance(each, kinds)]
     for name, index in indexes[1:]:
         first, expected = indexes[0]
-        if len(index) == len(expected) and not index.equals(expected):
+        if len(index) == len(expected) and not _same_labels(index, expected):
             raise ValueError(
                 f"the indexes of {first} and {name} disagree, so their rows may not correspond. "
                 f"Pass {name}.loc[{first}.index] to pair them by label, or {name}.to_numpy() to "
                 "pair them by position"
             )
+
+
+def _same_labels(first: Any, second: Any) -> bool:
+    """pandas alone holds an extension type unequal to a numpy type, whatever the labels."""
+    if first.equals(second):
+        return True
+    plain = sys.modules["pandas"].Index
+    return bool(plain(first.to_numpy()).equals(plain(second.to_numpy())))
+
+
+def unwrapped(values: Any) -> Any:
+    """Return the frame or series within a narwhals object, and anything else as it is."""
+    kind = type(values)
+    wrapped = kind.__module__.startswith("narwhals.") and hasattr(kind, "to_native")
+    return values.to_native() if wrapped else values
 
 
 def is_dask(values: object) -> bool:

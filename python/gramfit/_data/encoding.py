@@ -43,6 +43,9 @@ def _positions(table: Table, known: Schema | None, owner: str) -> list[int]:
     names = table.names
     if known and known.names in (None, names):
         return list(range(len(names)))
+    numbered = known and known.is_numbered and known.n_columns == len(names)
+    if numbered and not any(map(str.isdecimal, names)):  # there are no names to match
+        return list(range(len(names)))
     wanted = dict.fromkeys(known.names if known and known.names else names)
     if (twice := repeated([name for name in names if name in wanted])) is not None:
         raise ValueError(f"X has two columns named {twice!r}; rename or drop one")

@@ -21,7 +21,7 @@ import numpy as np
 from .. import _core
 from ..exceptions import bad_cell
 from . import Array
-from .arrays import as_readable, is_dask, is_sparse, with_none
+from .arrays import as_readable, is_dask, is_sparse, unwrapped, with_none
 from .integers import exact_column, is_decimal, side_by_side, with_gaps
 from .schema import Kind
 from .text import is_numeral
@@ -101,6 +101,10 @@ class Table:
     def matrix(self) -> Array | None:
         """Return all the columns as one numeric array, if they are stored as one."""
         return None
+
+    def take(self, rows: Array) -> Any:
+        """Return the rows at some ascending positions, in the library's own type."""
+        return getattr(self.native, "take", self.native.__getitem__)(rows)
 
     def columns(self, positions: Sequence[int], argument: str) -> list[Column]:
         """Read some columns. Missing numbers become NaN, or are masked among large integers."""
@@ -261,6 +265,15 @@ class _Arrow(Table):
             return self
         return _Arrow(self.native.select(kept), [self.names[j] for j in kept])
 
+    def take(self, rows: Array) -> Any:
+        with contextlib.suppress(NotImplementedError):  # for string views and run-end encoding
+            return self.native.take(rows)
+        arrow = sys.modules["pyarrow"]
+        whole = arrow.table([self.native], [""]) if self.flat else arrow.table(self.native)
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+        taken = arrow.concat_tables(whole.slice(run[0], len(run)) for run in runs)
+        return taken.column(0) if self.flat else taken
+
     def _series(self, positions: Sequence[int]) -> list[Any]:
         return [self.native.column(j) for j in positions]
 
@@ -285,6 +298,13 @@ def _read_arrow(array: Any, place: Place) -> Column:
     types, dtype = arrow.types, array.type
     if isinstance(array, arrow.ChunkedArray) and array.num_chunks == 1:
         array = array.chunk(0)
+    if types.is_run_end_encoded(dtype):
+        from pyarrow.compute import run_end_decode
+
+        with contextlib.suppress(NotImplementedError):  # which is refused below, by its type
+            return _read_arrow(run_end_decode(array), place)
+    if getattr(dtype, "extension_name", None) == "arrow.bool8":
+        return _read_arrow(array.cast(arrow.int8()).cast(arrow.bool_()), place)
     if types.is_decimal(dtype) and dtype.scale == 0:
         try:
             return _read_arrow(array.cast(arrow.int64()), place)
@@ -308,11 +328,25 @@ def _read_arrow(array: Any, place: Place) -> Column:
     if text:
         array = array.dictionary_encode()
     if isinstance(array, arrow.ChunkedArray):
-        array = array.combine_chunks()  # unifies the dictionaries
+        array = _with_one_dictionary(array)
     codes = array.indices.cast(arrow.int32())
     codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
     values = array.dictionary.to_pylist()
     return Factor(codes, values, "text") if text else _coded(codes, values, dtype.ordered)
+
+
+def _with_one_dictionary(chunked: Any) -> Any:
+    """Join chunks. Arrow cannot if a dictionary holds a null, or the levels outgrow the codes."""
+    arrow = sys.modules["pyarrow"]
+    with contextlib.suppress(arrow.ArrowInvalid):
+        return chunked.combine_chunks()
+    levels = arrow.concat_arrays([each.dictionary for each in chunked.chunks]).dictionary_encode()
+    starts = itertools.accumulate((len(each.dictionary) for each in chunked.chunks[:-1]), initial=0)
+    codes = [
+        levels.indices[start:].take(each.indices)
+        for start, each in zip(starts, chunked.chunks, strict=True)
+    ]
+    return arrow.DictionaryArray.from_arrays(arrow.concat_arrays(codes), levels.dictionary)
 
 
 def _read_objects(cells: Array, place: Place) -> Column:
@@ -417,6 +451,7 @@ def find_table(data: Any, argument: str) -> Table | None:
     import narwhals
     from narwhals import dependencies as libraries
 
+    data = unwrapped(data)
     if libraries.is_pandas_dataframe(data):
         return _Pandas(data, data.columns.tolist())
     if libraries.is_pandas_series(data):
@@ -441,5 +476,5 @@ def find_table(data: Any, argument: str) -> Table | None:
             f"{argument} is a lazy frame; collect it first, or give its batches to fit_chunks"
         )
     if isinstance(wrapped, narwhals.DataFrame | narwhals.Series):
-        return find_table(wrapped.to_native() if wrapped is data else wrapped.to_arrow(), argument)
+        return find_table(wrapped.to_arrow(), argument)
     return None

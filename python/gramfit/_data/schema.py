@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..exceptions import BadValueError, InputError, TooLargeError
 from . import Array
 from .text import GAPS_AMONG_NUMBERS, is_date, is_numeral, is_whole_number, unit_of
@@ -110,6 +112,16 @@ class Schema(NamedTuple):
     def n_features(self) -> int:
         """The number of coefficients."""
         return self.n_columns + sum(len(c.indicated) - 1 for c in self.categories.values())
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the columns' labels only count them, as pandas' default ones do."""
+        return self.names is not None and all(name == str(j) for j, name in enumerate(self.names))
+
+    @property
+    def given_names(self) -> Array | None:
+        """The columns' names, unless they are only numbered."""
+        return None if not self.names or self.is_numbered else np.array(self.names, dtype=object)
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:

@@ -18,7 +18,9 @@ def read_splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | Non
     kept = None
     if hasattr(cv, "split"):
         # A splitter sees the rows that are left, as if the others had been dropped beforehand.
-        kept = np.flatnonzero(data.weights) if data.n_dropped and data.weights is not None else None
+        # A PredefinedSplit for all the rows ignores X, and is read as a list is.
+        if data.n_dropped and data.weights is not None and len(getattr(cv, "test_fold", ())) != n:
+            kept = np.flatnonzero(data.weights)
         y = data.y
         if kept is not None:
             X, y, n = _take(X, kept), y[kept], len(kept)
@@ -46,7 +48,7 @@ def read_splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | Non
 def _take(X: Any, rows: Array) -> Any:
     """Return some rows of X, in the type that the caller gave."""
     if table := find_table(X, "X"):
-        return getattr(table.native, "take", table.native.__getitem__)(rows)
+        return table.take(rows)
     return (X.tocsr() if is_sparse(X) else np.asanyarray(X))[rows]
 
 

@@ -12,8 +12,6 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from .._data import scalars
 from .._results.result import FitResult, UnsavedSplits
 from .._stream.labelled import LabelledMoments
@@ -45,10 +43,10 @@ class Unsolved(NamedTuple):
 
     def known(self) -> dict[str, Any]:
         """Return the fields of the result that need no solve."""
-        rows, names = self.rows, self.rows.schema.names
+        rows = self.rows
         return {
             "n_features_in": rows.schema.n_columns,
-            "feature_names_in": np.array(names, dtype=object) if names else None,
+            "feature_names_in": rows.schema.given_names,
             "n_rows": rows.n_rows,
             "n_dropped": rows.n_dropped,
         }

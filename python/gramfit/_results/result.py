@@ -164,7 +164,7 @@ class FitResult(NamedTuple):
         if not (names := self.schema.names):
             return self
         return self._replace(
-            feature_names_in=np.array(names, dtype=object),
+            feature_names_in=self.schema.given_names,
             coef_names=np.array(self.schema.feature_names, dtype=object),
             categories={names[j]: list(each.levels) for j, each in self.schema.categories.items()},
         )

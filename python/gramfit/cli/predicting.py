@@ -52,11 +52,10 @@ def run(
             raise ValueError(f"predict writes plain CSV, so {output.name} would be misnamed")
     # The reader has already refused any gap that the user did not allow.
     model = load(saved).set_params(missing="drop", n_jobs=threads)
-    if not hasattr(model, "feature_names_in_"):
-        raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")
     result = model._result()
+    if not (names := list(result.schema.names or ())):
+        raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")
     penalised = result.penalised
-    names = model.feature_names_in_.tolist()
     request = Prediction(names, model.categories_, gap_as_level, penalised or rules.drop_missing)
     header, n_empty = _header(model, interval), 0
     caveats: list[Caveats] = []
