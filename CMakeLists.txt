@@ -5,6 +5,7 @@ project(gramfit VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRAMFIT_PYTHON "Build the Python extension" OFF)
 option(GRAMFIT_TESTS "Build the C++ tests" OFF)
+option(GRAMFIT_PRECOMPILE "Precompile the standard headers, for a faster first build" OFF)
 option(GRAMFIT_INSTALL "Install the library, its headers and its CMake package" ON)
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")

@@ -20,3 +20,12 @@ function(gramfit_defaults target)
     target_compile_definitions(${target} PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
   endif()
 endfunction()
+
+# Parsing these takes half the time of an unoptimised build. Further arguments name more headers.
+function(gramfit_precompile target)
+  if(GRAMFIT_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath>
+      <condition_variable> <functional> <memory> <mutex> <numeric> <optional> <span> <stdexcept>
+      <string> <thread> <vector> ${ARGN})
+  endif()
+endfunction()

@@ -17,6 +17,7 @@ endfunction()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "kernels/target\\.cpp$")
 gramfit_objects(gramfit_core ${sources})
+gramfit_precompile(gramfit_core)
 target_link_libraries(gramfit_core PRIVATE Eigen3::Eigen Threads::Threads)
 # Under its own name, the linker would mix this Eigen with a consumer's, which may be of another
 # version, or allocate in another way because of -march=native.

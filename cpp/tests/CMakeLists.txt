@@ -12,7 +12,9 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(gramfit_tests ${sources})
 gramfit_defaults(gramfit_tests)
-gramfit_options(gramfit_tests -O1)  # compiles twice as fast, and the time is spent in the library
+gramfit_precompile(gramfit_tests <iostream> <random> <sstream>)
+# This compiles twice as fast, and the time is spent in the library.
+gramfit_options(gramfit_tests $<$<CONFIG:Release>:-O1>)
 target_link_libraries(gramfit_tests PRIVATE gramfit::gramfit doctest::doctest Threads::Threads)
 
 foreach(name IN LISTS gramfit_instruction_sets)

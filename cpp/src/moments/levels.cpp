@@ -30,7 +30,8 @@ struct Split {
   explicit Split(const MatrixView& x) {
     for (std::size_t b = 0; b < x.blocks().size(); ++b) {
       const DenseView& block = x.blocks()[b];
-      if (block.element == Element::indicator && block.values == nullptr && block.cols >= kManyLevels) {
+      if (block.element == Element::indicator && block.values == nullptr &&
+          block.cols >= kManyLevels) {
         categories.push_back({block, x.offsets()[b]});
         continue;
       }
