@@ -30,13 +30,15 @@ std::vector<double> to_vector(const py::handle& values) {
   return {array.data(), array.data() + array.size()};
 }
 
-py::dict to_dict(const Moments& moments) {
-  MomentsRecord record = moments.record();
+py::dict to_dict(const Moments& moments, bool compact) {
+  MomentsRecord record = moments.record(compact);
   std::ranges::copy(record.target_epsilon, std::back_inserter(record.epsilon));
-  return py::dict("features"_a = record.features, "targets"_a = record.targets,
-                  "rows"_a = record.rows, "log_weight"_a = record.log_weight,
-                  "epsilon"_a = to_array(record.epsilon), "high"_a = to_array(record.high),
-                  "low"_a = to_array(record.low));
+  const py::dict fields("features"_a = record.features, "targets"_a = record.targets,
+                        "rows"_a = record.rows, "log_weight"_a = record.log_weight,
+                        "epsilon"_a = to_array(record.epsilon), "high"_a = to_array(record.high),
+                        "low"_a = to_array(record.low));
+  if (record.levels > 0) fields["levels"] = py::make_tuple(record.first_level, record.levels);
+  return fields;
 }
 
 Moments from_dict(const py::dict& record) {
@@ -44,7 +46,10 @@ Moments from_dict(const py::dict& record) {
                       record["rows"].cast<Index>(),     record["log_weight"].cast<double>(),
                       to_vector(record["epsilon"]),     to_vector(record["high"]),
                       to_vector(record["low"])};
-  if (parts.features > 0 && parts.features < std::ssize(parts.epsilon)) {
+  if (record.contains("levels")) {
+    std::tie(parts.first_level, parts.levels) = record["levels"].cast<std::pair<Index, Index>>();
+  }
+  if (parts.features >= 0 && parts.features < std::ssize(parts.epsilon)) {
     parts.target_epsilon.assign(parts.epsilon.begin() + parts.features, parts.epsilon.end());
     parts.epsilon.resize(parts.features);
   }
@@ -82,10 +87,10 @@ void bind_data(py::module_& module) {
            [](const Moments& self, const std::vector<std::pair<Index, Index>>& runs) {
              return with_baselines(self, runs);
            })
-      .def("record", &to_dict)
+      .def("record", &to_dict, "compact"_a = false)
       .def("__add__", [](const Moments& self, const Moments& other) { return self + other; })
       .def("__reduce__", [](const py::object& self) {
-        return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("record")()));
+        return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("record")(true)));
       });
 
   py::class_<Reader>(module, "Reader")

@@ -12,8 +12,8 @@ namespace {
 constexpr std::array<std::string_view, 3> kKinds{"none", "ridge", "elastic_net"};
 constexpr std::array<std::string_view, 6> kSolvers{"auto", "summation", "cholesky",
                                                    "gd",   "cd",        "cg"};
-constexpr std::array<std::string_view, 5> kRoutes{"moments", "working_set", "columns", "dual",
-                                                  "chunks"};
+constexpr std::array<std::string_view, 6> kRoutes{"moments", "working_set", "columns",
+                                                  "dual",    "chunks",      "levels"};
 constexpr std::array<std::string_view, 2> kPrecisions{"standard", "extended"};
 
 template <class Enum, std::size_t N>

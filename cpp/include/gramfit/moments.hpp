@@ -12,6 +12,7 @@
 namespace gramfit {
 
 namespace detail {
+class LevelMoments;
 struct MomentsData;
 class ThreadPool;
 }  // namespace detail
@@ -34,6 +35,10 @@ struct MomentsRecord {
   std::vector<double> low;
   /// As `epsilon`, for each target. If it is empty, they are taken for doubles.
   std::vector<double> target_epsilon = {};
+  /// A compact record leaves out the indicators of `levels` levels, from feature `first_level` on.
+  /// Its values end with the sums of [X y 1], about the rounded means, for each level and for none.
+  Index first_level = 0;
+  Index levels = 0;
 };
 
 /// Total weight, row count, means and centred cross-products, held to about 32 digits.
@@ -47,6 +52,7 @@ class Moments {
   /// Throws `InvalidInput` if the record is inconsistent.
   explicit Moments(const MomentsRecord& record);
   explicit Moments(std::shared_ptr<const detail::MomentsData> sums) : sums_(std::move(sums)) {}
+  explicit Moments(std::shared_ptr<const detail::LevelMoments> sums) : by_level_(std::move(sums)) {}
 
   [[nodiscard]] Index features() const;
   [[nodiscard]] Index targets() const;
@@ -59,15 +65,23 @@ class Moments {
   /// The moments of the given features, in that order. An index of -1 is a column of zeros.
   [[nodiscard]] Moments select(std::span<const Index> features) const;
 
-  [[nodiscard]] MomentsRecord record() const;
-  [[nodiscard]] const std::shared_ptr<const detail::MomentsData>& sums() const { return sums_; }
+  /// A fit that eliminates a large category keeps only sums for its levels, and forms the whole
+  /// matrix on first use. A `compact` record does without that.
+  [[nodiscard]] MomentsRecord record(bool compact = false) const;
+  [[nodiscard]] const std::shared_ptr<const detail::MomentsData>& sums() const;
+  [[nodiscard]] const detail::LevelMoments* by_level() const { return by_level_.get(); }
 
   /// The moments of both sets of rows. Throws `InvalidInput` if the columns differ in number.
   friend Moments operator+(const Moments& first, const Moments& second);
   Moments& operator+=(const Moments& other) { return *this = *this + other; }
 
  private:
+  /// Of the columns that are not summed by level.
+  [[nodiscard]] const detail::MomentsData& rest() const;
+
+  /// One of these is null.
   std::shared_ptr<const detail::MomentsData> sums_;
+  std::shared_ptr<const detail::LevelMoments> by_level_;
 };
 
 /// As `Moments::from_data`, but keeps its threads from one chunk to the next: starting them costs

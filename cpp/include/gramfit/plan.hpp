@@ -17,6 +17,8 @@ enum class Route : std::uint8_t {
   dual,
   /// One pass over a `ChunkSource` for each step.
   chunks,
+  /// Sums for each level of the largest category, which a direct solve eliminates.
+  levels,
 };
 
 enum class Solver : std::uint8_t {

@@ -183,9 +183,7 @@ Compressed Compressed::transposed(Range wanted) const {
 }
 
 SparseMatrix::SparseMatrix(const SparseView& view)
-    : Matrix(view.rows, view.cols),
-      element_(view.values.element),
-      given_by_rows_(view.format == SparseView::Format::csr) {
+    : Matrix(view.rows, view.cols), given_by_rows_(view.format == SparseView::Format::csr) {
   constexpr Index kMost = std::numeric_limits<Position>::max();
   if (std::min(rows(), cols()) < 0) malformed("its shape is negative");
   if (std::max(rows(), cols()) > kMost) {
@@ -193,6 +191,7 @@ SparseMatrix::SparseMatrix(const SparseView& view)
                              " rows and as many columns, but is ", rows(), " x ", cols(),
                              Remedy{"Fit it in chunks, or drop its empty columns"}));
   }
+  epsilon_.assign(cols(), epsilon_of(view.values.element));
   if (view.format == SparseView::Format::coo) {
     given_ = from_coordinates(view);
   } else {
@@ -202,17 +201,17 @@ SparseMatrix::SparseMatrix(const SparseView& view)
   if (!in_order(given_)) {
     given_ = given_.transposed({0, given_.length});
     given_by_rows_ = !given_by_rows_;
-    add_up_duplicates(given_, element_, given_by_rows_);
+    add_up_duplicates(given_, view.values.element, given_by_rows_);
   }
   cells_ = given_.starts.back();
 }
 
-SparseMatrix::SparseMatrix(Compressed rows, Element element)
-    : Matrix(rows.outer_size(), rows.length),
-      element_(element),
-      cells_(rows.starts.back()),
-      given_by_rows_(true),
-      given_(std::move(rows)) {}
+SparseMatrix::SparseMatrix(Compressed entries, bool by_rows, std::vector<double> epsilon)
+    : Matrix(by_rows ? entries.outer_size() : entries.length, std::ssize(epsilon)),
+      epsilon_(std::move(epsilon)),
+      cells_(entries.starts.back()),
+      given_by_rows_(by_rows),
+      given_(std::move(entries)) {}
 
 std::shared_ptr<const Matrix> SparseMatrix::take(std::span<const Index> rows,
                                                  ThreadPool& /*pool*/) const {
@@ -224,7 +223,7 @@ std::shared_ptr<const Matrix> SparseMatrix::take(std::span<const Index> rows,
       }
     }
   };
-  return std::make_shared<SparseMatrix>(compress(std::ssize(rows), cols(), each), element_);
+  return std::make_shared<SparseMatrix>(compress(std::ssize(rows), cols(), each), true, epsilon_);
 }
 
 const Compressed& SparseMatrix::ordered(bool rows) const {
@@ -241,11 +240,6 @@ Compressed SparseMatrix::some_rows(Range rows) const {
   some.indices = given_.indices;
   some.values = given_.values;
   return some;
-}
-
-std::vector<double> SparseMatrix::epsilon() const {
-  std::vector<double> each(cols(), epsilon_of(element_));
-  return each;
 }
 
 }  // namespace gramfit::detail

@@ -49,11 +49,11 @@ class SparseMatrix final : public Matrix {
  public:
   /// Throws `InvalidInput` if the index arrays are malformed.
   explicit SparseMatrix(const SparseView& view);
-  /// From rows that are in order already. `element` is the type that they were read from.
-  SparseMatrix(Compressed rows, Element element);
+  /// From rows or columns that are in order already.
+  SparseMatrix(Compressed entries, bool by_rows, std::vector<double> epsilon);
 
   [[nodiscard]] Index cells() const override { return cells_; }
-  [[nodiscard]] std::vector<double> epsilon() const override;
+  [[nodiscard]] std::vector<double> epsilon() const override { return epsilon_; }
   [[nodiscard]] const SparseMatrix* sparse() const override { return this; }
 
   /// Both have sorted indices and no duplicates.
@@ -83,7 +83,7 @@ class SparseMatrix final : public Matrix {
   template <int N>
   void correlate_centred(Range rows, Range cols, const Correlation& job) const;
 
-  Element element_;
+  std::vector<double> epsilon_;
   Index cells_ = 0;
   /// The input's storage order, and the other order, which is made on first use.
   bool given_by_rows_;

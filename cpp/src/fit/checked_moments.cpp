@@ -8,9 +8,6 @@
 namespace gramfit::detail {
 namespace {
 
-/// Below this fraction of the terms that it is the difference of, a residual sum of squares keeps
-/// fewer than ten digits.
-constexpr double kLeastResidualFraction = 1e-6;
 /// Below this share the residuals are only the data's own rounding, and have no digits to keep.
 constexpr double kRoundingFraction = 1e-26;
 

@@ -1,5 +1,6 @@
 #include "gramfit/fit.hpp"
 
+#include "fit/plan.hpp"
 #include "fit/solve.hpp"
 #include "penalty/penalty.hpp"
 #include "support/errors.hpp"
@@ -8,7 +9,7 @@ namespace gramfit {
 
 Fit fit(const Data& data, const Options& options, const Execution& execution) {
   detail::ThreadPool pool(execution);
-  const detail::Dataset dataset(data);
+  const detail::Dataset dataset = detail::arranged(data, options, detail::Job::fit);
   validate(options, dataset.features());
   return detail::solve(dataset, options, pool);
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/compress.hpp"
 #include "moments/accumulate.hpp"
+#include "moments/levels.hpp"
 #include "moments/sparse_gram.hpp"
 #include "penalty/penalty.hpp"
 #include "support/errors.hpp"
@@ -50,7 +52,18 @@ bool starts_extended(const Dataset& data, Range rows, const Penalty& penalty) {
   return rows.size() <= kFewProducts / products || singular || suits_sparse_gram(data);
 }
 
+bool eliminates_levels(const Dataset& data) {
+  if (data.features() < kLevelsToEliminate) return false;
+  const DenseView* largest = largest_category(data.x());
+  if (largest == nullptr || largest->cols < kLevelsToEliminate) return false;
+  Index others = -largest->cols;
+  for (const DenseView& block : data.x().dense()->blocks())
+    others += block.element == Element::indicator ? block.cols : 0;
+  return others <= kLevelsBesideEliminated;
+}
+
 std::vector<Route> direct_routes(const Dataset& data, const Options& options) {
+  if (eliminates_levels(data)) return {Route::levels};
   std::vector<Route> routes;
   if (options.solver == Solver::automatic && data.x().sparse() != nullptr) {
     const std::optional<double> steps = steps_of_direct_solve(data);
@@ -93,7 +106,13 @@ std::vector<Route> routes_for(const Dataset& data, const Options& options, Job j
   return {is_direct(solver) && data.x().sparse() == nullptr ? Route::dual : Route::columns};
 }
 
-bool can_take(Route route, Solver solver, Job job) {
+bool forms_products(Route route) {
+  return route == Route::moments || route == Route::dual || route == Route::levels;
+}
+
+bool can_take(const Dataset& data, Route route, Solver solver, Job job) {
+  if (route == Route::levels)
+    return job == Job::fit && solver == Solver::cholesky && largest_category(data.x()) != nullptr;
   if (route == Route::columns) return !is_direct(solver) || job == Job::cross_validation;
   if (route == Route::working_set) return job == Job::fit && solver == Solver::coordinate_descent;
   return route == Route::moments || (route == Route::dual && solver == Solver::cholesky);
@@ -111,8 +130,16 @@ Solver solver_on(Route route, const Options& options, Job job) {
     return Solver::conjugate_gradient;
   if (options.solver != Solver::automatic) return options.solver;
   if (!is_smooth(options.penalty)) return Solver::coordinate_descent;
-  return route == Route::moments || route == Route::dual ? Solver::cholesky
-                                                         : Solver::conjugate_gradient;
+  return forms_products(route) ? Solver::cholesky : Solver::conjugate_gradient;
+}
+
+Dataset arranged(const Data& data, const Options& options, Job job) {
+  Dataset dataset(data);
+  const bool direct = is_direct(solver_on(Route::moments, options, job));
+  const bool may_iterate =
+      job == Job::fit && options.solver == Solver::automatic && !eliminates_levels(dataset);
+  if (options.route || (direct && !may_iterate)) return dataset;
+  return with_indicators_compressed(dataset);
 }
 
 std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job, ThreadPool& pool,
@@ -122,7 +149,7 @@ std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job
   std::vector<Plan> plans;
   for (const Route& route : routes) {
     const Solver solver = solver_on(route, options, job);
-    if (!can_take(route, solver, job)) continue;
+    if (!can_take(data, route, solver, job)) continue;
     const bool checked =
         route == Route::moments && job == Job::fit && is_linear_solve(solver, options.penalty);
     if (options.precision ? options.precision == Precision::standard
@@ -131,8 +158,7 @@ std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job
     }
     const bool refines =
         route == Route::columns && solver == Solver::coordinate_descent && &route == &routes.back();
-    if (options.precision != Precision::standard &&
-        (route == Route::moments || route == Route::dual || refines)) {
+    if (options.precision != Precision::standard && (forms_products(route) || refines)) {
       plans.push_back({route, solver, Precision::extended});
     }
   }

@@ -12,6 +12,7 @@
 #include "fit/scores.hpp"
 #include "fit/ties.hpp"
 #include "moments/accumulate.hpp"
+#include "moments/levels.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/chunk_problem.hpp"
 #include "problem/column_problem.hpp"
@@ -19,6 +20,7 @@
 #include "problem/partial_gram_problem.hpp"
 #include "solvers/coordinate_descent.hpp"
 #include "solvers/dual.hpp"
+#include "solvers/elimination.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -39,14 +41,16 @@ Attempt<Fit> with_scores(Attempt<Fit> result, const Plan& plan, const Options& o
     model.correction += intercept.low;
     if (!is_linear_solve(plan.solver, options.penalty)) model.rank = columns_in_use(model);
   }
-  if (!options.fit_intercept && fit.moments) {
+  // Elimination has set its own totals, and must not expand its moments.
+  const bool by_level = plan.route == Route::levels;
+  if (!options.fit_intercept && !fit.moments) {
+    centre_totals(fit, centred_problem(), options, pool);
+  } else if (!options.fit_intercept && !by_level) {
     centre_totals(fit, MomentsProblem(*fit.moments->sums(), true, plan.precision, pool), options,
                   pool);
-  } else if (!options.fit_intercept) {
-    centre_totals(fit, centred_problem(), options, pool);
   }
   set_scores(fit, options.fit_intercept);
-  find_noise_columns(fit, options, pool);
+  if (!by_level) find_noise_columns(fit, options, pool);
   return result;
 }
 
@@ -114,10 +118,20 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
   return result;
 }
 
+Attempt<Fit> by_levels(const Dataset& data, Precision precision, const Options& options,
+                       ThreadPool& pool) {
+  const auto moments = level_moments(data, precision, pool);
+  Attempt<Fit> result = solve_by_elimination(*moments, precision, options, pool);
+  result.answer.moments = Moments(moments);
+  return result;
+}
+
 Attempt<Fit> run_plan(const Plan& plan, const Dataset& data, const Options& options, bool is_last,
                       ThreadPool& pool) {
   const bool intercept = options.fit_intercept;
   switch (plan.route) {
+    case Route::levels:
+      return by_levels(data, plan.precision, options, pool);
     case Route::dual:
       return Dual(data, options, plan.precision, pool).solve();
     case Route::columns:

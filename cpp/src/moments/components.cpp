@@ -40,6 +40,7 @@ bool explains(const MomentsData& sums, Index j, Index count, Index target) {
 
 Index first_null_component(const MomentsData& centred) {
   const Index p = centred.features();
+  if (p == 0) return 0;
   const bool single = centred.epsilon[0] > kEpsilon;
   const double noise = (single ? 1e-12 : 1e-26) * centred.xx(0, 0).high;
   const auto is_tiny = [&](Index j) {

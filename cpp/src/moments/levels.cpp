@@ -3,12 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/errors.hpp"
+#include "support/text.hpp"
+
 namespace gramfit::detail {
 namespace {
 
 /// With fewer levels than this, multiplying out the zeros and ones is quicker.
 constexpr Index kManyLevels = 64;
 constexpr Index kPanelRows = 256;
+
+Index levels_of(const DenseView& block) {
+  return block.element == Element::indicator && block.values == nullptr ? block.cols : 0;
+}
 
 /// A wide block of indicators, and the feature at which it starts.
 struct Category {
@@ -25,108 +32,103 @@ struct Category {
   }
 };
 
-/// X, as its wide categories and the rest.
+/// X, as some of its categories and the rest.
 struct Split {
-  explicit Split(const MatrixView& x) {
+  template <class Choose>
+  Split(const Dataset& data, const Choose& is_chosen) : rest(data) {
+    const MatrixView& x = *data.x().dense();
+    std::vector<DenseView> others;
     for (std::size_t b = 0; b < x.blocks().size(); ++b) {
       const DenseView& block = x.blocks()[b];
-      if (block.element == Element::indicator && block.values == nullptr &&
-          block.cols >= kManyLevels) {
+      if (is_chosen(block)) {
         categories.push_back({block, x.offsets()[b]});
         continue;
       }
-      rest.push_back(block);
-      for (Index j = 0; j < block.cols; ++j) features.push_back(x.offsets()[b] + j);
+      others.push_back(block);
+      for (Index j = 0; j < block.cols; ++j) positions.push_back(x.offsets()[b] + j);
+    }
+    static constexpr double kZero = 0;  // a data set needs a column
+    if (positions.empty()) others = {strided(&kZero, data.rows(), 1, 0, 0)};
+    rest = Dataset(data, Matrix::of(MatrixView(others)));
+  }
+
+  /// Throws `BadValue` with the column's position in X.
+  [[nodiscard]] MomentsData moments_of_rest(Range rows, Precision precision,
+                                            ThreadPool& pool) const {
+    try {
+      MomentsData sums = accumulate(rest, rows, precision, pool);
+      return positions.empty() ? sums.select({}) : sums;
+    } catch (const BadValue& error) {
+      if (error.argument != BadValue::Argument::x) throw;
+      refuse_value(error.argument, error.row, positions[error.column], error.problem, error.remedy);
     }
   }
 
   std::vector<Category> categories;
-  std::vector<DenseView> rest;
+  Dataset rest;
   /// Where each column of the rest lies in X.
-  std::vector<Index> features;
+  std::vector<Index> positions;
 };
 
-/// Computes one category's rows of the moments, including its products with the other columns.
-class LevelSums {
+/// Sums the rest over the rows of each level of one category.
+class LevelReader {
  public:
-  LevelSums(const Split& split, Index own, const Dataset& rest, const MomentsData& of_rest)
-      : split_(split),
-        earlier_(std::span(split.categories).first(own)),
+  LevelReader(const Split& split, Index own, const MomentsData& of_rest)
+      : earlier_(std::span(split.categories).first(own)),
         own_(split.categories[own]),
-        rest_(rest),
-        of_rest_(of_rest),
-        width_(of_rest.mean.size() + 1),
-        table_((own_.levels() + 1) * width_) {}
+        rest_(split.rest),
+        of_rest_(of_rest) {}
 
-  /// Also adds to `sums` the total weight of each pair of levels, from this category and an earlier
-  /// one.
-  void read(Range rows, MomentsData& sums, ThreadPool& pool) {
+  /// Also adds to `pairs` the total weight of each pair of levels, from this category and an
+  /// earlier one.
+  LevelSums read(Range rows, Symmetric& pairs, ThreadPool& pool) const {
+    const auto cells = static_cast<double>(own_.levels() * of_rest_.mean.size());
+    require_memory(4 * cells, text("The sums for ", own_.levels(), " levels"), "Use fewer columns");
+    LevelSums sums({own_.first, own_.first + own_.levels()}, of_rest_);
     // Blocked summation keeps the rounding error of a long sum below the rank tolerance.
-    const Index block_rows = std::max<Index>(4096, 4 * own_.levels());
+    const Index block_rows = std::max<Index>(4096, 16 * own_.levels());
     for (Index first = rows.begin; first < rows.end; first += block_rows) {
-      pool.poll();
-      table_.add(1.0, read_block({first, std::min(first + block_rows, rows.end)}, sums));
+      const Range block{first, std::min(first + block_rows, rows.end)};
+      sums.table.add(1.0, read_block(block, pairs, pool));
     }
-  }
-
-  /// Writes the means, and the centred products with this category and with the rest.
-  void centre(MomentsData& sums) const {
-    ExtendedVector total(width_);
-    for (Index l = 0; l <= own_.levels(); ++l) total.add(0, width_, 1.0, table_.from(l * width_));
-    const Index q = rest_.features();
-    for (Index l = 0; l < own_.levels(); ++l) {
-      const Index i = own_.first + l;
-      const Extended fraction = weight(l) / total[width_ - 1];
-      const auto cross = [&](Index j, Extended squares) {
-        return squares.high > 0 ? table_[l * width_ + j] - fraction * total[j] : Extended();
-      };
-      sums.mean.set(i, fraction);
-      for (Index m = 0; m < l; ++m) sums.xx.set(i, own_.first + m, -fraction * weight(m));
-      sums.xx.set(i, i, fraction * (total[width_ - 1] - weight(l)));
-      for (Index j = 0; j < std::ssize(split_.features); ++j) {
-        const Index other = split_.features[j];
-        sums.xx.set(std::max(i, other), std::min(i, other), cross(j, of_rest_.xx(j, j)));
-      }
-      for (Index t = 0; t < sums.targets(); ++t) sums.xy[t].set(i, cross(q + t, sums.yy[t]));
-    }
+    return sums;
   }
 
   /// Centres the products with earlier categories, whose means must be in place.
-  void centre_pairs(MomentsData& sums) const {
+  void centre_pairs(const LevelSums& own, MomentsData& sums) const {
     for (const Category& other : earlier_) {
       for (Index l = 0; l < own_.levels(); ++l) {
         sums.xx.cells.add(Symmetric::start(own_.first + l) + other.first, other.levels(),
-                          -weight(l), sums.mean.from(other.first));
+                          -own.weight(l), sums.mean.from(other.first));
       }
     }
   }
 
  private:
-  [[nodiscard]] Extended weight(Index level) const { return table_[(level + 1) * width_ - 1]; }
-
-  [[nodiscard]] ExtendedVector read_block(Range rows, MomentsData& sums) const {
-    const Index q = rest_.features();
+  [[nodiscard]] ExtendedVector read_block(Range rows, Symmetric& pairs, ThreadPool& pool) const {
+    const Index q = of_rest_.features();
+    const Index width = of_rest_.mean.size() + 1;
     const Index stride = padded(q) + padded(rest_.targets() + 1);
     Array high(kPanelRows * stride);
     Array low(high.size());
     Array weights(kPanelRows);
-    ExtendedVector table(table_.size());
+    ExtendedVector table((own_.levels() + 1) * width);
     for (Index first = rows.begin; first < rows.end; first += kPanelRows) {
+      pool.poll();
       const Range panel{first, std::min(first + kPanelRows, rows.end)};
       rest_.read_weights(panel, weights.data());
-      rest_.x().read_rows(panel, {0, q}, high.data(), stride);
+      if (q > 0) rest_.x().read_rows(panel, {0, q}, high.data(), stride);
       rest_.y().read_rows(panel, {0, rest_.targets()}, high.data() + q, stride);
-      for (Index i = 0; i < panel.size(); ++i) {
-        shift(&high[i * stride], &low[i * stride]);
-      }
+      for (Index i = 0; i < panel.size(); ++i) shift(&high[i * stride], &low[i * stride]);
       rest_.each_remainder(panel, [&](Index i, Index j, double remainder) {
-        add_to(high[i * stride + j], low[i * stride + j], remainder);
+        const Index at = i * stride + j + q - rest_.features();  // past a column of zeros
+        add_to(high[at], low[at], remainder);
       });
       for (Index i = 0; i < panel.size(); ++i) {
         if (weights[i] == 0) continue;
         const Index level = own_.level(first + i);
-        table.add(level * width_, width_, weights[i], {&high[i * stride], &low[i * stride]});
-        if (level < own_.levels()) add_pairs(first + i, level, weights[i], sums);
+        table.add(level * width, width, weights[i], {&high[i * stride], &low[i * stride]});
+        if (level < own_.levels()) add_pairs(first + i, level, weights[i], pairs);
       }
     }
     return table;
@@ -134,68 +136,70 @@ class LevelSums {
 
   /// Turns a row of [rest y] into [rest - mean, y - mean, 1], exactly.
   void shift(double* high, double* low) const {
-    const double* mean = of_rest_.mean.high.data();
-    for (Index j = 0; j + 1 < width_; ++j) {
+    const Array& mean = of_rest_.mean.high;
+    for (Index j = 0; j < std::ssize(mean); ++j) {
       const Extended shifted = Extended::sum(high[j], -mean[j]);
       high[j] = shifted.high;
       low[j] = shifted.low;
     }
-    high[width_ - 1] = 1;
+    high[mean.size()] = 1;
   }
 
-  void add_pairs(Index row, Index level, double weight, MomentsData& sums) const {
+  void add_pairs(Index row, Index level, double weight, Symmetric& pairs) const {
     const Index i = own_.first + level;
     for (const Category& other : earlier_) {
       const Index m = other.level(row);
-      if (m < other.levels()) sums.xx.set(i, other.first + m, sums.xx(i, other.first + m) + weight);
+      if (m < other.levels()) pairs.set(i, other.first + m, pairs(i, other.first + m) + weight);
     }
   }
 
-  const Split& split_;
   std::span<const Category> earlier_;
   const Category& own_;
   const Dataset& rest_;
   const MomentsData& of_rest_;
-  Index width_;
-  /// For each level, and then for none: the weighted sums of [rest - mean, y - mean, 1].
-  ExtendedVector table_;
 };
 
 }  // namespace
 
+const DenseView* largest_category(const Matrix& x) {
+  if (x.dense() == nullptr) return nullptr;
+  const DenseView& block = *std::ranges::max_element(x.dense()->blocks(), {}, levels_of);
+  return levels_of(block) > 0 ? &block : nullptr;
+}
+
 std::optional<MomentsData> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
                                                ThreadPool& pool) {
-  const MatrixView* x = data.x().dense();
-  if (x == nullptr) return std::nullopt;
-  Split split(*x);
-  if (split.categories.empty()) return std::nullopt;
-  static constexpr double kZero = 0;  // a data set needs a column
-  if (split.features.empty()) split.rest = {strided(&kZero, data.rows(), 1, 0, 0)};
-  const Dataset rest(data, Matrix::of(MatrixView(split.rest)));
-
-  std::optional<MomentsData> of_rest;
-  try {
-    of_rest = accumulate(rest, rows, precision, pool);
-  } catch (const BadValue&) {  // it numbers the columns of the rest, and not those of X
-    data.refuse_bad_cells(pool);
-    return std::nullopt;
-  }
-  std::vector<Index> origin(data.features(), -1);
-  for (Index j = 0; j < std::ssize(split.features); ++j) origin[split.features[j]] = j;
-  MomentsData sums = of_rest->select(origin);
+  const DenseView* largest = largest_category(data.x());
+  if (largest == nullptr || largest->cols < kManyLevels) return std::nullopt;
+  const Split split(data, [](const DenseView& block) { return levels_of(block) >= kManyLevels; });
+  const MomentsData of_rest = split.moments_of_rest(rows, precision, pool);
+  std::vector<Index> origins(data.features(), -1);
+  for (Index j = 0; j < std::ssize(split.positions); ++j) origins[split.positions[j]] = j;
+  MomentsData sums = of_rest.select(origins);
   if (sums.rows == 0) return sums;
 
-  std::vector<LevelSums> each;
-  each.reserve(split.categories.size());
-  for (Index c = 0; c < std::ssize(split.categories); ++c) {
-    each.emplace_back(split, c, rest, *of_rest);
-  }
-  pool.run(std::ssize(each), [&](Index c, int /*worker*/) { each[c].read(rows, sums, pool); });
-  for (const LevelSums& category : each) {
-    category.centre(sums);
-    category.centre_pairs(sums);
+  const Index count = std::ssize(split.categories);
+  std::vector<LevelSums> each(count, {{}, of_rest});
+  pool.run(count, [&](Index c, int /*worker*/) {
+    each[c] = LevelReader(split, c, of_rest).read(rows, sums.xx, pool);
+  });
+  for (Index c = 0; c < count; ++c) {
+    each[c].write(of_rest, split.positions, sums);
+    LevelReader(split, c, of_rest).centre_pairs(each[c], sums);
   }
   return sums;
+}
+
+std::shared_ptr<const LevelMoments> level_moments(const Dataset& data, Precision precision,
+                                                  ThreadPool& pool) {
+  const DenseView* largest = largest_category(data.x());
+  const Split split(data, [&](const DenseView& block) { return &block == largest; });
+  const Range rows{0, data.rows()};
+  MomentsData of_rest = split.moments_of_rest(rows, precision, pool);
+  require_observations(of_rest.rows);
+  Symmetric no_pairs;
+  LevelSums sums = LevelReader(split, 0, of_rest).read(rows, no_pairs, pool);
+  return std::make_shared<LevelMoments>(std::move(of_rest), std::move(sums));
 }
 
 }  // namespace gramfit::detail

@@ -1,9 +1,11 @@
 // The moments of data that has categories of many levels.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "moments/accumulate.hpp"
+#include "moments/level_moments.hpp"
 
 namespace gramfit::detail {
 
@@ -11,5 +13,12 @@ namespace gramfit::detail {
 /// are just sums over its level's rows. Empty if no block of indicators is wide enough to gain.
 std::optional<MomentsData> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
                                                ThreadPool& pool);
+
+/// The block of indicators with the most levels, or null if there is none.
+const DenseView* largest_category(const Matrix& x);
+
+/// Keeps the largest category, which there must be, as sums by level.
+std::shared_ptr<const LevelMoments> level_moments(const Dataset& data, Precision precision,
+                                                  ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "data/dataset.hpp"
-#include "moments/moments_data.hpp"
+#include "moments/level_moments.hpp"
 #include "support/errors.hpp"
 
 namespace gramfit {
@@ -48,8 +48,13 @@ MomentsData restore(const MomentsRecord& record) {
   const Index p = record.features;
   const Index k = record.targets;
   const Index size = std::ssize(record.high);
-  require_stored(p > 0 && k > 0 && p == std::ssize(record.epsilon) && k < size / p &&
-                     size == 1 + p + k + Symmetric::start(p) + k * p + k &&
+  const Index levels = record.levels;
+  require_stored(levels >= 0 && levels < size && record.first_level >= 0 && record.first_level <= p,
+                 "the levels do not lie among the columns");
+  require_stored(p + levels > 0 && k > 0 && p == std::ssize(record.epsilon) &&
+                     k < size / std::max<Index>(p, 1) &&
+                     size == 1 + p + k + Symmetric::start(p) + k * p + k +
+                                 (levels > 0 ? (levels + 1) * (p + k + 1) : 0) &&
                      size == std::ssize(record.low) &&
                      (record.target_epsilon.empty() || k == std::ssize(record.target_epsilon)),
                  "the number of values does not match the number of columns");
@@ -104,36 +109,59 @@ void refuse_underflow(const MomentsData& first, const MomentsData& second,
 
 }  // namespace
 
-Moments::Moments(const MomentsRecord& record)
-    : sums_(std::make_shared<MomentsData>(restore(record))) {}
+Moments::Moments(const MomentsRecord& record) {
+  MomentsData sums = restore(record);
+  if (record.levels == 0) {
+    sums_ = std::make_shared<MomentsData>(std::move(sums));
+    return;
+  }
+  LevelSums levels({record.first_level, record.first_level + record.levels}, sums);
+  std::copy(record.high.end() - levels.table.size(), record.high.end(), levels.table.high.begin());
+  std::copy(record.low.end() - levels.table.size(), record.low.end(), levels.table.low.begin());
+  by_level_ = std::make_shared<LevelMoments>(std::move(sums), std::move(levels));
+}
 
-Index Moments::features() const { return sums_->features(); }
-Index Moments::targets() const { return sums_->targets(); }
-Index Moments::rows() const { return sums_->rows; }
-double Moments::weight() const { return sums_->weight.high; }
-std::vector<double> Moments::means() const { return sums_->mean.rounded(); }
+const std::shared_ptr<const MomentsData>& Moments::sums() const {
+  return by_level_ ? by_level_->expanded() : sums_;
+}
+
+const MomentsData& Moments::rest() const { return by_level_ ? by_level_->rest : *sums_; }
+Index Moments::features() const { return by_level_ ? by_level_->features() : sums_->features(); }
+Index Moments::targets() const { return rest().targets(); }
+Index Moments::rows() const { return rest().rows; }
+double Moments::weight() const { return rest().weight.high; }
+
+std::vector<double> Moments::means() const {
+  return by_level_ ? by_level_->statistics(true).centre.rounded() : sums_->mean.rounded();
+}
 
 Moments Moments::select(std::span<const Index> features) const {
   if (features.empty()) refuse("select at least one feature");
   for (const Index j : features) {
-    if (j < -1 || j >= sums_->features()) {
-      refuse("there is no feature ", j, " among ", sums_->features());
+    if (j < -1 || j >= this->features()) {
+      refuse("there is no feature ", j, " among ", this->features());
     }
   }
   const auto count = static_cast<double>(features.size());
   require_memory(2 * count * count, text("The cross-products of ", count, " columns"),
                  "Use fewer columns");
-  return Moments(std::make_shared<MomentsData>(sums_->select(features)));
+  return Moments(std::make_shared<MomentsData>(sums()->select(features)));
 }
 
-MomentsRecord Moments::record() const {
-  const MomentsData& sums = *sums_;
-  MomentsRecord record{features(),   targets(),          sums.rows,         sums.log_weight,
-                       sums.epsilon, {sums.weight.high}, {sums.weight.low}, sums.target_epsilon};
-  each_vector(sums, [&](const ExtendedVector& vector) {
+MomentsRecord Moments::record(bool compact) const {
+  const MomentsData& sums = compact ? rest() : *this->sums();
+  MomentsRecord record{sums.features(), targets(),          sums.rows,         sums.log_weight,
+                       sums.epsilon,    {sums.weight.high}, {sums.weight.low}, sums.target_epsilon};
+  const auto append = [&](const ExtendedVector& vector) {
     record.high.insert(record.high.end(), vector.high.begin(), vector.high.end());
     record.low.insert(record.low.end(), vector.low.begin(), vector.low.end());
-  });
+  };
+  each_vector(sums, append);
+  if (compact && by_level_) {
+    record.first_level = by_level_->sums.features.begin;
+    record.levels = by_level_->sums.levels();
+    append(by_level_->sums.table);
+  }
   return record;
 }
 

@@ -9,6 +9,10 @@
 
 namespace gramfit::detail {
 
+/// Below this fraction of the terms that it is the difference of, a residual sum of squares in
+/// double keeps fewer than ten digits.
+inline constexpr double kLeastResidualFraction = 1e-6;
+
 struct Coefficients {
   std::vector<ExtendedVector> of_targets;
   Index rank = 0;

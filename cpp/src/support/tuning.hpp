@@ -27,6 +27,13 @@ inline constexpr double kPassesOfPath = 150;
 /// use.
 inline constexpr double kPassesOfFallback = 1000;
 
+/// A category of this many levels is eliminated, unless other categories have more than
+/// `kLevelsBesideEliminated` in all.
+inline constexpr Index kLevelsToEliminate = 200;
+inline constexpr Index kLevelsBesideEliminated = 500;
+/// Beyond this many columns, indicators that are not eliminated are copied to a sparse matrix.
+inline constexpr Index kColumnsToCompress = 1500;
+
 // Linear algebra.
 
 /// Of one multiplication and addition in the product kernel.

@@ -187,7 +187,7 @@ class FitResult(NamedTuple):
         """Return the fields in built-in types and arrays, for a pickle."""
         return self._asdict() | {
             "schema": self.schema.to_state(),
-            "moments": self.moments and self.moments.record(),
+            "moments": self.moments and self.moments.record(compact=True),
             "repeats": self.repeats and self.repeats._asdict(),
             "omitted": None if self.omitted is None else [s._asdict() for s in self.omitted],
         }

@@ -1,0 +1,142 @@
+"""Ordinary estimators on categories of many levels, and on sparse indicators."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import gramfit as gf
+from gramfit import _core
+from truth import exact_fit, kkt_error
+
+
+def forced(route, blocks, y, weights, alpha, intercept, standardize=False):
+    penalty = _core.Penalty("ridge" if alpha else "none", alpha, 0, None, standardize, False)
+    options = _core.Options(penalty, intercept, "auto", 1e-7, 100, None, (), route, None)
+    return _core.fit(_core.Data(blocks, y, weights, False), options, 0)
+
+
+def panel(rng, rows, levels):
+    codes = rng.permutation(np.arange(rows) % levels)
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "id": [f"u{code:06}" for code in codes]})
+    frame["z"] = rng.normal(size=rows) + codes % 7
+    y = 2 * frame["x"] - frame["z"] + rng.normal(size=levels)[codes] + rng.normal(size=rows)
+    return frame, y.to_numpy()
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    alpha=st.sampled_from([0, 0, 1e-9, 2.0]),
+    baseline=st.booleans(),
+    intercept=st.booleans(),
+    weighted=st.booleans(),
+    standardize=st.booleans(),
+    others=st.lists(st.sampled_from(["plain", "offset", "absorbed", "sum", "constant", "nested"])),
+)
+def test_elimination_agrees_with_the_whole_matrix(
+    seed, alpha, baseline, intercept, weighted, standardize, others
+):
+    rng, rows, levels = np.random.default_rng(seed), 60, 9
+    codes = rng.permutation(np.arange(rows, dtype=np.int32) % levels)
+    first, by_level = rng.normal(size=rows).round(3), rng.integers(-5, 5, levels)[codes]
+    make = {
+        "plain": lambda: first,
+        "offset": lambda: 1e6 + rng.normal(size=rows),
+        "absorbed": lambda: by_level * 1e3,
+        "sum": lambda: 2 * first + by_level,
+        "constant": lambda: np.full(rows, 3.0),
+        "nested": lambda: (codes // 3, 2, 1),
+    }
+    blocks = [make[name]() for name in dict.fromkeys(others)]
+    blocks.insert(seed % (len(blocks) + 1), (codes, levels - baseline, int(baseline)))
+    y = rng.normal(size=(rows, 2)) + by_level[:, None]
+    weights = rng.uniform(0.1, 3, rows) * (codes != 4) if weighted else None
+    ours, whole = (
+        forced(route, blocks, y, weights, alpha, intercept, standardize)
+        for route in ("levels", "moments")
+    )
+    assert ours.plan.route == "levels"
+    assert list(ours.collinear) == list(whole.collinear)
+    assert (ours.domain is None) == (whole.domain is None)
+    for a, b in zip(ours.targets, whole.targets, strict=True):
+        assert a.rank == b.rank
+        assert_allclose(a.coef, b.coef, rtol=0, atol=1e-9 * np.abs(b.coef).max())
+        assert_allclose([a.rss, a.intercept], [b.rss, b.intercept], rtol=1e-8, atol=1e-9)
+        if not alpha or intercept:
+            assert_allclose([a.tss, a.adjusted_r2], [b.tss, b.adjusted_r2], rtol=1e-9)
+    assert_allclose(ours.moments.means, whole.moments.means, rtol=1e-13, atol=1e-15)
+    assert_allclose(ours.moments.record()["high"], whole.moments.record()["high"], 1e-9, 1e-7)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-9])
+def test_elimination_keeps_its_digits_on_powers_of_a_year(rng, noise):
+    codes = np.arange(120, dtype=np.int32) % 6
+    year = 1990.0 + rng.integers(0, 20, 120)
+    X = np.column_stack([year, year**2, year**3, codes[:, None] == np.arange(1, 6)])
+    y = 1e-3 * (year - 2000) ** 3 + codes + noise * rng.normal(size=120)
+    fit = forced("levels", [*X.T[:3].copy(), (codes, 5, 1)], y, None, 0, True).targets[0]
+    intercept, coef = exact_fit(X, y)[:2]
+    assert_allclose(fit.coef, coef, rtol=1e-11)
+    assert_allclose(fit.intercept, intercept, rtol=1e-11)
+
+
+def test_a_frame_has_its_largest_category_eliminated(rng):
+    frame, y = panel(rng, 1500, 300)
+    model = gf.LinearRegression().fit(frame, y)
+    assert model.plan_.route == "levels"
+    X = pd.get_dummies(frame, drop_first=True, dtype=float)
+    X = X[["x", *X.columns[2:], "z"]].to_numpy()
+    dense = gf.LinearRegression().fit(X, y)
+    assert_allclose(model.coef_, dense.coef_, atol=1e-11)
+    again = pickle.loads(pickle.dumps(model))
+    assert len(pickle.dumps(model)) < 100_000
+    for each in (model, again):
+        for name in ("stderr", "coef", "f", "aic", "df_resid"):
+            assert_allclose(getattr(each.summary(), name), getattr(dense.summary(), name), 1e-9)
+        assert_allclose(each.predict_interval(frame[:9]), dense.predict_interval(X[:9]), 1e-9)
+    assert_allclose(
+        model.summary(frame, y, cov="HC1").stderr, dense.summary(X, y, cov="HC1").stderr, 1e-9
+    )
+    assert_allclose(again.partial_fit(frame, y).coef_, dense.coef_, atol=1e-11)
+
+
+def test_a_column_that_its_levels_determine_is_collinear(rng):
+    frame, y = panel(rng, 1500, 300)
+    frame["size"] = frame["id"].str[-1].astype(float)
+    with pytest.warns(gf.CollinearityWarning, match="collinear"):
+        model = gf.LinearRegression().fit(frame, y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        fitted = model.predict(frame)
+    without = frame.drop(columns="size")
+    assert_allclose(fitted, gf.LinearRegression().fit(without, y).predict(without), atol=1e-10)
+    with pytest.warns(gf.CollinearityWarning):
+        model.predict(frame[:3].assign(size=40.0))
+
+
+def test_a_bad_cell_is_named_beside_a_large_category(rng):
+    frame, y = panel(rng, 1500, 300)
+    frame.loc[7, "z"] = np.inf
+    with pytest.raises(gf.BadValueError, match="row 7, column 'z'"):
+        gf.Ridge().fit(frame, y)
+
+
+@pytest.mark.parametrize("model", [gf.Lasso(1e-3), gf.Ridge(), gf.LinearRegression()], ids=repr)
+def test_several_large_categories_meet_the_optimality_conditions(rng, model):
+    frame, y = panel(rng, 9000, 900)
+    frame["other"] = [f"v{code:03}" for code in rng.permutation(np.arange(9000) % 800)]
+    model.fit(frame, y)
+    assert model.plan_.route == "columns"
+    baseline = isinstance(model, gf.LinearRegression)
+    X = pd.get_dummies(frame, drop_first=baseline, dtype=float)
+    X = X[[name.replace("[", "_").rstrip("]") for name in model.coef_names_]].to_numpy()
+    if isinstance(model, gf.Lasso):
+        assert kkt_error(X, y, model.coef_, 1e-3) < 1e-6
+    else:
+        gradient = X.T @ (y - model.predict(frame)) - (not baseline) * model.coef_
+        assert np.abs(gradient).max() < 1e-4
