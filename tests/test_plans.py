@@ -96,7 +96,8 @@ def test_searches_agree(problem, kind, folds, plans):
 def test_the_planner_reaches_each_route(rng, shape, kind, plan):
     X = rng.normal(size=shape)
     data = _core.Data(X, X[:, 0] + rng.normal(size=len(X)), None, False)
-    assert described(_core.fit(data, options(kind, 0.2, None), 0).plan) == plan
+    alpha = 0 if kind == "none" else 0.2
+    assert described(_core.fit(data, options(kind, alpha, None), 0).plan) == plan
 
 
 def test_a_forced_plan_that_cannot_serve_is_refused(problem):
