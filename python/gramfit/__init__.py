@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._check import check
     from ._check.report import Finding, Report
     from ._estimators.loading import load
+    from ._estimators.ols import ols
     from ._results.summary import Summaries, Summary
 
 __version__ = "0.1.0"
@@ -60,6 +61,7 @@ __all__ = [
     "instruction_sets",
     "load",
     "metrics",
+    "ols",
     "plot",
 ]
 
@@ -75,6 +77,7 @@ _LAZY = {
     "Finding": "._check.report",
     "Report": "._check.report",
     "load": "._estimators.loading",
+    "ols": "._estimators.ols",
     "Summaries": "._results.summary",
     "Summary": "._results.summary",
 }

@@ -10,8 +10,8 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Array: TypeAlias = NDArray[Any]
 # One for each target, or one for all.
 _Each: TypeAlias = float | _Floats
-# Codes, the number of levels, and the code of the first.
-_Indicators: TypeAlias = tuple[NDArray[np.int32], int, int]
+# Codes, the number of levels, the code of the first, and perhaps what multiplies each row.
+_Indicators: TypeAlias = tuple[NDArray[np.int32], int, int, *tuple[_Floats, ...]]
 # Format, rows, columns, and the outer, inner and value arrays.
 _Sparse: TypeAlias = tuple[str, int, int, _Array, _Array, _Array]
 _Block: TypeAlias = _Array | _Indicators | ArrowColumn

@@ -16,6 +16,7 @@ from .integers import SMALL, exact_column, is_exact, is_large, with_gaps
 
 if TYPE_CHECKING:
     from .._core import _Sparse
+    from .formula.terms import Formula
 
 
 READABLE = frozenset(map(np.dtype, ("f8", "f4", "i8", "u8", "i4", "u1", "?")))
@@ -178,6 +179,11 @@ def unwrapped(values: Any) -> Any:
 def is_dask(values: object) -> bool:
     """Tell whether this is a Dask collection, without importing Dask."""
     return type(values).__module__.startswith(("dask.", "dask_expr."))
+
+
+def is_formula(values: object) -> TypeGuard[Formula]:
+    """Tell whether this is a formula, without importing the parser."""
+    return type(values).__module__ == f"{__package__}.formula.terms"
 
 
 def is_sparse(values: object) -> bool:

@@ -14,7 +14,7 @@ from dask.base import compute
 from dask.delayed import Delayed, delayed
 
 from ..exceptions import locate
-from .arrays import is_dask
+from .arrays import is_dask, is_formula
 from .frames import find_table
 from .row_order import Doubt, History, doubts_about, is_frame, require_paired, share_an_index
 
@@ -204,7 +204,7 @@ def _computed(tasks: list[Any]) -> tuple[Any, ...]:
 
 
 def _is_scalar(values: Any) -> bool:
-    return values is None or np.isscalar(values)
+    return values is None or np.isscalar(values) or is_formula(values)
 
 
 def _computed_if_scalar(values: Any) -> Any:

@@ -16,6 +16,7 @@ from .arrays import (
     as_objects,
     as_scipy,
     as_sparse,
+    is_formula,
     is_readable,
     is_sparse,
     numeric_cells,
@@ -46,7 +47,7 @@ class Predictors(NamedTuple):
         if isinstance(self.matrix, list):
             blocks: list[Any] = self.matrix
             matrix = [
-                (block[0][rows], *block[1:]) if isinstance(block, tuple) else block[rows]
+                _take_indicators(block, rows) if isinstance(block, tuple) else block[rows]
                 for block in blocks
             ]
         elif isinstance(self.matrix, tuple):
@@ -55,6 +56,10 @@ class Predictors(NamedTuple):
             matrix = self.matrix[rows]
         count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
         return Predictors(matrix, count, self.schema)
+
+
+def _take_indicators(block: tuple[Any, ...], rows: slice | Array) -> tuple[Any, ...]:
+    return block[0][rows], *block[1:3], *(np.ascontiguousarray(each[rows]) for each in block[3:])
 
 
 class Dataset(NamedTuple):
@@ -146,6 +151,11 @@ def _read(
     X: Any, known: Schema | None, owner: str, masked_as_nan: bool, chunk: bool = False
 ) -> _Unencoded:
     """Read X, with the `known` columns if given. A frame may have others, unless a `chunk`."""
+    if known and known.formula:
+        from .design import read_design
+
+        design = read_design(X, known.formula, known, masked_as_nan, 0, with_y=False)
+        return _Unencoded(design.columns, design.n_rows, known)
     table = None if type(X) is np.ndarray else find_table(X, "X")
     if table is None and known and known.categories and not is_sparse(X):
         cells = as_objects(X, "X")
@@ -198,7 +208,9 @@ def read_new_rows(
     Unless the model is `penalised`, an unseen level is refused or left out as a gap would be.
     """
     if not scalars.drops(missing):
-        if is_readable(X) and not fitted.categories:  # the fast path, for one row
+        if is_readable(X) and not (
+            fitted.categories or fitted.formula
+        ):  # the fast path, for one row
             if X.ndim != 2 or X.shape[1] != fitted.n_columns:
                 _check_shape(X.shape, fitted, owner)
             return Predictors(X, len(X), fitted), None
@@ -282,7 +294,10 @@ def read_chunk(
     if not known and (plain := _read_plain(X, y, weights, missing)):
         return plain
     rows = _read_rows(X, y, weights, missing, threads, known, owner, chunk=True)
-    schema = rows.with_own_levels().encoded(all_levels)
+    schema = rows.with_own_levels()
+    schema = schema.encoded(
+        all_levels or schema.has_interactions
+    )  # whose baselines do not come back
     if schema.categories:
         schema.refuse_identifiers_early(rows.n_weighted)
     return rows.encode(_with_a_feature(schema, rows))
@@ -352,8 +367,23 @@ def _read_rows(
     owner: str = "",
     chunk: bool = False,
 ) -> _Rows:
-    """With `missing="drop"`, rows that hold NaN get weight zero."""
+    """With `missing="drop"`, rows that hold NaN get weight zero.
+
+    y may be a formula, which makes X its table, and lets the weights be a column's name. The
+    formula of a `known` schema supplies a y that is None.
+    """
     drop = scalars.drops(missing)
+    if formula := y if is_formula(y) else known.formula if known and y is None else None:
+        from .design import read_design
+
+        if not isinstance(weights, str | None):
+            X, weights = paired(data=X, weights=weights)
+        made = read_design(
+            X, formula, known, drop, threads, with_y=True, weights=weights, chunk=chunk
+        )
+        assert made.y is not None
+        x = _Unencoded(made.columns, made.n_rows, made.schema)
+        return _weighted(x, made.y, made.weights, made.complete)
     if y is None:
         raise ValueError("a fit requires y to be passed, but the target y is None")
     for argument, given in (("y", y), ("sample_weight", weights)):
@@ -363,6 +393,8 @@ def _read_rows(
         X, y, weights = paired(X=X, y=y, sample_weight=weights)
     x = _read(X, known, owner, drop, chunk)
     if (table := find_table(y, "y")) and all(table.names):
+        if known and known.formula:
+            known.formula.refuse_raw_response(table.names)
         x = x._replace(schema=x.schema.with_targets(table.without_index().names))
     y = as_targets(y, "y", masked_as_nan=drop)
     if len(y) != x.n_rows:
@@ -373,6 +405,13 @@ def _read_rows(
     complete = x.complete_rows(threads)
     for part in (y,) if weights is None else (y, weights):
         complete &= _core.complete_rows(part, threads).view(bool)
+    return _weighted(x, y, weights, complete)
+
+
+def _weighted(x: _Unencoded, y: Array, weights: Array | None, complete: Array | None) -> _Rows:
+    """Give the rows that are not `complete` no weight."""
+    if complete is None:
+        return _Rows(x, y, weights, None, 0)
     if n_dropped := x.n_rows - int(np.count_nonzero(complete)):
         weights = complete if weights is None else np.where(complete, weights, 0)
     return _Rows(x, y, weights, complete, n_dropped)

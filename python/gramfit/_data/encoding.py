@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +12,7 @@ import numpy as np
 from ..exceptions import MISSING, bad_cell
 from . import Array
 from .frames import Column, Factor, Place, Table, as_categories, numbers_only
-from .schema import Categories, Schema, Unseen, repeated
+from .schema import Categories, Interaction, Levels, Schema, Unseen, refuse_mixed_types, repeated
 
 if TYPE_CHECKING:
     from .._core import _Block
@@ -33,7 +36,7 @@ def read_columns(
             columns[j] = as_categories(column, known.categories[j].levels, place)
         elif isinstance(column, Factor):
             if adds_levels and column.kind == "number" and column.labels:
-                known.refuse_mixed_types(j)
+                refuse_mixed_types(table.names[positions[j]], None)
             advice = f"{owner or 'The model'} was fitted on numbers there; convert it to numbers"
             columns[j] = numbers_only(column, Place("X", j, table.names[positions[j]]), advice)
     return columns
@@ -57,16 +60,29 @@ def _positions(table: Table, known: Schema | None, owner: str) -> list[int]:
     return [places[name] for name in wanted]
 
 
-def find_categories(columns: list[Column], counted: Array | None) -> dict[int, Categories]:
+def find_categories(columns: list[Column], counted: Array | None) -> dict[int, Levels]:
     """Return the levels that occur in the rows that count, for each categorical column."""
     found = {}
     for j, column in enumerate(columns):
         if isinstance(column, Factor):
             seen = np.zeros(len(column.labels) + 1, bool)  # the last is for missing values
             seen[column.codes if counted is None else column.codes[counted]] = True
-            levels = (column.labels[code] for code in np.flatnonzero(seen[:-1]).tolist())
-            found[j] = Categories.of(levels, column.kind, column.labels if column.declared else ())
+            found[j] = _levels(column, np.flatnonzero(seen[:-1]).tolist())
     return found
+
+
+def _levels(column: Factor, codes: list[int]) -> Levels:
+    def ordered(factor: Factor, levels: Iterable[str]) -> Categories:
+        return Categories.of(levels, factor.kind, factor.labels if factor.declared else ())
+
+    if not (crossing := column.crossing):
+        return ordered(column, (column.labels[code] for code in codes))
+    cells, places = [crossing.cells[code] for code in codes], itertools.count()
+    factors = tuple(
+        factor and ordered(factor, map(operator.itemgetter(next(places)), cells))
+        for factor in crossing.factors
+    )
+    return Interaction.of(crossing.parts, factors, cells)
 
 
 def find_unseen(columns: list[Column], schema: Schema, counted: Array | None) -> Unseen | None:
@@ -118,7 +134,9 @@ def encode(
                 )
                 raise bad_cell("X", what, (row, j), name, advice)
         if count := len(categories.indicated):
-            blocks.append((codes, count, int(categories.baseline)))
+            block = codes, count, int(categories.baseline)
+            values = column.crossing.values if column.crossing else None
+            blocks.append(block if values is None else (*block, values))
     return blocks
 
 

@@ -13,7 +13,7 @@ import itertools
 import numbers
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,8 +21,17 @@ import numpy as np
 from .. import _core
 from ..exceptions import bad_cell
 from . import Array
-from .arrays import as_readable, is_dask, is_sparse, unwrapped, with_none
-from .integers import exact_column, is_decimal, side_by_side, with_gaps
+from .arrays import (
+    as_objects,
+    as_readable,
+    is_dask,
+    is_readable,
+    is_sparse,
+    require_same_index,
+    unwrapped,
+    with_none,
+)
+from .integers import distinct, exact_column, is_decimal, side_by_side, with_gaps
 from .schema import Kind
 from .text import is_numeral
 
@@ -41,6 +50,18 @@ class Factor(NamedTuple):
     kind: Kind
     #: Whether the order of the labels was chosen, rather than found.
     declared: bool = False
+    #: For an interaction, whose labels name its cells.
+    crossing: Crossing | None = None
+
+
+class Crossing(NamedTuple):
+    """What an interaction is made of. See `schema.Interaction`."""
+
+    parts: tuple[str, ...]
+    factors: tuple[Factor | None, ...]
+    cells: list[tuple[str, ...]]
+    #: The product of its numeric variables, if it has any.
+    values: Array | None
 
 
 class Place(NamedTuple):
@@ -293,6 +314,30 @@ class Cells(Table):
         return _read_objects(series, place)
 
 
+class NamedColumns(Table):
+    """A dict of columns, for a formula."""
+
+    def __init__(self, columns: Mapping[Any, Any]) -> None:
+        super().__init__(list(columns.values()), list(columns))
+        lengths = {len(column) if np.ndim(column) == 1 else None for column in self.native}
+        if len(lengths) != 1 or None in lengths:
+            raise ValueError("the columns of data must be flat lists or arrays of the same length")
+        require_same_index(**{f"data[{name!r}]": column for name, column in columns.items()})
+        self.n_rows = len(self.native[0])
+
+    def _series(self, positions: Sequence[int]) -> list[Any]:
+        return [self.native[j] for j in positions]
+
+    def _read(self, series: Any, place: Place) -> Column:
+        if table := find_table(series, place.argument):
+            return table._read(table.native, place)
+        if is_readable(series):
+            return series
+        if isinstance(series, np.ndarray) and series.dtype.kind in "mM":
+            raise _dates(place)
+        return Cells(series, ())._read(as_objects(series, place.argument), place)
+
+
 def _read_arrow(array: Any, place: Place) -> Column:
     arrow = sys.modules["pyarrow"]
     types, dtype = arrow.types, array.type
@@ -403,7 +448,7 @@ def as_categories(column: Column, known: Sequence[str], place: Place) -> Factor:
     if isinstance(column, Factor):
         return column
     cells = column[:]
-    values, codes = np.unique(np.asarray(cells), return_inverse=True)
+    values, codes = distinct(np.asarray(cells))
     if type(cells) is not np.ndarray:
         codes[np.ma.getmaskarray(cells)] = -1
     if values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():

@@ -117,3 +117,15 @@ def side_by_side(columns: Sequence[Array], argument: str, names: Sequence[str] =
 
 def _is_small_and_whole(floats: Floats) -> bool:
     return not is_large(floats) and bool((floats == np.round(floats)).all())
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """Return the sorted values that occur, and each cell's index among them."""
+    if values.dtype.kind == "i" and len(values):
+        least, most = int(values.min()), int(values.max())
+        if most - least <= len(values):  # a table is far quicker than sorting
+            offsets = np.subtract(values, least, dtype=np.int64)
+            occurs = np.zeros(most - least + 1, bool)
+            occurs[offsets] = True
+            return np.flatnonzero(occurs) + least, (np.cumsum(occurs, dtype=np.int32) - 1)[offsets]
+    return np.unique(values, return_inverse=True)

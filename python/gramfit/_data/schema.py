@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..exceptions import BadValueError, InputError, TooLargeError
 from . import Array
 from .text import GAPS_AMONG_NUMBERS, is_date, is_numeral, is_whole_number, unit_of
+
+if TYPE_CHECKING:
+    from .formula.terms import Formula
 
 #: "text" is plain strings. The others come from a categorical type, of numbers or of anything else.
 Kind: TypeAlias = Literal["text", "category", "number"]
@@ -89,6 +93,67 @@ class Categories(NamedTuple):
         return next((("numbers", value) for value in values if not is_whole_number(value)), None)
 
 
+class Interaction(NamedTuple):
+    """Categories crossed with each other, or with numbers. Its levels are the cells that occur."""
+
+    #: The name of each variable of the term, and its levels if it is categorical.
+    parts: tuple[str, ...]
+    factors: tuple[Categories | None, ...]
+    #: Each cell's level of each categorical variable, and the name of its coefficient.
+    cells: tuple[tuple[str, ...], ...]
+    levels: tuple[str, ...]
+    #: How many cells, which come first, have no coefficient because other terms stand for them.
+    baseline: int = 0
+    kind: Kind = "category"
+
+    @staticmethod
+    def label(parts: Sequence[str], factors: Sequence[object], cell: Sequence[str]) -> str:
+        levels = iter(cell)
+        pairs = zip(parts, factors, strict=True)
+        return ":".join(part if each is None else f"{part}[{next(levels)}]" for part, each in pairs)
+
+    @classmethod
+    def of(
+        cls,
+        parts: tuple[str, ...],
+        factors: tuple[Categories | None, ...],
+        cells: Iterable[tuple[str, ...]],
+        is_spanned: Callable[[tuple[str, ...]], bool] = lambda cell: False,
+    ) -> Interaction:
+        """Put the cells in order, with the first variable changing fastest, as in R."""
+        ranks = [{level: k for k, level in enumerate(f.levels)} for f in factors if f is not None]
+        spanned = {cell: is_spanned(cell) for cell in cells}
+        ordered = sorted(
+            spanned, key=lambda cell: (not spanned[cell], *[*map(dict.get, ranks, cell)][::-1])
+        )
+        levels = tuple(cls.label(parts, factors, cell) for cell in ordered)
+        return cls(parts, factors, tuple(ordered), levels, sum(spanned.values()))
+
+    @property
+    def indicated(self) -> tuple[str, ...]:
+        """The levels that have a coefficient."""
+        return self.levels[self.baseline :]
+
+    @property
+    def has_numbers(self) -> bool:
+        return None in self.factors
+
+
+Levels: TypeAlias = Categories | Interaction
+
+
+class Term(NamedTuple):
+    """What is tested as a whole: one of a formula's terms, or else one column."""
+
+    name: str
+    #: Its coefficients' places in `coef`.
+    features: range
+    #: One term contains another if it has all of the other's variables.
+    variables: frozenset[str]
+    #: The name with each ``C(g, ...)`` written as ``g``.
+    alias: str
+
+
 class Unseen(NamedTuple):
     """Where new rows have levels that a fit did not see."""
 
@@ -104,9 +169,63 @@ class Schema(NamedTuple):
     n_columns: int
     names: tuple[str, ...] | None
     #: By the column's position, in ascending order.
-    categories: Mapping[int, Categories] = {}
+    categories: Mapping[int, Levels] = {}
     #: The names of y's columns, if it had any.
     targets: tuple[str, ...] | None = None
+    #: If there is one, these columns are computed from those of a table.
+    formula: Formula | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...] | None:
+        """The names of the columns that a table must have."""
+        return self.formula.predictors if self.formula else self.names
+
+    @property
+    def has_interactions(self) -> bool:
+        """Whether a category is crossed with anything."""
+        return any(isinstance(each, Interaction) for each in self.categories.values())
+
+    def terms(self) -> list[Term]:
+        """Return the terms, in the order of their coefficients."""
+        terms: list[Term] = []
+        start = 0
+        for j in range(self.n_columns):
+            stop = start + (len(self.categories[j].indicated) if j in self.categories else 1)
+            names = aliases = [self._name(j)]
+            if self.formula:
+                term, choice = self.formula.design[j]
+                names, aliases = [v.name for v in term], [v.column or v.name for v in term]
+                if any(choice):  # a later column of a spline or a polynomial
+                    start = terms.pop().features.start
+            terms.append(
+                Term(":".join(names), range(start, stop), frozenset(names), ":".join(aliases))
+            )
+            start = stop
+        return terms
+
+    def agrees_with_formula(self) -> bool:
+        """Tell whether each variable is categorical in all its terms or in none, and can be."""
+        if not self.formula:
+            return True
+        known = self.levels_by_variable()
+        for j, (term, _) in enumerate(self.formula.design):
+            each = self.categories.get(j)
+            factors = each.factors if isinstance(each, Interaction) else [each] * len(term)
+            for variable, factor in zip(term, factors, strict=True):
+                due = variable.as_category or bool(variable.column and variable.name in known)
+                if due != (factor is not None):
+                    return False
+        return True
+
+    def levels_by_variable(self) -> dict[str, Categories]:
+        """Return the levels of each categorical column, or of each such variable of a formula."""
+        found = {}
+        for j, each in self.categories.items():
+            if isinstance(each, Categories):
+                found[self._name(j)] = each
+            else:
+                found |= {name: f for name, f in zip(each.parts, each.factors, strict=True) if f}
+        return found
 
     @property
     def n_features(self) -> int:
@@ -121,7 +240,7 @@ class Schema(NamedTuple):
     @property
     def given_names(self) -> Array | None:
         """The columns' names, unless they are only numbered."""
-        return None if not self.names or self.is_numbered else np.array(self.names, dtype=object)
+        return None if not self.names or self.is_numbered else np.array(self.inputs, dtype=object)
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -132,13 +251,29 @@ class Schema(NamedTuple):
 
     def to_state(self) -> dict[str, Any]:
         """Return the fields in built-in types, for a pickle."""
-        return self._asdict() | {"categories": {j: c._asdict() for j, c in self.categories.items()}}
+        categories = {j: each._asdict() for j, each in self.categories.items()}
+        for each in categories.values():
+            if "factors" in each:
+                each["factors"] = [factor and factor._asdict() for factor in each["factors"]]
+        formula = self.formula and self.formula.to_state()
+        return self._asdict() | {"categories": categories, "formula": formula}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Schema:
         """Undo `to_state`."""
-        categories = {j: Categories(**each) for j, each in state["categories"].items()}
-        return cls(**state)._replace(categories=categories)
+
+        def levels(each: dict[str, Any]) -> Levels:
+            if "factors" not in each:
+                return Categories(**each)
+            factors = tuple(factor and Categories(**factor) for factor in each["factors"])
+            return Interaction(**each)._replace(factors=factors)
+
+        if formula := state.get("formula"):
+            from .formula.terms import Formula
+
+            formula = Formula.from_state(formula)
+        categories = {j: levels(each) for j, each in state["categories"].items()}
+        return cls(**state)._replace(categories=categories, formula=formula)
 
     def features(self) -> Iterator[tuple[int, str | None]]:
         """Yield each coefficient's column, and its level if it is an indicator's."""
@@ -159,7 +294,9 @@ class Schema(NamedTuple):
 
     def _name(self, column: int, level: str | None = None) -> str:
         name = self.names[column] if self.names else str(column)
-        return name if level is None else f"{name}[{level}]"
+        if level is None:
+            return name
+        return level if isinstance(self.categories[column], Interaction) else f"{name}[{level}]"
 
     def label(self, feature: int) -> str | int:
         """Return the name of a coefficient, or its index if columns have no names."""
@@ -204,8 +341,11 @@ class Schema(NamedTuple):
 
     def full_spans(self) -> tuple[tuple[int, int], ...]:
         """Return the start and the stop of each column that has an indicator for every level."""
-        spans = self.spans().items()
-        return tuple((s.start, s.stop) for j, s in spans if not self.categories[j].baseline)
+        return tuple(
+            (span.start, span.stop)
+            for span, each in zip(self.spans().values(), self.categories.values(), strict=True)
+            if not (each.baseline or (isinstance(each, Interaction) and each.has_numbers))
+        )
 
     def baseline_runs(self) -> list[tuple[int, int]]:
         """Return the first feature and the number of features of each column with a baseline."""
@@ -216,6 +356,8 @@ class Schema(NamedTuple):
         """Choose the baselines. Without an intercept, the first column's levels stand in for it."""
         if not self.categories:
             return self
+        if self.formula:
+            return self._replace(categories=_contrasts(self, self.formula, all_levels, intercept))
         categories = {
             column: each._replace(baseline=not all_levels and (intercept or place > 0))
             for place, (column, each) in enumerate(self.categories.items())
@@ -237,6 +379,8 @@ class Schema(NamedTuple):
         """Return the schema of two sets of rows together. Neither may have baselines."""
         if self == other:
             return self
+        if self.formula != other.formula:
+            raise ValueError("moments of different formulas cannot merge")
         names = self.names or other.names
         if self.n_columns != other.n_columns or set(other.names or ()) - set(names or ()):
             raise ValueError(
@@ -245,22 +389,22 @@ class Schema(NamedTuple):
             )
         merged = self._replace(names=names).with_targets(other.targets)
         other = other._ordered_as(merged)
-        for j in sorted({*self.categories, *other.categories}):
-            ours, theirs = self.categories.get(j), other.categories.get(j)
+        own, others = merged.levels_by_variable(), other.levels_by_variable()
+        for name in own | others:
+            ours, theirs = own.get(name), others.get(name)
             # A reader that took "007" for 7 in some rows would split that level in two.
             if not (ours and theirs) or (ours.kind == "number") != (theirs.kind == "number"):
-                (merged if ours and ours.kind != "number" else other).refuse_mixed_types(j)
-        categories = {j: each.union(other.categories[j]) for j, each in self.categories.items()}
-        return merged._replace(categories=categories)
+                refuse_mixed_types(name, ours if ours and ours.kind != "number" else theirs)
+        both = {name: each.union(others[name]) for name, each in own.items()}
 
-    def refuse_mixed_types(self, column: int) -> None:
-        """Raise for a column that holds numbers in some chunks and categories in others."""
-        if column in self.categories:
-            self._refuse_disguised(column)
-        raise ValueError(
-            f"column {self._name(column)!r} holds numbers in some rows and categories in others; "
-            "give it the same type in every chunk"
-        )
+        def united(j: int) -> Levels:
+            ours, theirs = self.categories[j], other.categories[j]
+            if isinstance(ours, Interaction) and isinstance(theirs, Interaction):
+                factors = tuple(map(both.get, ours.parts))
+                return Interaction.of(ours.parts, factors, ours.cells + theirs.cells)
+            return both[merged._name(j)]
+
+        return merged._replace(categories={j: united(j) for j in self.categories})
 
     def _ordered_as(self, other: Schema) -> Schema:
         """Return these columns in the order of another schema's names."""
@@ -277,56 +421,31 @@ class Schema(NamedTuple):
 
     def refuse_identifiers_early(self, rows: int) -> None:
         """Raise if text has so many levels, in a stream's first rows, that more would not help."""
-        for column, each in self.categories.items():
+        for name, each in self.levels_by_variable().items():
             if each.kind == "text" and len(each.levels) >= max(2000, 0.9 * rows):
-                self._refuse_identifier(
-                    column, rows, ". If later rows repeat them, give it a categorical type"
-                )
-            self._refuse_too_many_levels(column)
+                advice = ". If later rows repeat them, give it a categorical type"
+                _refuse_identifier(name, each, rows, advice)
+            _refuse_too_many_levels(name, each)
+        self._refuse_large_design()
 
-    def _refuse_too_many_levels(self, column: int) -> None:
-        if (count := len(self.categories[column].levels)) > MOST_LEVELS:
-            self._refuse_disguised(column)
-            raise InputError(
-                f"column {self._name(column)!r} has {count} levels, and the limit is {MOST_LEVELS}",
-                "Leave it out, group its values, or pass X as a sparse matrix of indicators",
-                kind="too_many_levels",
-            )
-
-    def _refuse_identifier(self, column: int, rows: int, advice: str = "") -> None:
-        self._refuse_disguised(column)
-        raise InputError(
-            f"column {self._name(column)!r} has {len(self.categories[column].levels)} different "
-            f"values in {rows} rows, so it looks like an identifier and not a category",
-            f"Leave it out, convert it to numbers, or group its values{advice}",
-            kind="too_many_levels",
-        )
-
-    def _refuse_disguised(self, column: int) -> None:
-        categories, name = self.categories[column], self._name(column)
-        if (word := categories.stray_word()) is not None:
-            raise InputError(
-                f"column {name!r} holds numbers as text, and also {word!r:.40}",
-                "Convert it to numbers, with that as a missing value, or give it a categorical "
-                "type if its values are categories",
-                kind="not_categories",
-            )
-        if found := categories.disguise():
-            raise InputError(
-                f"column {name!r} holds {found[0]} as text, such as {found[1]!r:.40}",
-                "Convert it to numbers, or give it a categorical type if its values are categories",
-                kind="not_categories",
-            )
+    def _refuse_large_design(self) -> None:
+        if self.formula:
+            self.formula.limit_columns(self.n_features)
 
     def check(self, rows: int) -> None:
         """Raise unless these categories, found in so many rows, make sense to fit."""
         if not (self.categories and rows):
             return
-        for column, each in self.categories.items():
+        variables = self.levels_by_variable()
+        for name, each in variables.items():
             if len(each.levels) >= max(5, 0.8 * rows):
-                self._refuse_identifier(column, rows)
-            self._refuse_too_many_levels(column)
-            self._refuse_disguised(column)
+                _refuse_identifier(name, each, rows)
+            _refuse_too_many_levels(name, each)
+            _refuse_disguised(name, each)
+        self._refuse_large_design()
+        for variable in self.formula.variables if self.formula else ():
+            if variable.reference is not None:
+                variable.require_reference(variables[variable.name].levels)
         if not (names := self.feature_names):
             raise ValueError(
                 f"column {self._name(0)!r} has a single level, which leaves nothing to fit; "
@@ -334,6 +453,89 @@ class Schema(NamedTuple):
             )
         if (twice := repeated(names)) is not None:
             raise ValueError(f"two coefficients would be named {twice!r}; rename a column")
+
+
+def _contrasts(
+    schema: Schema, formula: Formula, all_levels: bool, intercept: bool
+) -> dict[int, Levels]:
+    """Give each term the indicators that earlier terms do not span.
+
+    A cell is spanned if its variables that are off their first levels all lie in one earlier term
+    with the same numeric variables.
+    """
+    variables = schema.levels_by_variable()
+    for variable in formula.variables:
+        if (each := variables.get(variable.name)) and (first := variable.first_of(each.levels)):
+            rest = (level for level in each.levels if level != first[0])
+            variables[variable.name] = each._replace(levels=(*first, *rest))
+    earlier: dict[frozenset[str], list[set[str]]] = {frozenset(): [set()] * intercept}
+    categories: dict[int, Levels] = {}
+    for j, column in enumerate(formula.design):
+        names = [part for part in column.parts if part in variables]
+        spans = earlier.setdefault(frozenset(column.parts).difference(names), [])
+        if isinstance(own := schema.categories.get(j), Categories):
+            categories[j] = variables[names[0]]._replace(baseline=bool(spans) and not all_levels)
+        elif own:
+            firsts = {name: variables[name].levels[:1] for name in names}
+            shared = set() if all_levels else {frozenset(s.intersection(names)) for s in spans}
+            factors = tuple(f and f._replace(baseline=False) for f in map(variables.get, own.parts))
+            is_spanned = functools.partial(_is_spanned, firsts, shared)
+            categories[j] = Interaction.of(own.parts, factors, own.cells, is_spanned)
+        spans.append(set(names))
+    return categories
+
+
+def _is_spanned(
+    firsts: Mapping[str, Sequence[str]], spans: Iterable[frozenset[str]], cell: Sequence[str]
+) -> bool:
+    off = {name for name, level in zip(firsts, cell, strict=True) if level not in firsts[name]}
+    return any(off <= span for span in spans)
+
+
+def refuse_mixed_types(name: str, categories: Categories | None) -> None:
+    """Raise for a column that holds numbers in some chunks and categories in others."""
+    if categories:
+        _refuse_disguised(name, categories)
+    raise ValueError(
+        f"column {name!r} holds numbers in some rows and categories in others; "
+        "give it the same type in every chunk"
+    )
+
+
+def _refuse_too_many_levels(name: str, categories: Categories) -> None:
+    if (count := len(categories.levels)) > MOST_LEVELS:
+        _refuse_disguised(name, categories)
+        raise InputError(
+            f"column {name!r} has {count} levels, and the limit is {MOST_LEVELS}",
+            "Leave it out, group its values, or pass X as a sparse matrix of indicators",
+            kind="too_many_levels",
+        )
+
+
+def _refuse_identifier(name: str, categories: Categories, rows: int, advice: str = "") -> None:
+    _refuse_disguised(name, categories)
+    raise InputError(
+        f"column {name!r} has {len(categories.levels)} different "
+        f"values in {rows} rows, so it looks like an identifier and not a category",
+        f"Leave it out, convert it to numbers, or group its values{advice}",
+        kind="too_many_levels",
+    )
+
+
+def _refuse_disguised(name: str, categories: Categories) -> None:
+    if (word := categories.stray_word()) is not None:
+        raise InputError(
+            f"column {name!r} holds numbers as text, and also {word!r:.40}",
+            "Convert it to numbers, with that as a missing value, or give it a categorical "
+            "type if its values are categories",
+            kind="not_categories",
+        )
+    if found := categories.disguise():
+        raise InputError(
+            f"column {name!r} holds {found[0]} as text, such as {found[1]!r:.40}",
+            "Convert it to numbers, or give it a categorical type if its values are categories",
+            kind="not_categories",
+        )
 
 
 def _by_value(level: str) -> tuple[float, str]:

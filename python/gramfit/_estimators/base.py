@@ -156,6 +156,27 @@ class LinearModel(ResultHolder):
             self._result_of(fit, schema, found.flat, found.n_dropped, None, None, {})
         )
 
+    def fit_formula(self, formula: str, data: Any, weights: Any = None) -> Self:
+        """Fit a formula. The model then takes tables of the raw columns, in place of X.
+
+        Parameters
+        ----------
+        formula : str
+            In the notation of docs/formulas.md, without fixed effects or instruments.
+        data : data frame, dict of columns, Dask frame, or frames as `fit_chunks` takes chunks
+        weights : str, optional
+            The column of weights.
+
+        Examples
+        --------
+        >>> from gramfit import Ridge
+        >>> Ridge(alpha=2).fit_formula("y ~ x", {"x": [1, 2, 3], "y": [3, 5, 7]}).coef_
+        array([1.])
+        """
+        from .formulas import fit_formula
+
+        return self._adopt(fit_formula(self, formula, data, weights))
+
     def predict(self, X: Any) -> Floats:
         """Return the predictions for X. A data frame's columns are matched by name.
 
@@ -170,8 +191,8 @@ class LinearModel(ResultHolder):
             return dask.predict(self._result(), X)  # type: ignore[no-any-return]
         return predicting.predict(self._solved(), X, self.missing, scalars.threads(self.n_jobs))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R² about the mean of y, averaged over the targets."""
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return R² about the mean of y, averaged over the targets. A formula supplies y."""
         if is_dask(X):
             from .._results import dask
 

@@ -77,6 +77,11 @@ class FixedPenaltyModel(LinearModel):
         """Return the moments of the rows that a model has been given."""
         if not isinstance(held, FitResult):
             return held.rows if held else None
+        if held.schema.formula:
+            raise ValueError(
+                f"this {held.estimator} was fitted from a formula, so rows cannot be added to it. "
+                "Give all the chunks to fit_formula"
+            )
         if held.omitted is not None:
             raise held.without_moments_error("partial_fit")
         if held.moments is None:
@@ -176,7 +181,11 @@ class Ridge(FixedPenaltyModel):
         # A category's levels are collinear with the intercept, so on many rows the core would read
         # them in extended precision. Deriving one level from the others is as exact, and quicker.
         schema, options = data.x.schema, self._options(data.x.schema)
-        if schema.categories and self.solver in ("auto", "cholesky"):
+        if (
+            schema.categories
+            and not schema.has_interactions
+            and self.solver in ("auto", "cholesky")
+        ):
             reduced = schema.encoded(all_levels=False)
             if 0 < 1000 * reduced.n_features < data.x.n_rows:
                 with contextlib.suppress(

@@ -136,7 +136,7 @@ class FitResult(NamedTuple):
 
     @property
     def n_features_in(self) -> int:
-        return self.schema.n_columns
+        return len(self.schema.inputs or ()) or self.schema.n_columns
 
     @property
     def n_targets(self) -> int:
@@ -161,12 +161,14 @@ class FitResult(NamedTuple):
 
     def named(self) -> FitResult:
         """Return the result with the names of its columns, if they have any."""
-        if not (names := self.schema.names):
+        if not self.schema.names:
             return self
         return self._replace(
             feature_names_in=self.schema.given_names,
             coef_names=np.array(self.schema.feature_names, dtype=object),
-            categories={names[j]: list(each.levels) for j, each in self.schema.categories.items()},
+            categories={
+                name: list(c.levels) for name, c in self.schema.levels_by_variable().items()
+            },
         )
 
     def read(self, X: Any, y: Any, weights: Any, allows_unseen: bool = False) -> Dataset:

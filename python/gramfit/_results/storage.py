@@ -7,12 +7,12 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import numpy as np
 
 from .. import _core
-from .._data.schema import Categories, Kind, Schema, repeated
+from .._data.schema import Categories, Interaction, Kind, Levels, Schema, repeated
 from .._data.text import is_numeral
 from .._output.files import replacing
 from .._stream.repeats import Repeats
@@ -26,6 +26,9 @@ from .result import (
     added_to_search_after_0_1,
 )
 
+if TYPE_CHECKING:
+    from .._data.formula.terms import Formula
+
 FORMAT = "gramfit-model"
 VERSION = 3
 
@@ -33,7 +36,7 @@ VERSION = 3
 _KEYS = {
     1: ("format", "version", "estimator", "parameters", "columns", "attributes", "moments"),
     2: ("correction", "centred", "domain", "repeats", "summary"),
-    3: (),
+    3: ("formula",),
 }
 #: An earlier file may lack any parameter but these.
 _FIRST_PARAMETERS = (
@@ -84,9 +87,10 @@ def save(
             "names": _plain(schema.names),
             "targets": _plain(schema.targets),
             "categories": [
-                {"column": j} | _record(each._asdict()) for j, each in schema.categories.items()
+                {"column": j} | _levels_record(each) for j, each in schema.categories.items()
             ],
         },
+        "formula": schema.formula and schema.formula.to_state(),
         "attributes": {name: _plain(getattr(result, name[:-1])) for name in sorted(names)},
         "correction": _plain(result.correction),
         "centred": bool(result.centred),
@@ -124,6 +128,13 @@ def _moments_or_statistics(result: FitResult, with_moments: bool) -> dict[str, A
 
             entries["summary"] = [_record(each._asdict()) for each in classical(result)]
     return entries
+
+
+def _levels_record(each: Levels) -> dict[str, Any]:
+    if isinstance(each, Categories):
+        return _record(each._asdict())
+    factors = [factor and _levels_record(factor) for factor in each.factors]
+    return {"factors": factors, "cells": _plain(each.cells), "baseline": each.baseline}
 
 
 def _record(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -282,7 +293,7 @@ def _restore(document: dict[str, Any]) -> FitResult:
     _require(_typed(document["version"], int, "version") == VERSION, "its version is unknown")
     given = _typed(document["parameters"], dict, "parameters")
     parameters = {key: _read_parameter(key, value) for key, value in given.items()}
-    schema = _read_schema(document["columns"])
+    schema = _read_schema(document["columns"], document["formula"])
     chosen = () if "cv" not in given else _OF_SEARCH if "eps" in given else _OF_SEARCH[:-1]
     attributes = _read_attributes(document["attributes"], schema, chosen)
     shape, correction = np.shape(attributes["intercept_"]), 0 * attributes["intercept_"]
@@ -348,29 +359,77 @@ def _read_parameter(name: str, value: Any) -> Any:
     return float(value) if value in _NOT_FINITE else value
 
 
-def _read_schema(record: Any) -> Schema:
+def _read_schema(record: Any, of_formula: Any) -> Schema:
     fields = _fields(record, "columns", "count", "names", "targets", "categories")
     count = _count(fields["count"], "the count of columns")
     names = None if fields["names"] is None else _distinct(fields["names"], "names")
     targets = None if fields["targets"] is None else _texts(fields["targets"], "targets")
     _require(names is None or len(names) == count, "the names and the count of columns disagree")
     _require(targets != (), "targets is empty")
-    categories, previous = {}, -1
+    formula = None if of_formula is None else _read_formula(of_formula, names)
+    categories: dict[int, Levels] = {}
+    previous = -1
     for entry in _typed(fields["categories"], list, "categories"):
-        each = _fields(entry, "a categorical column", "column", *Categories._fields)
-        column = _count(each["column"], "a categorical column's position")
+        each = dict(_typed(entry, dict, "a categorical column"))
+        column = _count(each.pop("column", None), "a categorical column's position")
         _require(names and previous < column < count, "a categorical column is out of place")
-        levels, declared = (_distinct(each[key], key) for key in ("levels", "declared"))
-        _require(levels, "a categorical column has no levels")
-        _require(each["kind"] in get_args(Kind), "a categorical column's kind is unknown")
-        if each["kind"] == "number":
-            words = [v for v in levels + declared if not is_numeral(v) and v not in _NOT_FINITE]
-            _require(not words, "a level is not a number")
-        baseline = _typed(each["baseline"], bool, "baseline")
-        categories[column], previous = Categories(levels, each["kind"], declared, baseline), column
-    schema = Schema(count, names, categories, targets)
+        parts = formula.design[column].parts if formula else ()
+        categories[column] = _read_interaction(each, parts) if parts[1:] else _read_levels(each)
+        previous = column
+    schema = Schema(count, names, categories, targets, formula)
     _require(schema.n_features > 0, "there are no features")
+    _require(schema.agrees_with_formula(), "the categories and the formula disagree")
     return schema
+
+
+def _read_levels(record: Any) -> Categories:
+    each = _fields(record, "a categorical column", *Categories._fields)
+    levels, declared = (_distinct(each[key], key) for key in ("levels", "declared"))
+    _require(levels, "a categorical column has no levels")
+    _require(each["kind"] in get_args(Kind), "a categorical column's kind is unknown")
+    if each["kind"] == "number":
+        words = [v for v in levels + declared if not is_numeral(v) and v not in _NOT_FINITE]
+        _require(not words, "a level is not a number")
+    return Categories(levels, each["kind"], declared, _typed(each["baseline"], bool, "baseline"))
+
+
+def _read_interaction(record: Any, parts: tuple[str, ...]) -> Interaction:
+    each = _fields(record, "an interaction", "factors", "cells", "baseline")
+    factors = tuple(
+        None if one is None else _read_levels(one)
+        for one in _typed(each["factors"], list, "factors")
+    )
+    cells = tuple(_texts(cell, "a cell") for cell in _typed(each["cells"], list, "cells"))
+    known, baseline = [set(f.levels) for f in factors if f], _count(each["baseline"], "baseline")
+    _require(
+        len(factors) == len(parts)
+        and known
+        and baseline <= len(cells) == len(set(cells))
+        and all(len(c) == len(known) and all(map(set.__contains__, known, c)) for c in cells),
+        "an interaction's cells and factors disagree",
+    )
+    levels = tuple(Interaction.label(parts, factors, cell) for cell in cells)
+    return Interaction(parts, factors, cells, levels, baseline)
+
+
+def _read_formula(record: Any, names: tuple[str, ...] | None) -> Formula:
+    from .._data.formula.terms import Formula
+
+    fields = _fields(record, "formula", "text", "dot", "weights", "labels", "learned")
+    _typed(fields["text"], str, "the formula")
+    if fields["weights"] is not None:
+        _typed(fields["weights"], str, "weights")
+    for key in ("dot", "labels"):
+        _texts(fields[key], key)
+    for numbers in _typed(fields["learned"], dict, "learned").values():
+        for number in _typed(numbers, list, "what a term learned"):
+            _require(
+                math.isfinite(_typed(number, float, "a number learned")), "a term is not finite"
+            )
+    formula = Formula.from_state(fields)
+    _require(formula.has_learned(), "the formula and what it learned disagree")
+    _require(formula.names == names, "the formula and the columns' names disagree")
+    return formula
 
 
 def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Formulas as data: their syntax, terms and functions. `_data.design` applies them to rows."""
