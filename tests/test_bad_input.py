@@ -69,7 +69,7 @@ def test_the_first_bad_cell_of_large_data_is_named(rng, shape):
         {"alpha": -1},
         {"alpha": np.nan},
         {"alpha": "1"},
-        {"solver": "svd"},
+        {"solver": "qr"},
         {"fit_intercept": "no"},
         {"penalty_factor": [1]},
         {"penalty_factor": [1, -1]},

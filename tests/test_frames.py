@@ -161,7 +161,7 @@ def test_habits_from_other_libraries_get_the_way_out():
         gf.Ridge().fit(X, "a")
     with pytest.raises(ValueError, match="emptiest is column 'blank', with 0 of 6"):
         gf.Ridge(missing="drop").fit(X, Y)
-    with pytest.raises(ValueError, match=r"GroupKFold needs groups; give cv=list"):
+    with pytest.raises(ValueError, match=r"GroupKFold needs groups; call fit"):
         gf.RidgeCV(cv=GroupKFold(2)).fit(X[["a"]], Y)
 
 

@@ -10,27 +10,35 @@ namespace {
 using HeldSplits = std::vector<std::pair<Indices, std::optional<Indices>>>;
 
 Search make_search(Grid grid, std::vector<double> l1_ratios, Index folds, bool one_standard_error,
-                   bool shuffle) {
+                   bool shuffle, bool alpha_per_target, bool keeps_residuals) {
   return {std::move(grid),
           std::move(l1_ratios),
           folds,
           {},
           one_standard_error ? Rule::one_standard_error : Rule::least_error,
-          shuffle};
+          shuffle,
+          alpha_per_target,
+          keeps_residuals};
 }
 
-/// A path's coefficients are large, so the array shares them with the path.
-py::array shared_coefs(const py::object& path) {
-  const std::vector<double>& coefs = path.cast<const Path&>().coefs;
-  return py::array_t<double>(std::ssize(coefs), coefs.data(), path);
+/// For a member that is large, so that the array shares it with its owner.
+template <class Owner>
+auto as_shared_array(std::vector<double> Owner::* member) {
+  return [member](const py::object& owner) {
+    const std::vector<double>& values = owner.cast<const Owner&>().*member;
+    return py::array_t<double>(std::ssize(values), values.data(), owner);
+  };
 }
 
 }  // namespace
 
 void bind_selection(py::module_& module) {
   py::class_<Grid>(module, "Grid")
-      .def(py::init<std::vector<double>, Index, std::optional<double>>());
-  py::class_<Search>(module, "Search").def(py::init(&make_search));
+      .def(py::init<std::vector<double>, Index, std::optional<double>, bool>(), py::arg(),
+           py::arg(), py::arg(), py::arg("finds_gaps") = false);
+  py::class_<Search>(module, "Search")
+      .def(py::init(&make_search), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg("alpha_per_target") = false, py::arg("keeps_residuals") = false);
 
   py::class_<Convergence>(module, "Convergence")
       .def_property_readonly("converged",
@@ -40,8 +48,10 @@ void bind_selection(py::module_& module) {
 
   py::class_<Path>(module, "Path")
       .def_property_readonly("alphas", as_array(&Path::alphas))
-      .def_property_readonly("coefs", &shared_coefs)
+      .def_property_readonly("coefs", as_shared_array(&Path::coefs))
       .def_property_readonly("intercepts", as_array(&Path::intercepts))
+      .def_readonly("iterations", &Path::iterations)
+      .def_property_readonly("dual_gaps", as_array(&Path::dual_gaps))
       .def_readonly("convergence", &Path::convergence)
       .def_readonly("plan", &Path::plan);
 
@@ -57,6 +67,8 @@ void bind_selection(py::module_& module) {
       .def_readonly("fit", &Selection::fit)
       .def_readonly("choices", &Selection::choices)
       .def_property_readonly("target_errors", as_array(&Selection::target_errors))
+      .def_property_readonly("target_curves", as_array(&Selection::target_curves))
+      .def_property_readonly("residuals", as_shared_array(&Selection::residuals))
       .def_readonly("convergence", &Selection::convergence)
       .def_readonly("plan", &Selection::plan);
 
@@ -70,6 +82,24 @@ void bind_selection(py::module_& module) {
                return released(threads, [&](const Execution& how) {
                  return fit_path(moments, options, grid, how);
                });
+             });
+  module.def("fit_each", [](const HeldData& held, const Options& options,
+                            const std::vector<double>& alphas, int threads) {
+    return released(
+        threads, [&](const Execution& how) { return fit_each(held.data, options, alphas, how); });
+  });
+  module.def("fit_each", [](const Moments& moments, const Options& options,
+                            const std::vector<double>& alphas, int threads) {
+    return released(threads,
+                    [&](const Execution& how) { return fit_each(moments, options, alphas, how); });
+  });
+  module.def("with_start", [](Options options, const Doubles& coef) {
+    options.descent.start.assign(coef.data(), coef.data() + coef.size());
+    return options;
+  });
+  module.def("assign_folds",
+             [](const HeldData& held, Index folds, std::optional<Index> consecutive_rows) {
+               return to_array(assign_folds(held.data, {folds, 0, consecutive_rows}));
              });
   module.def("cross_validate", [](const HeldData& held, const Options& options, Search search,
                                   const HeldSplits& splits, int threads) {

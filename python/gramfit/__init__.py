@@ -9,7 +9,7 @@ from ._estimators import legacy as _legacy
 from ._estimators.cv import ElasticNetCV, LassoCV, RidgeCV
 from ._estimators.line import Line, fit_line
 from ._estimators.linear import ElasticNet, Lasso, LinearRegression, Ridge
-from ._estimators.path import Path, fit_path
+from ._estimators.path import Path, enet_path, fit_path, lasso_path
 from ._results.result import Plan
 from ._stream.moments import Moments
 from .exceptions import (
@@ -55,10 +55,12 @@ __all__ = [
     "UnseenLevelWarning",
     "available_threads",
     "check",
+    "enet_path",
     "fit_line",
     "fit_path",
     "instruction_set",
     "instruction_sets",
+    "lasso_path",
     "load",
     "metrics",
     "ols",

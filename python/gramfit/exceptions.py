@@ -4,10 +4,12 @@ import functools
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 MISSING = "a missing value"
 MASKED = "a masked value"
+
+E = TypeVar("E", bound=Exception)
 
 
 class Diagnostic(Exception):
@@ -114,6 +116,9 @@ class UnseenLevelWarning(UserWarning):
 class ConvergenceWarning(Diagnostic, UserWarning):
     """An iterative solver reached `max_iter` before `tol`."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return unconverged, self.args, vars(self)
+
 
 class MomentsOmittedWarning(Diagnostic, UserWarning):
     """`save` left the cross-products out of a file.
@@ -153,14 +158,25 @@ def locate(error: ValueError, part: str, first_row: int | None) -> None:
 
 
 @functools.cache
-def _also(theirs: type) -> type[NotFittedError]:
-    return type("NotFittedError", (NotFittedError, theirs), {"__module__": __name__})
+def _joined(ours: type, theirs: type) -> type:
+    return type(ours.__name__, (ours, theirs), {"__module__": __name__})
+
+
+def _also_scikit_learns(ours: type[E]) -> type[E]:
+    """Return a class that is also scikit-learn's of that name, if the program uses scikit-learn."""
+    module = sys.modules.get("sklearn.exceptions")
+    base: type = ours
+    return _joined(base, getattr(module, ours.__name__)) if module else ours
 
 
 def not_fitted(message: str) -> NotFittedError:
-    """Return an error that is also scikit-learn's, if the program uses scikit-learn."""
-    theirs = sys.modules.get("sklearn.exceptions")
-    return (_also(theirs.NotFittedError) if theirs else NotFittedError)(message)
+    """Return an error that a handler of scikit-learn's catches too."""
+    return _also_scikit_learns(NotFittedError)(message)
+
+
+def unconverged(problem: str = "", remedy: str = "", **facts: Any) -> ConvergenceWarning:
+    """Return a warning that obeys a filter for scikit-learn's too."""
+    return _also_scikit_learns(ConvergenceWarning)(problem, remedy, **facts)
 
 
 def warn(message: str | Warning, category: type[Warning] | None = None) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from . import _core
 from ._data import scalars
 from ._data.arguments import as_targets, paired, read_weights
-from .exceptions import BadValueError
+from .exceptions import BadValueError, warn
 
 __all__ = ["adjusted_r2_score", "mean_squared_error", "r2_score", "sums_of_squares"]
 
@@ -28,7 +28,8 @@ class SumsOfSquares(NamedTuple):
 
 
 def _sums(y: Any, fitted: Any, sample_weight: Any) -> list[_core.SumsOfSquares]:
-    y, fitted, sample_weight = paired(y=y, fitted=fitted, sample_weight=sample_weight)
+    if sample_weight is not None or not (type(y) is type(fitted) is np.ndarray):
+        y, fitted, sample_weight = paired(y=y, fitted=fitted, sample_weight=sample_weight)
     observed = as_targets(y, "y")
     weights = read_weights(sample_weight, len(observed))
     try:
@@ -42,6 +43,13 @@ def _sums(y: Any, fitted: Any, sample_weight: Any) -> list[_core.SumsOfSquares]:
 def _unexplained(pairs: Iterable[tuple[float, float]]) -> float:
     fractions = [rss / tss if tss > 0 else float(rss > 0) for rss, tss in pairs]
     return sum(fractions) / len(fractions)
+
+
+def _r2(pairs: Iterable[tuple[float, float]], n_rows: int) -> float:
+    if n_rows > 1:
+        return 1 - _unexplained(pairs)
+    warn("R² of one row is NaN, since y cannot vary. Score by the squared error", RuntimeWarning)
+    return np.nan
 
 
 def sums_of_squares(y: Any, fitted: Any, *, sample_weight: Any = None) -> SumsOfSquares:
@@ -66,8 +74,10 @@ def r2_score(y: Any, fitted: Any, *, sample_weight: Any = None) -> float:
     """Return ``1 - RSS / TSS``.
 
     A y that is constant to 15 digits scores 1 if it is predicted to as many, and otherwise 0.
+    One row scores NaN, with a warning.
     """
-    return 1 - _unexplained((s.rss, s.tss) for s in _sums(y, fitted, sample_weight))
+    each = _sums(y, fitted, sample_weight)
+    return _r2([(s.rss, s.tss) for s in each], each[0].rows)
 
 
 def adjusted_r2_score(y: Any, fitted: Any, n_features: int, *, sample_weight: Any = None) -> float:

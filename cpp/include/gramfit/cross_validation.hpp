@@ -36,6 +36,10 @@ struct Search {
   Rule rule = Rule::least_error;
   /// If false, each fold is one run of consecutive rows.
   bool shuffle = true;
+  /// Whether ridge chooses an alpha for each target, as the elastic net always does.
+  bool alpha_per_target = false;
+  /// Whether leave-one-out is to fill `Selection::residuals`.
+  bool keeps_residuals = false;
 };
 
 /// How the rows of positive weight are divided among folds.
@@ -65,8 +69,8 @@ struct Choice {
   std::vector<double> standard_errors;
 };
 
-/// Ridge makes one choice, by errors averaged over the targets. The elastic net makes one for each
-/// target, of which this is the first.
+/// There is one choice, by errors averaged over the targets, or else one for each target, of which
+/// this is the first.
 struct Selection : Choice {
   /// On all the rows, with the chosen penalties.
   Fit fit;
@@ -76,6 +80,11 @@ struct Selection : Choice {
   Convergence convergence;
   /// Of the search. The final fit has its own.
   Plan plan = {};
+  /// For each target, its own mean error at each of its alphas.
+  std::vector<double> target_curves = {};
+  /// For each alpha, for each row, each target's residual when that row is left out. It is NaN for
+  /// a row of weight zero.
+  std::vector<double> residuals = {};
 };
 
 /// The search takes the place of the penalty's own alpha. On tall data, test sets that divide the

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "gramfit/fit.hpp"
@@ -16,6 +17,8 @@ struct Grid {
   Index count = 100;
   /// If set, the elastic net's least alpha is this fraction of its largest instead.
   std::optional<double> eps = std::nullopt;
+  /// Whether a path is to find its `dual_gaps`, which costs a pass for each alpha.
+  bool finds_gaps = false;
 };
 
 /// How an iterative solver fared at its worst, over many fits.
@@ -34,6 +37,9 @@ struct Path {
   std::vector<double> intercepts;
   Convergence convergence;
   Plan plan = {};
+  /// For each target, for each alpha, as in `Solution`. The gaps are empty unless asked for.
+  std::vector<Index> iterations = {};
+  std::vector<double> dual_gaps = {};
 };
 
 /// By coordinate descent. The grid takes the place of the penalty's own alpha.
@@ -41,5 +47,11 @@ Path fit_path(const Data& data, const Options& options = {Penalty::lasso(0)}, co
               const Execution& execution = {});
 Path fit_path(const Moments& moments, const Options& options = {Penalty::lasso(0)},
               const Grid& grid = {}, const Execution& execution = {});
+
+/// As `fit`, with an alpha for each target in place of the penalty's own. Tall data is read once.
+Fit fit_each(const Data& data, const Options& options, std::span<const double> alphas,
+             const Execution& execution = {});
+Fit fit_each(const Moments& moments, const Options& options, std::span<const double> alphas,
+             const Execution& execution = {});
 
 }  // namespace gramfit

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fit/constrained.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/relations.hpp"
 #include "solvers/conjugate_gradient.hpp"
@@ -37,6 +38,8 @@ Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Opti
     result.answer.targets.push_back(std::move(model));
     result.error = std::max(result.error, error);
   }
+  if (is_accepted(result.error) && !is_penalised(options.penalty))
+    find_free_dependence(result.answer, problem, pool);
   return result;
 }
 

@@ -21,8 +21,6 @@ void check_penalty(const Penalty& penalty, Index features) {
           Remedy{"Use Penalty::ridge, Penalty::lasso or Penalty::elastic_net"});
   require(penalty.l1_ratio >= 0 && penalty.l1_ratio <= 1, Subject{"l1_ratio"}, "is ",
           penalty.l1_ratio, Remedy{"It must lie between 0 and 1"});
-  require(!penalty.positive || penalty.kind == Penalty::Kind::elastic_net, Subject{"positive"},
-          "applies to the lasso and the elastic net only");
   require(penalty.factors.empty() || std::ssize(penalty.factors) == features,
           Subject{"penalty_factor"}, "has ", penalty.factors.size(), " values for ", features,
           " coefficients",

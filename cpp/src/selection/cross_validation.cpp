@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "fit/checked_moments.hpp"
 #include "fit/plan.hpp"
 #include "fit/precision.hpp"
 #include "fit/solve.hpp"
@@ -29,35 +28,9 @@ void require_training(Index rows, Index fold) {
           Remedy{"Give other splits"});
 }
 
-FoldMoments::Shared with_target(const FoldMoments::Shared& all, std::optional<Index> target) {
-  if (!all || !target) return all;
-  const Index p = all->features();
-  auto one = std::make_shared<MomentsData>(p, 1);
-  one->rows = all->rows;
-  one->weight = all->weight;
-  one->log_weight = all->log_weight;
-  one->epsilon = all->epsilon;
-  one->target_epsilon = {all->target_epsilon[*target]};
-  one->xx = all->xx;
-  for (Index j = 0; j <= p; ++j) one->mean.set(j, j < p ? all->mean[j] : all->target_mean(*target));
-  one->xy.front() = all->xy[*target];
-  one->yy.set(0, all->yy[*target]);
-  return one;
-}
-
-/// Makes the final fit from `all` the rows' moments, unless their precision would cost it digits.
 Attempt<Selection> finish(ErrorTable& table, const Plan& plan, const Dataset* data,
-                          const FoldMoments::Shared& all, ThreadPool& pool) {
-  Selection result = table.finish([&](const Options& chosen, std::optional<Index> target) {
-    if (const FoldMoments::Shared sums = with_target(all, target)) {
-      auto [fit, error] = attempt(sums, plan.precision, chosen, pool);
-      if (plan.precision == Precision::extended ||
-          (is_accepted(error) && !is_nearly_exact(*sums, fit)))
-        return fit;
-    }
-    return solve(target ? data->with_target(*target) : *data, chosen, pool);
-  });
-  if (all && result.choices.size() > 1) result.fit.moments = Moments(all);
+                          const FoldMoments::Shared& all) {
+  Selection result = table.finish({data, all, plan.precision});
   result.plan = plan;
   return {std::move(result), 0};
 }
@@ -92,7 +65,7 @@ Attempt<Selection> search_moments(const FoldMoments& sums, const Dataset* data, 
   });
   if (!is_accepted(table.rounding_error())) return {};
   table.average();
-  return finish(table, plan, data, sums.total(), pool);
+  return finish(table, plan, data, sums.total());
 }
 
 Attempt<Selection> search_rows(const Dataset& data, const Folds& folds, const Plan& plan,
@@ -121,7 +94,7 @@ Attempt<Selection> search_rows(const Dataset& data, const Folds& folds, const Pl
   });
   if (!is_accepted(table.rounding_error())) return {};
   table.average();
-  return finish(table, plan, &data, {}, pool);
+  return finish(table, plan, &data, {});
 }
 
 Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
@@ -152,16 +125,28 @@ Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
   const Options fixed{{Penalty::Kind::ridge, 0, 0,
                        ColumnPenalties::penalty_weights(options.penalty, whole.variance).l2},
                       options.fit_intercept};
-  const auto [errors, error] =
-      leave_one_out({data, sums.get(), plan.precision, fixed, unit, pool}, table.alphas());
+  const double cells = static_cast<double>(data.rows() * data.targets()) *
+                       static_cast<double>(search.keeps_residuals ? table.alphas().size() : 0);
+  require_memory(3 * cells, text("A table of ", cells, " residuals"), "Use fewer alphas");
+  const auto [errors, error] = leave_one_out({data, sums.get(), plan.precision, fixed, unit,
+                                              table.choices(), search.keeps_residuals, pool},
+                                             table.alphas());
   if (!is_accepted(error)) return {};
   table.average(errors, whole, unit);
-  return finish(table, plan, &data, sums, pool);
+  Attempt<Selection> result = finish(table, plan, &data, sums);
+  std::vector<double>& residuals = result.answer.residuals;
+  residuals.reserve(static_cast<Index>(cells));
+  for (const ErrorSums& each : errors) {
+    for (const double residual : each.of_rows) residuals.push_back(unit * residual);
+  }
+  return result;
 }
 
 void check(const Options& options, const Search& search, Index features) {
   check_search(options, search.grid, features);
   require(search.l1_ratios.empty() || !is_ridge(options), "ridge takes no l1_ratio");
+  require(!options.penalty.positive || !is_ridge(options), Subject{"positive"},
+          "is not for a search of ridge", Remedy{"Use the elastic net with an l1_ratio of 0"});
   Options each = options;
   for (const double ratio : search.l1_ratios) {
     each.penalty.l1_ratio = ratio;
@@ -184,6 +169,7 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
                             return search_leaving_one_out(dataset, plan, options, search, pool);
                           });
   }
+  require(!search.keeps_residuals, "only leave-one-out keeps each row's residual");
   const Folds folds(dataset, search);
   const std::vector<Plan> plans =
       plans_for(dataset, options, Job::cross_validation, pool, folds.count());

@@ -18,15 +18,6 @@ Point as_point(const Solution& model) {
   return point;
 }
 
-/// Adds the fit of one more target.
-void append(Fit& all, Fit one) {
-  all.targets.push_back(std::move(one.targets.front()));
-  if (one.solver != Solver::cholesky) all.plan = one.plan;
-  all.solver = all.plan.solver;
-  if (all.collinear.empty()) all.collinear = std::move(one.collinear);
-  all.moments.reset();
-}
-
 }  // namespace
 
 ErrorTable::ErrorTable(const CoordinateProblem& whole, const Options& options, const Search& search,
@@ -36,13 +27,17 @@ ErrorTable::ErrorTable(const CoordinateProblem& whole, const Options& options, c
       ratios_(search.l1_ratios),
       targets_(whole.statistics().targets()),
       folds_(folds),
-      choices_(is_ridge(options) ? 1 : targets_),
+      choices_(is_ridge(options) && !search.alpha_per_target ? 1 : targets_),
       fold_weights_(folds, 1),
       convergence_(folds),
       pool_(pool) {
   if (ratios_.empty()) ratios_.push_back(options.penalty.l1_ratio);
   const AlphaRange range(whole, options.penalty, pool);
   for (Index t = 0; Choice& choice : choices_) {
+    if (is_ridge(options) && t > 0) {  // one grid lets the targets share each factorisation
+      choice.alphas = choices_.front().alphas;
+      continue;
+    }
     const Range served = is_ridge(options) ? Range{0, targets_} : Range{t, t + 1};
     for (Index r = 0; r < std::ssize(ratios_); ++r) {
       const std::vector<double> alphas = alphas_of(search.grid, range, served, with_ratio(r));
@@ -162,20 +157,23 @@ void ErrorTable::average() {
 }
 
 void ErrorTable::average(std::span<const ErrorSums> sums, const Statistics& whole, double unit) {
-  Choice& choice = choices_.front();
-  const double scale = unit * unit / static_cast<double>(targets_);
+  const Index shared = targets_ / choices();
+  const double scale = unit * unit / static_cast<double>(shared);
   for (Index k = 0; k < count_; ++k) {
-    double total = 0;
-    for (Index t = 0; t < targets_; ++t) {
-      total += sums[k].of_targets[t] / whole.weight;
-      errors(t, k).front() = unit * unit * (sums[k].of_targets[t] / whole.weight);
+    for (Index c = 0; c < choices(); ++c) {
+      double total = 0;
+      for (Index t = c * shared; t < (c + 1) * shared; ++t) {
+        total += sums[k].of_targets[t] / whole.weight;
+        errors(t, k).front() = unit * unit * (sums[k].of_targets[t] / whole.weight);
+      }
+      const double variance =
+          std::max(sums[k].squared_totals[c] / whole.weight - total * total, 0.0);
+      choices_[c].standard_errors.push_back(
+          scale * std::sqrt(variance / static_cast<double>(whole.rows - 1)));
     }
-    const double variance = std::max(sums[k].squared_total / whole.weight - total * total, 0.0);
-    choice.standard_errors.push_back(scale *
-                                     std::sqrt(variance / static_cast<double>(whole.rows - 1)));
   }
   gather_errors();
-  choice.mean_errors = choice.errors;
+  for (Choice& choice : choices_) choice.mean_errors = choice.errors;
 }
 
 Index ErrorTable::best_candidate(const Choice& choice) const {
@@ -190,25 +188,19 @@ Index ErrorTable::best_candidate(const Choice& choice) const {
   return best;
 }
 
-Selection ErrorTable::finish(const FinalFit& fit) {
+Selection ErrorTable::finish(const AllRows& whole) {
   Selection result;
-  const bool is_shared = choices_.size() == 1;
-  for (Index t = 0; Choice& choice : choices_) {
+  std::vector<Strength> strengths;
+  for (Index t = 0; t < targets_; ++t) {
+    Choice& choice = choices_[t % choices()];
     const Index best = best_candidate(choice);
-    Options chosen = with_ratio(best / count_);
-    choice.alpha = chosen.penalty.alpha = choice.alphas[best];
-    choice.l1_ratio = chosen.penalty.l1_ratio;
-    Fit own = fit(chosen, is_shared ? std::nullopt : std::optional(t));
-    const bool is_first = t == 0;
-    for (const Index end = t + std::ssize(own.targets); t < end; ++t) {
-      result.target_errors.push_back(mean(errors(t, best)));
-    }
-    if (is_first) {
-      result.fit = std::move(own);
-    } else {
-      append(result.fit, std::move(own));
-    }
+    choice.alpha = choice.alphas[best];
+    choice.l1_ratio = ratios_[best / count_];
+    strengths.push_back({choice.alpha, choice.l1_ratio});
+    result.target_errors.push_back(mean(errors(t, best)));
+    for (Index k = 0; k < candidates(); ++k) result.target_curves.push_back(mean(errors(t, k)));
   }
+  result.fit = fit_each_target(whole, options_, strengths, pool_);
   static_cast<Choice&>(result) = choices_.front();
   result.choices = std::move(choices_);
   for (const Convergence& each : convergence_) merge_convergence(result.convergence, each);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gramfit/cross_validation.hpp"
+#include "selection/each_target.hpp"
 #include "selection/leave_one_out.hpp"
 #include "solvers/coordinate_descent.hpp"
 
@@ -27,8 +28,6 @@ class ErrorTable {
   };
   /// Fits a fold's training rows.
   using FoldFit = std::function<Attempt<Fit>(const Options&)>;
-  /// Fits all the rows: one target, or every one if that is empty.
-  using FinalFit = std::function<Fit(const Options&, std::optional<Index> target)>;
 
   /// `whole` is the problem of all the rows, which sets the alphas.
   ErrorTable(const CoordinateProblem& whole, const Options& options, const Search& search,
@@ -36,6 +35,8 @@ class ErrorTable {
 
   /// Ridge's.
   [[nodiscard]] std::span<const double> alphas() const { return choices_.front().alphas; }
+  /// One, or as many as there are targets.
+  [[nodiscard]] Index choices() const { return std::ssize(choices_); }
 
   /// Scores the elastic net on a fold. `fit` serves an alpha of zero, whose solution is that of
   /// least norm.
@@ -50,7 +51,8 @@ class ErrorTable {
   /// Takes them from each row's error instead.
   void average(std::span<const ErrorSums> sums, const Statistics& whole, double unit);
 
-  Selection finish(const FinalFit& fit);
+  /// Chooses, and fits all the rows.
+  Selection finish(const AllRows& whole);
 
  private:
   [[nodiscard]] Options with_ratio(Index r) const;

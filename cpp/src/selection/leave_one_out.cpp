@@ -34,11 +34,25 @@ constexpr double kRefit = std::numeric_limits<double>::quiet_NaN();
 
 using Errors = std::optional<std::vector<ErrorSums>>;
 
+ErrorSums empty_sums(const LeaveOneOut& job, bool with_rows) {
+  const Index targets = job.data.targets();
+  return {std::vector<double>(targets), std::vector<double>(job.choices),
+          std::vector(with_rows ? job.data.rows() * targets : 0,
+                      std::numeric_limits<double>::quiet_NaN())};
+}
+
 /// Counts one row, given its error for each target.
-void add_row(ErrorSums& sums, double weight, const Array& errors) {
-  for (Index t = 0; t < std::ssize(errors); ++t)
+void add_row(ErrorSums& sums, Index row, double weight, const Array& errors) {
+  const Index targets = std::ssize(errors);
+  const Index shared = targets / std::ssize(sums.squared_totals);
+  Array totals(sums.squared_totals.size());
+  for (Index t = 0; t < targets; ++t) {
     sums.of_targets[t] += weight * errors[t] * errors[t];
-  sums.squared_total += weight * std::pow(dot(errors, errors), 2);
+    totals[t / shared] += errors[t] * errors[t];
+    if (!sums.of_rows.empty()) sums.of_rows[row * targets + t] = errors[t];
+  }
+  for (Index c = 0; c < std::ssize(totals); ++c)
+    sums.squared_totals[c] += weight * totals[c] * totals[c];
 }
 
 /// One alpha's factor, and its vectors already multiplied by the inverse.
@@ -65,6 +79,8 @@ struct Block {
   VectorBuffer coordinates;
   VectorBuffer linear;
   Array quadratic = Array(kRows);
+  /// Only their signs are used.
+  Array errors = Array(kRows);
   Array squares = Array(kRows);
   Array total = Array(kRows);
   Array weights = Array(kRows);
@@ -73,16 +89,19 @@ struct Block {
 /// Calls `load(rows, block)` on each block, then `square(loaded, block, target)` for each alpha and
 /// target, and adds up the squared errors that it leaves in the block.
 template <class Load, class Square>
-std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> pencils,
-                                  const Load& load, const Square& square, ThreadPool& pool) {
+std::vector<ErrorSums> sum_errors(const LeaveOneOut& job, std::span<const Pencil> pencils,
+                                  const Load& load, const Square& square) {
+  const Dataset& data = job.data;
+  ThreadPool& pool = job.pool;
   const Index count = std::ssize(pencils);
   const Index size = std::ssize(pencils.front().factor.below);
   const Index least = 1 + 1'000'000 / (kRows * size * (size + count));
   const Index targets = data.targets();
   const Index most_parts = std::clamp<Index>(4'000'000 / (count * targets), 4, 256);
   const Index height = kRows * std::max(least, ceil_div(data.rows(), most_parts * kRows));
-  std::vector<ErrorSums> partial(ceil_div(data.rows(), height) * count,
-                                 {std::vector<double>(targets)});
+  std::vector<ErrorSums> partial(ceil_div(data.rows(), height) * count, empty_sums(job, false));
+  for (Index k = 0; k < count; ++k) partial[k] = empty_sums(job, job.keeps_rows);
+  const Index shared = targets / job.choices;
   pool.split(data.rows(), height, [&](Range own) {
     Block block(size, pencils.front().solved.count());
     ErrorSums* sums = &partial[own.begin / height * count];
@@ -93,8 +112,8 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
       const auto loaded = load(rows, block);
       for (Index k = 0; k < count; ++k) {
         block.evaluate(pencils[k]);
-        std::ranges::fill(block.total, 0.0);
         for (Index t = 0; t < targets; ++t) {
+          if (t % shared == 0) std::ranges::fill(block.total, 0.0);
           square(loaded, block, t);
           const auto sum = [&] {
             return kernels().dot(block.weights.data(), block.squares.data(), rows.size());
@@ -110,9 +129,16 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
           }
           sums[k].of_targets[t] += squares;
           for (Index i = 0; i < kRows; ++i) block.total[i] += block.squares[i];
+          for (Index i = 0; job.keeps_rows && i < rows.size(); ++i) {
+            if (block.weights[i] == 0) continue;
+            partial[k].of_rows[(first + i) * targets + t] =
+                std::copysign(std::sqrt(block.squares[i]), block.errors[i]);
+          }
+          if ((t + 1) % shared != 0) continue;
+          for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.total[i];
+          sums[k].squared_totals[t / shared] +=
+              kernels().dot(weighted.data(), block.total.data(), rows.size());
         }
-        for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.total[i];
-        sums[k].squared_total += kernels().dot(weighted.data(), block.total.data(), rows.size());
       }
       pool.poll();
     }
@@ -120,7 +146,8 @@ std::vector<ErrorSums> sum_errors(const Dataset& data, std::span<const Pencil> p
   for (Index at = count; at < std::ssize(partial); ++at) {
     ErrorSums& sums = partial[at % count];
     kernels().add_scaled(sums.of_targets.data(), 1, partial[at].of_targets.data(), targets);
-    sums.squared_total += partial[at].squared_total;
+    kernels().add_scaled(sums.squared_totals.data(), 1, partial[at].squared_totals.data(),
+                         job.choices);
     std::ranges::copy(partial[at].high_leverage, std::back_inserter(sums.high_leverage));
   }
   partial.resize(count);
@@ -212,11 +239,12 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
     for (Index i = 0; i < kRows; ++i) {
       const double remainder = 1 - block.weights[i] * (block.quadratic[i] + mean_leverage);
       const double error = (y[t][i] - block.linear[t][i]) / (unit * remainder);
+      block.errors[i] = error;
       // As a sum, not a choice between results, so that the loop is vectorised.
       block.squares[i] = error * error + (remainder < kLeastRemainder ? kRefit : 0);
     }
   };
-  return sum_errors(data, pencils, load, square, pool);
+  return sum_errors(job, pencils, load, square);
 }
 
 /// The matrix is Z Z' + alpha, and the intercept and the border columns are projected out.
@@ -284,13 +312,14 @@ Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double>
       double remainder = block.quadratic[i];
       for (Index v = 0; v < free; ++v) remainder -= block.linear[v][i] * block.linear[v][i];
       const double error = block.linear[free + t][i] / (job.unit * remainder);
+      block.errors[i] = error;
       const bool lost = remainder < kLeastRemainder * block.quadratic[i];
       block.squares[i] = block.weights[i] == 0 ? 0
                          : lost                ? kRefit
                                                : error * error / block.weights[i];
     }
   };
-  return sum_errors(data, pencils, load, square, pool);
+  return sum_errors(job, pencils, load, square);
 }
 
 /// In double-double, at O(rows^3) for each alpha. Row i's residual for the target that is one in
@@ -314,13 +343,13 @@ Errors by_rows_extended(const LeaveOneOut& job, Dual& dual, std::span<const doub
     std::vector<ExtendedVector> residuals(targets);
     for (Index t = 0; t < targets; ++t) residuals[t] = dual.residuals(dual.columns().target(t));
     const double least = kLeastRemainder * std::ranges::max(remainders);
-    ErrorSums& sums = errors.emplace_back(ErrorSums{std::vector<double>(targets)});
+    ErrorSums& sums = errors.emplace_back(empty_sums(job, job.keeps_rows));
     Array own(targets);
     for (Index i = 0; i < n; ++i) {
       if (weights[i] == 0) continue;
       for (Index t = 0; t < targets; ++t)
         own[t] = residuals[t].high[i] / (job.unit * std::sqrt(weights[i]) * remainders[i]);
-      remainders[i] > least ? add_row(sums, weights[i], own) : sums.high_leverage.push_back(i);
+      remainders[i] > least ? add_row(sums, i, weights[i], own) : sums.high_leverage.push_back(i);
     }
   }
   return errors;
@@ -373,7 +402,7 @@ void refit_without(const LeaveOneOut& job, Index row, std::span<const Index> pla
           dot(ExtendedVector(model.coef), cells) + model.intercept + model.correction;
       own.push_back((cells[p + std::ssize(own)] - fitted).high / job.unit);
     }
-    add_row(errors[k], weight, own);
+    add_row(errors[k], row, weight, own);
   }
 }
 
@@ -391,9 +420,9 @@ Attempt<std::vector<ErrorSums>> leave_one_out(const LeaveOneOut& job,
       if (alphas[order[k]] / 1.001 > kWidestRange * alphas[order[first]]) break;
       group.push_back(alphas[order[k]]);
     }
-    const Errors some = by_formula(job, group);
+    Errors some = by_formula(job, group);
     if (!some) return {};
-    for (const ErrorSums& each : *some) errors[order[first++]] = each;
+    for (ErrorSums& each : *some) errors[order[first++]] = std::move(each);
   }
   std::map<Index, std::vector<Index>> refits;
   for (Index k = 0; k < std::ssize(errors); ++k) {

@@ -15,8 +15,10 @@ namespace gramfit::detail {
 struct ErrorSums {
   /// Of each target's squared error.
   std::vector<double> of_targets;
-  /// Of the square of their total.
-  double squared_total = 0;
+  /// For each choice, of the square of its targets' total.
+  std::vector<double> squared_totals;
+  /// If they are kept: for each row, each target's error.
+  std::vector<double> of_rows = {};
   /// The rows that are not yet counted, because their leverage is too near one.
   std::vector<Index> high_leverage = {};
 };
@@ -30,6 +32,9 @@ struct LeaveOneOut {
   const Options& options;
   /// Errors are measured in this unit, which keeps their fourth powers in range.
   double unit;
+  /// One, which all the targets share, or one for each.
+  Index choices;
+  bool keeps_rows;
   ThreadPool& pool;
 };
 

@@ -7,6 +7,7 @@
 #include "fit/precision.hpp"
 #include "fit/ties.hpp"
 #include "moments/accumulate.hpp"
+#include "penalty/kkt.hpp"
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
 #include "selection/grid.hpp"
@@ -15,6 +16,15 @@
 namespace gramfit {
 namespace detail {
 namespace {
+
+double dual_gap(const CoordinateProblem& problem, Index target, const Penalty& penalty,
+                double alpha, const Array& coef) {
+  const std::vector<Term> terms = terms_of(problem.statistics(), penalty);
+  KktCheck kkt = KktCheck(problem.statistics(), target, terms, penalty).at(alpha);
+  kkt.calibrate(terms, coef);
+  return kkt.gap(terms, coef, problem.correlation(target, coef),
+                 problem.residual_squares(target, coef));
+}
 
 Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Options& options,
                     const Grid& grid, ThreadPool& pool) {
@@ -33,6 +43,10 @@ Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Op
     for (Index k = 0; const Point& point : points) {
       double* row = &path.coefs[path.intercepts.size() * p];
       for (Index i = 0; i < std::ssize(point.columns); ++i) row[point.columns[i]] = point.values[i];
+      path.iterations.push_back(point.iterations);
+      if (grid.finds_gaps)
+        path.dual_gaps.push_back(
+            dual_gap(problem, t, options.penalty, path.alphas[k], point.coef(p)));
       const double shift = zero_median_levels({row, row + p}, options, path.alphas[k++]);
       path.intercepts.push_back((point.intercept + shift).high);
     }

@@ -135,7 +135,9 @@ class Fit:
     domain: _Domain | None
 
 class Grid:
-    def __init__(self, alphas: Sequence[float], count: int, eps: float | None, /) -> None: ...
+    def __init__(
+        self, alphas: Sequence[float], count: int, eps: float | None, /, finds_gaps: bool = False
+    ) -> None: ...
 
 class Search:
     def __init__(
@@ -146,6 +148,8 @@ class Search:
         one_standard_error: bool,
         shuffle: bool,
         /,
+        alpha_per_target: bool = False,
+        keeps_residuals: bool = False,
     ) -> None: ...
 
 class Convergence:
@@ -154,6 +158,8 @@ class Convergence:
     accuracy: float
 
 class Path:
+    iterations: list[int]
+    dual_gaps: _Floats
     alphas: _Floats
     coefs: _Floats
     intercepts: _Floats
@@ -172,11 +178,18 @@ class Selection:
     fit: Fit
     choices: list[Choice]
     target_errors: _Floats
+    target_curves: _Floats
+    residuals: _Floats
     plan: Plan
     convergence: Convergence
 
 def fit_path(data: Data, options: Options, grid: Grid, threads: int, /) -> Path: ...
 def fit_path_moments(moments: Moments, options: Options, grid: Grid, threads: int, /) -> Path: ...
+def fit_each(
+    rows: Data | Moments, options: Options, alphas: Sequence[float], threads: int, /
+) -> Fit: ...
+def with_start(options: Options, coef: _Floats, /) -> Options: ...
+def assign_folds(data: Data, folds: int, consecutive_rows: int | None, /) -> _Array: ...
 def cross_validate(
     data: Data,
     options: Options,

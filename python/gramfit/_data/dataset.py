@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from ..exceptions import MASKED, MISSING, BadValueError, InputError, TooLargeError
 from . import Array, scalars
-from .arguments import as_targets, paired, read_weights
+from .arguments import as_matrix, as_targets, paired, read_weights
 from .arrays import (
     as_objects,
     as_scipy,
@@ -70,6 +70,10 @@ class Dataset(NamedTuple):
     y: Array
     weights: Array | None
     n_dropped: int
+
+    @property
+    def n_targets(self) -> int:
+        return 1 if self.y.ndim == 1 else int(self.y.shape[1])
 
     @property
     def n_weighted(self) -> int:
@@ -157,6 +161,8 @@ def _read(
         design = read_design(X, known.formula, known, masked_as_nan, 0, with_y=False)
         return _Unencoded(design.columns, design.n_rows, known)
     table = None if type(X) is np.ndarray else find_table(X, "X")
+    if table and table.flat and (not known or known.n_columns == 1):  # a series is one column
+        table = find_table(as_matrix(X, known.names[0] if known and known.names else "x0"), "X")
     if table is None and known and known.categories and not is_sparse(X):
         cells = as_objects(X, "X")
         _check_shape(cells.shape, known, owner)

@@ -18,9 +18,10 @@ from .._results.result import FitResult, Plan, estimates
 from .._stream.labelled import FoldAssignment, LabelledMoments
 from .._stream.moments import read_moments
 from .._stream.repeats import Repeats
-from ..exceptions import CollinearityWarning, ConvergenceWarning, warn
+from ..exceptions import CollinearityWarning, unconverged, warn
+from . import hints, importances
 from .options import DEFAULT_MAX_ITER, require_factors_in_order
-from .state import Fitted, ResultHolder
+from .state import Fitted, FittedScalar, ResultHolder
 
 if TYPE_CHECKING:
     import os
@@ -55,6 +56,8 @@ class LinearModel(ResultHolder):
         The name of each coefficient: a numeric column's own, or ``column[level]``.
     categories_ : dict
         The levels of each text or categorical column.
+    feature_importances_ : array of shape (columns,)
+        Only with categories, for selectors: the largest magnitude of each column's coefficients.
     solver_ : str
         The solver that ran.
     plan_ : Plan or None
@@ -70,8 +73,8 @@ class LinearModel(ResultHolder):
     #: A penalty also lets every level of a category have a coefficient.
     _PENALISED: ClassVar[bool] = True
 
-    coef_ = Fitted()
-    intercept_ = Fitted()
+    coef_ = importances.Coefficients()
+    intercept_ = FittedScalar()
     r2_ = Fitted()
     adjusted_r2_ = Fitted()
     rss_ = Fitted()
@@ -88,6 +91,11 @@ class LinearModel(ResultHolder):
     n_iter_ = Fitted()
     dual_gap_ = Fitted(optional=True)
     cost_history_ = Fitted(optional=True)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The largest magnitude of each column's coefficients, if there are categories."""
+        return importances.by_column(self._solved())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails, the model is left as it was.
@@ -142,7 +150,7 @@ class LinearModel(ResultHolder):
         threads = scalars.threads(self.n_jobs)
         chunks = Source(source, self.missing, threads, type(self).__name__, progress)
         folds = self._stream_folds()
-        descends = not folds and getattr(self, "solver", None) in ("gd", "cg")
+        descends = not folds and self._descends()
         with chunks.reading():
             found = chunks.read(folds, descends, self._check_columns)
             if isinstance(found, LabelledMoments):
@@ -193,6 +201,9 @@ class LinearModel(ResultHolder):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return R² about the mean of y, averaged over the targets. A formula supplies y."""
+        if type(self).predict is not LinearModel.predict:
+            y = self._result().read(X, y, None, allows_unseen=True).y if y is None else y
+            return predicting.score_predictions(self.predict(X), y, sample_weight, self.missing)
         if is_dask(X):
             from .._results import dask
 
@@ -217,6 +228,7 @@ class LinearModel(ResultHolder):
                 f"{own.__name__} is not one of gramfit's own estimators; pickle it instead"
             )
         parameters = {name: result.parameters[name] for name in self._defaults()}
+        parameters = hints.for_file(parameters, self._defaults())
         storage.save(result._replace(parameters=parameters), path, moments, own._from_result)
 
     @classmethod
@@ -308,6 +320,10 @@ class LinearModel(ResultHolder):
         """Return the fit, and the fields of the result that a search adds."""
         return _core.fit(data.core, self._options(data.x.schema), threads), {}
 
+    def _descends(self) -> bool:
+        """Tell whether the solver can do without moments, by reading chunks again and again."""
+        return getattr(self, "solver", None) in ("gd", "cg")
+
     def _stream_folds(self) -> FoldAssignment | None:
         """Return how to divide the rows, if `_solve_folds` takes several sets of moments."""
         return None
@@ -346,7 +362,7 @@ class LinearModel(ResultHolder):
         parameters, targets, solver = self._parameters(), fit.targets, fit.solver
         if schema.names:
             require_factors_in_order(parameters.get("penalty_factor"), schema)
-        _warn_about(fit, targets, schema, parameters.get("max_iter", DEFAULT_MAX_ITER))
+        _warn_about(fit, targets, schema, parameters)
         return FitResult(  # type: ignore[call-arg, misc]
             *estimates(targets, solver, flat),
             *(fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED),
@@ -357,29 +373,29 @@ class LinearModel(ResultHolder):
 
 
 def _warn_about(
-    fit: _core.Fit, targets: list[_core.Solution], schema: Schema, max_iter: int
+    fit: _core.Fit, targets: list[_core.Solution], schema: Schema, parameters: dict[str, Any]
 ) -> None:
     if collinear := fit.collinear:
         rank = f" (rank {targets[0].rank} from {fit.rows} rows)" if targets[0].rank >= 0 else ""
-        problem = (
-            f"columns {schema.describe(collinear)} are collinear{rank}, so their coefficients are "
-            "the solution of least norm"
-        )
+        outcome = f"{rank}, so their coefficients are the solution of least norm"
+        if parameters.get("positive"):
+            outcome = ", so other coefficients for them may fit as well"
+        problem = f"columns {schema.describe(collinear)} are collinear{outcome}"
         warn(CollinearityWarning(problem, "Drop some of them, or use Ridge", kind="collinear"))
     for target in targets:
         if not target.converged:
-            warn_unconverged(target, max_iter)
+            warn_unconverged(target, parameters.get("max_iter"))
             break
 
 
-def warn_unconverged(result: _core.Solution | _core.Convergence, max_iter: int) -> None:
+def warn_unconverged(result: _core.Solution | _core.Convergence, max_iter: int | None) -> None:
     """Warn if an iterative solver ended short of its tolerance."""
     if result.converged:
         return
     reached = f"with a relative accuracy of {result.accuracy:.2g}"
-    if result.iterations >= max_iter:
+    if result.iterations >= (max_iter or DEFAULT_MAX_ITER):
         problem = f"stopped at max_iter={result.iterations} {reached}"
-        warn(ConvergenceWarning(problem, "Raise max_iter or tol", kind="max_iter"))
+        warn(unconverged(problem, "Raise max_iter or tol", kind="max_iter"))
     else:
         remedy = "Remove any rows with extreme values, or use fewer columns"
-        warn(ConvergenceWarning(f"rounding stopped the solver {reached}", remedy))
+        warn(unconverged(f"rounding stopped the solver {reached}", remedy))

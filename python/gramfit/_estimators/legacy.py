@@ -7,7 +7,7 @@ import types
 from typing import Any
 
 from .._data.schema import Categories, Schema
-from .._results.result import FitResult, UnsavedSplits, added_to_search_after_0_1
+from .._results.result import FitResult, Unsaved, added_to_search_after_0_1
 from .._stream.labelled import LabelledMoments
 
 _MODULES = ("_cv", "_line", "_linear", "_moments", "_path", "_schema", "_summary")
@@ -16,7 +16,7 @@ _PRIVATE = {
     "Categories": Categories,
     "Schema": Schema,
     "Tally": LabelledMoments,
-    "UnsavedSplits": UnsavedSplits,
+    "UnsavedSplits": Unsaved,
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -16,9 +17,11 @@ from .._results.result import FitResult
 from .._stream.labelled import LabelledMoments
 from .._stream.moments import Moments, read_moments
 from ..exceptions import BadValueError
-from . import state
+from . import hints, state
 from .base import LinearModel
-from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty
+from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty, numbers_of
+
+_AUTO = "auto"
 
 
 @dataclass(init=False, repr=False, eq=False, kw_only=True)
@@ -27,10 +30,12 @@ class FixedPenaltyModel(LinearModel):
 
     _SOLVERS: ClassVar[tuple[str, ...]]
 
-    solver: str = "auto"
+    solver: str = _AUTO
     tol: float = DEFAULT_TOL
-    max_iter: int = DEFAULT_MAX_ITER
+    max_iter: int | None = DEFAULT_MAX_ITER
     learning_rate: float | str = "auto"
+    positive: bool = False
+    copy_X: bool = True
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model then equals a `fit` on all the rows that it has seen.
@@ -100,14 +105,21 @@ class FixedPenaltyModel(LinearModel):
         _core.validate(self._options(), np.size(getattr(self, "penalty_factor", 0)))
 
     def _penalty(self) -> _core.Penalty | None:
-        return None
+        if self.positive is False:
+            return None
+        return core_penalty("none", 0.0, 0.0, None, False, self.positive)
 
     def _options(self, schema: Schema | None = None) -> _core.Options:
+        self._check_hints()
+        solver = self.solver
+        if solver is not _AUTO:
+            theirs = isinstance(solver, str) and solver in hints.SOLVERS
+            solver = _AUTO if theirs else scalars.choice(solver, "solver", self._SOLVERS)
         return core_options(
             schema,
             self._penalty(),
             self.fit_intercept,
-            scalars.choice(self.solver, "solver", self._SOLVERS),
+            solver,
             self.tol,
             self.max_iter,
             self.learning_rate,
@@ -123,8 +135,11 @@ class LinearRegression(FixedPenaltyModel):
     Parameters
     ----------
     fit_intercept : bool, default True
-    solver : {"auto", "summation", "cholesky", "gd", "cg"}, default "auto"
-        "summation" takes one column. "auto" is "cholesky", or "cg" for large sparse X.
+    positive : bool, default False
+        Keep every coefficient at or above zero. There are then no standard errors.
+    solver : {"auto", "summation", "cholesky", "cd", "gd", "cg"}, default "auto"
+        "summation" takes one column. "auto" is "cholesky", or "cg" for large sparse X, or "cd"
+        with `positive`.
     tol : float, default 1e-7
         Iterative solvers stop once the optimality conditions hold to this relative accuracy.
     max_iter : int, default 100000
@@ -134,15 +149,17 @@ class LinearRegression(FixedPenaltyModel):
         The most threads to use; by default every core. Results do not depend on it.
     missing : {"raise", "drop"}, default "raise"
         What to do with rows that have a missing value.
+    copy_X
+        No effect. docs/switching.md lists such arguments.
 
     Examples
     --------
     >>> model = LinearRegression().fit([[1], [2], [3]], [3, 5, 7])
-    >>> model.coef_, model.intercept_
-    (array([2.]), 1.0)
+    >>> print(model.coef_, model.intercept_)
+    [2.] 1.0
     """
 
-    _SOLVERS = ("auto", "summation", "cholesky", "gd", "cg")
+    _SOLVERS = ("auto", "summation", "cholesky", "cd", "gd", "cg")
     _PENALISED = False
 
 
@@ -152,14 +169,16 @@ class Ridge(FixedPenaltyModel):
 
     Parameters
     ----------
-    alpha : float, default 1.0
+    alpha : float, or array of shape (targets,), default 1.0
     solver : {"auto", "cholesky", "cd", "gd", "cg"}, default "auto"
     standardize : bool, default False
         Penalise columns of unit variance. Coefficients still come in the original units.
     penalty_factor : array of shape (features,), optional
         Multiplies each column's penalty; 0 leaves a column unpenalised.
-    fit_intercept, tol, max_iter, learning_rate, n_jobs, missing
+    fit_intercept, positive, tol, max_iter, learning_rate, n_jobs, missing
         As for `LinearRegression`.
+    copy_X, random_state
+        No effect.
 
     Examples
     --------
@@ -169,21 +188,59 @@ class Ridge(FixedPenaltyModel):
 
     _SOLVERS = ("auto", "cholesky", "cd", "gd", "cg")
 
-    alpha: float = 1.0
+    alpha: Any = 1.0
     _: KW_ONLY
     standardize: bool = False
     penalty_factor: Any = None
+    random_state: Any = None
 
     def _penalty(self) -> _core.Penalty:
-        return core_penalty("ridge", self.alpha, 0.0, self.penalty_factor, self.standardize, False)
+        return core_penalty(
+            "ridge", self.alpha, 0.0, self.penalty_factor, self.standardize, self.positive
+        )
+
+    def _has_alphas(self) -> bool:
+        """Tell whether each target has its own alpha."""
+        return type(self.alpha) is not float and np.ndim(self.alpha) > 0
+
+    def _singly(self) -> list[Ridge]:
+        """Return a model for each alpha, since the core's options hold only one."""
+        alphas = numbers_of(self.alpha, "alpha")
+        return [copy.copy(self).set_params(alpha=alpha) for alpha in alphas]
+
+    def _check_parameters(self) -> None:
+        for each in self._singly():
+            FixedPenaltyModel._check_parameters(each)
+
+    def _check_columns(self, schema: Schema) -> None:
+        FixedPenaltyModel._check_columns(self._singly()[0], schema)
+
+    def _descends(self) -> bool:
+        return super()._descends() and not self._has_alphas()
+
+    def _solve_each(
+        self, rows: _core.Data | _core.Moments, targets: int, schema: Schema, threads: int
+    ) -> tuple[_core.Fit, dict[str, Any]]:
+        alphas = numbers_of(self.alpha, "alpha")
+        alphas *= targets if len(alphas) == 1 else 1
+        return _core.fit_each(rows, self._singly()[0]._options(schema), alphas, threads), {}
+
+    def _solve_folds(
+        self, folds: list[_core.Moments], schema: Schema, threads: int
+    ) -> tuple[_core.Fit, dict[str, Any]]:
+        if self._has_alphas():
+            return self._solve_each(folds[0], folds[0].targets, schema, threads)
+        return super()._solve_folds(folds, schema, threads)
 
     def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
+        if self._has_alphas():
+            return self._solve_each(data.core, data.n_targets, data.x.schema, threads)
         # A category's levels are collinear with the intercept, so on many rows the core would read
         # them in extended precision. Deriving one level from the others is as exact, and quicker.
         schema, options = data.x.schema, self._options(data.x.schema)
         if (
             schema.categories
-            and not schema.has_interactions
+            and not (schema.has_interactions or self.positive)
             and self.solver in ("auto", "cholesky")
         ):
             reduced = schema.encoded(all_levels=False)
@@ -210,14 +267,16 @@ class ElasticNet(FixedPenaltyModel):
     alpha : float, default 1.0
     l1_ratio : float, default 0.5
     solver : {"auto", "cd", "gd"}, default "auto"
-    positive : bool, default False
-        Keep every coefficient at or above zero.
+    warm_start : bool, default False
+        Start coordinate descent from the last fit's coefficients, if it had the same columns.
     tol : float, default 1e-7
         Stop once no column's optimality condition is out by more than this fraction of its penalty.
     standardize, penalty_factor
         As for `Ridge`.
-    fit_intercept, max_iter, learning_rate, n_jobs, missing
+    fit_intercept, positive, max_iter, learning_rate, n_jobs, missing
         As for `LinearRegression`.
+    copy_X, precompute, random_state, selection
+        No effect.
 
     Examples
     --------
@@ -232,7 +291,42 @@ class ElasticNet(FixedPenaltyModel):
     _: KW_ONLY
     standardize: bool = False
     penalty_factor: Any = None
-    positive: bool = False
+    warm_start: bool = False
+    precompute: Any = False
+    random_state: Any = None
+    selection: str = "cyclic"
+
+    dual_gap_ = state.FittedGap()
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix, with a row for each target."""
+        from scipy import sparse
+
+        return sparse.csr_matrix(np.atleast_2d(self.coef_))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit the model, as `LinearRegression.fit` does. `check_input` has no effect."""
+        if check_input is not True:
+            hints.check("check_input", check_input)
+        return super().fit(X, y, sample_weight)
+
+    def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
+        return _core.fit(data.core, self._warmed(data.x.schema, data.n_targets), threads), {}
+
+    def _solve_folds(
+        self, folds: list[_core.Moments], schema: Schema, threads: int
+    ) -> tuple[_core.Fit, dict[str, Any]]:
+        return _core.fit_moments(folds[0], self._warmed(schema, folds[0].targets), threads), {}
+
+    def _warmed(self, schema: Schema, targets: int) -> _core.Options:
+        options, last = self._options(schema), self._held
+        if self.warm_start is False or not scalars.flag(self.warm_start, "warm_start"):
+            return options
+        if not isinstance(last, FitResult) or last.schema.feature_names != schema.feature_names:
+            return options
+        alike = np.atleast_2d(last.coef).shape == (targets, schema.n_features)
+        return _core.with_start(options, last.coef) if alike else options
 
     def _penalty(self) -> _core.Penalty:
         return core_penalty(

@@ -19,7 +19,7 @@ DEFAULT_MAX_ITER = 100_000
 
 
 def core_penalty(
-    kind: Literal["ridge", "elastic_net"],
+    kind: Literal["none", "ridge", "elastic_net"],
     alpha: Any,
     l1_ratio: Any,
     penalty_factor: Any,
@@ -65,14 +65,15 @@ def numbers_of(value: Any, name: str) -> list[float]:
     return [float(each) for each in values]
 
 
-def core_grid(alphas: Any, eps: Any = "auto") -> _core.Grid:
+def core_grid(alphas: Any, eps: Any = "auto", finds_gaps: bool = False) -> _core.Grid:
     """Return the alphas to try, for the core: a whole number of them, or the values."""
     if isinstance(eps, str) and eps != "auto":
         raise ValueError(f"eps is {eps!r:.40}; it must be 'auto' or a number")
     eps = None if isinstance(eps, str) else scalars.number(eps, "eps")
     if alphas is None or isinstance(alphas, numbers.Integral):
-        return _core.Grid([], 100 if alphas is None else scalars.integer(alphas, "alphas"), eps)
-    return _core.Grid(numbers_of(alphas, "alphas"), 0, eps)
+        count = 100 if alphas is None else scalars.integer(alphas, "alphas")
+        return _core.Grid([], count, eps, finds_gaps)
+    return _core.Grid(numbers_of(alphas, "alphas"), 0, eps, finds_gaps)
 
 
 #: Building these is a noticeable part of a small fit's time.
@@ -96,7 +97,7 @@ def core_options(
         scalars.flag(fit_intercept, "fit_intercept"),
         solver,
         scalars.number(tol, "tol"),
-        scalars.integer(max_iter, "max_iter"),
+        DEFAULT_MAX_ITER if max_iter is None else scalars.integer(max_iter, "max_iter"),
         None if automatic else scalars.number(learning_rate, "learning_rate"),
         schema.full_spans() if schema and schema.categories else (),
     )

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._data import Floats, scalars
 from .._data.arrays import is_dask
 from .._data.dataset import ErrorContext, final_schema, read_dataset
 from .._stream.moments import Moments, read_moments
+from . import hints
 from .base import warn_unconverged
 from .options import (
     DEFAULT_MAX_ITER,
@@ -47,7 +50,7 @@ def fit_path(
     penalty_factor: Any = None,
     positive: bool = False,
     tol: float = DEFAULT_TOL,
-    max_iter: int = DEFAULT_MAX_ITER,
+    max_iter: int | None = DEFAULT_MAX_ITER,
     n_jobs: int | None = None,
     missing: str = "raise",
 ) -> Path:
@@ -74,11 +77,82 @@ def fit_path(
     array([[0.5 ],
            [1.25]])
     """
-    threads = scalars.threads(n_jobs)
     penalty = core_penalty("elastic_net", 0.0, l1_ratio, penalty_factor, standardize, positive)
     settings = penalty, fit_intercept, "auto", tol, max_iter
+    path, _ = _trace(
+        X, y, sample_weight, settings, core_grid(alphas, eps), n_jobs, missing, penalty_factor
+    )
+    return path
+
+
+def enet_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float | str = 1e-3,
+    alphas: Any = 100,
+    n_alphas: int | None = None,
+    positive: bool = False,
+    tol: float = DEFAULT_TOL,
+    max_iter: int | None = DEFAULT_MAX_ITER,
+    return_n_iter: bool = False,
+    Xy: Any = None,
+    coef_init: Any = None,
+    **others: Any,
+) -> tuple[Any, ...]:
+    """`fit_path` as scikit-learn calls it: for one target, and with no intercept.
+
+    `n_alphas` is an older name for a count of `alphas`. `Xy`, `coef_init` and the other arguments
+    that only steer scikit-learn's algorithm have no effect.
+
+    Returns
+    -------
+    alphas : array of shape (alphas,)
+    coefs : array of shape (features, alphas)
+    dual_gaps : array of shape (alphas,)
+    n_iters : list of int
+        Only with `return_n_iter`.
+
+    Examples
+    --------
+    >>> enet_path([[-1], [0], [1]], [-2, 0, 2], l1_ratio=1, alphas=[1, 0.5])[1].round(4)
+    array([[0.5 , 1.25]])
+    """
+    for name, value in others.items():
+        hints.check(name, value)
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        raise ValueError(
+            "y has several columns, for which scikit-learn's path shares one penalty among them; "
+            "for a path of each, use fit_path"
+        )
+    if n_alphas is not None and isinstance(alphas, int | None):
+        alphas = scalars.integer(n_alphas, "n_alphas")
+    penalty = core_penalty("elastic_net", 0.0, l1_ratio, None, False, positive)
+    settings = penalty, False, "auto", tol, max_iter
+    path, found = _trace(X, y, None, settings, core_grid(alphas, eps, finds_gaps=True))
+    results = path.alphas, path.coefs.swapaxes(-1, -2), found.dual_gaps
+    return (*results, found.iterations) if scalars.flag(return_n_iter, "return_n_iter") else results
+
+
+def lasso_path(X: Any, y: Any, **arguments: Any) -> tuple[Any, ...]:
+    """`enet_path` with an `l1_ratio` of 1."""
+    return enet_path(X, y, l1_ratio=1.0, **arguments)
+
+
+def _trace(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    settings: tuple[Any, ...],
+    grid: _core.Grid,
+    n_jobs: int | None = None,
+    missing: str = "raise",
+    penalty_factor: Any = None,
+) -> tuple[Path, _core.Path]:
+    """The `settings` are the arguments of `core_options` that follow the schema."""
+    threads = scalars.threads(n_jobs)
     core_options(None, *settings)  # refuses bad parameters before any data is read
-    grid = core_grid(alphas, eps)
     with ErrorContext() as errors:
         if isinstance(X, Moments) or is_dask(X):
             if isinstance(X, Moments) and (y is not None or sample_weight is not None):
@@ -100,7 +174,7 @@ def fit_path(
             path = _core.fit_path(data.core, core_options(schema, *settings), grid, threads)
             flat, n_dropped = data.y.ndim == 1, data.n_dropped
     require_factors_in_order(penalty_factor, schema)
-    warn_unconverged(path.convergence, max_iter)
+    warn_unconverged(path.convergence, settings[-1])
     intercepts = path.intercepts if flat else path.intercepts.reshape(-1, len(path.alphas))
     coefs = path.coefs.reshape(*intercepts.shape, -1)
-    return Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped)
+    return Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped), path

@@ -39,12 +39,30 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        # Only scikit-learn calls this, so it is installed.
-        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+        from . import scikit_learn
 
-        return Tags(
-            estimator_type="regressor",
-            target_tags=TargetTags(required=True, multi_output=True),
-            regressor_tags=RegressorTags(),
-            input_tags=InputTags(sparse=True),
-        )
+        return scikit_learn.tags(self)
+
+    def get_metadata_routing(self) -> Any:
+        """Return the metadata that this model asks scikit-learn's meta-estimators for."""
+        from . import scikit_learn
+
+        return scikit_learn.requests(self)
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Say which metadata is routed to `fit`, as in ``sample_weight=True``."""
+        return self._requesting("fit", aliases)
+
+    def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        """As `set_fit_request`, for `partial_fit`."""
+        return self._requesting("partial_fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """As `set_fit_request`, for `score`."""
+        return self._requesting("score", aliases)
+
+    def _requesting(self, method: str, aliases: dict[str, Any]) -> Self:
+        from . import scikit_learn
+
+        scikit_learn.set_requests(self, method, aliases)
+        return self

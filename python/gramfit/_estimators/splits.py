@@ -2,18 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import _core
 from .._data import Array
+from .._data.arguments import paired
 from .._data.arrays import is_sparse
 from .._data.dataset import Dataset
 from .._data.frames import find_table
+from .._results.result import Unsaved
+
+#: Each split's test rows, and its training rows unless they are all the others.
+Splits: TypeAlias = "list[tuple[Array, Array | None]]"
 
 
-def read_splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | None]]:
-    """Return each split's test rows, and its training rows unless they are all the others."""
+class Grouped(NamedTuple):
+    """A splitter, with the `groups` of one fit."""
+
+    splitter: Any
+    groups: Any
+
+
+def as_splits(folds: int, shuffle: bool, data: Dataset) -> Splits:
+    """Return the splits that the core makes of a number of folds."""
+    assigned = _core.assign_folds(data.core, folds, None if shuffle else data.n_weighted)
+    return [(np.flatnonzero(assigned == fold), None) for fold in range(folds)]
+
+
+def read_splits(cv: Any, data: Dataset, X: Any) -> Splits:
+    """Return the splits of a splitter, or of a list of (train, test) rows."""
+    cv, groups = cv if isinstance(cv, Grouped) else (cv, None)
+    if isinstance(cv, Unsaved):
+        raise cv.error("cv")
     n = data.x.n_rows
     kept = None
     if hasattr(cv, "split"):
@@ -22,14 +44,20 @@ def read_splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | Non
         if data.n_dropped and data.weights is not None and len(getattr(cv, "test_fold", ())) != n:
             kept = np.flatnonzero(data.weights)
         y = data.y
+        if groups is not None:
+            _, groups = paired(X=X, groups=groups)
+            if np.shape(groups)[:1] != (n,):
+                raise ValueError(
+                    f"groups has shape {np.shape(groups)}, but X has {n} rows; "
+                    "give one group for each row"
+                )
+        elif "Group" in type(cv).__name__ and type(cv).__module__.startswith("sklearn."):
+            raise ValueError(f"{type(cv).__name__} needs groups; call fit(X, y, groups=...)")
         if kept is not None:
-            X, y, n = _take(X, kept), y[kept], len(kept)
-        if "Group" in type(cv).__name__ and type(cv).__module__.startswith("sklearn."):
-            raise ValueError(
-                f"{type(cv).__name__} needs groups; give cv=list(splitter.split(X, y, groups))"
-            )
-        cv = cv.split(X, y)
-    splits: list[tuple[Array, Array | None]] = []
+            X, y, n = take(X, kept), y[kept], len(kept)
+            groups = None if groups is None else take(groups, kept)
+        cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
+    splits: Splits = []
     for pair in cv:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise ValueError(f"split {len(splits)} of cv is not a pair of (train, test) rows")
@@ -45,7 +73,7 @@ def read_splits(cv: Any, data: Dataset, X: Any) -> list[tuple[Array, Array | Non
     return splits
 
 
-def _take(X: Any, rows: Array) -> Any:
+def take(X: Any, rows: Array) -> Any:
     """Return some rows of X, in the type that the caller gave."""
     if table := find_table(X, "X"):
         return table.take(rows)

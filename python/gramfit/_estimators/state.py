@@ -5,6 +5,7 @@ A fit replaces one reference to an immutable object, so a reader needs no lock. 
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import threading
@@ -12,12 +13,14 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from .._data import scalars
-from .._results.result import FitResult, UnsavedSplits
+from .._results.result import FitResult, Unsaved
 from .._stream.labelled import LabelledMoments
 from .._stream.moments import PICKLE_VERSION, require_known_version
 from ..exceptions import not_fitted
-from . import legacy
+from . import hints, legacy
 from .protocol import Estimator
 
 #: One lock serves every model, so that none holds a lock and all still pickle. It is held only for
@@ -78,6 +81,22 @@ class Fitted:
         model._adopt(model._solved()._replace(**{self._field: value}))
 
 
+class FittedScalar(Fitted):
+    """A field that is shown as a numpy scalar, if it is not an array."""
+
+    def __get__(self, model: ResultHolder | None, owner: type | None = None) -> Any:
+        value = super().__get__(model, owner)
+        return np.float64(value) if type(value) is float else value
+
+
+class FittedGap(Fitted):
+    """The duality gap, which is zero where no penalty was left and the solve was direct."""
+
+    def __get__(self, model: ResultHolder | None, owner: type | None = None) -> Any:
+        value = super().__get__(model, owner)
+        return 0 * abs(model._solved().rss) if model and value is None else value
+
+
 @dataclass(init=False, repr=False, eq=False, kw_only=True)
 class ResultHolder(Estimator):
     """An estimator whose only state, besides its parameters, is `_held`."""
@@ -94,7 +113,18 @@ class ResultHolder(Estimator):
     @classmethod
     def _implied(cls) -> dict[str, Any]:
         """Return the values that parameters take in a file or a pickle that predates them."""
-        return {f.name: f.default for f in fields(cls) if f.init and f.default is not MISSING}
+        implied = {f.name: f.default for f in fields(cls) if f.init and f.default is not MISSING}
+        return implied | ({"alpha_per_target": False} if "alpha_per_target" in implied else {})
+
+    @classmethod
+    @functools.cache
+    def _hints(cls) -> tuple[tuple[str, Any], ...]:
+        return hints.among(cls._implied())
+
+    def _check_hints(self) -> None:
+        for name, default in self._hints():
+            if (value := getattr(self, name)) is not default:
+                hints.check(name, value)
 
     def _parameters(self) -> dict[str, Any]:
         """Return a copy of the parameters, with any attributes that a subclass has added."""
@@ -142,9 +172,11 @@ class ResultHolder(Estimator):
 
     def __getstate__(self) -> tuple[int, dict[str, Any]]:
         held = self._held
-        state = {"parameters": _splits_to_state(self._parameters())}
+        state = {"parameters": _unsaved_to_state(self._parameters())}
         if isinstance(held, FitResult):
-            state["result"] = held._replace(parameters=_splits_to_state(held.parameters)).to_state()
+            state["result"] = held._replace(
+                parameters=_unsaved_to_state(held.parameters)
+            ).to_state()
         elif held:
             state["unsolved"] = {"rows": held.rows.to_state(), "parameters": held.parameters}
         return PICKLE_VERSION, state
@@ -153,27 +185,31 @@ class ResultHolder(Estimator):
         version, state = legacy.migrate(self, pickled) if isinstance(pickled, dict) else pickled
         require_known_version(version)
         implied = self._implied()
-        vars(self).update(_splits_from_state(implied | state["parameters"]))
+        vars(self).update(_unsaved_from_state(implied | state["parameters"]))
         if saved := state.get("result"):
             result = FitResult.from_state(saved)
             self._held = result._replace(
-                parameters=_splits_from_state({**implied, **result.parameters})
+                parameters=_unsaved_from_state({**implied, **result.parameters})
             )
         elif saved := state.get("unsolved"):
             rows = LabelledMoments.from_state(saved["rows"])
             self._held = Unsolved(rows, implied | saved["parameters"])
 
 
-def _splits_to_state(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Put a description in place of a used-up generator, or of splits that a file left out."""
-    cv = parameters.get("cv")
-    spent = inspect.isgenerator(cv) and inspect.getgeneratorstate(cv) == "GEN_CLOSED"
-    if spent or isinstance(cv, UnsavedSplits):
-        return {**parameters, "cv": {"unsaved": UnsavedSplits.of(cv).description}}
-    return dict(parameters)
+def _unsaved_to_state(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Put a description in place of a used-up generator, or of what a file left out."""
+    state = dict(parameters)
+    for name in state.keys() & Unsaved.PARAMETERS:
+        value = state[name]
+        spent = inspect.isgenerator(value) and inspect.getgeneratorstate(value) == "GEN_CLOSED"
+        if spent or isinstance(value, Unsaved):
+            state[name] = {"unsaved": Unsaved.of(value).description}
+    return state
 
 
-def _splits_from_state(parameters: Mapping[str, Any]) -> Mapping[str, Any]:
-    cv = parameters.get("cv")
-    unsaved = isinstance(cv, dict) and cv.get("unsaved")
-    return {**parameters, "cv": UnsavedSplits(unsaved)} if unsaved else parameters
+def _unsaved_from_state(state: dict[str, Any]) -> dict[str, Any]:
+    return state | {
+        name: Unsaved(state[name]["unsaved"])
+        for name in Unsaved.PARAMETERS
+        if isinstance(state.get(name), dict) and "unsaved" in state[name]
+    }

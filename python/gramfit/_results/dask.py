@@ -34,7 +34,7 @@ def score(result: FitResult, X: Any, y: Any, weights: Any) -> float:
         raise ValueError(NOTHING_TO_SCORE)
     means = _core.fit_moments(observed.folds[0], _core.Options(None, True, "auto", 0, 1, None), 1)
     totals = [target.tss for target in means.targets]
-    return 1 - metrics._unexplained(zip(rss.tolist(), totals, strict=True))
+    return metrics._r2(zip(rss.tolist(), totals, strict=True), observed.n_rows)
 
 
 class _Scores(NamedTuple):

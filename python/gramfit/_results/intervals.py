@@ -32,7 +32,7 @@ def interval(
     """See `LinearModel.predict_interval`."""
     level = read_level(level)
     kind = scalars.choice(kind, "kind", ("prediction", "confidence"))
-    if fit.penalised:
+    if fit.biased:
         raise penalty_error(fit, "intervals", "Refit")
     if fit.omitted is not None:
         raise fit.without_moments_error("predict_interval")
@@ -73,7 +73,7 @@ def interval(
 def half_widths(fit: FitResult, x: Floats, target: int, level: float) -> dict[str, Floats]:
     """Return the half-widths of whichever intervals the model has, for rows of encoded columns."""
     moments = fit.moments
-    if fit.penalised or moments is None:
+    if fit.biased or moments is None:
         return {}
     stats = classical(fit)[target]
     variances = {"confidence": factorisation(fit).forecast(x, 1)[1]}

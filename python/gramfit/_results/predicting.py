@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core, metrics
-from .._data import Array, Floats
+from .._data import Array, Floats, scalars
+from .._data.arguments import as_targets, paired, read_weights
 from .._data.dataset import Dataset, Predictors, for_rows, read_new_rows
 from .._data.integers import has_large_integers
 from .caveats import Caveats
@@ -39,7 +40,20 @@ def score(result: FitResult, X: Any, y: Any, weights: Any) -> float:
     rows.caveats.warn(result.penalised)
     if not len(rows.y):
         raise ValueError(NOTHING_TO_SCORE)
-    return 1 - metrics._unexplained(rows.squares())
+    n_rows = len(rows.y) if rows.weights is None else int(np.count_nonzero(rows.weights))
+    return metrics._r2(rows.squares(), n_rows)
+
+
+def score_predictions(fitted: Any, y: Any, weights: Any, missing: str) -> float:
+    """As `score`, for predictions that a subclass has made. Gaps in them or in y may be dropped."""
+    if scalars.drops(missing):
+        y, fitted, weights = paired(y=y, fitted=fitted, sample_weight=weights)
+        y, fitted = as_targets(y, "y", masked_as_nan=True), as_targets(fitted, "fitted")
+        weights = read_weights(1 if weights is None else weights, len(y), masked_as_nan=True)
+        if len(fitted) == len(y):
+            kept = np.all([_core.complete_rows(each, 1) for each in (y, fitted, weights)], axis=0)
+            y, fitted, weights = y[kept], fitted[kept], np.asarray(weights)[kept]
+    return metrics.r2_score(y, fitted, sample_weight=weights)
 
 
 def predictions(fit: FitResult, x: Predictors, chosen: Array | None, threads: int) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,25 +19,27 @@ from ..exceptions import InputError
 FEWEST_RIDGE_ALPHAS = 10
 
 
-class UnsavedSplits:
-    """Stands for a `cv` that a model's file could not hold, such as a splitter."""
+class Unsaved:
+    """Stands for a parameter that a model's file could not hold, such as a splitter."""
+
+    PARAMETERS = ("cv", "scoring")
 
     def __init__(self, description: str) -> None:
         self.description = description
 
     @classmethod
-    def of(cls, cv: Any) -> UnsavedSplits:
-        """Return what stands for a `cv`."""
-        return cv if isinstance(cv, cls) else cls(f"a {type(cv).__name__}")
+    def of(cls, value: Any) -> Unsaved:
+        """Return what stands for a value."""
+        return value if isinstance(value, cls) else cls(f"a {type(value).__name__}")
 
     def __repr__(self) -> str:
         return f"<unsaved {self.description}>"
 
-    def split(self, X: Any, y: Any) -> NoReturn:
-        """Refuse: other splits would quietly choose another alpha."""
-        raise ValueError(
-            f"cv was {self.description}, which is not saved with a model; "
-            "give it again with set_params(cv=...) to fit anew"
+    def error(self, name: str) -> ValueError:
+        """Return the refusal of a new fit, which would quietly choose another alpha."""
+        return ValueError(
+            f"{name} was {self.description}, which is not saved with a model; "
+            f"give it again with set_params({name}=...) to fit anew"
         )
 
 
@@ -133,6 +135,10 @@ class FitResult(NamedTuple):
     mse_mean: Any = None
     mse_stderr: Any = None
     cv_mse: Any = None
+    #: If a scorer made the choice.
+    best_score: Any = None
+    #: It has a value for each row, so a file does not keep it.
+    cv_results: Any = None
 
     @property
     def n_features_in(self) -> int:
@@ -145,6 +151,11 @@ class FitResult(NamedTuple):
     @property
     def fit_intercept(self) -> bool:
         return bool(self.parameters["fit_intercept"])
+
+    @property
+    def biased(self) -> bool:
+        """Whether a penalty or a constraint makes the usual tests and intervals invalid."""
+        return self.penalised or bool(self.parameters.get("positive"))
 
     @property
     def missing(self) -> str:
@@ -224,7 +235,7 @@ def estimates(targets: list[_core.Solution], solver: str, flat: bool) -> Sequenc
     *regular, ranks, n_iter, gaps, histories = zip(*each, strict=True)
     arrays = [np.array(values) for values in regular]
     if solver in DIRECT:
-        return *arrays, ranks[0], 1, None, None
+        return *arrays, ranks[0] if len(set(ranks)) == 1 else np.array(ranks), 1, None, None
     ragged = list(histories) if solver == "gd" else None
     return (
         *arrays,

@@ -22,7 +22,7 @@ from .result import (
     FEWEST_RIDGE_ALPHAS,
     FitResult,
     Statistics,
-    UnsavedSplits,
+    Unsaved,
     added_to_search_after_0_1,
 )
 
@@ -36,7 +36,7 @@ VERSION = 3
 _KEYS = {
     1: ("format", "version", "estimator", "parameters", "columns", "attributes", "moments"),
     2: ("correction", "centred", "domain", "repeats", "summary"),
-    3: ("formula",),
+    3: ("formula", "best_score"),
 }
 #: An earlier file may lack any parameter but these.
 _FIRST_PARAMETERS = (
@@ -93,6 +93,7 @@ def save(
         "formula": schema.formula and schema.formula.to_state(),
         "attributes": {name: _plain(getattr(result, name[:-1])) for name in sorted(names)},
         "correction": _plain(result.correction),
+        "best_score": _plain(result.best_score),
         "centred": bool(result.centred),
         "domain": result.domain and _record(result.domain),
         **_moments_or_statistics(result, moments),
@@ -123,7 +124,7 @@ def _moments_or_statistics(result: FitResult, with_moments: bool) -> dict[str, A
             entries["repeats"] = {"heaviest": heaviest, "values": _plain(list(values.items()))}
     elif result.moments or result.omitted is not None:
         entries["moments"] = _OMITTED
-        if not result.penalised:
+        if not result.biased:
             from .uncertainty import classical
 
             entries["summary"] = [_record(each._asdict()) for each in classical(result)]
@@ -154,8 +155,10 @@ def _plain(value: Any) -> Any:
 def _parameter(name: str, value: Any) -> Any:
     if value is None or isinstance(value, str | int | float | np.generic):
         return _plain(value)
-    if name == "cv":  # a splitter is code, and splits are as long as the data
-        return {"unsaved": UnsavedSplits.of(value).description}
+    if (
+        name in Unsaved.PARAMETERS
+    ):  # a splitter or a scorer is code, and splits are as long as the data
+        return {"unsaved": Unsaved.of(value).description}
     if isinstance(value, list | tuple):
         items = [_parameter(name, item) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
@@ -317,6 +320,10 @@ def _restore(document: dict[str, Any]) -> FitResult:
     )
     n_targets, repeats = result.n_targets, document["repeats"]
     _require(not schema.targets or len(schema.targets) == n_targets, "targets and coef_ disagree")
+    if document["best_score"] is not None:
+        score = _numbers(document["best_score"], "best_score")
+        _require(chosen and np.shape(score) == np.shape(result.alpha), "best_score is out of place")
+        result = result._replace(best_score=score)
     if repeats is not None:
         result = result._replace(repeats=_read_repeats(repeats, schema, n_targets))
     return _with_moments(result.named(), document["moments"], document["summary"])
@@ -326,7 +333,7 @@ def _with_moments(result: FitResult, record: Any, summary: Any) -> FitResult:
     """Add a file's moments, or the statistics that it has in their place."""
     n_features, n_targets = result.schema.n_features, result.n_targets
     _require(
-        (summary is not None) == (record == _OMITTED and not result.penalised),
+        (summary is not None) == (record == _OMITTED and not result.biased),
         "summary must be there if the moments of least squares were omitted, and only then",
     )
     if summary is not None:
@@ -348,8 +355,8 @@ def _with_moments(result: FitResult, record: Any, summary: Any) -> FitResult:
 def _read_parameter(name: str, value: Any) -> Any:
     if isinstance(value, list):
         return [_read_parameter(name, item) for item in value]
-    if isinstance(value, dict) and name == "cv":
-        return UnsavedSplits(_typed(_fields(value, name, "unsaved")["unsaved"], str, name))
+    if isinstance(value, dict) and name in Unsaved.PARAMETERS:
+        return Unsaved(_typed(_fields(value, name, "unsaved")["unsaved"], str, name))
     if isinstance(value, dict) and "tuple" in value:
         return tuple(_read_parameter(name, _typed(value["tuple"], list, name)))
     if isinstance(value, dict):

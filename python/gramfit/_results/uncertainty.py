@@ -71,7 +71,7 @@ def summarise(
     level = read_level(level)
     cov = _covariance_name(cov)
     has_data = X is not None and y is not None
-    if fit.penalised and (has_data or cov != "classical"):
+    if fit.biased and (has_data or cov != "classical"):
         raise penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
     wants_data = cov != "classical" or any(a is not None for a in (X, y, weights))
     if (wants_data and not has_data) or (isinstance(weights, str) and weights in _COVARIANCES):
@@ -83,7 +83,7 @@ def summarise(
     if (cov == "cluster") != (groups is not None):
         raise ValueError("cov='cluster' and groups go together; pass both or neither")
 
-    if fit.penalised or not (has_data or fit.moments or fit.omitted is not None):
+    if fit.biased or not (has_data or fit.moments or fit.omitted is not None):
         each = [_from_attributes(fit, t, level, remedies) for t in range(fit.n_targets)]
     else:
         targets = _from_data(fit, X, y, weights, cov, groups) if has_data else classical(fit)
@@ -110,10 +110,11 @@ def t_quantile(df: int, level: float) -> float:
 
 
 def penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
+    cause = "penalised" if fit.penalised else "constrained"
     return InputError(
-        f"{fit.estimator} is penalised, which biases it, so its {wanted} would be invalid",
-        f"{remedy} with LinearRegression",
-        kind="penalised",
+        f"{fit.estimator} is {cause}, which biases it, so its {wanted} would be invalid",
+        f"{remedy} with{' LinearRegression' if fit.penalised else 'out positive=True'}",
+        kind=cause,
     )
 
 
@@ -244,10 +245,11 @@ def _from_attributes(
     fit: FitResult, target: int, level: float, remedies: Mapping[str, str]
 ) -> Summary:
     """Summarise a model that has no standard errors."""
-    penalised = fit.penalised
+    penalised = fit.biased
     df = residual_df(fit, target)
     if penalised:
-        note = "A penalty biases the coefficients, so standard errors and tests would be invalid."
+        cause = "penalty" if fit.penalised else "constraint"
+        note = f"A {cause} biases the coefficients, so standard errors and tests would be invalid."
     elif df == 0:
         note = NO_DF
     else:
@@ -287,8 +289,13 @@ def _from_attributes(
 
 def _penalty_title(fit: FitResult, target: int) -> str:
     given = fit.parameters
-    names = ("alpha", "l1_ratio") if "l1_ratio" in given else ("alpha",)
-    values = (fit.of_target(name, target) if "cv" in given else given[name] for name in names)
+    names = [name for name in ("alpha", "l1_ratio") if name in given or f"{name}s" in given]
+    values = (
+        fit.of_target(name, target)
+        if "cv" in given
+        else np.broadcast_to(np.asarray(given[name], float), fit.n_targets)[target]
+        for name in names
+    )
     settings = [f"{name}={value:.6g}" for name, value in zip(names, values, strict=True)]
     settings += [f"{name}=True" for name in ("standardize", "positive") if given.get(name)]
     if given.get("rule") == "1se":

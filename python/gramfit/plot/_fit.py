@@ -110,7 +110,7 @@ def _against_fitted(
     cloud(ax, seen.fitted, seen.y)
     label(ax, f"fitted {seen.name}", seen.name)
     grid = np.array([seen.fitted.min(), seen.fitted.max()])
-    if result.penalised or result.moments is None:
+    if result.biased or result.moments is None:
         return grid, grid, {}
     # Rows with one fitted value have intervals of many widths, so the band is the median one.
     rows, p = seen.rows[:: 1 + len(seen.rows) // 500], result.schema.n_features
