@@ -57,8 +57,11 @@ bool eliminates_levels(const Dataset& data) {
   const DenseView* largest = largest_category(data.x());
   if (largest == nullptr || largest->cols < kLevelsToEliminate) return false;
   Index others = -largest->cols;
-  for (const DenseView& block : data.x().dense()->blocks())
+  for (const DenseView& block : data.x().dense()->blocks()) {
+    // Elimination reads the other columns in full, where the moments sum an interaction by level.
+    if (block.values != nullptr && 4 * block.cols > largest->cols) return false;
     others += block.element == Element::indicator ? block.cols : 0;
+  }
   return others <= kLevelsBesideEliminated;
 }
 

@@ -9,8 +9,16 @@ namespace gramfit::detail {
 
 ExtendedVector LevelSums::total() const {
   ExtendedVector sum(width);
-  for (Index l = 0; l <= levels(); ++l) sum.add(0, width, 1.0, table.from(l * width));
+  for (Index l = squares.size(); l <= levels(); ++l) sum.add(0, width, 1.0, table.from(l * width));
   return sum;
+}
+
+bool LevelSums::in_range() const {
+  for (Index l = 0; l < squares.size(); ++l) {
+    if (squares.high[l] == 0 && weight(l).high == 0) continue;
+    if (!(squares.high[l] >= kSmallestSquare && squares.high[l] < kLargestSquare)) return false;
+  }
+  return true;
 }
 
 void LevelSums::write(const MomentsData& rest, std::span<const Index> positions,
@@ -24,7 +32,9 @@ void LevelSums::write(const MomentsData& rest, std::span<const Index> positions,
     };
     sums.mean.set(i, fraction);
     for (Index m = 0; m < l; ++m) sums.xx.set(i, features.begin + m, -fraction * weight(m));
-    sums.xx.set(i, i, fraction * (all[width - 1] - weight(l)));
+    const Extended spread = squares.size() > 0 ? squares[l] - fraction * weight(l)
+                                               : fraction * (all[width - 1] - weight(l));
+    sums.xx.set(i, i, spread.high > 0 ? spread : Extended());
     for (Index j = 0; j < rest.features(); ++j) {
       sums.xx.set(std::max(i, positions[j]), std::min(i, positions[j]), cross(j));
     }

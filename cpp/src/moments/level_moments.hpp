@@ -20,7 +20,9 @@ struct LevelSums {
 
   [[nodiscard]] Index levels() const { return features.size(); }
   [[nodiscard]] Extended weight(Index level) const { return table[(level + 1) * width - 1]; }
-  /// The sum of the table's rows.
+  /// Whether an interaction's squares are neither too large nor too small, nor NaN.
+  [[nodiscard]] bool in_range() const;
+  /// The weighted sums of [rest, y, 1] over all the rows.
   [[nodiscard]] ExtendedVector total() const;
 
   /// Writes the indicators' means, and their centred products with each other and with the rest,
@@ -32,6 +34,9 @@ struct LevelSums {
   /// For each level, and then for the rows of none: the weighted sums of [rest, y, 1], where the
   /// rest and y are shifted by their rounded means.
   ExtendedVector table;
+  /// Only for an interaction: each column's weighted sum of squares. A level's sums are then of
+  /// products with its column, and the table ends with the sums over all the rows.
+  ExtendedVector squares;
 };
 
 class LevelMoments {

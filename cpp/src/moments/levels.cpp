@@ -9,9 +9,12 @@
 namespace gramfit::detail {
 namespace {
 
-/// With fewer levels than this, multiplying out the zeros and ones is quicker.
-constexpr Index kManyLevels = 64;
 constexpr Index kPanelRows = 256;
+
+/// With fewer levels than this, multiplying out the zeros and ones is quicker.
+Index many_levels(Precision precision, Range rows) {
+  return precision == Precision::extended && rows.size() > 4 * kPanelRows ? 20 : 64;
+}
 
 Index levels_of(const DenseView& block) {
   return block.element == Element::indicator && block.values == nullptr ? block.cols : 0;
@@ -29,6 +32,12 @@ struct Category {
     const auto* codes = static_cast<const std::int32_t*>(view.data);
     const Index level = Index{codes[row * view.row_stride]} - view.first_level;
     return level >= 0 && level < levels() ? level : levels();
+  }
+
+  [[nodiscard]] bool is_interaction() const { return view.values != nullptr; }
+  /// A factor times the row's cell in its level's column.
+  [[nodiscard]] Extended times_cell(Index row, Extended factor) const {
+    return is_interaction() ? factor * view.values[row] : factor;
   }
 };
 
@@ -79,17 +88,18 @@ class LevelReader {
         rest_(split.rest),
         of_rest_(of_rest) {}
 
-  /// Also adds to `pairs` the total weight of each pair of levels, from this category and an
+  /// Also adds to `pairs` the product of each pair of columns, from this category and an
   /// earlier one.
   LevelSums read(Range rows, Symmetric& pairs, ThreadPool& pool) const {
     const auto cells = static_cast<double>(own_.levels() * of_rest_.mean.size());
     require_memory(4 * cells, text("The sums for ", own_.levels(), " levels"), "Use fewer columns");
     LevelSums sums({own_.first, own_.first + own_.levels()}, of_rest_);
+    if (own_.is_interaction()) sums.squares = ExtendedVector(own_.levels());
     // Blocked summation keeps the rounding error of a long sum below the rank tolerance.
     const Index block_rows = std::max<Index>(4096, 16 * own_.levels());
     for (Index first = rows.begin; first < rows.end; first += block_rows) {
       const Range block{first, std::min(first + block_rows, rows.end)};
-      sums.table.add(1.0, read_block(block, pairs, pool));
+      sums.table.add(1.0, read_block(block, sums.squares, pairs, pool));
     }
     return sums;
   }
@@ -105,7 +115,8 @@ class LevelReader {
   }
 
  private:
-  [[nodiscard]] ExtendedVector read_block(Range rows, Symmetric& pairs, ThreadPool& pool) const {
+  [[nodiscard]] ExtendedVector read_block(Range rows, ExtendedVector& squares, Symmetric& pairs,
+                                          ThreadPool& pool) const {
     const Index q = of_rest_.features();
     const Index width = of_rest_.mean.size() + 1;
     const Index stride = padded(q) + padded(rest_.targets() + 1);
@@ -126,9 +137,19 @@ class LevelReader {
       });
       for (Index i = 0; i < panel.size(); ++i) {
         if (weights[i] == 0) continue;
-        const Index level = own_.level(first + i);
-        table.add(level * width, width, weights[i], {&high[i * stride], &low[i * stride]});
-        if (level < own_.levels()) add_pairs(first + i, level, weights[i], pairs);
+        const Index row = first + i;
+        const Index level = own_.level(row);
+        const ExtendedCells cells{&high[i * stride], &low[i * stride]};
+        if (level == own_.levels() || own_.is_interaction()) {
+          table.add(own_.levels() * width, width, weights[i], cells);
+        }
+        if (level == own_.levels()) continue;
+        const Extended weighted = own_.times_cell(row, weights[i]);
+        table.add(level * width, width, weighted, cells);
+        if (own_.is_interaction()) {
+          squares.set(level, squares[level] + own_.times_cell(row, weighted));
+        }
+        add_pairs(row, level, weighted, pairs);
       }
     }
     return table;
@@ -145,11 +166,12 @@ class LevelReader {
     high[mean.size()] = 1;
   }
 
-  void add_pairs(Index row, Index level, double weight, Symmetric& pairs) const {
+  void add_pairs(Index row, Index level, Extended weighted, Symmetric& pairs) const {
     const Index i = own_.first + level;
     for (const Category& other : earlier_) {
       const Index m = other.level(row);
-      if (m < other.levels()) pairs.set(i, other.first + m, pairs(i, other.first + m) + weight);
+      if (m == other.levels()) continue;
+      pairs.set(i, other.first + m, pairs(i, other.first + m) + other.times_cell(row, weighted));
     }
   }
 
@@ -169,9 +191,12 @@ const DenseView* largest_category(const Matrix& x) {
 
 std::optional<MomentsData> accumulate_by_level(const Dataset& data, Range rows, Precision precision,
                                                ThreadPool& pool) {
-  const DenseView* largest = largest_category(data.x());
-  if (largest == nullptr || largest->cols < kManyLevels) return std::nullopt;
-  const Split split(data, [](const DenseView& block) { return levels_of(block) >= kManyLevels; });
+  const auto is_wide = [least = many_levels(precision, rows)](const DenseView& block) {
+    return block.element == Element::indicator && block.cols >= least;
+  };
+  const MatrixView* x = data.x().dense();
+  if (x == nullptr || std::ranges::none_of(x->blocks(), is_wide)) return std::nullopt;
+  const Split split(data, is_wide);
   const MomentsData of_rest = split.moments_of_rest(rows, precision, pool);
   std::vector<Index> origins(data.features(), -1);
   for (Index j = 0; j < std::ssize(split.positions); ++j) origins[split.positions[j]] = j;
@@ -183,6 +208,7 @@ std::optional<MomentsData> accumulate_by_level(const Dataset& data, Range rows, 
   pool.run(count, [&](Index c, int /*worker*/) {
     each[c] = LevelReader(split, c, of_rest).read(rows, sums.xx, pool);
   });
+  if (!std::ranges::all_of(each, &LevelSums::in_range)) return std::nullopt;  // to be refused
   for (Index c = 0; c < count; ++c) {
     each[c].write(of_rest, split.positions, sums);
     LevelReader(split, c, of_rest).centre_pairs(each[c], sums);
