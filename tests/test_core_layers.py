@@ -5,7 +5,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "cpp" / "src"
 LAYERS = (
-    *("kernels", "support", "linalg", "data", "moments", "penalty"),
+    *("kernels", "support", "linalg", "data", "moments", "effects", "penalty"),
     *("problem", "solvers", "fit", "selection", "inference"),
 )
 

@@ -27,6 +27,13 @@ class Dataset {
   Dataset(Dataset other, std::shared_ptr<const Matrix> x) : Dataset(std::move(other)) {
     x_ = std::move(x);
   }
+  /// Matrices whose shapes are known to agree. `weights` may be null.
+  Dataset(std::shared_ptr<const Matrix> x, std::shared_ptr<const Matrix> y,
+          std::shared_ptr<const Matrix> weights)
+      : x_(std::move(x)),
+        y_(std::move(y)),
+        weights_(std::move(weights)),
+        skip_zero_weight_(false) {}
 
   /// A copy of some rows, which must be in order.
   [[nodiscard]] Dataset take(std::span<const Index> rows, ThreadPool& pool) const;

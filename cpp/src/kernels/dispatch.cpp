@@ -6,6 +6,7 @@
 #include "gramfit/errors.hpp"
 #include "gramfit/execution.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/levels.hpp"
 
 // clang-cl does not by itself link the library that answers __builtin_cpu_supports.
 #if defined(_MSC_VER) && defined(__x86_64__)
@@ -17,7 +18,10 @@ namespace detail {
 
 namespace targets {
 extern const Kernels baseline, avx2, avx512, neon;
+namespace levels {
+extern const LevelKernels baseline, avx2, avx512, neon;
 }
+}  // namespace targets
 
 namespace {
 
@@ -58,6 +62,17 @@ const Kernels& choose() {
 const Kernels& kernels() {
   static const Kernels& chosen = choose();
   return chosen;
+}
+
+const LevelKernels& level_kernels() {
+#if defined(__x86_64__)
+  if (&kernels() == &targets::avx512) return targets::levels::avx512;
+  return &kernels() == &targets::avx2 ? targets::levels::avx2 : targets::levels::baseline;
+#elif defined(__aarch64__)
+  return targets::levels::neon;
+#else
+  return targets::levels::baseline;
+#endif
 }
 
 }  // namespace detail

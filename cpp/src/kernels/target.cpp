@@ -1,6 +1,7 @@
 // The kernel table of one instruction set. The build compiles this file once for each, with that
 // set's flags and with GRAMFIT_TARGET as its name.
 #include "kernels/contract.hpp"
+#include "kernels/level_loops.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/special.hpp"
@@ -28,4 +29,18 @@ constinit const Kernels GRAMFIT_TARGET = {
     .bidiagonal_norms = bidiagonal_norms,
 };
 
+namespace levels {
+
+extern const LevelKernels GRAMFIT_TARGET;
+constinit const LevelKernels GRAMFIT_TARGET = {
+    .lanes = kLanes,
+    .pass_rows = level_loops::pass_rows,
+    .pass_groups = level_loops::pass_groups,
+    .add_symmetric = level_loops::add_symmetric,
+    .substitute = level_loops::substitute,
+    .dot = level_loops::dot,
+    .add_scaled = level_loops::add_scaled,
+};
+
+}  // namespace levels
 }  // namespace gramfit::detail::targets

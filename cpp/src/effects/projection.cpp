@@ -1,0 +1,350 @@
+#include "effects/projection.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "data/computed.hpp"
+#include "data/rounding.hpp"
+#include "effects/connections.hpp"
+#include "support/random.hpp"
+#include "support/text.hpp"
+#include "support/vector_buffer.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kRowsPerBlock = 256;
+/// The effects in the null space need only tell zero from about one.
+constexpr double kNullTolerance = 1e-9;
+
+/// Tasks have tables of their own for these levels. They share those of a sorted factor.
+Index private_levels(const Design& design) {
+  return design.is_sorted() ? design.levels_of(design.largest()).begin : design.levels();
+}
+
+Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+
+}  // namespace
+
+Projection::Projection(const Design& design, const Dataset& data, std::span<const double> ridge,
+                       ThreadPool& pool)
+    : design_(design),
+      data_(data),
+      ridge_(ridge),
+      pool_(pool),
+      system_(design, ridge, pool),
+      partial_(design.rows(), private_levels(design)),
+      columns_(data_columns() + (design.factors() > 2 && ridge.empty() ? 1 : 0)) {
+  Dataset::Sample sample = data.sample({0, data.rows()});
+  shifts_ = std::move(sample.medians);
+  sampled_spreads_ = std::move(sample.spreads);
+  const Index count = std::ssize(columns_);
+  const Index lanes = level_kernels().lanes;
+  require_memory(static_cast<double>(design.levels()) * static_cast<double>(count + 3 * lanes),
+                 text("The effects of ", design.levels(), " levels on ", count, " columns"),
+                 "Use fewer columns or levels");
+  for (Index b = 0; b * lanes < count; ++b) {
+    const Range own = piece(b, lanes, count);
+    const auto width = std::bit_ceil<std::uint64_t>(std::max<Index>(own.size(), 2));
+    bundles_.push_back({own, static_cast<Index>(width)});
+  }
+  if (count == data_columns()) return;
+  Bundle& last = bundles_.back();
+  last.high.resize(design.levels() * last.width);
+  const Array random = random_vector(design.levels_of(design.largest()).begin, 0);
+  for (Index level = 0; level < std::ssize(random); ++level) {
+    last.high[level * last.width + last.columns.size() - 1] = random[level];
+  }
+}
+
+void Projection::refine(double tolerance, Precision precision) {
+  precision_ = precision;
+  for (Bundle& bundle : bundles_) refine(bundle, tolerance, precision);
+}
+
+void Projection::refine(Bundle& bundle, double tolerance, Precision precision) {
+  constexpr int kMostRounds = 12;
+  const bool extended = precision == Precision::extended;
+  const Index width = bundle.width;
+  const Index size = design_.levels() * width;
+  if (extended) {
+    bundle.high.resize(size);
+    bundle.low.resize(size);
+  }
+  Array sums(size);
+  Lanes before;
+  before.fill(std::numeric_limits<double>::infinity());
+  for (int round = 0;; ++round) {
+    Lanes squares = extended ? sum_extended_residuals(bundle, sums) : sum_residuals(bundle, sums);
+    if (columns_[bundle.columns.begin].size == 0 && round == 0) describe(bundle, squares, sums);
+    Lanes effect_squares = {};
+    if (!bundle.high.empty()) {
+      level_kernels().dot(design_.levels(), width, bundle.high.data(), bundle.high.data(),
+                          design_.masses().data(), effect_squares.data());
+    }
+    for (Index at = 0; !ridge_.empty() && at < std::ssize(bundle.high); ++at) {
+      const double pull = ridge_[at / width] * bundle.high[at];
+      sums[at] -= pull;
+      squares[at % width] += pull * bundle.high[at];
+    }
+    const LevelSystem::Reduced reduced = system_.reduce(width, sums.data());
+
+    bool done = true;
+    Lanes negligible = {};
+    for (Index lane = 0; lane < bundle.columns.size(); ++lane) {
+      Column& column = columns_[bundle.columns.begin + lane];
+      const double noise = (extended && ridge_.empty() ? kEpsilon * kEpsilon : kEpsilon) / 2 *
+                           (column.size + std::sqrt(effect_squares[lane]));
+      const double floor =
+          bundle.columns.begin + lane < data_columns() ? noise : kNullTolerance * column.size;
+      const double distance = std::sqrt(reduced.energy[lane]);
+      column.length = std::sqrt(squares[lane]);
+      column.error = std::min(distance, column.length) + noise;
+      negligible[lane] = floor * floor;
+      const double wanted = column.is_absorbed() ? std::max(tolerance * column.size, floor)
+                                                 : std::max(tolerance * column.length, floor);
+      done =
+          done && (std::min(distance, column.length) <= 4 * wanted || distance > before[lane] / 2);
+      before[lane] = distance;
+    }
+    if (done || round == kMostRounds) return;
+
+    system_.solve(reduced, squares, negligible, tolerance);
+    if (extended) {
+      kernels().add_scaled_extended({bundle.high.data(), bundle.low.data()}, {1, 0},
+                                    {sums.data(), nullptr}, size);
+    } else if (bundle.high.empty()) {
+      bundle.high = std::exchange(sums, Array(size));
+    } else {
+      add_scaled(bundle.high, 1, sums);
+    }
+  }
+}
+
+void Projection::describe(const Bundle& bundle, const Lanes& squares, const Array& sums) {
+  const Range levels = design_.levels_of(design_.order().front());
+  const double* masses = design_.masses().data();
+  const double weight = std::accumulate(masses + levels.begin, masses + levels.end, 0.0);
+  const Index p = data_.features();
+  std::vector<double> epsilon = epsilon_of(data_.x(), shifts_.data(), data_, {0, data_.rows()});
+  const std::vector<double> of_targets =
+      epsilon_of(data_.y(), shifts_.data() + p, data_, {0, data_.rows()});
+  for (Index lane = 0; lane < bundle.columns.size(); ++lane) {
+    const Index j = bundle.columns.begin + lane;
+    Column& column = columns_[j];
+    column.size = std::sqrt(squares[lane]);
+    if (j == data_columns()) return;
+    double total = 0;
+    bool varies = sampled_spreads_[j] != 0 && design_.singletons().empty();
+    for (Index l = levels.begin; l < levels.end; ++l) {
+      total += sums[l * bundle.width + lane];
+      varies = varies || sums[l * bundle.width + lane] != 0;
+    }
+    const double offset = std::abs(shifts_[j]) * std::sqrt(weight);
+    if (!(squares[lane] + offset * offset < kLargestSquare)) {
+      data_.refuse_bad_cells(pool_);
+      data_.refuse_magnitude(j, true);
+    }
+    if (squares[lane] < kSmallestSquare && varies) data_.refuse_magnitude(j, false);
+    column.shift = shifts_[j];
+    column.spread = std::sqrt(std::max(squares[lane] - total / weight * total, 0.0));
+    column.rounding =
+        kLastDigit * column.size +
+        rounding_error(j < p ? epsilon[j] : of_targets[j - p]) * (column.size + offset);
+  }
+}
+
+void Projection::read(Range rows, Range cols, bool shifted, const MutableVectors& out) const {
+  const Index p = data_.features();
+  if (const Range own = overlap(cols, {0, p}); own.size() > 0) {
+    data_.x().read_columns(rows, own, shifted ? shifts_.data() : nullptr, out.high, out.stride);
+  }
+  if (const Range own = overlap(cols, {p, data_columns()}); own.size() > 0) {
+    data_.y().read_columns(rows, {own.begin - p, own.end - p},
+                           shifted ? shifts_.data() + p : nullptr,
+                           out.high + (own.begin - cols.begin) * out.stride, out.stride);
+  }
+}
+
+void Projection::pass(const Bundle& bundle, Range rows, Range cols, const MutableVectors& cells,
+                      std::span<FactorTables> tables, double* squares) const {
+  std::array<double*, kPadding> vectors = {};
+  for (Index j = cols.begin; j < cols.end; ++j) {
+    vectors[j - bundle.columns.begin] = cells.high + (j - cols.begin) * cells.stride;
+  }
+  for (Index f = 0; f < design_.factors(); ++f) {
+    tables[f].codes = design_.factor(f).codes.data() + rows.begin;
+    tables[f].effects =
+        bundle.high.empty() ? nullptr : &bundle.high[design_.levels_of(f).begin * bundle.width];
+  }
+  const double* weights = design_.weights() != nullptr ? design_.weights() + rows.begin : nullptr;
+  level_kernels().pass_rows({bundle.width, rows.size(), vectors.data(), weights, tables.data(),
+                             design_.factors(), squares});
+}
+
+Lanes Projection::sum_residuals(const Bundle& bundle, Array& sums) {
+  const Index width = bundle.width;
+  const Range cols = overlap(bundle.columns, {0, data_columns()});
+  const auto [codes, groups] = design_.factor(design_.largest());
+  const Index n = design_.rows();
+  const Index tasks = partial_.tasks();
+  // Where the rows are sorted, each task has whole levels of the largest factor.
+  const auto first_level = [&, codes = codes, groups = groups](Index task) {
+    if (task == 0 || task == tasks) return task == 0 ? 0 : groups;
+    return std::clamp<Index>(codes[n * task / tasks], 0, groups);
+  };
+  const auto first_row = [&, codes = codes](Index task) -> Index {
+    if (!design_.is_sorted()) return n * task / tasks;
+    return std::ranges::lower_bound(codes, first_level(task)) - codes.begin();
+  };
+  std::vector<Lanes> squares(tasks);
+  partial_.run(width, sums.data(), pool_, [&](Index task, double* own) {
+    std::vector<FactorTables> tables(design_.factors());
+    for (Index f = 0; f < design_.factors(); ++f) {
+      const bool shared = f == design_.largest() && design_.is_sorted();
+      double* table = (shared ? sums.data() : own) + design_.levels_of(f).begin * width;
+      if (shared)
+        std::fill(table + first_level(task) * width, table + first_level(task + 1) * width, 0.0);
+      tables[f].sums = table;
+    }
+    VectorBuffer block(width, kRowsPerBlock);
+    Lanes total = {};
+    for (Index first = first_row(task), end = first_row(task + 1); first < end;) {
+      const Range rows{first, std::min(first + kRowsPerBlock, end)};
+      read(rows, cols, true, block.out());
+      pass(bundle, rows, cols, block.out(), tables, total.data());
+      if ((first ^ rows.end) >= kRowsForThreads) pool_.poll();
+      first = rows.end;
+    }
+    squares[task] = total;
+  });
+  for (Index task = 1; task < tasks; ++task) {
+    for (Index lane = 0; lane < width; ++lane) squares[0][lane] += squares[task][lane];
+  }
+  return squares[0];
+}
+
+void Projection::extended_residuals(Range rows, Index column, Pair<double*> out) const {
+  const Index p = data_.features();
+  std::fill_n(out.high, padded(rows.size()), 0.0);
+  std::fill_n(out.low, padded(rows.size()), 0.0);
+  const bool is_data = column < data_columns();
+  if (is_data) {
+    read(rows, {column, column + 1}, false, {out.high, 0, 1});
+    const Index own = column < p ? column : column - p;
+    (column < p ? data_.x() : data_.y())
+        .each_remainder(rows, {own, own + 1},
+                        [&](Index i, Index /*j*/, double remainder) { out.low[i] = remainder; });
+  }
+  const Bundle& bundle = bundles_[column / level_kernels().lanes];
+  const Index lane = column - bundle.columns.begin;
+  for (Index i = 0; i < rows.size(); ++i) {
+    Extended cell;
+    if (design_.is_observed(rows.begin + i)) {
+      cell = Extended(out.high[i], out.low[i]) - (is_data ? shifts_[column] : 0);
+      for (Index f = 0; f < design_.factors(); ++f) {
+        const Index at = design_.level(f, rows.begin + i) * bundle.width + lane;
+        cell -= {bundle.high[at], bundle.low[at]};
+      }
+    }
+    out.high[i] = cell.high;
+    out.low[i] = cell.low;
+  }
+}
+
+Lanes Projection::sum_extended_residuals(const Bundle& bundle, Array& sums) const {
+  Lanes squares = {};
+  std::ranges::fill(sums, 0.0);
+  each_pass(bundle.columns.size(), 8 * design_.rows(), pool_, [&](Index lane) {
+    std::vector<Extended> totals(design_.levels());
+    VectorBuffer block(2, kRowsPerBlock);
+    double square = 0;
+    for (Index b = 0; b * kRowsPerBlock < design_.rows(); ++b) {
+      pool_.poll();
+      const Range rows = piece(b, kRowsPerBlock, design_.rows());
+      extended_residuals(rows, bundle.columns.begin + lane, {block[0], block[1]});
+      for (Index i = 0; i < rows.size(); ++i) {
+        if (!design_.is_observed(rows.begin + i)) continue;
+        Extended cell(block[0][i], block[1][i]);
+        if (design_.weights() != nullptr) cell = cell * design_.weights()[rows.begin + i];
+        square += cell.high * block[0][i];
+        for (Index f = 0; f < design_.factors(); ++f)
+          totals[design_.level(f, rows.begin + i)] += cell;
+      }
+    }
+    squares[lane] = square;
+    for (Index l = 0; l < design_.levels(); ++l) sums[l * bundle.width + lane] = totals[l].high;
+  });
+  return squares;
+}
+
+void Projection::compute(Range rows, Range cols, const MutableVectors& out) const {
+  const auto vector = [&](double* first, Index j) { return first + (j - cols.begin) * out.stride; };
+  if (precision_ == Precision::extended) {
+    Array unused(padded(rows.size()));
+    for (Index j = cols.begin; j < cols.end; ++j) {
+      extended_residuals(
+          rows, j, {vector(out.high, j), out.low != nullptr ? vector(out.low, j) : unused.data()});
+    }
+  } else {
+    read(rows, cols, true, out);
+    std::vector<FactorTables> tables(design_.factors());
+    for (const Bundle& bundle : bundles_) {
+      const Range own = overlap(cols, bundle.columns);
+      if (own.size() <= 0) continue;
+      pass(bundle, rows, own, {vector(out.high, own.begin), out.stride, own.size()}, tables,
+           nullptr);
+    }
+  }
+  for (Index j = cols.begin; j < cols.end; ++j) {
+    if (!columns_[j].is_absorbed()) continue;
+    std::fill_n(vector(out.high, j), rows.size(), 0.0);
+    if (out.low != nullptr) std::fill_n(vector(out.low, j), rows.size(), 0.0);
+  }
+}
+
+Dataset Projection::residuals() const {
+  const auto matrix = [this](Index first, Index count) {
+    return std::make_shared<ComputedMatrix>(
+        design_.rows(), count, precision_,
+        [this, first](Range rows, Range cols, const MutableVectors& out) {
+          compute(rows, {first + cols.begin, first + cols.end}, out);
+        });
+  };
+  std::shared_ptr<const Matrix> weights;
+  if (design_.weights() != nullptr) {
+    weights = std::make_shared<DenseMatrix>(gramfit::column(design_.weights(), design_.rows()));
+  }
+  return {matrix(0, data_.features()), matrix(data_.features(), data_.targets()), weights};
+}
+
+Extended Projection::effect(Index level, Index column) const {
+  const Bundle& bundle = bundles_[column / bundles_.front().columns.size()];
+  const Index at = level * bundle.width + column - bundle.columns.begin;
+  return {bundle.high.empty() ? 0 : bundle.high[at], bundle.low.empty() ? 0 : bundle.low[at]};
+}
+
+std::vector<double> Projection::null_effects() const {
+  std::vector<double> effects(design_.levels());
+  if (design_.factors() > 2) {
+    for (Index l = 0; l < design_.levels(); ++l) effects[l] = effect(l, data_columns()).high;
+  } else if (design_.factors() == 2) {
+    const Index other = design_.order().front();
+    Components components(design_, other);
+    components.link_by(design_.largest());
+    if (components.count() == 1) return effects;
+    const Array random = random_vector(design_.factor(other).levels, 0);
+    for (Index i = 0; i < design_.rows(); ++i) {
+      if (!design_.is_observed(i)) continue;
+      const double value = random[components.find(design_.factor(other).codes[i])];
+      effects[design_.level(other, i)] = value;
+      effects[design_.level(design_.largest(), i)] = -value;
+    }
+  }
+  return effects;
+}
+
+}  // namespace gramfit::detail

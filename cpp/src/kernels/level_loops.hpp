@@ -1,0 +1,208 @@
+// The loops of `LevelKernels`.
+#pragma once
+
+#include "kernels/levels.hpp"
+#include "kernels/simd.hpp"
+
+namespace gramfit::detail {
+namespace {
+namespace level_loops {
+
+/// One level's cells in a table of width W.
+template <int W>
+using Row = typename SimdOf<double, W>::Type;
+
+template <int W>
+GRAMFIT_INLINE Row<W> get(const double* table, Index level) {
+  Row<W> row;
+  std::memcpy(&row, table + level * W, sizeof row);
+  return row;
+}
+
+template <int W>
+GRAMFIT_INLINE void put(double* table, Index level, Row<W> row) {
+  std::memcpy(table + level * W, &row, sizeof row);
+}
+
+template <int W>
+GRAMFIT_INLINE void add(double* table, Index level, Row<W> row) {
+  put<W>(table, level, get<W>(table, level) + row);
+}
+
+/// The first `To` lanes, which repeat if there are fewer.
+template <int To, int From>
+GRAMFIT_INLINE Row<To> resized(Row<From> row) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
+    return __builtin_shufflevector(row, row, (Lane % From)...);
+  }(std::make_integer_sequence<int, To>{});
+}
+
+/// Calls `body.operator()<width>()`.
+template <int W = kLanes, class Body>
+GRAMFIT_INLINE void with_width(Index width, const Body& body) {
+  if (width == W) {
+    body.template operator()<W>();
+  } else if constexpr (W > 2) {
+    with_width<W / 2>(width, body);
+  }
+}
+
+/// Unless `Weighted`, the tile is whole and every weight is one.
+template <int W, bool Weighted>
+GRAMFIT_INLINE void pass_tile(const RowPass& pass, Index first, const double* weights,
+                              Row<W>& squares) {
+  const auto each_row = [&](const auto& body) __attribute__((always_inline)) {
+    GRAMFIT_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      if (!Weighted || weights[i] != 0) body(i);
+    }
+  };
+  Vec tile[kLanes] = {};
+  GRAMFIT_UNROLL
+  for (int lane = 0; lane < W; ++lane) {
+    if (pass.columns[lane] != nullptr) tile[lane] = load(pass.columns[lane] + first);
+  }
+  transpose(tile);
+  Row<W> rows[kLanes] = {};
+  each_row([&](int i) { rows[i] = resized<W, kLanes>(tile[i]); });
+  for (Index f = 0; f < pass.factor_count && pass.factors[0].effects != nullptr; ++f) {
+    const FactorTables factor = pass.factors[f];
+    each_row([&](int i) { rows[i] -= get<W>(factor.effects, factor.codes[first + i]); });
+  }
+  if (pass.squares == nullptr) {
+    GRAMFIT_UNROLL
+    for (int i = 0; i < kLanes; ++i) tile[i] = resized<kLanes, W>(rows[i]);
+    transpose(tile);
+    GRAMFIT_UNROLL
+    for (int lane = 0; lane < W; ++lane) {
+      if (pass.columns[lane] != nullptr) store(pass.columns[lane] + first, tile[lane]);
+    }
+    return;
+  }
+  Row<W> own = {};
+  each_row([&](int i) {
+    const Row<W> row = rows[i];
+    if constexpr (Weighted) rows[i] *= weights[i];
+    own += rows[i] * row;
+  });
+  squares += own;
+  for (Index f = 0; f < pass.factor_count; ++f) {
+    const FactorTables factor = pass.factors[f];
+    each_row([&](int i) { add<W>(factor.sums, factor.codes[first + i], rows[i]); });
+  }
+}
+
+inline void pass_rows(const RowPass& given) {
+  with_width(given.width, [pass = given]<int W>() {
+    Row<W> squares = {};
+    Index first = 0;
+    for (; pass.weights == nullptr && first + kLanes <= pass.rows; first += kLanes) {
+      pass_tile<W, false>(pass, first, nullptr, squares);
+    }
+    for (; first < pass.rows; first += kLanes) {
+      const Index count = lesser(pass.rows - first, kLanes);
+      double weights[kLanes];
+      store(weights, pass.weights != nullptr ? load_first(pass.weights + first, count)
+                                             : keep(~last_lanes(kLanes - count), splat(1)));
+      pass_tile<W, true>(pass, first, weights, squares);
+    }
+    if (pass.squares != nullptr) add<W>(pass.squares, 0, squares);
+  });
+}
+
+/// For `count` factors, which is a constant where the caller can make it one.
+template <int W>
+GRAMFIT_INLINE void centre_groups(const GroupPass pass, const FactorTables* __restrict factors,
+                                  Index count) {
+  const bool has_effects = factors[0].effects != nullptr;
+  const auto effect = [&](Index cell) __attribute__((always_inline)) {
+    Row<W> sum = get<W>(factors[0].effects, factors[0].codes[cell]);
+    for (Index f = 1; f < count; ++f) sum += get<W>(factors[f].effects, factors[f].codes[cell]);
+    return sum;
+  };
+  const auto weighted = [&](Index cell, Row<W> row) __attribute__((always_inline)) {
+    return pass.weights != nullptr ? row * pass.weights[cell] : row;
+  };
+  for (Index g = 0; g < pass.groups; ++g) {
+    const Index begin = pass.starts[g];
+    const Index end = pass.starts[g + 1];
+    Row<W> mean = pass.totals != nullptr ? -get<W>(pass.totals, g) : Row<W>{};
+    for (Index cell = begin; has_effects && cell < end; ++cell) {
+      mean += weighted(cell, effect(cell));
+    }
+    mean *= pass.inverse_masses[g];
+    if (factors[0].sums == nullptr) {
+      put<W>(pass.totals, g, -mean);
+      continue;
+    }
+    for (Index cell = begin; cell < end; ++cell) {
+      const Row<W> centred = weighted(cell, has_effects ? effect(cell) - mean : -mean);
+      for (Index f = 0; f < count; ++f) add<W>(factors[f].sums, factors[f].codes[cell], centred);
+    }
+  }
+}
+
+inline void pass_groups(const GroupPass& pass) {
+  with_width(pass.width, [&]<int W>() {
+    if (pass.factor_count > 2) return centre_groups<W>(pass, pass.factors, pass.factor_count);
+    const FactorTables few[] = {pass.factors[0], pass.factors[pass.factor_count - 1]};
+    pass.factor_count == 1 ? centre_groups<W>(pass, few, 1) : centre_groups<W>(pass, few, 2);
+  });
+}
+
+inline void add_symmetric(const SparseRows& triangle, Index width, const double* table,
+                          double* out) {
+  with_width(width, [=, a = triangle]<int W>() {
+    for (Index i = 0; i < a.rows; ++i) {
+      const Row<W> own = get<W>(table, i);
+      Row<W> sum = own * a.diagonal[i];
+      for (Index at = a.starts[i], end = a.starts[i + 1]; at < end; ++at) {
+        sum += get<W>(table, a.columns[at]) * a.values[at];
+        add<W>(out, a.columns[at], own * a.values[at]);
+      }
+      add<W>(out, i, sum);
+    }
+  });
+}
+
+inline void substitute(const SparseRows& steps, const std::int32_t* order, Index width,
+                       double* table) {
+  with_width(width, [=, a = steps]<int W>() {
+    for (Index k = 0; k < a.rows; ++k) {
+      const Row<W> own = get<W>(table, order[k]);
+      for (Index at = a.starts[k], end = a.starts[k + 1]; at < end; ++at) {
+        add<W>(table, a.columns[at], own * a.values[at]);
+      }
+    }
+    for (Index k = a.rows; k-- > 0;) {
+      Row<W> sum = get<W>(table, order[k]) * a.diagonal[k];
+      for (Index at = a.starts[k], end = a.starts[k + 1]; at < end; ++at) {
+        sum += get<W>(table, a.columns[at]) * a.values[at];
+      }
+      put<W>(table, order[k], sum);
+    }
+  });
+}
+
+inline void dot(Index levels, Index width, const double* a, const double* b, const double* scale,
+                double* out) {
+  with_width(width, [=]<int W>() {
+    Row<W> sum = {};
+    for (Index i = 0; i < levels; ++i) {
+      sum += get<W>(a, i) * (scale != nullptr ? get<W>(b, i) * scale[i] : get<W>(b, i));
+    }
+    put<W>(out, 0, sum);
+  });
+}
+
+inline void add_scaled(Index levels, Index width, const double* a, const double* factors,
+                       const double* b, double* out) {
+  with_width(width, [=]<int W>() {
+    const Row<W> factor = get<W>(factors, 0);
+    for (Index i = 0; i < levels; ++i) put<W>(out, i, get<W>(a, i) + factor * get<W>(b, i));
+  });
+}
+
+}  // namespace level_loops
+}  // namespace
+}  // namespace gramfit::detail
