@@ -8,9 +8,8 @@
 #include "kernels/kernels.hpp"
 #include "kernels/levels.hpp"
 
-// clang-cl does not by itself link the library that answers __builtin_cpu_supports.
-#if defined(_MSC_VER) && defined(__x86_64__)
-#pragma comment(lib, "clang_rt.builtins-x86_64.lib")
+#if defined(__x86_64__)
+#include <cpuid.h>
 #endif
 
 namespace gramfit {
@@ -25,16 +24,26 @@ extern const LevelKernels baseline, avx2, avx512, neon;
 
 namespace {
 
+/// This asks the CPU itself, since `__builtin_cpu_supports` needs a run-time library that
+/// Windows' toolchains lack, or that finds nothing.
 std::vector<const Kernels*> runnable() {
 #if defined(__x86_64__)
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
   std::vector<const Kernels*> found{&targets::baseline};
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    found.push_back(&targets::avx2);
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl")) {
-      found.push_back(&targets::avx512);
-    }
+  unsigned basic = 0;
+  unsigned extended = 0;
+  unsigned saved = 0;  // the registers that the system keeps across a switch of threads
+  unsigned unused = 0;
+  __get_cpuid(1, &unused, &unused, &basic, &unused);
+  __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
+  if (!has(basic, bit_OSXSAVE | bit_AVX | bit_FMA)) return found;
+  asm volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+  constexpr unsigned kYmm = 0x06;
+  constexpr unsigned kZmm = 0xe0;
+  if (!has(saved, kYmm) || !has(extended, bit_AVX2)) return found;
+  found.push_back(&targets::avx2);
+  if (has(saved, kZmm) && has(extended, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL)) {
+    found.push_back(&targets::avx512);
   }
   return found;
 #elif defined(__aarch64__)
