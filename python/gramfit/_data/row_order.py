@@ -127,9 +127,7 @@ class History:
             self.counts_tell = values.npartitions > 1
 
     def _read_graph(self, of_frame: bool) -> None:
-        graph, top = self.blocks[0].dask, self.blocks[0].__dask_layers__()[0]
-        if not isinstance(graph, HighLevelGraph):
-            graph = HighLevelGraph.from_collections(top, graph)
+        graph, top = _layered(self.blocks[0]), self.blocks[0].__dask_layers__()[0]
         unfused = {}
         for name, layer in graph.layers.items():
             if not layer.is_materialized():  # as a frame's tasks always are
@@ -239,7 +237,7 @@ class History:
 
     def _digests(self, step: Step) -> list[Any]:
         """Return lazy digests of what decides the order of each of a step's blocks."""
-        name, graph = f"order-{step.identity}", self.blocks[0].dask
+        name, graph = f"order-{step.identity}", _layered(self.blocks[0])
         tasks: dict[Any, Any] = {
             (name, *key[1:]): type(task)((name, *key[1:]), _digest, *task.args, **task.kwargs)
             for key, task in self._repeatable[step].items()
@@ -248,6 +246,13 @@ class History:
             {**graph.layers, name: tasks}, {**graph.dependencies, name: set(graph.layers)}
         )
         return _lazy(sorted(tasks), graph, name)
+
+
+def _layered(block: Any) -> HighLevelGraph:
+    """Return a block's graph. Older Dask gives a frame's as a plain dictionary."""
+    if isinstance(block.dask, HighLevelGraph):
+        return block.dask
+    return HighLevelGraph.from_collections(block.__dask_layers__()[0], block.dask)
 
 
 def _lazy(keys: list[Any], graph: HighLevelGraph, layer: str) -> list[Any]:
