@@ -6,19 +6,32 @@
 #include "arrow.hpp"
 #include "convert.hpp"
 
+#if !defined(_WIN32)
+#include <unistd.h>
+#endif
+
 namespace gramfit::bindings {
 namespace {
+
+/// Changes in a forked child. Windows has no fork.
+Index process_id() {
+#if defined(_WIN32)
+  return 0;
+#else
+  return getpid();
+#endif
+}
 
 /// Closing it ends its threads, however long a traceback keeps the object.
 struct Reader {
   void close() {
     // A forked child has none of the threads, and would wait for them for ever.
-    if (getpid() != process) std::ignore = open.release();
+    if (process_id() != process) std::ignore = open.release();
     open.reset();
   }
 
   std::unique_ptr<MomentsReader> open;
-  decltype(getpid()) process = getpid();
+  Index process = process_id();
 };
 
 std::optional<DenseView> to_weights(const py::object& weights) {

@@ -9,7 +9,7 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 
 @contextlib.contextmanager
@@ -58,7 +58,8 @@ def _nameless_file(folder: Path) -> BinaryIO:
     if hasattr(os, "O_TMPFILE"):  # unlike tempfile's, this one can be given a name
         with contextlib.suppress(OSError):
             return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
-    return tempfile.TemporaryFile(dir=folder)
+    file: Any = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    return cast(BinaryIO, file)  # on Windows, a wrapper that acts as one
 
 
 def _publish(file: BinaryIO, target: Path, mode: int | None) -> None:
@@ -82,7 +83,7 @@ def _link(file: BinaryIO, name: Path, mode: int | None) -> bool:
         return False
     try:
         if mode is not None:
-            os.fchmod(file.fileno(), mode)
+            os.chmod(file.fileno(), mode)
         # Python follows the link only if it is given some descriptor.
         os.link(f"/proc/self/fd/{file.fileno()}", name, src_dir_fd=file.fileno())
     except OSError:
