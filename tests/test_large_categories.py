@@ -6,13 +6,14 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gramfit as gf
 from gramfit import _core
-from truth import exact_fit, kkt_error
+from truth import centred, exact_fit, kkt_error
 
 
 def forced(route, blocks, y, weights, alpha, intercept, standardize=False):
@@ -140,3 +141,24 @@ def test_several_large_categories_meet_the_optimality_conditions(rng, model):
     else:
         gradient = X.T @ (y - model.predict(frame)) - (not baseline) * model.coef_
         assert np.abs(gradient).max() < 1e-4
+
+
+def one_hot(codes):
+    return scipy.sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_chained_indicators_take_few_steps_to_the_solution_of_least_norm(rng, intercept):
+    first = rng.integers(0, 600, 4000)
+    X = scipy.sparse.hstack([one_hot(first), one_hot(first * 2 // 3 + rng.integers(0, 3, 4000))])
+    X = scipy.sparse.hstack([X, 2000 + rng.normal(size=(4000, 1))]).tocsr()
+    y, weights = np.sin(first) + first / 99 + rng.normal(size=4000), rng.uniform(0.5, 2, 4000)
+    model = gf.LinearRegression(solver="cg", fit_intercept=intercept)
+    with pytest.warns(gf.CollinearityWarning):
+        model.fit(X, y, weights)
+    A, b = (centred(each, weights, intercept).astype(float) for each in (X.toarray(), y))
+    root = np.sqrt(weights)
+    expected, _, rank, _ = np.linalg.lstsq(A * root[:, None], b * root, rcond=1e-11)
+    assert model.n_iter_ < 20
+    assert model.rank_ == rank
+    assert_allclose(model.coef_, expected, atol=1e-6)

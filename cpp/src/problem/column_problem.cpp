@@ -1,10 +1,12 @@
 #include "problem/column_problem.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "data/products.hpp"
 #include "problem/conditioning.hpp"
 #include "problem/residual_sets.hpp"
+#include "problem/sparse_factor.hpp"
 #include "support/text.hpp"
 #include "support/tuning.hpp"
 
@@ -147,7 +149,32 @@ Symmetric ColumnProblem::extended_products(std::span<const Index> columns) const
   return products;
 }
 
+Problem::Inverse ColumnProblem::inverse(const Array& ridge, bool has_stalled) const {
+  if (has_stalled && !std::exchange(analysed_, true))
+    factor_ = analyse_normal_equations(data_, profile_, fit_intercept_, pool_);
+  if (!factor_) return {};
+  Array diagonal = ridge;
+  diagonal.push_back(0);
+  factor_->factor(diagonal, kEpsilon, pool_);
+  return [&factor = *factor_](Array& vector) {
+    vector.push_back(0);
+    factor.solve(vector);
+    vector.pop_back();
+  };
+}
+
 std::optional<Index> ColumnProblem::rank_of(std::span<const Index> columns) const {
+  if (factor_) {
+    Array diagonal(data_.features() + 1, kLargestSquare);  // which sets a column aside
+    diagonal.back() = 0;
+    for (const Index j : columns) diagonal[j] = 0;
+    const std::vector<double> pivots = factor_->factor(diagonal, kDependentPivot, pool_);
+    const auto count = [&](double least) {
+      return std::ranges::count_if(pivots, [least](double pivot) { return pivot >= least; });
+    };
+    const Index others = data_.features() - std::ssize(columns) + (fit_intercept_ ? 1 : 0);
+    if (count(kDependentPivot) == count(kIndependentPivot)) return count(kDependentPivot) - others;
+  }
   const auto size = static_cast<double>(columns.size());
   const double cells =
       static_cast<double>(data_.x().cells()) / static_cast<double>(data_.features());

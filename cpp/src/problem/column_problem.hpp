@@ -1,6 +1,7 @@
 // The problem for wide or sparse data: the columns themselves, centred as they are read.
 #pragma once
 
+#include "linalg/sparse_cholesky.hpp"
 #include "moments/profile.hpp"
 #include "problem/extended_columns.hpp"
 #include "problem/problem.hpp"
@@ -37,6 +38,7 @@ class ColumnProblem : public CoordinateProblem {
                                                     const ExtendedVector& coef) const override;
   [[nodiscard]] Symmetric extended_products(std::span<const Index> columns) const override;
   [[nodiscard]] std::optional<Index> rank_of(std::span<const Index> columns) const override;
+  [[nodiscard]] Inverse inverse(const Array& ridge, bool has_stalled) const override;
   [[nodiscard]] Schedule schedule() const override;
   [[nodiscard]] ExtendedColumns extended_columns() const {
     return {data_, profile_, fit_intercept_, pool_};
@@ -50,6 +52,8 @@ class ColumnProblem : public CoordinateProblem {
   Profile profile_;
   bool fit_intercept_;
   Precision precision_;
+  mutable bool analysed_ = false;
+  mutable std::optional<SparseCholesky> factor_;
 };
 
 }  // namespace gramfit::detail

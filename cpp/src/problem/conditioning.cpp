@@ -39,9 +39,6 @@ double conditioning_error(const Subproblem& subproblem, WorkingSet::Positions po
 }
 
 std::optional<Index> numerical_rank(const Subproblem& subproblem, Index most, ThreadPool& pool) {
-  // Bounds on a squared pivot, which for a dependent column is only rounding error.
-  constexpr double kDependent = 1e-8;
-  constexpr double kIndependent = 1e-6;
   std::vector<Index> all(subproblem.columns.size());
   std::iota(all.begin(), all.end(), 0);
   const Cholesky matrix = scaled_hessian(subproblem, all);
@@ -53,9 +50,9 @@ std::optional<Index> numerical_rank(const Subproblem& subproblem, Index most, Th
     row.clear();
     for (const Index j : kept) row.push_back(matrix.row(i)[j]);
     row.push_back(1);
-    if (!factor.append(row.data(), kDependent)) continue;
+    if (!factor.append(row.data(), kDependentPivot)) continue;
     const Index last = std::ssize(kept);
-    if (std::pow(factor.row(last)[last], 2) < kIndependent) return std::nullopt;
+    if (std::pow(factor.row(last)[last], 2) < kIndependentPivot) return std::nullopt;
     kept.push_back(i);
   }
   return factor.size();

@@ -9,6 +9,10 @@
 
 namespace gramfit::detail {
 
+/// Bounds on a scaled, squared pivot, which for a dependent column is only rounding error.
+inline constexpr double kDependentPivot = 1e-8;
+inline constexpr double kIndependentPivot = 1e-6;
+
 /// A working set of these columns, which must be sorted.
 Subproblem subproblem_of(const CoordinateProblem& problem, const Penalty& penalty,
                          std::span<const Index> columns);

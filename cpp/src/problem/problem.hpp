@@ -2,6 +2,7 @@
 // Each solver is written once against these, for moments, columns and streams of chunks alike.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -52,6 +53,14 @@ class Problem {
   /// The rank of some columns, if it can be found quickly.
   [[nodiscard]] virtual std::optional<Index> rank_of(std::span<const Index> /*columns*/) const {
     return std::nullopt;
+  }
+
+  /// For sparse data with a sparse factor: what multiplies a vector by the inverse of
+  /// X'X + diag(ridge), until the next call. Looking for a factor costs many passes, so it is done
+  /// only if iterating `has_stalled`, now or earlier.
+  using Inverse = std::function<void(Array&)>;
+  [[nodiscard]] virtual Inverse inverse(const Array& /*ridge*/, bool /*has_stalled*/) const {
+    return {};
   }
 
   [[nodiscard]] Solution solution(Index target, const Array& coef) const {

@@ -29,14 +29,60 @@ void restrict_to_row_space(std::span<const Term> terms, const KktCheck& kkt, Ind
   }
 }
 
+/// Jacobi's, until that has taken many steps, as on indicators that form a long chain. Then a
+/// sparse factor takes over, if there is one.
+class Preconditioner {
+ public:
+  Preconditioner(const Problem& problem, std::span<const Term> terms, const KktCheck& kkt,
+                 std::span<const Index> collinear)
+      : problem_(problem), scales_(kkt.step_scales(terms, collinear)) {
+    // Damping in proportion to Jacobi's divisors keeps its choice among equally good solutions.
+    for (Index j = 0; j < std::ssize(terms); ++j) {
+      damping_.push_back(scales_[j] > 0 ? kDamping / scales_[j] : 1);
+      diagonal_.push_back(kkt.l2(terms[j]) + damping_[j]);
+    }
+    restrict_to_row_space(terms, kkt, problem.statistics().rows, scales_);
+  }
+
+  /// Returns whether it has changed, so that the iteration must restart.
+  bool update(Index step) {
+    if (inverse_ || (step != 0 && step != kPatience)) return false;
+    inverse_ = problem_.inverse(diagonal_, step > 0);
+    return static_cast<bool>(inverse_);
+  }
+
+  void apply(const Array& residuals, Array& out) const {
+    if (!inverse_) {
+      std::ranges::transform(scales_, residuals, out.begin(), std::multiplies{});
+      return;
+    }
+    // inverse(H + D) H inverse(H + D), which does not magnify rounding error along null vectors.
+    const auto varying = [&](Index j, double value) { return scales_[j] > 0 ? value : 0; };
+    for (Index j = 0; j < std::ssize(out); ++j) out[j] = varying(j, residuals[j]);
+    inverse_(out);
+    for (Index j = 0; j < std::ssize(out); ++j)
+      out[j] = varying(j, residuals[j] - damping_[j] * out[j]);
+    inverse_(out);
+  }
+
+ private:
+  static constexpr Index kPatience = 100;
+  static constexpr double kDamping = 1e-8;
+
+  const Problem& problem_;
+  Array scales_;
+  Array damping_;
+  Array diagonal_;
+  Problem::Inverse inverse_;
+};
+
 /// Starts from zero, where `progress.correlation` is the right-hand side. Ends early if `enough`.
 void iterate(const Problem& problem, std::span<const Term> terms, std::span<const Index> collinear,
              Index max_iter, const std::function<double()>& tolerance, Progress& progress,
              ThreadPool& pool, const std::function<bool()>& enough = nullptr) {
   const Index p = std::ssize(terms);
   KktCheck& kkt = progress.kkt;
-  Array scales = kkt.step_scales(terms, collinear);
-  restrict_to_row_space(terms, kkt, problem.statistics().rows, scales);
+  Preconditioner preconditioner(problem, terms, kkt, collinear);
   Array ridge(p);
   Array curvatures(p);
   for (Index j = 0; j < p; ++j) {
@@ -56,7 +102,11 @@ void iterate(const Problem& problem, std::span<const Term> terms, std::span<cons
     pool.poll();
     for (Index j = 0; j < p; ++j)
       residuals[j] = progress.correlation[j] - ridge[j] * progress.coef[j];
-    for (Index j = 0; j < p; ++j) scaled[j] = scales[j] * residuals[j];
+    if (preconditioner.update(progress.iterations)) {
+      previous_rho = 0;
+      rho_to_measure = std::numeric_limits<double>::infinity();
+    }
+    preconditioner.apply(residuals, scaled);
     const double rho = dot(residuals, scaled);
     if (!(rho > rho_to_measure) || progress.iterations % 16 == 0 ||
         progress.iterations >= max_iter) {
