@@ -550,9 +550,12 @@ def test_a_gap_in_a_later_piece():
 
 def test_too_many_levels_are_refused():
     X = pd.DataFrame({"zip": pd.Categorical(np.arange(50_000) % 10_001)})
-    for call in (gf.Ridge().fit, gf.Ridge().partial_fit):
-        with pytest.raises(ValueError, match="'zip' has 10001 levels, and the limit is 10000"):
-            call(X, np.ones(len(X)))
+    with pytest.raises(ValueError, match="'zip' has 10001 levels, and the limit is 10000 for data"):
+        gf.Ridge().partial_fit(X, np.ones(len(X)))
+    assert gf.Ridge().fit(X, np.arange(len(X))).coef_.shape == (10_001,)
+    X = pd.DataFrame({"zip": pd.Categorical(np.arange(2_000_002) // 2)})
+    with pytest.raises(ValueError, match="'zip' has 1000001 levels, and the limit is 1000000"):
+        gf.Ridge().fit(X, np.ones(len(X)))
 
 
 def test_too_few_penalty_factors_point_to_the_levels():

@@ -151,7 +151,7 @@ def one_hot(codes):
 def test_chained_indicators_take_few_steps_to_the_solution_of_least_norm(rng, intercept):
     first = rng.integers(0, 600, 4000)
     X = scipy.sparse.hstack([one_hot(first), one_hot(first * 2 // 3 + rng.integers(0, 3, 4000))])
-    X = scipy.sparse.hstack([X, 2000 + rng.normal(size=(4000, 1))]).tocsr()
+    X = scipy.sparse.hstack([X, rng.normal(2000 if intercept else 100, size=(4000, 1))]).tocsr()
     y, weights = np.sin(first) + first / 99 + rng.normal(size=4000), rng.uniform(0.5, 2, 4000)
     model = gf.LinearRegression(solver="cg", fit_intercept=intercept)
     with pytest.warns(gf.CollinearityWarning):
@@ -161,4 +161,4 @@ def test_chained_indicators_take_few_steps_to_the_solution_of_least_norm(rng, in
     expected, _, rank, _ = np.linalg.lstsq(A * root[:, None], b * root, rcond=1e-11)
     assert model.n_iter_ < 20
     assert model.rank_ == rank
-    assert_allclose(model.coef_, expected, atol=1e-6)
+    assert_allclose(model.coef_, expected, atol=1e-7)

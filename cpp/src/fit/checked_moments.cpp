@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
-#include "moments/accumulate.hpp"
+#include "fit/plan.hpp"
+#include "fit/precision.hpp"
+#include "gramfit/baselines.hpp"
+#include "moments/levels.hpp"
 #include "penalty/penalty.hpp"
 
 namespace gramfit::detail {
@@ -55,6 +58,36 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
   const bool restored = restore_residuals(data, rows, solved->of_targets, *sums, pool);
   if (!restored && !is_penalised(options.penalty)) return {};
   return {{sums, std::move(solved)}, 0};
+}
+
+std::shared_ptr<const MomentsData> accurate_moments(const Dataset& data, Range rows,
+                                                    ThreadPool& pool) {
+  const auto attempt = [&](const Plan& plan, bool /*is_last*/) {
+    return checked_moments(data, rows, plan.precision, {}, pool);
+  };
+  return first_accurate(plans_for_moments(data, rows), attempt).sums;
+}
+
+Moments moments_by_baselines(const Dataset& data, std::span<const Category> categories,
+                             ThreadPool& pool) {
+  const MatrixView& x = *data.x().dense();
+  std::vector<DenseView> blocks = x.blocks();
+  std::vector<std::pair<Index, Index>> runs;
+  std::vector<Index> positions;
+  for (Index b = 0; DenseView& block : blocks) {
+    const Index first = x.offsets()[b++];
+    const bool whole = block.element == Element::indicator && block.cols > 1 &&
+                       std::ranges::any_of(categories, [&](const Category& each) {
+                         return each.begin == first && each.end == first + block.cols;
+                       });
+    for (Index j = whole ? 1 : 0; j < block.cols; ++j) positions.push_back(first + j);
+    if (!whole) continue;
+    block = slice(block, {0, block.rows}, {1, block.cols});
+    runs.emplace_back(first - std::ssize(runs), block.cols);
+  }
+  const Dataset reduced(data, Matrix::of(MatrixView(blocks)));
+  const auto read = [&] { return accurate_moments(reduced, {0, data.rows()}, pool); };
+  return with_baselines(Moments(with_columns_at(positions, read)), runs);
 }
 
 }  // namespace gramfit::detail

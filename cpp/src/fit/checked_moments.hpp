@@ -23,6 +23,15 @@ struct CheckedMoments {
 Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precision precision,
                                         const Options& options, ThreadPool& pool);
 
+/// In as much precision as least squares needs, which is enough for any fit.
+std::shared_ptr<const MomentsData> accurate_moments(const Dataset& data, Range rows,
+                                                    ThreadPool& pool);
+
+/// The same for all rows, where the indicators of some `categories` sum to one. Being collinear,
+/// they would be read in extended precision, so the first of each is derived from the others.
+Moments moments_by_baselines(const Dataset& data, std::span<const Category> categories,
+                             ThreadPool& pool);
+
 /// Whether sums in double leave a target's residual sum of squares with fewer than ten digits.
 bool is_nearly_exact(const MomentsData& sums, const Fit& fit);
 

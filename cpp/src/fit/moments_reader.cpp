@@ -2,26 +2,13 @@
 #include <algorithm>
 
 #include "fit/checked_moments.hpp"
-#include "fit/plan.hpp"
-#include "fit/precision.hpp"
 #include "gramfit/moments.hpp"
 #include "moments/groups.hpp"
 #include "support/errors.hpp"
 
 namespace gramfit {
-namespace {
 
 using namespace detail;
-
-std::shared_ptr<const MomentsData> accurate_moments(const Dataset& data, Range rows,
-                                                    ThreadPool& pool) {
-  const auto attempt = [&](const Plan& plan, bool /*is_last*/) {
-    return checked_moments(data, rows, plan.precision, {}, pool);
-  };
-  return first_accurate(plans_for_moments(data, rows), attempt).sums;
-}
-
-}  // namespace
 
 MomentsReader::MomentsReader(const Execution& execution) : execution_(execution) {}
 MomentsReader::~MomentsReader() = default;

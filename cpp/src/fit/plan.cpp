@@ -145,6 +145,12 @@ Dataset arranged(const Data& data, const Options& options, Job job) {
   return with_indicators_compressed(dataset);
 }
 
+bool derives_baselines(const Dataset& data, const Options& options) {
+  return !options.categories.empty() && !options.route && !options.precision &&
+         data.x().dense() != nullptr && data.rows() > 1000 * data.features() &&
+         is_direct(solver_on(Route::moments, options, Job::fit)) && !eliminates_levels(data);
+}
+
 std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job, ThreadPool& pool,
                             Index folds) {
   const std::vector<Route> routes =

@@ -16,6 +16,9 @@ enum class Job : std::uint8_t { fit, path, cross_validation, leave_one_out };
 /// The data as the plans will read it: a sparse copy, if it has many indicators that stay.
 Dataset arranged(const Data& data, const Options& options, Job job);
 
+/// Whether a fit should take its moments from `moments_by_baselines`.
+bool derives_baselines(const Dataset& data, const Options& options);
+
 /// The plans to try in turn, from the cheapest to the most accurate.
 std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job, ThreadPool& pool,
                             Index folds = 1);

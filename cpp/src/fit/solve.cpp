@@ -155,6 +155,8 @@ void require_start(const Options& options, Index features, Index targets) {
 
 Fit solve(const Dataset& data, const Options& options, ThreadPool& pool) {
   require_start(options, data.features(), data.targets());
+  if (derives_baselines(data, options))
+    return solve(moments_by_baselines(data, options.categories, pool).sums(), options, pool);
   const auto centred = [&] { return ColumnProblem(data, true, Precision::standard, pool); };
   return first_accurate(plans_for(data, options, Job::fit, pool), [&](const Plan& plan,
                                                                       bool is_last) {

@@ -64,13 +64,9 @@ struct Split {
   /// Throws `BadValue` with the column's position in X.
   [[nodiscard]] MomentsData moments_of_rest(Range rows, Precision precision,
                                             ThreadPool& pool) const {
-    try {
-      MomentsData sums = accumulate(rest, rows, precision, pool);
-      return positions.empty() ? sums.select({}) : sums;
-    } catch (const BadValue& error) {
-      if (error.argument != BadValue::Argument::x) throw;
-      refuse_value(error.argument, error.row, positions[error.column], error.problem, error.remedy);
-    }
+    const MomentsData sums =
+        with_columns_at(positions, [&] { return accumulate(rest, rows, precision, pool); });
+    return positions.empty() ? sums.select({}) : sums;
   }
 
   std::vector<Category> categories;

@@ -161,7 +161,7 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
                          const Execution& execution) {
   using namespace detail;
   ThreadPool pool(execution);
-  const Dataset dataset(data);
+  const Dataset dataset = arranged(data, options, Job::cross_validation);
   check(options, search, dataset.features());
   if (is_ridge(options) && search.splits.empty() && search.folds == Search::kLeaveOneOut) {
     return first_accurate(plans_for(dataset, options, Job::leave_one_out, pool),

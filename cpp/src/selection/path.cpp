@@ -69,7 +69,7 @@ Path fit_path(const Data& data, const Options& options, const Grid& grid,
               const Execution& execution) {
   using namespace detail;
   ThreadPool pool(execution);
-  const Dataset dataset(data);
+  const Dataset dataset = arranged(data, options, Job::path);
   check_search(options, grid, dataset.features());
   return first_accurate(
       plans_for(dataset, options, Job::path, pool), [&](const Plan& plan, bool /*is_last*/) {

@@ -36,11 +36,18 @@ class Preconditioner {
   Preconditioner(const Problem& problem, std::span<const Term> terms, const KktCheck& kkt,
                  std::span<const Index> collinear)
       : problem_(problem), scales_(kkt.step_scales(terms, collinear)) {
-    // Damping in proportion to Jacobi's divisors keeps its choice among equally good solutions.
-    for (Index j = 0; j < std::ssize(terms); ++j) {
-      damping_.push_back(scales_[j] > 0 ? kDamping / scales_[j] : 1);
-      diagonal_.push_back(kkt.l2(terms[j]) + damping_[j]);
+    for (Index j = 0; j < std::ssize(terms); ++j)
+      damping_.push_back(scales_[j] > 0 ? kDamping * kkt.curvature(terms[j]) : 1);
+    // Equal damping of the collinear columns keeps the solution of least norm.
+    double least = std::numeric_limits<double>::infinity();
+    double most = 0;
+    for (const Index j : collinear) {
+      least = std::min(least, damping_[j]);
+      most = std::max(most, damping_[j]);
     }
+    for (const Index j : collinear) damping_[j] = std::max(least, 1e-6 * most);
+    for (Index j = 0; j < std::ssize(terms); ++j)
+      diagonal_.push_back(kkt.l2(terms[j]) + damping_[j]);
     restrict_to_row_space(terms, kkt, problem.statistics().rows, scales_);
   }
 
@@ -56,13 +63,14 @@ class Preconditioner {
       std::ranges::transform(scales_, residuals, out.begin(), std::multiplies{});
       return;
     }
-    // inverse(H + D) H inverse(H + D), which does not magnify rounding error along null vectors.
-    const auto varying = [&](Index j, double value) { return scales_[j] > 0 ? value : 0; };
-    for (Index j = 0; j < std::ssize(out); ++j) out[j] = varying(j, residuals[j]);
+    // With damping D, inverse(H + D) magnifies rounding along null vectors. inverse(H + D) D finds
+    // that part of its result, which is then taken away.
+    for (Index j = 0; j < std::ssize(out); ++j) out[j] = scales_[j] > 0 ? residuals[j] : 0;
     inverse_(out);
-    for (Index j = 0; j < std::ssize(out); ++j)
-      out[j] = varying(j, residuals[j] - damping_[j] * out[j]);
-    inverse_(out);
+    Array null_part(out.size());
+    std::ranges::transform(damping_, out, null_part.begin(), std::multiplies{});
+    inverse_(null_part);
+    add_scaled(out, -1, null_part);
   }
 
  private:

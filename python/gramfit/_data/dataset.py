@@ -80,16 +80,6 @@ class Dataset(NamedTuple):
         """The number of rows whose weight is not zero."""
         return self.x.n_rows if self.weights is None else int(np.count_nonzero(self.weights))
 
-    def without_first_levels(self) -> _core.Data:
-        """Return the same rows, with a baseline for each category. None may have one yet."""
-        assert isinstance(self.x.matrix, list)
-        blocks: list[_Block] = [
-            (block[0], block[1] - 1, 1) if isinstance(block, tuple) else block
-            for block in self.x.matrix
-            if not isinstance(block, tuple) or block[1] > 1
-        ]
-        return _core.Data(blocks, self.y, self.weights, self.n_dropped > 0)
-
     def take(self, rows: slice | Array) -> _core.Data:
         """Return some of the rows."""
         weights = None if self.weights is None else self.weights[rows]

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 #: "text" is plain strings. The others come from a categorical type, of numbers or of anything else.
 Kind: TypeAlias = Literal["text", "category", "number"]
 
-#: A fit holds the square of this number, and takes time with its cube.
-MOST_LEVELS = 10_000
-_MANY_WORDS = MOST_LEVELS // 5
+MOST_LEVELS = 1_000_000
+#: Chunks are merged as moments, which hold the square of this number.
+MOST_STREAMED_LEVELS = 10_000
+#: So many values are enough to tell what a column of text holds.
+_MANY_WORDS = 2000
 
 
 class Categories(NamedTuple):
@@ -81,7 +83,7 @@ class Categories(NamedTuple):
         if self.kind != "text":
             return None
         values = [
-            v for v in self.levels[:MOST_LEVELS] if v.strip().lower() not in GAPS_AMONG_NUMBERS
+            v for v in self.levels[: 5 * _MANY_WORDS] if v.strip().lower() not in GAPS_AMONG_NUMBERS
         ]
         if values and all(map(is_date, values)):
             return "dates", values[0]
@@ -425,7 +427,7 @@ class Schema(NamedTuple):
             if each.kind == "text" and len(each.levels) >= max(2000, 0.9 * rows):
                 advice = ". If later rows repeat them, give it a categorical type"
                 _refuse_identifier(name, each, rows, advice)
-            _refuse_too_many_levels(name, each)
+            _refuse_too_many_levels(name, each, MOST_STREAMED_LEVELS)
         self._refuse_large_design()
 
     def _refuse_large_design(self) -> None:
@@ -440,7 +442,7 @@ class Schema(NamedTuple):
         for name, each in variables.items():
             if len(each.levels) >= max(5, 0.8 * rows):
                 _refuse_identifier(name, each, rows)
-            _refuse_too_many_levels(name, each)
+            _refuse_too_many_levels(name, each, MOST_LEVELS)
             _refuse_disguised(name, each)
         self._refuse_large_design()
         for variable in self.formula.variables if self.formula else ():
@@ -502,12 +504,13 @@ def refuse_mixed_types(name: str, categories: Categories | None) -> None:
     )
 
 
-def _refuse_too_many_levels(name: str, categories: Categories) -> None:
-    if (count := len(categories.levels)) > MOST_LEVELS:
+def _refuse_too_many_levels(name: str, categories: Categories, limit: int) -> None:
+    if (count := len(categories.levels)) > limit:
         _refuse_disguised(name, categories)
         raise InputError(
-            f"column {name!r} has {count} levels, and the limit is {MOST_LEVELS}",
-            "Leave it out, group its values, or pass X as a sparse matrix of indicators",
+            f"column {name!r} has {count} levels, and the limit is {limit}"
+            + " for data that comes in chunks" * (limit < MOST_LEVELS),
+            "Leave it out, group its values, or absorb it with a formula such as y ~ x | id",
             kind="too_many_levels",
         )
 

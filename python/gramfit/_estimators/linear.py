@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
@@ -16,7 +15,6 @@ from .._data.schema import Schema
 from .._results.result import FitResult
 from .._stream.labelled import LabelledMoments
 from .._stream.moments import Moments, read_moments
-from ..exceptions import BadValueError
 from . import hints, state
 from .base import LinearModel
 from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty, numbers_of
@@ -235,24 +233,7 @@ class Ridge(FixedPenaltyModel):
     def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
         if self._has_alphas():
             return self._solve_each(data.core, data.n_targets, data.x.schema, threads)
-        # A category's levels are collinear with the intercept, so on many rows the core would read
-        # them in extended precision. Deriving one level from the others is as exact, and quicker.
-        schema, options = data.x.schema, self._options(data.x.schema)
-        if (
-            schema.categories
-            and not (schema.has_interactions or self.positive)
-            and self.solver in ("auto", "cholesky")
-        ):
-            reduced = schema.encoded(all_levels=False)
-            if 0 < 1000 * reduced.n_features < data.x.n_rows:
-                with contextlib.suppress(
-                    BadValueError
-                ):  # the other route gives the column's true position
-                    moments = _core.Moments.from_data(data.without_first_levels(), threads)
-                    return self._solve_folds(
-                        [moments.with_baselines(reduced.baseline_runs())], schema, threads
-                    )
-        return _core.fit(data.core, options, threads), {}
+        return super()._solve(data, X, threads)
 
 
 @dataclass(repr=False, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._data import Floats
-from ..._data.schema import MOST_LEVELS, Categories
+from ..._data.schema import MOST_STREAMED_LEVELS, Categories
 from ..._data.text import GAPS_AMONG_NUMBERS, is_date, is_numeral, unit_of
 from ..._output.layout import listed
 from .names import tidy
@@ -128,11 +128,11 @@ class Levels:
         twin = self._lookalikes.setdefault(_skeleton(label), label)
         if twin != label and not (self.trusted or verbatim):
             return math.inf
-        if len(self._labels) == MOST_LEVELS:
+        if len(self._labels) == MOST_STREAMED_LEVELS:
             self._refuse_disguises(name)
             raise ValueError(
-                f"column {name!r} has over {MOST_LEVELS:,} different values, which is too many "
-                "for categories. Leave it out with --exclude"
+                f"column {name!r} has over {MOST_STREAMED_LEVELS:,} different values, which is too "
+                "many for categories. Leave it out with --exclude"
             )
         self._codes[label] = len(self._labels)
         self._labels.append(label)
