@@ -213,7 +213,7 @@ void LevelSystem::solve(const Reduced& sums, const Lanes& squares, const Lanes& 
       if (iteration->is_stuck(lane)) continue;
       if (norm <= goal() || !least_eigenvalue_) iteration->learn_spectrum(lane);
       active[lane] = norm > goal();
-      if (!active[lane] || steps < 3) continue;
+      if (!active[lane] || steps < 2) continue;
       const double rate = std::min(norm / before[lane], 0.99);
       steps_left = std::max(steps_left, std::log(goal() / norm) / std::log(rate));
     }

@@ -17,12 +17,27 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kRowsPerBlock = 256;
+/// About as many doubles as a core's own cache holds.
+constexpr Index kCachedCells = 1 << 17;
 /// The effects in the null space need only tell zero from about one.
 constexpr double kNullTolerance = 1e-9;
 
 /// Tasks have tables of their own for these levels. They share those of a sorted factor.
 Index private_levels(const Design& design) {
   return design.is_sorted() ? design.levels_of(design.largest()).begin : design.levels();
+}
+
+/// Appends each column's cells if they are consecutive doubles, and otherwise null.
+void find_in_place(const Matrix& matrix, std::vector<const double*>& columns) {
+  if (matrix.dense() == nullptr) return columns.resize(columns.size() + matrix.cols());
+  for (const DenseView& block : matrix.dense()->blocks()) {
+    const bool plain =
+        block.element == Element::f64 && block.row_stride == 1 && block.pieces.empty();
+    for (Index j = 0; j < block.cols; ++j) {
+      columns.push_back(plain ? static_cast<const double*>(block.data) + j * block.col_stride
+                              : nullptr);
+    }
+  }
 }
 
 Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
@@ -41,6 +56,8 @@ Projection::Projection(const Design& design, const Dataset& data, std::span<cons
   Dataset::Sample sample = data.sample({0, data.rows()});
   shifts_ = std::move(sample.medians);
   sampled_spreads_ = std::move(sample.spreads);
+  find_in_place(data.x(), in_place_);
+  find_in_place(data.y(), in_place_);
   const Index count = std::ssize(columns_);
   const Index lanes = level_kernels().lanes;
   require_memory(static_cast<double>(design.levels()) * static_cast<double>(count + 3 * lanes),
@@ -157,32 +174,42 @@ void Projection::describe(const Bundle& bundle, const Lanes& squares, const Arra
   }
 }
 
-void Projection::read(Range rows, Range cols, bool shifted, const MutableVectors& out) const {
-  const Index p = data_.features();
-  if (const Range own = overlap(cols, {0, p}); own.size() > 0) {
-    data_.x().read_columns(rows, own, shifted ? shifts_.data() : nullptr, out.high, out.stride);
-  }
-  if (const Range own = overlap(cols, {p, data_columns()}); own.size() > 0) {
-    data_.y().read_columns(rows, {own.begin - p, own.end - p},
-                           shifted ? shifts_.data() + p : nullptr,
-                           out.high + (own.begin - cols.begin) * out.stride, out.stride);
-  }
+std::pair<const Matrix&, Index> Projection::source(Index column) const {
+  if (column < data_.features()) return {data_.x(), column};
+  return {data_.y(), column - data_.features()};
 }
 
 void Projection::pass(const Bundle& bundle, Range rows, Range cols, const MutableVectors& cells,
                       std::span<FactorTables> tables, double* squares) const {
-  std::array<double*, kPadding> vectors = {};
-  for (Index j = cols.begin; j < cols.end; ++j) {
-    vectors[j - bundle.columns.begin] = cells.high + (j - cols.begin) * cells.stride;
+  std::array<const double*, kPadding> given = {};
+  std::array<double*, kPadding> out = {};
+  Lanes shifts = {};
+  for (Index j = cols.begin; j < cols.end;) {
+    Index end = j + 1;
+    if (in_place_[j] == nullptr) {  // neighbours are packed together, as row-major data needs
+      while (end < cols.end && end != data_.features() && in_place_[end] == nullptr) ++end;
+      const auto [matrix, own] = source(j);
+      matrix.read_columns(rows, {own, own + end - j}, &shifts_[j - own],
+                          cells.high + (j - cols.begin) * cells.stride, cells.stride);
+    }
+    for (; j < end; ++j) {
+      const Index lane = j - bundle.columns.begin;
+      given[lane] = out[lane] = cells.high + (j - cols.begin) * cells.stride;
+      if (in_place_[j] == nullptr) continue;
+      given[lane] = in_place_[j] + rows.begin;
+      shifts[lane] = shifts_[j];
+    }
   }
   for (Index f = 0; f < design_.factors(); ++f) {
+    const Range levels = design_.levels_of(f);
     tables[f].codes = design_.factor(f).codes.data() + rows.begin;
-    tables[f].effects =
-        bundle.high.empty() ? nullptr : &bundle.high[design_.levels_of(f).begin * bundle.width];
+    tables[f].effects = bundle.high.empty() ? nullptr : &bundle.high[levels.begin * bundle.width];
+    tables[f].scattered = levels.size() * bundle.width > kCachedCells &&
+                          !(f == design_.largest() && design_.is_sorted());
   }
   const double* weights = design_.weights() != nullptr ? design_.weights() + rows.begin : nullptr;
-  level_kernels().pass_rows({bundle.width, rows.size(), vectors.data(), weights, tables.data(),
-                             design_.factors(), squares});
+  level_kernels().pass_rows({bundle.width, rows.size(), given.data(), shifts.data(), weights,
+                             tables.data(), design_.factors(), squares, out.data()});
 }
 
 Lanes Projection::sum_residuals(const Bundle& bundle, Array& sums) {
@@ -214,7 +241,6 @@ Lanes Projection::sum_residuals(const Bundle& bundle, Array& sums) {
     Lanes total = {};
     for (Index first = first_row(task), end = first_row(task + 1); first < end;) {
       const Range rows{first, std::min(first + kRowsPerBlock, end)};
-      read(rows, cols, true, block.out());
       pass(bundle, rows, cols, block.out(), tables, total.data());
       if ((first ^ rows.end) >= kRowsForThreads) pool_.poll();
       first = rows.end;
@@ -228,16 +254,14 @@ Lanes Projection::sum_residuals(const Bundle& bundle, Array& sums) {
 }
 
 void Projection::extended_residuals(Range rows, Index column, Pair<double*> out) const {
-  const Index p = data_.features();
   std::fill_n(out.high, padded(rows.size()), 0.0);
   std::fill_n(out.low, padded(rows.size()), 0.0);
   const bool is_data = column < data_columns();
   if (is_data) {
-    read(rows, {column, column + 1}, false, {out.high, 0, 1});
-    const Index own = column < p ? column : column - p;
-    (column < p ? data_.x() : data_.y())
-        .each_remainder(rows, {own, own + 1},
-                        [&](Index i, Index /*j*/, double remainder) { out.low[i] = remainder; });
+    const auto [matrix, own] = source(column);
+    matrix.read_columns(rows, {own, own + 1}, nullptr, out.high, 0);
+    matrix.each_remainder(rows, {own, own + 1},
+                          [&](Index i, Index /*j*/, double remainder) { out.low[i] = remainder; });
   }
   const Bundle& bundle = bundles_[column / level_kernels().lanes];
   const Index lane = column - bundle.columns.begin;
@@ -290,7 +314,6 @@ void Projection::compute(Range rows, Range cols, const MutableVectors& out) cons
           rows, j, {vector(out.high, j), out.low != nullptr ? vector(out.low, j) : unused.data()});
     }
   } else {
-    read(rows, cols, true, out);
     std::vector<FactorTables> tables(design_.factors());
     for (const Bundle& bundle : bundles_) {
       const Range own = overlap(cols, bundle.columns);

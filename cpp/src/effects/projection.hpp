@@ -1,6 +1,7 @@
 // The columns of [X y], each less its own least-squares fit on the levels.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "effects/level_system.hpp"
@@ -69,9 +70,9 @@ class Projection {
   Lanes sum_extended_residuals(const Bundle& bundle, Array& sums) const;
   void describe(const Bundle& bundle, const Lanes& squares, const Array& sums);
 
-  /// Packs some columns of [X y], less their shifts if `shifted`.
-  void read(Range rows, Range cols, bool shifted, const MutableVectors& out) const;
-  /// Runs a `RowPass` on columns that have been read.
+  /// The matrix that holds a column of [X y], and its place there.
+  [[nodiscard]] std::pair<const Matrix&, Index> source(Index column) const;
+  /// Runs a `RowPass` on some of a bundle's columns. `cells` has a vector for each, to work in.
   void pass(const Bundle& bundle, Range rows, Range cols, const MutableVectors& cells,
             std::span<FactorTables> tables, double* squares) const;
   void extended_residuals(Range rows, Index column, Pair<double*> out) const;
@@ -88,6 +89,8 @@ class Projection {
   std::vector<Column> columns_;
   std::vector<double> shifts_;
   std::vector<double> sampled_spreads_;
+  /// The columns that need no packing.
+  std::vector<const double*> in_place_;
   std::vector<Bundle> bundles_;
   Precision precision_ = Precision::standard;
 };

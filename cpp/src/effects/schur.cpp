@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -10,37 +11,71 @@
 namespace gramfit::detail {
 namespace {
 
-/// Calls `visit(code, group)` once for each level of a factor in each group that links it.
-template <class Visit>
-void each_link(const Cells& cells, Index f, const Visit& visit) {
-  const std::int32_t* codes = cells.codes(f);
-  Codes last_group(cells.levels_of(f).size(), -1);
-  for (std::int32_t g = 0; g < cells.groups(); ++g) {
-    const auto [begin, end] = cells.cells_of(g);
-    const auto differs = [&, begin = begin](std::int32_t code) { return code != codes[begin]; };
-    if (!cells.has_ridge() && std::none_of(codes + begin, codes + end, differs)) continue;
-    for (Index cell = begin; cell < end; ++cell) {
-      if (std::exchange(last_group[codes[cell]], g) != g) visit(codes[cell], g);
+std::uint64_t mixed(std::uint64_t bits) {
+  bits *= 0x9E3779B97F4A7C15;
+  return bits ^ (bits >> 32);
+}
+
+/// A hash of a group's cells, in any order, as far as factor `f` and those after it see them.
+/// Should two groups collide, S is only less exact, which refinement against the rows makes up for.
+std::uint64_t pattern_of(const Cells& cells, Index group, Index f) {
+  const auto [begin, end] = cells.cells_of(group);
+  auto pattern =
+      cells.has_ridge() ? std::bit_cast<std::uint64_t>(cells.inverse_masses()[group]) : 0;
+  for (Index cell = begin; cell < end; ++cell) {
+    std::uint64_t bits = mixed(std::bit_cast<std::uint64_t>(cells.weight(cell)));
+    for (Index other = f; other < cells.factors(); ++other) {
+      bits = mixed(bits + cells.codes(other)[cell]);
     }
+    pattern += mixed(bits);
   }
+  return pattern;
 }
 
 }  // namespace
 
 Links::Links(const Cells& cells, ThreadPool& pool) : cells_(cells), factors_(cells.factors()) {
-  each_pass(cells.factors(), cells.size(), pool, [&](Index f) {
-    std::vector<Index> starts(cells.levels_of(f).size() + 2);
-    Index visits = 0;
-    each_link(cells, f, [&](Index code, Index g) {
-      ++starts[code + 2];
-      visits += cells.cells_of(g).size();
-    });
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    Codes groups(starts.back());
-    each_link(cells, f, [&](Index code, std::int32_t g) { groups[starts[code + 1]++] = g; });
-    factors_[f] = {std::move(starts), std::move(groups),
-                   static_cast<double>(visits) * static_cast<double>(cells.factors() - f)};
+  each_pass(cells.factors(), cells.size(), pool, [&](Index f) { find(f, pool); });
+}
+
+void Links::find(Index f, ThreadPool& pool) {
+  const std::int32_t* codes = cells_.codes(f);
+  std::vector<Index> groups;
+  std::vector<std::uint64_t> hashes;
+  for (Index g = 0; g < cells_.groups(); ++g) {
+    const Range own = cells_.cells_of(g);
+    const auto differs = [&](std::int32_t code) { return code != codes[own.begin]; };
+    if (!cells_.has_ridge() && std::none_of(codes + own.begin, codes + own.end, differs)) continue;
+    groups.push_back(g);
+    hashes.push_back(pattern_of(cells_, g, f));
+  }
+  auto& [patterns, starts, links, work] = factors_[f];
+  const Grouping alike = Grouping::of(column(hashes), GroupOrder::any, pool);
+  for (const Index first : alike.first_rows) patterns.push_back({groups[first], 0});
+  for (const Index k : alike.codes) ++patterns[k].count;
+
+  const auto each_link = [&, &patterns = patterns](const auto& visit) {
+    Codes last(cells_.levels_of(f).size(), -1);
+    for (std::int32_t k = 0; k < std::ssize(patterns); ++k) {
+      const Range own = cells_.cells_of(patterns[k].group);
+      for (Index cell = own.begin; cell < own.end; ++cell) {
+        if (std::exchange(last[codes[cell]], k) != k) visit(codes[cell], k, own.size());
+      }
+    }
+  };
+  std::vector<Index> next(cells_.levels_of(f).size() + 1);
+  Index visits = 0;
+  each_link([&](Index code, Index /*pattern*/, Index size) {
+    ++next[code + 1];
+    visits += size;
   });
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  starts = next;
+  links.resize(next.back());
+  each_link([&, out = links.data()](Index code, std::int32_t k, Index /*size*/) {
+    out[next[code]++] = k;
+  });
+  work = static_cast<double>(visits) * static_cast<double>(cells_.factors() - f);
 }
 
 double Links::work() const {
@@ -70,9 +105,10 @@ class Links::RowMaker {
       // Long sums of equal terms err systematically, which would hide the null space.
       for (const Index stop = std::min(end, at + 256); at < stop; ++at) {
         if (cells_.weights() != nullptr) {
-          add_group(f, code, own.groups[at], [w = cells_.weights()](Index c) { return w[c]; });
+          add_group(f, code, own.patterns[own.links[at]],
+                    [w = cells_.weights()](Index c) { return w[c]; });
         } else {
-          add_group(f, code, own.groups[at], [](Index /*cell*/) { return 1; });
+          add_group(f, code, own.patterns[own.links[at]], [](Index /*cell*/) { return 1; });
         }
       }
       for (const Index j : touched()) totals_[j] += std::exchange(recent_[j], 0);
@@ -92,14 +128,15 @@ class Links::RowMaker {
   }
 
   template <class Weight>
-  void add_group(Index f, std::int32_t code, Index group, const Weight& weight) {
+  void add_group(Index f, std::int32_t code, Pattern pattern, const Weight& weight) {
+    const auto [group, repeats] = pattern;
     const auto [begin, end] = cells_.cells_of(group);
     const auto level = static_cast<std::int32_t>(cells_.levels_of(f).begin + code);
     const std::int32_t* own = cells_.codes(f);
     decltype(weight(0)) mass = 0;
     for (Index cell = begin; cell < end; ++cell) mass += own[cell] == code ? weight(cell) : 0;
     const double share = mass * cells_.inverse_masses()[group];
-    const double centred[] = {-share, 1 - share};
+    const double centred[] = {-share * repeats, (1 - share) * repeats};
     double* recent = recent_.data();
     std::int32_t* owners = owners_.data();
     std::int32_t* touched = touched_.data();

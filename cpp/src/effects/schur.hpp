@@ -43,11 +43,20 @@ class Links {
  private:
   class RowMaker;
 
+  /// Groups whose cells are alike, as most are in a panel, are visited once.
+  struct Pattern {
+    Index group;
+    double count;
+  };
   struct OfFactor {
+    std::vector<Pattern> patterns;
+    /// Each level's patterns are those in `links` from its start up to the next level's.
     std::vector<Index> starts;
-    Codes groups;
+    Codes links;
     double work = 0;
   };
+
+  void find(Index f, ThreadPool& pool);
 
   const Cells& cells_;
   std::vector<OfFactor> factors_;

@@ -60,7 +60,11 @@ GRAMFIT_INLINE void pass_tile(const RowPass& pass, Index first, const double* we
   Vec tile[kLanes] = {};
   GRAMFIT_UNROLL
   for (int lane = 0; lane < W; ++lane) {
-    if (pass.columns[lane] != nullptr) tile[lane] = load(pass.columns[lane] + first);
+    if (pass.columns[lane] == nullptr) continue;
+    const double* cells = pass.columns[lane] + first;
+    prefetch(cells, 128);
+    tile[lane] = (Weighted ? load_first(cells, lesser(pass.rows - first, kLanes)) : load(cells)) -
+                 pass.shifts[lane];
   }
   transpose(tile);
   Row<W> rows[kLanes] = {};
@@ -75,7 +79,7 @@ GRAMFIT_INLINE void pass_tile(const RowPass& pass, Index first, const double* we
     transpose(tile);
     GRAMFIT_UNROLL
     for (int lane = 0; lane < W; ++lane) {
-      if (pass.columns[lane] != nullptr) store(pass.columns[lane] + first, tile[lane]);
+      if (pass.columns[lane] != nullptr) store(pass.out[lane] + first, tile[lane]);
     }
     return;
   }
@@ -92,15 +96,28 @@ GRAMFIT_INLINE void pass_tile(const RowPass& pass, Index first, const double* we
   }
 }
 
+GRAMFIT_INLINE bool are_ones(const double* weights) {
+  const Vec excess = load(weights) - 1;
+  const Vec squares = excess * excess;
+  return lane_sums<1>(&squares)[0] == 0;
+}
+
 inline void pass_rows(const RowPass& given) {
   with_width(given.width, [pass = given]<int W>() {
     Row<W> squares = {};
-    Index first = 0;
-    for (; pass.weights == nullptr && first + kLanes <= pass.rows; first += kLanes) {
-      pass_tile<W, false>(pass, first, nullptr, squares);
+    for (Index f = 0; f < pass.factor_count; ++f) {
+      const FactorTables factor = pass.factors[f];
+      for (Index i = 0; factor.scattered && i < pass.rows; ++i) {
+        if (factor.effects != nullptr) prefetch(factor.effects, Index{factor.codes[i]} * W);
+        if (pass.squares != nullptr) prefetch(factor.sums, Index{factor.codes[i]} * W);
+      }
     }
-    for (; first < pass.rows; first += kLanes) {
+    for (Index first = 0; first < pass.rows; first += kLanes) {
       const Index count = lesser(pass.rows - first, kLanes);
+      if (count == kLanes && (pass.weights == nullptr || are_ones(pass.weights + first))) {
+        pass_tile<W, false>(pass, first, nullptr, squares);
+        continue;
+      }
       double weights[kLanes];
       store(weights, pass.weights != nullptr ? load_first(pass.weights + first, count)
                                              : keep(~last_lanes(kLanes - count), splat(1)));

@@ -13,22 +13,26 @@ struct FactorTables {
   const std::int32_t* codes;
   const double* effects;
   double* sums;
+  /// Whether the rows jump about in tables too large for the nearer caches.
+  bool scattered = false;
 };
 
 /// Takes each factor's effects from a block of rows, and sums what is left by level.
 struct RowPass {
   Index width;
   Index rows;
-  /// For each lane: a padded vector, or null for zeros.
-  double* const* columns;
+  /// For each lane: its cells, or null for zeros; and what to subtract from them.
+  const double* const* columns;
+  const double* shifts;
   /// Null means ones. A row of weight zero becomes zero, and its codes are not read.
   const double* weights;
   /// Their `effects` are all set or all null.
   const FactorTables* factors;
   Index factor_count;
-  /// If set, the weighted squares are added here and the rows to `sums`. If not, the result
-  /// replaces the columns.
+  /// If set, the weighted squares are added here and the rows to `sums`. If not, each column's
+  /// result goes to its padded vector in `out`, which may be the column itself.
   double* squares;
+  double* const* out;
 };
 
 /// Centres the factors' effects within groups of consecutive cells, and sums them by level.
