@@ -22,14 +22,19 @@ void bind_summary(py::module_& module) {
       .value("HC1", Covariance::hc1)
       .value("HC2", Covariance::hc2)
       .value("HC3", Covariance::hc3)
-      .value("cluster", Covariance::cluster);
+      .value("cluster", Covariance::cluster)
+      .value("HAC", Covariance::hac)
+      .value("DK", Covariance::dk);
 
   py::enum_<Obstacle>(module, "Obstacle")
       .value("none", Obstacle::none)
       .value("collinear", Obstacle::collinear)
       .value("constant", Obstacle::constant)
       .value("single_row", Obstacle::single_row)
-      .value("single_cluster", Obstacle::single_cluster);
+      .value("single_cluster", Obstacle::single_cluster)
+      .value("singular", Obstacle::singular)
+      .value("few_clusters", Obstacle::few_clusters)
+      .value("exact", Obstacle::exact);
 
   py::class_<Summary>(module, "Summary")
       .def_property_readonly("coef", as_array(&Summary::coef))
@@ -52,7 +57,89 @@ void bind_summary(py::module_& module) {
       .def_readonly("aic", &Summary::aic)
       .def_readonly("bic", &Summary::bic)
       .def_readonly("centred", &Summary::centred)
-      .def_readonly("exact", &Summary::exact);
+      .def_readonly("exact", &Summary::exact)
+      .def_property_readonly("estimates", [](const Summary& self) { return self.estimates; })
+      .def_readonly("clusters", &Summary::clusters)
+      .def_readonly("periods", &Summary::periods)
+      .def_readonly("lags", &Summary::lags)
+      .def_readonly("clipped", &Summary::clipped)
+      .def_readonly("exposes_row", &Summary::exposes_row);
+}
+
+/// Calls `visit(name, field)` on each field of a record.
+template <class Record, class Visit>
+void each_field(Record& record, const Visit& visit) {
+  visit("dimension", record.dimension);
+  visit("coef", record.coef);
+  visit("stderr", record.standard_error);
+  visit("loadings", record.loadings);
+  visit("middle", record.middle);
+  visit("noise", record.noise);
+  visit("scale", record.scale);
+  visit("undetermined", record.undetermined);
+  visit("tolerance", record.tolerance);
+  visit("unsupported", record.unsupported);
+  visit("clustered", record.clustered);
+  visit("exact", record.exact);
+  visit("df", record.df);
+  visit("most_restrictions", record.most_restrictions);
+}
+
+void bind_estimates(py::module_& module) {
+  py::class_<WaldTest>(module, "WaldTest")
+      .def_readonly("f", &WaldTest::f)
+      .def_readonly("df_num", &WaldTest::df_num)
+      .def_readonly("df_den", &WaldTest::df_den)
+      .def_readonly("estimate", &WaldTest::estimate)
+      .def_readonly("stderr", &WaldTest::standard_error)
+      .def_readonly("sum_sq", &WaldTest::sum_of_squares)
+      .def_readonly("obstacle", &WaldTest::obstacle);
+
+  using Equation = std::pair<decltype(Restriction::factors), double>;
+  py::class_<Estimates>(module, "Estimates")
+      .def(py::init([](const py::dict& fields) {
+        EstimatesRecord record;
+        each_field(record, [&]<class T>(const char* name, T& field) {
+          field = fields[name].template cast<T>();
+        });
+        return Estimates(record);
+      }))
+      .def("__deepcopy__", [](const py::object& self, const py::dict& /*memo*/) { return self; })
+      .def("record",
+           [](const Estimates& self) {
+             EstimatesRecord record = self.record();
+             py::dict fields;
+             each_field(record, [&]<class T>(const char* name, T& field) {
+               if constexpr (std::is_arithmetic_v<T>) {
+                 fields[name] = field;
+               } else {
+                 fields[name] = adopt(std::move(field));
+               }
+             });
+             return fields;
+           })
+      .def("covariance",
+           [](const Estimates& self, int threads) {
+             return adopt(released(threads, [&](const auto& how) { return self.covariance(how); }));
+           })
+      .def("test", [](const Estimates& self, const std::vector<Equation>& equations,
+                      std::vector<Index> zero, std::vector<Index> given, int threads) {
+        Hypothesis hypothesis{{}, std::move(zero), std::move(given)};
+        for (const auto& [factors, value] : equations) {
+          hypothesis.restrictions.push_back({factors, value});
+        }
+        return released(threads, [&](const auto& how) { return self.test(hypothesis, how); });
+      });
+
+  py::class_<ErrorModel>(module, "ErrorModel")
+      .def(py::init([](Covariance covariance, const py::tuple& groups, const py::object& time,
+                       std::optional<Index> lags) {
+             ErrorModel errors{.covariance = covariance, .lags = lags};
+             for (const py::handle ids : groups) errors.groups.push_back(to_dense(ids));
+             if (!time.is_none()) errors.time = to_dense(time);
+             return errors;
+           }),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>());
 }
 
 void bind_model(py::module_& module) {
@@ -63,18 +150,20 @@ void bind_model(py::module_& module) {
       }))
       .def("summaries", [](const Inference& self) { return self.summaries(); })
       .def("summaries_from",
-           [](const Inference& self, const HeldData& held, Covariance covariance,
-              const Indices& groups, int threads) {
-             const auto codes = to_span(groups);
+           [](const Inference& self, const HeldData& held, const ErrorModel& errors, bool verify,
+              int threads) {
              return released(threads, [&](const auto& how) {
-               return self.summaries(held.data, covariance, codes, how);
+               return self.summaries(held.data, errors, verify ? Verify::moments : Verify::shape,
+                                     how);
              });
            })
       .def("forecast",
-           [](const Inference& self, const py::object& x, int threads) {
+           [](const Inference& self, const py::object& x, const Estimates* estimates, int threads) {
              const MatrixView view = to_matrix(x);
-             auto made =
-                 released(threads, [&](const auto& how) { return self.forecast(view, how); });
+             auto made = released(threads, [&](const auto& how) {
+               return estimates != nullptr ? self.forecast(view, *estimates, how)
+                                           : self.forecast(view, how);
+             });
              return py::make_tuple(adopt(std::move(made.mean)), adopt(std::move(made.variance)));
            })
       .def("influence",
@@ -133,6 +222,7 @@ py::tuple numbered(const py::list& keys, bool sorted, int threads) {
 void bind_inference(py::module_& module) {
   py::module_ inference = module.def_submodule("inference");
   bind_summary(inference);
+  bind_estimates(inference);
   bind_model(inference);
   inference.def("number_groups", &numbered);
 }

@@ -27,13 +27,17 @@ if TYPE_CHECKING:
     from ._check.report import Finding, Report
     from ._estimators.loading import load
     from ._estimators.ols import ols
+    from ._results.comparison import Comparison, table
+    from ._results.hypotheses import Anova, WaldTest
     from ._results.summary import Summaries, Summary
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Anova",
     "BadValueError",
     "CollinearityWarning",
+    "Comparison",
     "ConvergenceWarning",
     "DivergenceError",
     "ElasticNet",
@@ -53,6 +57,7 @@ __all__ = [
     "Summaries",
     "Summary",
     "UnseenLevelWarning",
+    "WaldTest",
     "available_threads",
     "check",
     "enet_path",
@@ -65,6 +70,7 @@ __all__ = [
     "metrics",
     "ols",
     "plot",
+    "table",
 ]
 
 # A pickle names a class by its module, and only this module's name is public.
@@ -80,6 +86,10 @@ _LAZY = {
     "Report": "._check.report",
     "load": "._estimators.loading",
     "ols": "._estimators.ols",
+    "table": "._results.comparison",
+    "Comparison": "._results.comparison",
+    "Anova": "._results.hypotheses",
+    "WaldTest": "._results.hypotheses",
     "Summaries": "._results.summary",
     "Summary": "._results.summary",
 }

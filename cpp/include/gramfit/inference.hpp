@@ -4,9 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "gramfit/covariance.hpp"
+#include "gramfit/estimates.hpp"
 #include "gramfit/execution.hpp"
 #include "gramfit/moments.hpp"
 #include "gramfit/views.hpp"
@@ -16,32 +19,6 @@ namespace gramfit {
 namespace detail {
 struct Regression;
 }
-
-/// What is assumed of the errors.
-enum class Covariance : std::uint8_t {
-  /// Independent, with variances in inverse proportion to the weights.
-  classical,
-  /// Independent, with any variances: White's estimator and its three corrections.
-  hc0,
-  hc1,
-  hc2,
-  hc3,
-  /// Independent between groups only.
-  cluster,
-};
-
-/// Why a coefficient has no standard error.
-enum class Obstacle : std::uint8_t {
-  none,
-  /// Collinearity leaves it undetermined.
-  collinear,
-  /// Its column is constant, or zero without an intercept, and is left out.
-  constant,
-  /// It rests on a row of leverage one, whose error no robust covariance can estimate.
-  single_row,
-  /// It would be undetermined without one cluster, whose error the others cannot estimate.
-  single_cluster,
-};
 
 /// Of one target. Whatever cannot be estimated is NaN, as is every standard error when no residual
 /// degrees of freedom are left.
@@ -58,7 +35,8 @@ struct Summary {
   Index rows = 0;
   Index df_model = 0;
   Index df_resid = 0;
-  /// Of each t, and of F's denominator: `df_resid`, or one less than the number of clusters.
+  /// Of each t, and of F's denominator: `df_resid`, or one less than the least number of
+  /// clusters, or than the number of periods.
   Index df_test = 0;
 
   /// Weighted. See `centred`.
@@ -80,7 +58,23 @@ struct Summary {
   bool centred = true;
   /// Whether the residuals are no more than rounding. Every t, and F, is then NaN.
   bool exact = false;
+
+  /// The full covariance, and tests of any linear hypothesis.
+  Estimates estimates = {};
+  /// Under `Covariance::cluster`, the number of clusters in each way.
+  std::vector<Index> clusters = {};
+  /// Under `Covariance::hac` and `Covariance::dk`.
+  Index periods = 0;
+  Index lags = 0;
+  /// Whether several ways of clustering gave negative eigenvalues, which were made zero.
+  bool clipped = false;
+  /// Whether a robust covariance could give a row of the data away: one row makes most of some
+  /// variance, or it singles out a cluster of under three rows.
+  bool exposes_row = false;
 };
+
+/// How data is checked to be that of a fit. Comparing moments takes a pass over it.
+enum class Verify : std::uint8_t { moments, shape };
 
 /// Predictions for some rows.
 struct Forecast {
@@ -118,14 +112,18 @@ struct Collinearity {
 /// The least-squares fit of some moments. Immutable, cheap to copy, and safe to share.
 class Inference {
  public:
-  explicit Inference(const Moments& moments, bool fit_intercept = true,
+  /// There is an intercept by default, unless the moments are those of a `Fit` that had none.
+  explicit Inference(const Moments& moments, std::optional<bool> fit_intercept = std::nullopt,
                      const Execution& execution = {});
 
   /// One for each target, under `Covariance::classical`.
   [[nodiscard]] std::vector<Summary> summaries() const;
 
-  /// `data` must be what the moments were taken from, or this throws `InvalidInput`. `groups` is
-  /// for `Covariance::cluster`, and holds for each row a number from zero to below the row count.
+  /// `data` must be what the moments were taken from, or this throws `InvalidInput`.
+  [[nodiscard]] std::vector<Summary> summaries(const Data& data, const ErrorModel& errors,
+                                               Verify verify = Verify::moments,
+                                               const Execution& execution = {}) const;
+  /// The same, with at most one column of `groups`, which may be any integers.
   [[nodiscard]] std::vector<Summary> summaries(const Data& data, Covariance covariance,
                                                std::span<const Index> groups = {},
                                                const Execution& execution = {}) const;
@@ -133,6 +131,11 @@ class Inference {
   /// A confidence interval is `mean ± t * sigma * sqrt(variance)`. For a prediction interval, add
   /// the inverse of the new row's weight to `variance`.
   [[nodiscard]] Forecast forecast(const MatrixView& x, const Execution& execution = {}) const;
+
+  /// Under the covariance of one of this fit's summaries. `variance` is then the mean's own, not
+  /// over sigma squared, and is also NaN for a prediction that rests on one row or cluster.
+  [[nodiscard]] Forecast forecast(const MatrixView& x, const Estimates& estimates,
+                                  const Execution& execution = {}) const;
 
   /// For a fit with one target. The moments must be those of `data`, less any rows that are marked
   /// in `left_out`. These are judged as new observations.

@@ -51,8 +51,10 @@ class Moments {
 
   /// Throws `InvalidInput` if the record is inconsistent.
   explicit Moments(const MomentsRecord& record);
-  explicit Moments(std::shared_ptr<const detail::MomentsData> sums) : sums_(std::move(sums)) {}
-  explicit Moments(std::shared_ptr<const detail::LevelMoments> sums) : by_level_(std::move(sums)) {}
+  explicit Moments(std::shared_ptr<const detail::MomentsData> sums, bool fit_intercept = true)
+      : sums_(std::move(sums)), fit_intercept_(fit_intercept) {}
+  explicit Moments(std::shared_ptr<const detail::LevelMoments> sums, bool fit_intercept = true)
+      : by_level_(std::move(sums)), fit_intercept_(fit_intercept) {}
 
   [[nodiscard]] Index features() const;
   [[nodiscard]] Index targets() const;
@@ -61,6 +63,8 @@ class Moments {
   [[nodiscard]] double weight() const;
   /// The mean of each feature, then of each target.
   [[nodiscard]] std::vector<double> means() const;
+  /// False only for `Fit::moments` of a fit with no intercept, which `Inference` then follows.
+  [[nodiscard]] bool fit_intercept() const { return fit_intercept_; }
 
   /// The moments of the given features, in that order. An index of -1 is a column of zeros.
   [[nodiscard]] Moments select(std::span<const Index> features) const;
@@ -82,6 +86,7 @@ class Moments {
   /// One of these is null.
   std::shared_ptr<const detail::MomentsData> sums_;
   std::shared_ptr<const detail::LevelMoments> by_level_;
+  bool fit_intercept_ = true;
 };
 
 /// As `Moments::from_data`, but keeps its threads from one chunk to the next: starting them costs

@@ -69,7 +69,7 @@ Attempt<Fit> solve_moments(CheckedMoments checked, const Plan& plan, const Optio
                  ? descend_by_coordinates(problem, options, checked.sums->features(), pool)
                  : descend_by_gradients(problem, plan.solver, options, true, pool);
   }
-  result.answer.moments = Moments(checked.sums);
+  result.answer.moments = Moments(checked.sums, options.fit_intercept);
   return result;
 }
 
@@ -122,7 +122,7 @@ Attempt<Fit> by_levels(const Dataset& data, Precision precision, const Options& 
                        ThreadPool& pool) {
   const auto moments = level_moments(data, precision, pool);
   Attempt<Fit> result = solve_by_elimination(*moments, precision, options, pool);
-  result.answer.moments = Moments(moments);
+  result.answer.moments = Moments(moments, options.fit_intercept);
   return result;
 }
 

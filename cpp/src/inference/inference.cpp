@@ -1,7 +1,6 @@
 #include "gramfit/inference.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "inference/sandwich.hpp"
@@ -53,25 +52,32 @@ void require_same_sums(const MomentsData& fitted, const MomentsData& given) {
 
 }  // namespace
 
-Inference::Inference(const Moments& moments, bool fit_intercept, const Execution& execution) {
+Inference::Inference(const Moments& moments, std::optional<bool> fit_intercept,
+                     const Execution& execution) {
   ThreadPool pool(execution);
-  regression_ = std::make_shared<Regression>(moments.sums(), fit_intercept, pool);
+  regression_ = std::make_shared<Regression>(moments.sums(),
+                                             fit_intercept.value_or(moments.fit_intercept()), pool);
 }
 
 std::vector<Summary> Inference::summaries() const {
   std::vector<Summary> each;
   each.reserve(regression_->sums->targets());
-  for (Index t = 0; t < regression_->sums->targets(); ++t) each.push_back(regression_->summary(t));
+  for (Index t = 0; t < regression_->sums->targets(); ++t) {
+    each.push_back(classical_summary(regression_, t));
+  }
   return each;
 }
 
 std::vector<Summary> Inference::summaries(const Data& data, Covariance covariance,
                                           std::span<const Index> groups,
                                           const Execution& execution) const {
-  if (covariance != Covariance::cluster && !groups.empty()) {
-    refuse(Subject{"groups"}, "is for the cluster covariance",
-           Remedy{"Choose that, or leave groups out"});
-  }
+  ErrorModel errors{covariance};
+  if (!groups.empty()) errors.groups = {column(groups)};
+  return summaries(data, errors, Verify::moments, execution);
+}
+
+std::vector<Summary> Inference::summaries(const Data& data, const ErrorModel& errors, Verify verify,
+                                          const Execution& execution) const {
   ThreadPool pool(execution);
   const Dataset dataset(data);
   const MomentsData& fitted = *regression_->centred;
@@ -81,59 +87,24 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
 
   // The residuals of a nearly exact fit need more digits of the coefficients than a fit keeps.
   bool cancels = false;
-  for (Index t = 0; t < fitted.targets() && covariance != Covariance::classical; ++t) {
+  for (Index t = 0; t < fitted.targets() && errors.covariance != Covariance::classical; ++t) {
     cancels = cancels || regression_->residual(t).cancels();
   }
-  const auto precision = cancels ? Precision::extended : Precision::standard;
-  const auto given =
-      std::make_shared<MomentsData>(accumulate(dataset, {0, dataset.rows()}, precision, pool));
-  require_same_sums(fitted, *given);
-  const auto model =
-      cancels ? std::make_shared<Regression>(given, regression_->intercept, pool) : regression_;
+  auto model = regression_;
+  if (cancels || verify == Verify::moments) {
+    const auto given = std::make_shared<MomentsData>(accumulate(
+        dataset, {0, dataset.rows()}, cancels ? Precision::extended : Precision::standard, pool));
+    require_same_sums(fitted, *given);
+    if (cancels) model = std::make_shared<Regression>(given, regression_->intercept, pool);
+  }
 
+  const Dependence dependence(errors, dataset, pool);
   std::vector<Summary> each;
   each.reserve(fitted.targets());
   for (Index t = 0; t < fitted.targets(); ++t) {
-    each.push_back(robust_summary(*model, t, dataset, covariance, groups, pool));
+    each.push_back(robust_summary(model, t, dataset, dependence, pool));
   }
   return each;
-}
-
-Forecast Inference::forecast(const MatrixView& x, const Execution& execution) const {
-  const Regression& model = *regression_;
-  const MomentsData& sums = *model.sums;
-  model.require_columns(x.cols());
-  ThreadPool pool(execution);
-  const auto matrix = Matrix::of(x);
-  const Index k = sums.targets();
-  Combinations means;
-  for (Index t = 0; t < k; ++t) means.add(model.coefs[t], std::sqrt(sums.yy.high[t]), sums);
-  const bool exact = model.basis.cancels() || means.cancels();
-  const Regression::Tolerances tolerances = model.tolerances(matrix->epsilon());
-
-  Forecast result{std::vector<double>(x.rows() * k), std::vector<double>(x.rows())};
-  std::atomic<bool> suspect = false;
-  const auto forecast_block = [&](Range rows) {
-    const RowBlock block(*matrix, rows, sums, exact);
-    VectorBuffer vectors(std::max({model.dimension(), model.dependences.size(), k}), block.length);
-    double* variances = &result.variance[rows.begin];
-    model.coordinates(block, vectors.out());
-    add_squares({vectors[0], vectors.stride(), model.dimension()}, rows.size(), variances);
-    model.dependences.apply(block, vectors.out());
-    for (Index i = 0; i < rows.size() && model.rank() < x.cols(); ++i) {
-      if (!model.is_estimable(block, vectors, i, variances[i], tolerances)) variances[i] = kNaN;
-    }
-    means.apply(block, vectors.out());
-    if (!std::isfinite(kernels().dot(vectors[0], vectors[0], rows.size()))) suspect = true;
-    for (Index t = 0; t < k; ++t) {
-      for (Index i = 0; i < rows.size(); ++i) {
-        result.mean[(rows.begin + i) * k + t] = (sums.target_mean(t) + vectors[t][i]).high;
-      }
-    }
-  };
-  each_block(x.rows(), x.cols(), pool, forecast_block);
-  if (suspect) refuse_bad_cells(*matrix, BadValue::Argument::x, nullptr, pool);
-  return result;
 }
 
 }  // namespace gramfit

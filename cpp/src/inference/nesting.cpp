@@ -17,8 +17,7 @@ struct Level {
 using Category = std::vector<Level>;
 
 /// One for each column, nested or not.
-std::vector<Level> read_levels(const Dataset& data, std::span<const Index> groups,
-                               ThreadPool& pool) {
+std::vector<Level> read_levels(const Dataset& data, const Codes& groups, ThreadPool& pool) {
   constexpr Index kWidth = 64;
   std::vector<Level> levels(data.features());
   pool.split(data.features(), kWidth, [&](Range cols) {
@@ -77,24 +76,30 @@ std::vector<Category> categories_of(std::vector<Level> levels, const Matrix& x,
 
 }  // namespace
 
-Index nested_parameters(const Regression& model, const Dataset& data, std::span<const Index> groups,
-                        ThreadPool& pool) {
-  std::vector<Index> sizes(std::ranges::max(groups) + 1);
-  each_observation(data, [&](Index i) { ++sizes[groups[i]]; });
+Index nested_parameters(const Regression& model, const Dataset& data,
+                        std::span<const Clusters> ways, ThreadPool& pool) {
   std::vector<Index> columns;
   bool complete = false;
-  for (const Category& each :
-       categories_of(read_levels(data, groups, pool), data.x(), *model.centred)) {
-    // The rows in none of the levels are the baseline, which must lie in one cluster too.
-    std::vector<Index> baseline = sizes;
-    for (const Level& level : each) {
-      if (level.rows > 0) baseline[level.cluster] -= level.rows;
+  for (const auto& [groups, count] : ways) {
+    std::vector<Index> sizes(count);
+    for (const std::int32_t group : groups) {
+      if (group >= 0) ++sizes[group];
     }
-    const Index clusters = std::ssize(baseline) - std::ranges::count(baseline, 0);
-    if (clusters > 1) continue;
-    complete = complete || clusters == 0;
-    for (const Level& level : each) columns.push_back(level.column);
+    for (const Category& each :
+         categories_of(read_levels(data, groups, pool), data.x(), *model.centred)) {
+      // The rows in none of the levels are the baseline, which must lie in one cluster too.
+      std::vector<Index> baseline = sizes;
+      for (const Level& level : each) {
+        if (level.rows > 0) baseline[level.cluster] -= level.rows;
+      }
+      const Index clusters = count - std::ranges::count(baseline, 0);
+      if (clusters > 1) continue;
+      complete = complete || clusters == 0;
+      for (const Level& level : each) columns.push_back(level.column);
+    }
   }
+  std::ranges::sort(columns);
+  columns.erase(std::ranges::unique(columns).begin(), columns.end());
   Index rank = std::ssize(columns);
   if (std::ranges::any_of(columns,
                           [&](Index j) { return model.obstacle_of(j) != Obstacle::none; })) {

@@ -150,17 +150,47 @@ void Regression::coordinates(const RowBlock& block, const MutableVectors& out) c
   std::fill_n(out.high + rank() * out.stride, block.length, 1 / std::sqrt(sums->weight.high));
 }
 
-Summary Regression::summary(Index target) const {
-  Summary s{.coef = coefs[target].rounded(), .obstacles = obstacles, .rows = sums->rows};
-  if (intercept) {
-    s.coef.insert(s.coef.begin(),
-                  (sums->target_mean(target) - dot(coefs[target], sums->mean)).high);
+ExtendedVector Regression::coefficients(Index target) const {
+  ExtendedVector result(std::ssize(obstacles));
+  result.add(intercept ? 1 : 0, sums->features(), 1.0, coefs[target].from(0));
+  if (intercept) result.set(0, sums->target_mean(target) - dot(coefs[target], sums->mean));
+  return result;
+}
+
+std::vector<ExtendedVector> Regression::undetermined() const {
+  const Index first = intercept ? 1 : 0;
+  const Index terms = std::ssize(obstacles);
+  std::vector<ExtendedVector> directions;
+  for (Index d = 0; d < dependences.size(); ++d) {
+    ExtendedVector& direction = directions.emplace_back(terms);
+    for (Index j = 0; j < dependences[d].size(); ++j) {
+      // A smaller part in the dependence is rounding.
+      const double part = std::abs(dependences[d].high[j]) * std::sqrt(sums->xx(j, j).high);
+      if (obstacle_of(j) == Obstacle::collinear &&
+          part > slack_[d].drift * std::sqrt(sums->weight.high)) {
+        direction.set(first + j, dependences[d][j]);
+      }
+    }
+    const Extended mean = dot(dependences[d], sums->mean);
+    if (intercept && !satisfies(d, mean.high, spreads[0] * spreads[0], 0)) direction.set(0, -mean);
   }
+  for (const Index j : constants_) directions.emplace_back(terms).set(first + j, 1.0);
+  return directions;
+}
+
+double Regression::accuracy_of_undetermined() const {
+  double worst = 0;
+  for (const Slack& slack : slack_) worst = std::max(worst, 10 * slack.drift / slack.spread);
+  return worst;
+}
+
+Summary Regression::summary(Index target, Index absorbed) const {
+  Summary s{.coef = coefficients(target).rounded(), .obstacles = obstacles, .rows = sums->rows};
   s.centred = intercept || implicit_intercept;
   s.df_model = rank() - (implicit_intercept ? 1 : 0);
-  s.df_test = s.df_resid = std::max<Index>(s.rows - dimension(), 0);
+  s.df_test = s.df_resid = std::max<Index>(s.rows - dimension() - absorbed, 0);
   const auto n = static_cast<double>(s.rows);
-  const auto parameters = static_cast<double>(dimension());
+  const auto parameters = static_cast<double>(dimension() + absorbed);
   const double freedom = s.df_resid > 0 ? static_cast<double>(s.df_resid) : kNaN;
 
   const MomentsData& total = s.centred ? *centred : *sums;
@@ -203,6 +233,23 @@ bool Regression::is_exact(Index target) const {
     rounding += noise(j, coefs[target].high[j], about_mean.xx(j, j), about_mean.epsilon[j]);
   }
   return rss[target] <= rounding;
+}
+
+Summary classical_summary(const std::shared_ptr<const Regression>& model, Index target,
+                          Index absorbed) {
+  Summary summary = model->summary(target, absorbed);
+  auto estimates = std::make_shared<EstimatesData>();
+  estimates->coef = model->coefficients(target);
+  estimates->standard_error = summary.standard_error;
+  estimates->dimension = model->dimension();
+  estimates->loadings = [model](Index term) { return model->loadings(term); };
+  estimates->scale = summary.sigma;
+  estimates->undetermined = [model] { return model->undetermined(); };
+  estimates->tolerance = model->accuracy_of_undetermined();
+  estimates->exact = summary.exact;
+  estimates->df = summary.df_resid;
+  summary.estimates = Estimates(std::move(estimates));
+  return summary;
 }
 
 void set_errors(Summary& summary, const std::vector<double>& errors) {

@@ -1,19 +1,16 @@
 // A least-squares fit, seen in coordinates in which its columns are orthonormal.
 #pragma once
 
-#include <limits>
 #include <memory>
 #include <vector>
 
 #include "gramfit/inference.hpp"
+#include "inference/estimates.hpp"
+#include "inference/regression_rows.hpp"
 #include "inference/rows.hpp"
 #include "problem/model_moments.hpp"
 
 namespace gramfit::detail {
-
-inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-/// A leverage this close to one is one, to within rounding.
-inline constexpr double kFullLeverage = 1 - 1e-10;
 
 /// A row's coordinates are the `basis` combinations of its centred cells and then, with an
 /// intercept, 1 / sqrt(total weight): its row of Q in X = Q R. Their weighted cross-products are
@@ -31,8 +28,13 @@ struct Regression {
 
   /// Throws `InvalidInput` unless X has this many columns.
   void require_columns(Index count) const;
-  /// Under the classical covariance.
-  [[nodiscard]] Summary summary(Index target) const;
+  /// Under the classical covariance, and without the estimates, which `classical_summary` adds.
+  [[nodiscard]] Summary summary(Index target, Index absorbed = 0) const;
+  /// Over the terms, in double-double.
+  [[nodiscard]] ExtendedVector coefficients(Index target) const;
+  /// Changes of those that change no prediction, and their relative accuracy.
+  [[nodiscard]] std::vector<ExtendedVector> undetermined() const;
+  [[nodiscard]] double accuracy_of_undetermined() const;
   /// The combination of [X y] that is a target's residual.
   [[nodiscard]] Combinations residual(Index target) const;
   /// Writes `dimension()` vectors.
@@ -85,6 +87,10 @@ struct Regression {
   std::vector<Slack> slack_;
   std::vector<Index> constants_;
 };
+
+/// `absorbed` counts the parameters of any effects that were taken out of the data before the fit.
+Summary classical_summary(const std::shared_ptr<const Regression>& model, Index target,
+                          Index absorbed = 0);
 
 /// Sets the standard errors and t values, given each term's standard error if it has one.
 void set_errors(Summary& summary, const std::vector<double>& errors);

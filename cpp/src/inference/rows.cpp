@@ -100,6 +100,19 @@ void Combinations::apply(const RowBlock& block, const MutableVectors& out) const
   }
 }
 
+void combine(const Vectors& vectors, Index length, const VectorBuffer& factors,
+             const MutableVectors& out) {
+  constexpr Index kAtOnce = 4;
+  for (Index j = 0; j < factors.count(); ++j) std::fill_n(out.high + j * out.stride, length, 0.0);
+  for (Index j = 0; j < factors.count(); j += kAtOnce) {
+    const Index count = std::min(kAtOnce, factors.count() - j);
+    kernels().contract({{vectors.high, Element::f64, length, vectors.count, 1, vectors.stride},
+                        {},
+                        {factors[j], factors.stride(), count},
+                        {out.high + j * out.stride, out.stride, count}});
+  }
+}
+
 void add_squares(const MutableVectors& vectors, Index length, double* out) {
   const Index stride = vectors.stride;
   Index l = 0;

@@ -86,6 +86,10 @@ class Combinations {
   bool cancels_ = false;
 };
 
+/// Writes a combination of the padded vectors for each row of `factors`.
+void combine(const Vectors& vectors, Index length, const VectorBuffer& factors,
+             const MutableVectors& out);
+
 /// out[i] += the sum over vectors of vector[i]^2
 void add_squares(const MutableVectors& vectors, Index length, double* out);
 

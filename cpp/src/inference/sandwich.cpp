@@ -1,219 +1,91 @@
 #include "inference/sandwich.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <mutex>
 
 #include "inference/clusters.hpp"
-#include "linalg/gram.hpp"
-#include "support/errors.hpp"
+#include "inference/middle.hpp"
+#include "linalg/factor.hpp"
+#include "linalg/negative_part.hpp"
 
 namespace gramfit::detail {
 namespace {
 
-/// Double precision is enough while each variance is at least this fraction of its diagonal terms.
-constexpr double kLeastFraction = 1e-4;
-
-/// With fewer effective rows or clusters, a test at 5% rejects a true null over 8% of the time.
-constexpr double kEnoughUnits = 12;
-
-/// Each row's score: its coordinates times its weight and residual, with HC2's or HC3's correction.
-class Scores {
- public:
-  Scores(const Regression& model, Index target, const Dataset& data, Covariance covariance)
-      : model_(model), data_(data), residual_(model.residual(target)), covariance_(covariance) {}
-
-  /// Also writes the rows' leverages, if given a padded vector for them.
-  void write(Range rows, const MutableVectors& out, double* leverages = nullptr) {
-    const RowBlock block(data_, rows, *model_.sums, model_.basis.cancels() || residual_.cancels());
-    model_.coordinates(block, out);
-    Array factors(block.length);
-    residual_.apply(block, {factors.data(), 0, 1});
-    Array squares(block.length);
-    add_squares(out, block.length, squares.data());
-    for (Index i = 0; i < block.length; ++i) {
-      const double leverage = block.weights[i] * squares[i];
-      if (leverage > 1 / kEnoughUnits) has_heavy_row_ = true;
-      factors[i] *= block.weights[i];
-      if (leverages != nullptr) {
-        leverages[i] = leverage;
-      } else if (leverage >= kFullLeverage) {
-        factors[i] = 0;
-        record_full_leverage(out, i, std::sqrt(squares[i]));
-      } else if (covariance_ == Covariance::hc2) {
-        factors[i] /= std::sqrt(1 - leverage);
-      } else if (covariance_ == Covariance::hc3) {
-        factors[i] /= 1 - leverage;
-      }
-    }
-    kernels().transform({out.high, out.stride, out.count}, block.length, {}, {factors.data(), 0, 1},
-                        false);
+std::vector<Index> terms_with_errors(const Summary& summary) {
+  std::vector<Index> terms;
+  for (Index j = 0; j < std::ssize(summary.obstacles); ++j) {
+    if (summary.obstacles[j] == Obstacle::none) terms.push_back(j);
   }
-
-  /// The coordinates of each row of leverage one, scaled to unit length.
-  [[nodiscard]] const std::vector<ExtendedVector>& full_leverage_rows() const {
-    return full_leverage_rows_;
-  }
-  [[nodiscard]] bool has_heavy_row() const { return has_heavy_row_; }
-
- private:
-  void record_full_leverage(const MutableVectors& vectors, Index i, double length) {
-    ExtendedVector unit(vectors.count);
-    for (Index l = 0; l < vectors.count; ++l)
-      unit.high[l] = vectors.high[l * vectors.stride + i] / length;
-    const std::scoped_lock lock(mutex_);
-    full_leverage_rows_.push_back(std::move(unit));
-  }
-
-  const Regression& model_;
-  const Dataset& data_;
-  Combinations residual_;
-  Covariance covariance_;
-  std::atomic<bool> has_heavy_row_ = false;
-  std::mutex mutex_;
-  std::vector<ExtendedVector> full_leverage_rows_;
-};
-
-/// The number of groups that hold an observation.
-Index count_clusters(const Dataset& data, std::span<const Index> groups) {
-  if (std::ssize(groups) != data.rows()) {
-    refuse(Subject{"groups"}, "has ", groups.size(), " values, but X has ", data.rows(), " rows",
-           Remedy{"Give one group for each row"});
-  }
-  for (Index i = 0; i < data.rows(); ++i) {
-    if (groups[i] < 0 || groups[i] >= data.rows()) {
-      refuse(Subject{"groups"}, "holds ", groups[i], " at row ", i,
-             Remedy{"Number the groups from 0 to below the number of rows"});
-    }
-  }
-  std::vector<bool> seen(data.rows());
-  each_observation(data, [&](Index i) { seen[groups[i]] = true; });
-  const Index count = std::count(seen.begin(), seen.end(), true);
-  if (count < 2) refuse("every row is in one group", Remedy{"Clustering needs at least two"});
-  return count;
+  return terms;
 }
 
-/// Each group's totals of the vectors that `write(rows, out)` fills. Threads split a block by rows
-/// to compute them, then by vectors to add them, so each total is summed in row order.
-template <class Write>
-VectorBuffer add_by_group(const Write& write, Index vectors, std::span<const Index> groups,
-                          ThreadPool& pool) {
-  const Index count = std::ranges::max(groups) + 1;
-  require_memory(static_cast<double>(count) * static_cast<double>(vectors),
-                 text("The scores of ", count, " groups"), "Use fewer groups, or HC3");
-  const Index n = std::ssize(groups);
-  const Index length = std::min(n, kBlockRows * std::clamp<Index>(2048 / vectors, 8, 256));
-  VectorBuffer totals(vectors, count);
-  VectorBuffer block(vectors, length);
-  for (Index first = 0; first < n; first += length) {
-    const Index size = std::min(length, n - first);
-    pool.split(size, kBlockRows, [&](Range rows) {
-      write(Range{first + rows.begin, first + rows.end},
-            MutableVectors{block[0] + rows.begin, block.stride(), vectors});
-    });
-    pool.split(vectors, size < 4096 ? vectors : 4, [&](Range own) {
-      for (Index i = 0; i < size; ++i) {
-        for (Index l = own.begin; l < own.end; ++l) totals[l][groups[first + i]] += block[l][i];
-      }
-    });
+/// Makes the negative eigenvalues of the middle matrix zero, and returns whether it had any. They
+/// are taken in orthonormal coordinates, so units and offsets change nothing. Terms that have no
+/// errors, such as a cluster's own effect, are kept from inflating those of the others.
+bool clip(EstimatesData& estimates, const Summary& summary, ThreadPool& pool) {
+  Symmetric& middle = *estimates.middle;
+  std::vector<ExtendedVector> basis;
+  const bool partial = !estimates.unsupported.empty();
+  if (partial) {
+    for (const Index j : terms_with_errors(summary)) basis.push_back(estimates.loadings(j));
+    orthonormalise(basis, middle.size, pool);
+  }
+  const std::vector<Array> roots =
+      negative_part(partial ? congruence(middle, basis, pool) : middle);
+  double added = 0;
+  for (const Array& root : roots) {
+    ExtendedVector vector = partial ? ExtendedVector(middle.size) : ExtendedVector(root);
+    for (std::size_t i = 0; i < basis.size(); ++i) vector.add(root[i], basis[i]);
+    middle.add_outer(1.0, vector, vector);
+    added += dot(root, root);
     pool.poll();
   }
-  return totals;
+  if (roots.empty()) return false;
+  // The eigenvectors are only as accurate as the greatest eigenvalue allows.
+  for (Index l = 0; l < middle.size; ++l) added = std::max(added, middle(l, l).high);
+  for (double& noise : estimates.noise) noise += 1e-12 * added;
+  return true;
 }
 
-/// Each term's standard error, from the sandwich's meat. False if cancellation cost too many
-/// digits.
-bool find_errors(const Regression& model, const Symmetric& meat,
-                 std::span<const Obstacle> obstacles, std::vector<double>& errors,
-                 ThreadPool& pool) {
-  std::atomic<bool> accurate = true;
-  pool.split(std::ssize(errors), ceil_div(500'000, meat.size * meat.size), [&](Range terms) {
-    for (Index j = terms.begin; j < terms.end; ++j) {
-      if (obstacles[j] != Obstacle::none) continue;
-      // In units of the greatest loading, since the error's square may be out of range.
-      ExtendedVector loadings = model.loadings(j);
-      double greatest = 0;
-      for (Index i = 0; i < meat.size; ++i)
-        greatest = std::max(greatest, std::abs(loadings.high[i]));
-      const double unit = greatest > 0 ? std::exp2(std::logb(greatest)) : 1;
-      for (Index i = 0; i < meat.size; ++i) loadings.set(i, loadings[i] * (1 / unit));
-      const double variance = std::max(dot(loadings, meat * loadings).high, 0.0);
-      errors[j] = std::sqrt(variance) * unit;
-      double uncancelled = 0;
-      for (Index i = 0; i < meat.size; ++i) {
-        uncancelled += loadings.high[i] * meat(i, i).high * loadings.high[i];
-      }
-      if (variance < kLeastFraction * uncancelled) accurate = false;
+void mark_fragile_terms(const RegressionRows& rows, const Dependence& dependence,
+                        const Middle& middle, const EstimatesData& estimates, Summary& summary,
+                        ThreadPool& pool) {
+  // No partial leverage exceeds the leverage, so most large fits need no further pass.
+  std::vector<const Clusters*> heavy;
+  if (dependence.clusters.empty() && middle.has_heavy_row) heavy.push_back(nullptr);
+  for (std::size_t w = 0; w < dependence.clusters.size(); ++w) {
+    if (std::ranges::max(middle.leverages[w]) * kEnoughUnits > 1) {
+      heavy.push_back(&dependence.clusters[w]);
     }
+  }
+  if (heavy.empty()) return;
+  const std::vector<Index> terms = terms_with_errors(summary);
+  VectorBuffer units(std::ssize(terms), rows.dimension);
+  for (Index t = 0; t < units.count(); ++t) {
+    std::vector unit{estimates.loadings(terms[t])};
+    orthonormalise(unit, rows.dimension, pool);
+    std::ranges::copy(unit.front().high, units[t]);
+  }
+  std::vector<bool> fragile(terms.size());
+  for (const Clusters* way : heavy) {
+    const auto found = fragile_directions(rows, way, units, middle.has_heavy_row, pool);
+    for (Index t = 0; t < units.count(); ++t) fragile[t] = fragile[t] || found[t];
+  }
+  for (Index t = 0; t < units.count(); ++t) {
+    if (fragile[t]) summary.fragile.push_back(terms[t]);
+  }
+}
+
+/// Few clusters' scores span less than the whole space, and an unsupported direction points at its
+/// own cluster. Either could give away a cluster of one or two rows.
+bool exposes_small_cluster(const Dependence& dependence, const EstimatesData& estimates) {
+  if (dependence.clusters.empty()) return !estimates.unsupported.empty();
+  return std::ranges::any_of(dependence.clusters, [&](const Clusters& way) {
+    if (estimates.unsupported.empty() && way.count > estimates.dimension + 1) return false;
+    std::vector<Index> sizes(way.count + 1);
+    for (const std::int32_t code : way.codes) ++sizes[code + 1];
+    return *std::min_element(sizes.begin() + 1, sizes.end()) < 3;
   });
-  return accurate;
-}
-
-/// Marks the terms that depend on any of these unit vectors, whose errors cannot be estimated.
-void mark_inestimable(const Regression& model, std::span<const ExtendedVector> inestimable,
-                      Obstacle reason, Summary& summary) {
-  for (Index j = 0; !inestimable.empty() && j < std::ssize(summary.obstacles); ++j) {
-    if (summary.obstacles[j] != Obstacle::none) continue;
-    const Array loadings = model.loadings(j).high;
-    const double least = 1e-9 * std::sqrt(dot(loadings, loadings));
-    const auto involves = [&](const ExtendedVector& unit) {
-      return std::abs(dot(loadings, unit.high)) > least;
-    };
-    if (std::ranges::any_of(inestimable, involves)) summary.obstacles[j] = reason;
-  }
-}
-
-/// A term's partial leverages are the shares of its variance that each row or group would give
-/// under independent errors. One over the sum of their squares is their effective number.
-void mark_fragile_terms(const Regression& model, const Dataset& data, std::span<const Index> groups,
-                        Summary& summary, ThreadPool& pool) {
-  const Index dimension = model.dimension();
-  const Index terms = std::ssize(summary.obstacles);
-  VectorBuffer units(terms, dimension);
-  for (Index j = 0; j < terms; ++j) {
-    if (summary.obstacles[j] != Obstacle::none) continue;
-    const Array loadings = model.loadings(j).high;
-    double length = 0;
-    for (Index l = 0; l < dimension; ++l) length = std::hypot(length, loadings[l]);
-    for (Index l = 0; l < dimension; ++l) units[j][l] = loadings[l] / length;
-  }
-  const auto write_shares = [&](Range rows, const MutableVectors& out) {
-    const RowBlock block(data, rows, *model.sums, model.basis.cancels());
-    VectorBuffer z(dimension, block.length);
-    model.coordinates(block, z.out());
-    for (Index j = 0; j < terms; ++j) std::fill_n(out.high + j * out.stride, block.length, 0.0);
-    for (Index j = 0; j < terms; j += 4) {
-      const Index count = std::min<Index>(4, terms - j);
-      kernels().contract({{z[0], Element::f64, block.length, dimension, 1, z.stride()},
-                          {},
-                          {units[j], units.stride(), count},
-                          {out.high + j * out.stride, out.stride, count}});
-    }
-    for (Index j = 0; j < terms; ++j) {
-      double* shares = out.high + j * out.stride;
-      for (Index i = 0; i < block.length; ++i) shares[i] *= block.weights[i] * shares[i];
-    }
-  };
-  std::vector<double> squares(terms);
-  std::mutex mutex;
-  const auto add = [&](const VectorBuffer& shares, Index count) {
-    const std::scoped_lock lock(mutex);
-    for (Index j = 0; j < terms; ++j) squares[j] += kernels().dot(shares[j], shares[j], count);
-  };
-  if (groups.empty()) {
-    each_block(data.rows(), dimension, pool, [&](Range rows) {
-      VectorBuffer shares(terms, rows.size());
-      write_shares(rows, shares.out());
-      add(shares, rows.size());
-    });
-  } else {
-    add(add_by_group(write_shares, terms, groups, pool), std::ranges::max(groups) + 1);
-  }
-  for (Index j = 0; j < terms; ++j) {
-    // The margin keeps rounding from deciding a balanced design.
-    if (squares[j] * kEnoughUnits > 1 + 1e-6) summary.fragile.push_back(j);
-  }
 }
 
 /// Eliminates the implicit intercept from the coefficients in coordinates, and from their
@@ -237,90 +109,111 @@ void remove_constant(const Regression& model, ExtendedVector& slopes, Symmetric&
   covariance.set(pivot, pivot, 0.0);
 }
 
-/// Wald's statistic for `count` slopes, which is all of them, or NaN if their covariance is
-/// singular.
-double wald(const Regression& model, Index target, Index count, const Symmetric& meat,
-            Precision precision, ThreadPool& pool) {
+/// F for all the slopes, which span the first coordinates and so need no restrictions.
+double f_of_slopes(const Regression& model, Index target, const EstimatesData& estimates,
+                   Index count, ThreadPool& pool) {
+  if (count == 0 || count > estimates.most_restrictions || estimates.exact ||
+      !estimates.unsupported.empty()) {
+    return kNaN;
+  }
   const Index rank = model.rank();
   Symmetric of_slopes(rank);
-  of_slopes.cells.add(1.0, meat.cells);
+  of_slopes.cells.add(1.0, estimates.middle->cells);
   ExtendedVector slopes(rank);
   for (Index i = 0; i < rank; ++i) slopes.set(i, dot(model.basis[i], model.sums->xy[target]));
   if (model.implicit_intercept) remove_constant(model, slopes, of_slopes);
-  System system{of_slopes, std::vector<double>(rank), {}, {}};
-  for (Index i = 0; i < rank; ++i) {
-    const double length = std::sqrt(std::max(of_slopes(i, i).high, 0.0));
-    system.rounding.push_back((precision == Precision::standard ? 1e-7 : 1e-11) * length);
-    system.constant.push_back(length == 0);
-  }
-  const auto factor = Factor::of(system, pool);
-  return factor->rank() == count ? dot(slopes, factor->solve(slopes)).high : kNaN;
+  return wald_statistic(slopes, of_slopes, estimates.noise, count, 0, pool) /
+         (estimates.scale * estimates.scale * static_cast<double>(count));
 }
 
 }  // namespace
 
-Summary robust_summary(const Regression& model, Index target, const Dataset& data,
-                       Covariance covariance, std::span<const Index> groups, ThreadPool& pool) {
-  Summary summary = model.summary(target);
-  const bool clustered = covariance == Covariance::cluster;
-  const Index clusters = clustered ? count_clusters(data, groups) : 0;
-  const Index vectors = model.dimension();
-  if (covariance == Covariance::classical || summary.df_resid == 0 || vectors == 0) return summary;
-
-  Scores scores(model, target, data, covariance);
-  VectorSource source{vectors, vectors, {0, data.rows()}, [&](Range rows, Panel& panel) {
-                        scores.write(rows, panel.vectors);
-                      }};
-  const auto n = static_cast<double>(summary.rows);
-  const auto dof = static_cast<double>(summary.df_resid);
-  double correction = covariance == Covariance::hc1 ? n / dof : 1;
-  const auto with_leverages = [&](Range rows, const MutableVectors& out) {
-    scores.write(rows, {out.high, out.stride, vectors}, out.high + vectors * out.stride);
-  };
-  const VectorBuffer totals =
-      clustered ? add_by_group(with_leverages, vectors + 1, groups, pool) : VectorBuffer(0, 0);
-  std::vector<ExtendedVector> inestimable;
-  if (clustered) {
-    source.elements = {0, std::ranges::max(groups) + 1};
-    inestimable = single_cluster_directions(
-        model, data, groups, {totals[vectors], totals[vectors] + source.elements.end}, pool);
-    const Index nested = inestimable.empty() ? 0 : nested_parameters(model, data, groups, pool);
-    summary.df_test = clusters - 1;
-    correction = (1 + 1 / static_cast<double>(summary.df_test)) * (n - 1) /
-                 (dof + static_cast<double>(nested));
-    source.fill = [&](Range elements, Panel& panel) {
-      kernels().pack(
-          {totals[0] + elements.begin, Element::f64, vectors, elements.size(), totals.stride(), 1},
-          nullptr, panel.vectors.high, panel.vectors.stride);
-    };
+EstimatesData sandwich(const RegressionRows& rows, const Dependence& dependence, Summary& summary,
+                       ThreadPool& pool) {
+  Middle middle = middle_matrix(rows, dependence, pool);
+  EstimatesData estimates = summary.estimates.data();
+  estimates.middle = std::move(middle.matrix);
+  estimates.noise = std::move(middle.noise);
+  estimates.unsupported = std::move(middle.full_leverage_rows);
+  for (std::size_t w = 0; w < dependence.clusters.size(); ++w) {
+    const Clusters& way = dependence.clusters[w];
+    std::ranges::move(single_cluster_directions(rows, way, middle.leverages[w], pool),
+                      std::back_inserter(estimates.unsupported));
+    if (!dependence.is_serial() || way.count < dependence.observations) estimates.clustered = true;
   }
+  if (dependence.units() > 0) {
+    summary.df_test = estimates.df = dependence.units() - 1;
+    if (dependence.covariance != Covariance::hac) estimates.most_restrictions = estimates.df;
+  }
+  if (!estimates.unsupported.empty()) {
+    for (const Index j : terms_with_errors(summary)) {
+      if (!estimates.is_unsupported(estimates.loadings(j))) continue;
+      summary.obstacles[j] = estimates.lack_of_support();
+    }
+  }
+  summary.clipped = !dependence.overlaps.empty() && clip(estimates, summary, pool);
+  summary.exposes_row = middle.has_dominant_row || exposes_small_cluster(dependence, estimates);
+  if (!summary.exact) mark_fragile_terms(rows, dependence, middle, estimates, summary, pool);
+  return estimates;
+}
 
+void set_robust_errors(Summary& summary, EstimatesData estimates, double correction,
+                       ThreadPool& pool) {
+  estimates.scale = std::sqrt(correction);
+  const std::vector<Index> terms = terms_with_errors(summary);
   std::vector<double> errors(summary.coef.size());
-  Precision precision = Precision::standard;
-  Symmetric meat = gram(source, precision, pool).shared;
-  if (!clustered) inestimable = scores.full_leverage_rows();
-  mark_inestimable(model, inestimable, clustered ? Obstacle::single_cluster : Obstacle::single_row,
-                   summary);
-  if (!find_errors(model, meat, summary.obstacles, errors, pool)) {
-    precision = Precision::extended;
-    meat = gram(source, precision, pool).shared;
-    find_errors(model, meat, summary.obstacles, errors, pool);
-  }
-  for (double& error : errors) error *= std::sqrt(correction);
+  const Index d = estimates.dimension;
+  pool.split(std::ssize(terms), ceil_div(500'000, d * d), [&](Range own) {
+    for (Index t = own.begin; t < own.end; ++t) {
+      const Index j = terms[t];
+      errors[j] = estimates.scale * estimates.spread(estimates.loadings(j));
+      if (std::isnan(errors[j])) summary.obstacles[j] = Obstacle::singular;
+    }
+  });
+  std::erase_if(summary.fragile, [&](Index j) { return std::isnan(errors[j]); });
   set_errors(summary, errors);
-  // No partial leverage exceeds the leverage, so most large fits need no further pass.
-  const bool heavy =
-      clustered ? *std::max_element(totals[vectors], totals[vectors] + source.elements.end) >
-                      1 / kEnoughUnits
-                : scores.has_heavy_row();
-  if (heavy && !summary.exact) mark_fragile_terms(model, data, groups, summary, pool);
+  estimates.standard_error = summary.standard_error;
+  summary.estimates = Estimates(std::make_shared<EstimatesData>(std::move(estimates)));
+}
 
-  const Index count = summary.df_model;
-  const bool testable =
-      count > 0 && !summary.exact && inestimable.empty() && (!clustered || clusters > count);
-  summary.f = testable ? wald(model, target, count, meat, precision, pool) / correction /
-                             static_cast<double>(count)
-                       : kNaN;
+RegressionRows rows_of(const Regression& model, Index target, const Dataset& data,
+                       ThreadPool& pool) {
+  const auto write = [&model, data, residual = model.residual(target)](
+                         Range rows, const MutableVectors& z, double* weights, double* residuals) {
+    const bool exact = model.basis.cancels() || (residuals != nullptr && residual.cancels());
+    const RowBlock block(data, rows, *model.sums, exact);
+    model.coordinates(block, z);
+    std::ranges::copy(block.weights, weights);
+    if (residuals != nullptr) residual.apply(block, {residuals, 0, 1});
+  };
+  const auto take = [&model, target, data, &pool](std::span<const Index> rows) {
+    return rows_of(model, target, data.take(rows, pool), pool);
+  };
+  return {data.rows(), model.dimension(), write, take};
+}
+
+Summary robust_summary(const std::shared_ptr<const Regression>& model, Index target,
+                       const Dataset& data, const Dependence& dependence, ThreadPool& pool,
+                       Absorbed absorbed) {
+  Summary summary = classical_summary(model, target, absorbed.parameters);
+  summary.periods = dependence.periods;
+  summary.lags = dependence.lags;
+  const bool clustered = dependence.covariance == Covariance::cluster;
+  for (const Clusters& way : dependence.clusters) {
+    if (clustered) summary.clusters.push_back(way.count);
+  }
+  if (dependence.covariance == Covariance::classical || summary.df_resid == 0 ||
+      model->dimension() == 0) {
+    return summary;
+  }
+  EstimatesData estimates =
+      sandwich(rows_of(*model, target, data, pool), dependence, summary, pool);
+  if (clustered && !estimates.unsupported.empty()) {
+    absorbed.nested += nested_parameters(*model, data, dependence.clusters, pool);
+  }
+  set_robust_errors(summary, std::move(estimates),
+                    dependence.correction(summary.df_resid, absorbed.nested), pool);
+  summary.f = f_of_slopes(*model, target, summary.estimates.data(), summary.df_model, pool);
   return summary;
 }
 

@@ -1,14 +1,39 @@
-// Standard errors that allow for unequal variances, or for dependence within groups.
+// Standard errors that allow for unequal variances, or for dependence between rows.
 #pragma once
 
-#include <span>
+#include <memory>
 
+#include "inference/dependence.hpp"
+#include "inference/estimates.hpp"
 #include "inference/regression.hpp"
+#include "inference/regression_rows.hpp"
 
 namespace gramfit::detail {
 
+/// For any estimator, given its classical summary, whose estimates' loadings are in the coordinates
+/// of `rows`. Returns the robust estimates before any small-sample factor, and notes in the summary
+/// what it finds on the way. There must be a coordinate, and a residual degree of freedom.
+EstimatesData sandwich(const RegressionRows& rows, const Dependence& dependence, Summary& summary,
+                       ThreadPool& pool);
+
+/// Gives the summary those estimates, times `correction`, and their errors and t values; but not F.
+void set_robust_errors(Summary& summary, EstimatesData estimates, double correction,
+                       ThreadPool& pool);
+
+/// Of a least-squares fit. They refer to the model and the pool.
+RegressionRows rows_of(const Regression& model, Index target, const Dataset& data,
+                       ThreadPool& pool);
+
+/// The parameters of effects that were taken out of the data before the fit.
+struct Absorbed {
+  Index parameters = 0;
+  /// Those of them in factors that are nested in the clusters.
+  Index nested = 0;
+};
+
 /// A target's summary under any covariance. `data` is what the regression was fitted to.
-Summary robust_summary(const Regression& model, Index target, const Dataset& data,
-                       Covariance covariance, std::span<const Index> groups, ThreadPool& pool);
+Summary robust_summary(const std::shared_ptr<const Regression>& model, Index target,
+                       const Dataset& data, const Dependence& dependence, ThreadPool& pool,
+                       Absorbed absorbed = {});
 
 }  // namespace gramfit::detail

@@ -1,6 +1,7 @@
 // Let Z be a cluster's rows in weighted orthonormal coordinates. The combinations that are zero
 // outside the cluster are the eigenvectors of Z'Z with eigenvalue 1.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "inference/clusters.hpp"
@@ -11,12 +12,11 @@ namespace gramfit::detail {
 namespace {
 
 /// Writes the coordinates of a block of rows, times the roots of their weights.
-void write_coordinates(const Regression& model, const Dataset& data, std::span<const Index> rows,
-                       const MutableVectors& out, ThreadPool& pool) {
-  RowBlock block(data.take(rows, pool), {0, std::ssize(rows)}, *model.sums, model.basis.cancels());
-  model.coordinates(block, out);
-  for (double& weight : block.weights) weight = std::sqrt(weight);
-  kernels().transform(out, block.length, {}, {block.weights.data(), 0, 1}, false);
+void write_coordinates(const RegressionRows& rows, Range block, const MutableVectors& out) {
+  Array roots(padded(block.size()));
+  rows.write(block, out, roots.data(), nullptr);
+  kernels().sqrt_weights(roots.data(), nullptr, std::ssize(roots));
+  kernels().transform(out, std::ssize(roots), {}, {roots.data(), 0, 1}, false);
 }
 
 /// The projection of a random vector on the eigenspace of eigenvalue 1, for a matrix with no larger
@@ -42,32 +42,35 @@ Array unit_eigenvector(const Cholesky& products, Index seed, ThreadPool& pool) {
   return vector;
 }
 
-/// For more rows than coordinates.
-Array from_columns(const Regression& model, const Dataset& data, std::span<const Index> rows,
-                   ThreadPool& pool) {
-  const Index dimension = model.dimension();
-  VectorBuffer z(dimension, kBlockRows);
-  Cholesky products(dimension);
-  for (Index b = 0; b * kBlockRows < std::ssize(rows); ++b) {
+/// Adds Z'Z, for some of the rows.
+void add_products(const RegressionRows& all, std::span<const Index> rows, Cholesky& products,
+                  ThreadPool& pool) {
+  VectorBuffer z(all.dimension, kBlockRows);
+  const Vectors vectors = z.vectors();
+  for (Index b = 0; b * kBlockRows < std::ssize(rows); ++b, pool.poll()) {
     const Range own = piece(b, kBlockRows, std::ssize(rows));
-    write_coordinates(model, data, rows.subspan(own.begin, own.size()), z.out(), pool);
-    const Vectors vectors = z.vectors();
+    write_coordinates(all.take(rows.subspan(own.begin, own.size())), {0, own.size()}, z.out());
     kernels().multiply({vectors, vectors, padded(own.size()), products.vectors(), true});
-    pool.poll();
   }
+}
+
+/// For more rows than coordinates.
+Array from_columns(const RegressionRows& all, std::span<const Index> rows, ThreadPool& pool) {
+  Cholesky products(all.dimension);
+  add_products(all, rows, products, pool);
   return unit_eigenvector(products, rows.front(), pool);
 }
 
 /// For few rows, Z Z' is the smaller, and Z' turns its eigenvectors into those of Z'Z.
-Array from_rows(const Regression& model, const Dataset& data, std::span<const Index> rows,
-                ThreadPool& pool) {
-  const Index dimension = model.dimension();
+Array from_rows(const RegressionRows& all, std::span<const Index> rows, ThreadPool& pool) {
+  const Index dimension = all.dimension;
+  const RegressionRows own_rows = all.take(rows);
   const Index count = std::ssize(rows);
   VectorBuffer block(dimension, std::min(count, kBlockRows));
   VectorBuffer z(count, dimension);
   for (Index b = 0; b * kBlockRows < count; ++b) {
     const Range own = piece(b, kBlockRows, count);
-    write_coordinates(model, data, rows.subspan(own.begin, own.size()), block.out(), pool);
+    write_coordinates(own_rows, own, block.out());
     kernels().pack({block[0], Element::f64, own.size(), dimension, 1, block.stride()}, nullptr,
                    z[own.begin], z.stride());
   }
@@ -82,32 +85,50 @@ Array from_rows(const Regression& model, const Dataset& data, std::span<const In
   return vector;
 }
 
+/// Whether the even clusters' rows in a sample determine every coefficient, and the odd ones' too.
+/// Then no cluster is needed, since each lies outside one of those halves.
+bool halves_suffice(const RowSample& sample, ThreadPool& pool) {
+  constexpr double kLeast = 1e3 * (1 - kFullLeverage);
+  std::array<bool, 2> suffices = {};
+  pool.run(2, [&](Index half, int /*worker*/) {
+    std::vector<Index> rows;
+    for (Index i = 0; i < sample.rows.count; ++i) {
+      if (sample.clusters.codes[i] % 2 == half) rows.push_back(i);
+    }
+    Cholesky products(sample.rows.dimension);
+    add_products(sample.rows, rows, products, pool);
+    for (Index l = 0; l < products.size(); ++l) products.row(l)[l] -= kLeast;
+    suffices[half] = products.factor(kLeast, pool);
+  });
+  return suffices[0] && suffices[1];
+}
+
 }  // namespace
 
-std::vector<ExtendedVector> single_cluster_directions(const Regression& model, const Dataset& data,
-                                                      std::span<const Index> groups,
-                                                      std::span<const double> leverages,
-                                                      ThreadPool& pool) {
+std::vector<Array> single_cluster_directions(const RegressionRows& rows, const Clusters& clusters,
+                                             std::span<const double> leverages, ThreadPool& pool) {
   // A cluster's leverage is trace(Z'Z). These add up to the dimension, so few can reach 1.
+  if (std::ranges::max(leverages) < kFullLeverage) return {};
+  if (RowSample::is_worthwhile(rows) && halves_suffice(RowSample(rows, clusters), pool)) return {};
   std::vector<std::vector<Index>> members;
-  std::vector<Index> places(leverages.size(), -1);
-  for (Index g = 0; g < std::ssize(leverages); ++g) {
+  std::vector<Index> places(clusters.count, -1);
+  for (Index g = 0; g < clusters.count; ++g) {
     if (leverages[g] < kFullLeverage) continue;
     places[g] = std::ssize(members);
     members.emplace_back();
   }
-  if (members.empty()) return {};
-  each_observation(data, [&](Index i) {
-    if (places[groups[i]] >= 0) members[places[groups[i]]].push_back(i);
-  });
-  std::vector<ExtendedVector> found(members.size());
+  for (Index i = 0; i < rows.count; ++i) {
+    const std::int32_t code = clusters.codes[i];
+    if (code >= 0 && places[code] >= 0) members[places[code]].push_back(i);
+  }
+  std::vector<Array> found(members.size());
   pool.run(std::ssize(members), [&](Index c, int /*worker*/) {
-    const auto find = std::ssize(members[c]) > model.dimension() ? from_columns : from_rows;
-    const Array vector = find(model, data, members[c], pool);
-    found[c] = ExtendedVector(std::ssize(vector));
-    if (!vector.empty()) add_scaled(found[c].high, 1 / std::sqrt(dot(vector, vector)), vector);
+    const auto find = std::ssize(members[c]) > rows.dimension ? from_columns : from_rows;
+    const Array vector = find(rows, members[c], pool);
+    found[c].resize(vector.size());
+    if (!vector.empty()) add_scaled(found[c], 1 / std::sqrt(dot(vector, vector)), vector);
   });
-  std::erase_if(found, [](const ExtendedVector& vector) { return vector.size() == 0; });
+  std::erase_if(found, [](const Array& vector) { return vector.empty(); });
   return found;
 }
 

@@ -1,5 +1,6 @@
 """Standard errors and diagnostics, as in gramfit/inference.hpp."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -35,14 +36,54 @@ class Summary:
     bic: float
     centred: bool
     exact: bool
+    estimates: Estimates
+    clusters: list[int]
+    periods: int
+    lags: int
+    clipped: bool
+    exposes_row: bool
+
+class WaldTest:
+    f: float
+    df_num: int
+    df_den: int
+    estimate: float
+    stderr: float
+    sum_sq: float
+    obstacle: Obstacle
+
+class Estimates:
+    def __init__(self, record: dict[str, Any], /) -> None: ...
+    def record(self) -> dict[str, Any]: ...
+    def covariance(self, threads: int, /) -> _Floats: ...
+    def test(
+        self,
+        restrictions: Sequence[tuple[Sequence[tuple[int, float]], float]],
+        zero: Sequence[int],
+        given: Sequence[int],
+        threads: int,
+        /,
+    ) -> WaldTest: ...
+
+class ErrorModel:
+    def __init__(
+        self,
+        covariance: Covariance,
+        groups: tuple[NDArray[Any], ...],
+        time: NDArray[Any] | None,
+        lags: int | None,
+        /,
+    ) -> None: ...
 
 class Inference:
     def __init__(self, moments: Moments, fit_intercept: bool, threads: int, /) -> None: ...
     def summaries(self) -> list[Summary]: ...
     def summaries_from(
-        self, data: Data, covariance: Covariance, groups: NDArray[np.intp], threads: int, /
+        self, data: Data, errors: ErrorModel, verify: bool, threads: int, /
     ) -> list[Summary]: ...
-    def forecast(self, x: _Matrix, threads: int, /) -> tuple[_Floats, _Floats]: ...
+    def forecast(
+        self, x: _Matrix, estimates: Estimates | None, threads: int, /
+    ) -> tuple[_Floats, _Floats]: ...
     def influence(
         self, data: Data, left_out: NDArray[np.bool_], threads: int, /
     ) -> tuple[_Floats, _Floats, _Floats, _Floats]: ...

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from .._core.inference import number_groups
 from ..exceptions import InputError
 from . import Array
-from .arrays import as_readable, with_none
-from .frames import ChunkedColumn, Factor, Table, find_table
+from .arrays import as_readable, is_readable, with_none
+from .frames import Column, Factor, NamedColumns, Table, find_table
+
+#: A longer list of texts is taken for ids, and not for the names of columns.
+_MOST_NAMES = 4
 
 
 class Groups(NamedTuple):
@@ -34,26 +38,51 @@ def read_groups(
     ids: Any, argument: str, n_rows: int, *, sort: bool = True, threads: int = 0
 ) -> list[Groups]:
     """Number each column of ids: a series, a flat array or list, a table, or a list of columns."""
-    several = isinstance(ids, list | tuple) and 0 < len(ids) != n_rows and np.ndim(ids[0]) > 0
-    found = []
+    return [
+        column_groups(column, sort=sort, threads=threads)._replace(name=name)
+        for name, column in id_columns(ids, argument, n_rows)
+    ]
+
+
+def id_columns(ids: Any, argument: str, n_rows: int, frame: Any = None) -> list[tuple[str, Column]]:
+    """Return each column of ids with its name. They may be given as names of a frame's columns."""
+    several = (
+        isinstance(ids, list | tuple)
+        and 0 < len(ids) != n_rows
+        and (np.ndim(ids[0]) > 0 or (isinstance(ids[0], str) and len(ids) <= _MOST_NAMES))
+    )
+    found: list[tuple[str, Column]] = []
     for part in ids if several else [ids]:
-        if table := find_table(part, argument):
+        if isinstance(part, str):
+            found.append((part, _named_column(frame, part, argument)))
+        elif table := find_table(part, argument):
             table = table.without_index()
-            found += [
-                table_groups(table, j, argument, sort=sort, threads=threads)
-                for j in range(len(table.names))
-            ]
-            continue
-        # As objects, a list's NaN stays NaN among text, and its large integers stay exact.
-        cells = np.asanyarray(part, dtype=object if isinstance(part, list | tuple) else None)
-        if cells.ndim not in (1, 2) or len(cells) != n_rows:
-            raise _wrong_shape(argument, cells.shape, n_rows)
-        columns = cells.T if cells.ndim == 2 else [cells]
-        found += [column_groups(column, sort=sort, threads=threads) for column in columns]
-    for shape in [each.codes.shape for each in found] or [(n_rows, 0)]:
-        if shape != (n_rows,):
-            raise _wrong_shape(argument, shape, n_rows)
+            found += [(name, _id_column(table, j, argument)) for j, name in enumerate(table.names)]
+            if table.n_rows != n_rows:
+                raise _wrong_shape(argument, (table.n_rows,), n_rows)
+        else:
+            # As objects, a list's NaN stays NaN among text, and its large integers stay exact.
+            cells = np.asanyarray(part, dtype=object if isinstance(part, list | tuple) else None)
+            if cells.ndim not in (1, 2) or len(cells) != n_rows:
+                raise _wrong_shape(argument, cells.shape, n_rows)
+            found += [("", column) for column in (cells.T if cells.ndim == 2 else [cells])]
+    if not found:
+        raise _wrong_shape(argument, (n_rows, 0), n_rows)
     return found
+
+
+def _named_column(frame: Any, name: str, argument: str) -> Column:
+    table = NamedColumns(frame) if isinstance(frame, Mapping) else find_table(frame, argument)
+    if table and name in table.names:
+        return _id_column(table, table.names.index(name), argument)
+    import difflib
+
+    nearest = difflib.get_close_matches(name[:200], table.names if table else (), 1)
+    raise InputError(
+        f"is {name!r:.60}, but the data has no such column",
+        f"Did you mean {nearest[0]!r}?" if nearest else "name one, or give a value for each row",
+        subject=argument,
+    )
 
 
 def _wrong_shape(argument: str, shape: tuple[int, ...], n_rows: int) -> InputError:
@@ -69,18 +98,50 @@ def table_groups(
     table: Table, position: int, argument: str, *, sort: bool = True, threads: int = 0
 ) -> Groups:
     """Number the ids in one column of a table."""
-    try:
-        (column,) = table.columns([position], argument)
-    except ValueError:  # dates and the like, which are fine as ids
-        series = table.native if table.flat else table._series([position])[0]
-        zoned = getattr(getattr(series, "dtype", None), "tz", None) is not None
-        column = np.asarray(series.dt.tz_convert(None) if zoned else series)
+    column = _id_column(table, position, argument)
     return column_groups(column, sort=sort, threads=threads)._replace(name=table.names[position])
 
 
-def column_groups(
-    column: Array | ChunkedColumn | Factor, *, sort: bool = True, threads: int = 0
-) -> Groups:
+def _id_column(table: Table, position: int, argument: str) -> Column:
+    try:
+        return table.columns([position], argument)[0]
+    except ValueError:  # dates and the like, which are fine as ids
+        series = table.native if table.flat else table._series([position])[0]
+        zoned = getattr(getattr(series, "dtype", None), "tz", None) is not None
+        return np.asarray(series.dt.tz_convert(None) if zoned else series)
+
+
+def id_key(column: Column, threads: int = 0) -> Array:
+    """Return ids as numbers that the core can group, with NaN or a mask where they are missing."""
+    if isinstance(column, Factor):
+        return _with_gaps(column.codes)
+    if is_readable(cells := column[:]):
+        return cells
+    return _with_gaps(column_groups(cells, sort=False, threads=threads).codes)
+
+
+def period_key(column: Column, threads: int = 0) -> Array:
+    """As `id_key`, with numbers that rise with time. Refuse ids whose order is not plain."""
+    if not isinstance(column, Factor) and is_readable(cells := column[:]):
+        return cells
+    groups = column_groups(column, threads=threads)
+    labels = groups.labels.tolist()
+    texts = [label for label in labels if isinstance(label, str | bytes)]
+    if texts and not (isinstance(column, Factor) and column.kind == "number"):
+        # A categorical type whose levels are merely in alphabetical order says no more than text.
+        chosen = groups.declared and labels != sorted(labels)
+        shapes = {re.sub(r"\d", "0", str(label)) for label in labels}
+        rising = len(shapes) == 1 and re.match(r"\D*0+\D*$|0000", shapes.pop())
+        if len(texts) < len(labels) or not (chosen or rising):
+            raise InputError(
+                f"holds text, such as {texts[0]!r:.40}, whose order in time is not plain",
+                "Convert it to dates or numbers",
+                subject="time",
+            )
+    return _with_gaps(groups.codes)
+
+
+def column_groups(column: Column, *, sort: bool = True, threads: int = 0) -> Groups:
     """Number the ids in a flat array of any type, or in a column that a table has read."""
     if isinstance(column, Factor):
         labels = np.fromiter(column.labels, object, len(column.labels))

@@ -246,8 +246,10 @@ class LinearModel(ResultHolder):
         y: Any = None,
         sample_weight: Any = None,
         *,
-        cov: str = "classical",
+        cov: str | None = None,
         groups: Any = None,
+        time: Any = None,
+        lags: int | None = None,
         level: float = 0.95,
     ) -> Summary | Summaries:
         """Return the coefficients with their standard errors, tests and intervals, and the fit.
@@ -258,11 +260,18 @@ class LinearModel(ResultHolder):
         Parameters
         ----------
         X, y, sample_weight : optional
-            The data that the model was fitted on, which any `cov` but "classical" needs.
-        cov : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, default "classical"
-            The HC kinds allow for unequal variances, and "cluster" for dependence within groups.
-        groups : array of shape (rows,)
-            For "cluster": each row's group, as numbers or text.
+            The data that the model was fitted on, which a new `cov` but "classical" needs. After
+            a formula, X is its table, and y is left out.
+        cov : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK"}, optional
+            The HC kinds allow for unequal variances, "cluster" for dependence within groups, and
+            "HAC" (Newey-West) and "DK" (Driscoll-Kraay) for dependence over time. By default, the
+            one that `gramfit.ols` was given, or else "classical".
+        groups : array of shape (rows,), a column's name, or a list or table of up to three
+            For "cluster": each row's group, in each way. For "HAC" and "DK": a panel's units.
+        time : array of shape (rows,) or a column's name, optional
+            For "HAC" and "DK": each row's period. By default, the order of each unit's rows.
+        lags : int, optional
+            For "HAC" and "DK": how many periods apart errors may be related.
         level : float, default 0.95
             Of the confidence intervals.
 
@@ -275,7 +284,7 @@ class LinearModel(ResultHolder):
         """
         from .._results.uncertainty import summarise
 
-        return summarise(self._result(), X, y, sample_weight, cov, groups, level)
+        return summarise(self._result(), X, y, sample_weight, cov, groups, level, time, lags)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", *, sample_weight: Any = None

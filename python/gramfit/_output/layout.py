@@ -33,6 +33,11 @@ def figure(value: float, digits: int = 6) -> str:
     return "NaN" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 
+def probability(p: float) -> str:
+    """Return a p-value, which is never shown as zero."""
+    return "<1e-300" if p < 1e-300 else figure(p, 3)
+
+
 def counted(count: int, noun: str) -> str:
     """Return "1 row" or "2 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -58,6 +63,12 @@ def for_json(value: Any) -> Any:
     if isinstance(value, list):
         return [for_json(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Estimate(str):
+    """A cell that holds a number, and perhaps stars after it or parentheses round it."""
+
+    __slots__ = ()
 
 
 class Heading(NamedTuple):
@@ -99,9 +110,23 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: tuple[int, ...] = (0,)
+    #: The rows that have a line above them. By default the first, if there is a header.
+    rules: tuple[int, ...] = ()
+    #: The width that is kept to the right of figures, for stars and parentheses to hang in.
+    margin: int = 0
+
+    def _hung(self, cell: str, column: int) -> str:
+        if column in self.labels:
+            return cell
+        hanging = len(cell) - len(cell.rstrip("*)")) if isinstance(cell, Estimate) else 0
+        return cell + " " * (self.margin - hanging)
 
     def text(self) -> str:
-        rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        rows = [
+            [printable(self._hung(cell, j)) for j, cell in enumerate(row)]
+            for row in (self.header, *self.rows)
+            if row
+        ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join(
@@ -112,23 +137,25 @@ class Table(NamedTuple):
             ).rstrip()
             for row in rows
         ]
-        if self.header:
-            lines.insert(1, "-" * max(map(len, lines)))
+        for row in sorted(set(self.rules or [0]), reverse=True) if self.header else ():
+            lines.insert(row + 1, "-" * max(map(len, lines)))
         return "\n".join(lines)
 
     def html(self) -> str:
-        def line(row: Sequence[str], tag: str) -> str:
+        figures = "center" if self.margin else "right"
+
+        def line(row: Sequence[str], tag: str, ruled: bool = False) -> str:
+            border = "; border-top: 1px solid" * ruled
             cells = (
-                f'<{tag} style="text-align: {"left" if j in self.labels else "right"}">'
+                f'<{tag} style="text-align: {"left" if j in self.labels else figures}{border}">'
                 f"{_escaped(cell)}</{tag}>"
                 for j, cell in enumerate(row)
             )
             return f"<tr>{''.join(cells)}</tr>"
 
         head = f"<thead>{line(self.header, 'th')}</thead>" if self.header else ""
-        return (
-            f"<table>{head}<tbody>{''.join(line(row, 'td') for row in self.rows)}</tbody></table>"
-        )
+        body = "".join(line(row, "td", i in self.rules) for i, row in enumerate(self.rows))
+        return f"<table>{head}<tbody>{body}</tbody></table>"
 
 
 Part = Heading | Paragraph | Table

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from .._data import Array, Floats
 from .._data.schema import Schema
 from .._output.layout import listed
 from .._stream.repeats import LEAST_ROWS, MOST_FEATURES, Repeats
+
+if TYPE_CHECKING:
+    from .covariance import Errors
 
 #: Sums that agree to this relative tolerance are equal but for rounding.
 _ROUNDING = 1e-12
@@ -33,6 +37,13 @@ def objection(moments: _core.Moments, schema: Schema, repeats: Repeats | None) -
     else:
         cause = _Sums(moments, schema, repeats).small_set()
     return cause and f"they could reveal a row, since {cause}"
+
+
+def objection_to_covariance(errors: Errors) -> str | None:
+    """Return why a robust covariance, whose sums weight rows by their residuals, is unsafe."""
+    if not errors.exposes_row:
+        return None
+    return f"with the {errors.cov} covariance they could reveal a row, on which part of it rests"
 
 
 class _Sums:

@@ -13,17 +13,10 @@ from .._data.dataset import for_rows, read_new_rows
 from .._output.layout import numbered
 from ..exceptions import CollinearityWarning, warn
 from .caveats import Caveats
+from .covariance import classical, factorisation
 from .predicting import predictions
 from .result import FitResult
-from .uncertainty import (
-    NO_DF,
-    classical,
-    factorisation,
-    penalty_error,
-    read_level,
-    residual_df,
-    t_quantile,
-)
+from .uncertainty import NO_DF, penalty_error, read_level, residual_df, t_quantile
 
 
 def interval(
@@ -34,7 +27,7 @@ def interval(
     kind = scalars.choice(kind, "kind", ("prediction", "confidence"))
     if fit.biased:
         raise penalty_error(fit, "intervals", "Refit")
-    if fit.omitted is not None:
+    if fit.omitted is not None or (fit.errors and not fit.errors.estimates):
         raise fit.without_moments_error("predict_interval")
     threads = fit.threads
     X, sample_weight = paired(X=X, sample_weight=sample_weight)
@@ -46,42 +39,65 @@ def interval(
         warn(f"the intervals are NaN. {NO_DF}", RuntimeWarning)
         unknown = predictions(fit, x, complete, threads) * np.nan
         return unknown, unknown.copy()
-    targets = classical(fit)
     if kind == "prediction" and sample_weight is None:
         _warn_of_unusual_weight(fit)
 
     def forecast(matrix: Any) -> Floats:
-        mean, variance = factorisation(fit).forecast(matrix, threads)
-        return np.vstack([mean.reshape(-1, len(targets)).T, variance]).T
+        return np.vstack(_forecast(fit, matrix, threads)).T
 
-    made = for_rows(x, complete, forecast)
-    mean, variance = made[:, :-1], made[:, -1]
-    if open_rows := np.flatnonzero(np.isnan(variance) & ~np.isnan(mean[:, 0])).tolist():
+    mean, variance = np.hsplit(for_rows(x, complete, forecast), [fit.n_targets])
+    if open_rows := np.flatnonzero(np.isnan(variance[:, 0]) & ~np.isnan(mean[:, 0])).tolist():
+        alone = ", or their errors rest on one row or group" if fit.errors else ""
         warn(
             "the fit had collinear or constant columns, and some rows depart from that pattern, so "
-            "the data does not determine their predictions. The intervals are NaN at "
+            f"the data does not determine their predictions{alone}. The intervals are NaN at "
             + numbered(open_rows),
             CollinearityWarning,
         )
-    scales = [t_quantile(stats.df_resid, level) * stats.sigma for stats in targets]
     shape = (x.n_rows, *fit.coef.shape[:-1])
-    variance += noise  # in place, since fresh memory costs more than the arithmetic
-    half = np.sqrt(variance, out=variance)[:, None] * scales
+    half = _half_widths(fit, variance, np.reshape(noise, (-1, 1)), level)
     return (mean - half).reshape(shape), np.add(mean, half, out=half).reshape(shape)
 
 
 def half_widths(fit: FitResult, x: Floats, target: int, level: float) -> dict[str, Floats]:
     """Return the half-widths of whichever intervals the model has, for rows of encoded columns."""
     moments = fit.moments
-    if fit.biased or moments is None:
+    if fit.biased or moments is None or (fit.errors and not fit.errors.estimates):
         return {}
-    stats = classical(fit)[target]
-    variances = {"confidence": factorisation(fit).forecast(x, 1)[1]}
+    variance = np.column_stack(_forecast(fit, x, 1)[1:])
+    noises = {"confidence": 0.0}
     if math.isclose(moments.weight, moments.rows):  # with weights, a new row's noise is unknown
-        variances["prediction"] = variances["confidence"] + 1
-    scale = t_quantile(stats.df_resid, level) * stats.sigma
-    widths = {kind: scale * np.sqrt(variance) for kind, variance in variances.items()}
+        noises["prediction"] = 1.0
+    widths = {
+        kind: _half_widths(fit, variance.copy(), noise, level)[:, target]
+        for kind, noise in noises.items()
+    }
     return {kind: half for kind, half in widths.items() if np.isfinite(half).all()}
+
+
+def _forecast(fit: FitResult, matrix: Any, threads: int) -> list[Floats]:
+    """Return the means of all targets, and then the variances that `_half_widths` takes."""
+    each = fit.errors.estimates if fit.errors else [None]
+    means, variances = zip(
+        *(factorisation(fit).forecast(matrix, e, threads) for e in each), strict=True
+    )
+    return [means[0].reshape(-1, fit.n_targets).T, *variances]
+
+
+def _half_widths(fit: FitResult, variance: Floats, noise: float | Floats, level: float) -> Floats:
+    """Work in place on the means' variances, since fresh memory costs more than the arithmetic.
+
+    A chosen covariance gives each target its own, and the classical one shares them, over sigma².
+    """
+    targets = (fit.errors or classical(fit)).targets
+    of_noise: Floats = np.array([t_quantile(s.df_resid, level) * s.sigma for s in targets])
+    if not fit.errors:
+        variance += noise
+        return np.sqrt(variance, out=variance) * of_noise  # type: ignore[no-any-return]
+    # Clusters leave the mean's variance fewer degrees of freedom than the noise has.
+    variance *= t_quantile(targets[0].df_test, level) ** 2
+    variance += noise * of_noise**2
+    return np.sqrt(variance, out=variance)
 
 
 def _noise(kind: str, sample_weight: Any, n_rows: int, complete: Array | None) -> float | Floats:

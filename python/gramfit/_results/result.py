@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from .._data.dataset import Dataset, read_as_fitted
 from .._data.schema import Schema
 from .._stream.repeats import Repeats
 from ..exceptions import InputError
+
+if TYPE_CHECKING:
+    from .covariance import Errors
 
 #: scikit-learn's RidgeCV reads a whole number as an alpha, and ours as a count of alphas. Smaller
 #: counts are refused as ambiguous.
@@ -121,6 +124,8 @@ class FitResult(NamedTuple):
     omitted: Sequence[Statistics] | None = None
 
     plan: Plan | None = None
+    #: A covariance other than the classical one, if the fit keeps one.
+    errors: Errors | None = None
 
     # Present if the columns had names.
     feature_names_in: Any = None
@@ -203,12 +208,18 @@ class FitResult(NamedTuple):
             "moments": self.moments and self.moments.record(compact=True),
             "repeats": self.repeats and self.repeats._asdict(),
             "omitted": None if self.omitted is None else [s._asdict() for s in self.omitted],
+            "errors": self.errors and self.errors.to_state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> FitResult:
         """Undo `to_state`."""
+        if errors := state.get("errors"):
+            from .covariance import Errors
+
+            errors = Errors.from_state(errors)
         return cls(**state)._replace(
+            errors=errors,
             schema=Schema.from_state(state["schema"]),
             moments=state["moments"] and _core.Moments(state["moments"]),
             repeats=state["repeats"] and Repeats(**state["repeats"]),

@@ -17,7 +17,7 @@ from .._data.text import is_numeral
 from .._output.files import replacing
 from .._stream.repeats import Repeats
 from ..exceptions import InputError, MomentsOmittedWarning, warn
-from .disclosure import objection
+from .disclosure import objection, objection_to_covariance
 from .result import (
     FEWEST_RIDGE_ALPHAS,
     FitResult,
@@ -28,6 +28,7 @@ from .result import (
 
 if TYPE_CHECKING:
     from .._data.formula.terms import Formula
+    from .covariance import Errors
 
 FORMAT = "gramfit-model"
 VERSION = 3
@@ -36,7 +37,7 @@ VERSION = 3
 _KEYS = {
     1: ("format", "version", "estimator", "parameters", "columns", "attributes", "moments"),
     2: ("correction", "centred", "domain", "repeats", "summary"),
-    3: ("formula", "best_score"),
+    3: ("formula", "best_score", "errors"),
 }
 #: An earlier file may lack any parameter but these.
 _FIRST_PARAMETERS = (
@@ -55,7 +56,10 @@ _OF_SOLVER = {
 }
 _OF_SEARCH = ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "mse_mean_", "cv_mse_", "l1_ratio_")
 
-_OBSTACLES = ("none", "collinear", "constant")
+_OBSTACLES = (
+    *("none", "collinear", "constant"),
+    *("single_row", "single_cluster", "singular", "fragile"),
+)
 #: In place of moments that the model had.
 _OMITTED = "omitted"
 
@@ -72,6 +76,7 @@ def save(
     schema, reason = result.schema, None
     if automatic:
         reason = result.moments and objection(result.moments, schema, result.repeats)
+        reason = reason or (result.errors and objection_to_covariance(result.errors))
         moments = not reason
     elif moments and result.omitted is not None:
         raise result.without_moments_error("moments=True")
@@ -97,6 +102,7 @@ def save(
         "centred": bool(result.centred),
         "domain": result.domain and _record(result.domain),
         **_moments_or_statistics(result, moments),
+        "errors": result.errors and _errors_record(result.errors, bool(moments and result.moments)),
     }
     try:
         check(_restore(document))
@@ -105,7 +111,7 @@ def save(
     if reason:  # before writing, since a filter may raise it
         problem = f"the cross-products were left out of the file: {reason}"
         remedy = (
-            "After loading, predict and summary work, but intervals and partial_fit need "
+            "After loading, predict and summary work, but intervals, tests and partial_fit need "
             "moments=True. Pass moments=False to leave them out without this warning"
         )
         warn(MomentsOmittedWarning(problem, remedy, kind="moments_omitted", reason=reason))
@@ -125,10 +131,18 @@ def _moments_or_statistics(result: FitResult, with_moments: bool) -> dict[str, A
     elif result.moments or result.omitted is not None:
         entries["moments"] = _OMITTED
         if not result.biased:
-            from .uncertainty import classical
+            from .covariance import classical
 
-            entries["summary"] = [_record(each._asdict()) for each in classical(result)]
+            entries["summary"] = [_record(each._asdict()) for each in classical(result).targets]
     return entries
+
+
+def _errors_record(errors: Errors, with_matrix: bool) -> dict[str, Any]:
+    """The covariance matrix reveals as much as the moments, so it is saved only with them."""
+    state = (errors if with_matrix else errors._replace(estimates=())).to_state()
+    return _record(state) | {
+        key: list(map(_record, state[key])) for key in ("targets", "estimates")
+    }
 
 
 def _levels_record(each: Levels) -> dict[str, Any]:
@@ -326,6 +340,8 @@ def _restore(document: dict[str, Any]) -> FitResult:
         result = result._replace(best_score=score)
     if repeats is not None:
         result = result._replace(repeats=_read_repeats(repeats, schema, n_targets))
+    if document["errors"] is not None:
+        result = result._replace(errors=_read_errors(document["errors"], result))
     return _with_moments(result.named(), document["moments"], document["summary"])
 
 
@@ -540,6 +556,46 @@ def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
         _require(numeric and np.ndim(cells) == 1, "a repeat is not of a numeric column")
         values[column] = tuple(cells.tolist())
     return Repeats(values, heaviest)
+
+
+def _read_errors(record: Any, result: FitResult) -> Errors:
+    from .covariance import COVARIANCES, Errors
+
+    fields = _fields(record, "errors", *Errors._fields)
+    lists = {key: _typed(fields[key], list, key) for key in ("targets", "estimates", "clusters")}
+    n_terms = result.schema.n_features + bool(result.parameters.get("fit_intercept"))
+    errors = Errors(
+        _typed(fields["cov"], str, "cov"),
+        [_read_statistics(each, n_terms) for each in lists["targets"]],
+        [_read_estimates(each, n_terms) for each in lists["estimates"]],
+        _texts(fields["groups"], "groups"),
+        [_count(each, "a number of clusters") for each in lists["clusters"]],
+        _count(fields["periods"], "periods"),
+        _count(fields["lags"], "lags"),
+        [_count(each, "clipped") for each in _typed(fields["clipped"], list, "clipped")],
+        _typed(fields["exposes_row"], bool, "exposes_row"),
+    )
+    _require(errors.cov in COVARIANCES and not result.biased, "errors is of an unknown kind")
+    _require(
+        [each.n_rows for each in errors.targets] == [result.n_rows] * result.n_targets
+        and len(errors.estimates) in (0, result.n_targets)
+        and len(errors.clusters) == len(errors.groups) * (errors.cov == "cluster"),
+        "errors is of other targets, rows or groups",
+    )
+    return errors
+
+
+def _read_estimates(record: Any, n_terms: int) -> _core.inference.Estimates:
+    counts, flags = ("dimension", "df", "most_restrictions"), ("clustered", "exact")
+    arrays = ("coef", "stderr", "loadings", "middle", "noise", "undetermined", "unsupported")
+    fields = _fields(record, "estimates", *counts, *flags, *arrays, "scale", "tolerance")
+    read: dict[str, Any] = {name: _count(fields[name], name) for name in counts}
+    read |= {name: _typed(fields[name], bool, name) for name in flags}
+    for name in fields.keys() - read.keys():
+        read[name] = _numbers(fields[name], name)
+        _require(np.ndim(read[name]) == (name in arrays), f"{name} has the wrong shape")
+    _require(len(read["stderr"]) == n_terms, "the estimates are of other terms")
+    return _core.inference.Estimates(read)
 
 
 def _read_statistics(record: Any, n_terms: int) -> Statistics:

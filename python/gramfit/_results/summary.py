@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +10,23 @@ from typing import Any
 
 import numpy as np
 
+from .._core import inference
 from .._data import Floats
-from .._data.scalars import choice
-from .._output.layout import Document, Heading, Paragraph, Part, Table, counted, figure
+from .._data.schema import Schema, Term
+from .._output.layout import (
+    Document,
+    Estimate,
+    Heading,
+    Paragraph,
+    Part,
+    Table,
+    counted,
+    figure,
+    probability,
+)
+from ..exceptions import InputError
+from .frames import make_frame
+from .hypotheses import Anova, WaldTest, anova, test
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,9 +46,17 @@ class Summary(Document):
         The columns whose coefficients are not zero.
     cov : str or None
         The covariance behind the standard errors, or None if there are none.
+    covariance : array of shape (terms, terms)
+        Of the coefficients, in the order of `names`.
+    groups, n_groups : lists
+        The name of each column of groups, or "", and for "cluster" its number of groups.
+    lags : int or None
+        For "HAC" and "DK".
     n_rows, n_dropped : int
     df_model, df_resid : int or None
         None where the solver did not find the rank.
+    df_test : int or None
+        Of each t, and of F's denominator.
     rss, ess, tss : float
         Weighted sums of squares. `ess` is ``tss - rss``.
     sigma, r2, adjusted_r2, f, f_pvalue, log_likelihood, aic, bic : float
@@ -60,10 +81,14 @@ class Summary(Document):
     conf_int: Floats
     level: float
     cov: str | None = None
+    groups: Sequence[str] = ()
+    n_groups: Sequence[int] = ()
+    lags: int | None = None
     n_rows: int
     n_dropped: int
     df_model: int | None
     df_resid: int | None
+    df_test: int | None = None
     rss: float
     ess: float
     tss: float
@@ -77,10 +102,101 @@ class Summary(Document):
     bic: float = math.nan
     cv_mse: float = math.nan
     notes: list[str]
+    #: None if there are no standard errors, or if a file kept those alone.
+    _estimates: inference.Estimates | None = None
+    _schema: Schema | None = None
+    _threads: int = 0
+
+    @functools.cached_property
+    def _terms(self) -> list[Term]:
+        """The terms that have any coefficients, whose `features` are places in `names`."""
+        if self._schema is None:
+            return []
+        first, terms = len(self.names) - self._schema.n_features, []
+        for term in self._schema.terms():
+            if places := range(first + term.features.start, first + term.features.stop):
+                own = self.names[places[0]]
+                named = term if self._schema.names else term._replace(name=own, alias=own)
+                terms.append(named._replace(features=places))
+        return terms
+
+    @functools.cached_property
+    def covariance(self) -> Floats:
+        """The covariance matrix of `coef`. A term with no error has NaN in its row and column."""
+        size = len(self.names)
+        if self.cov is None:
+            return np.full((size, size), np.nan)
+        return self._testing("the covariance matrix").covariance(self._threads).reshape(size, size)
+
+    def test(self, *hypotheses: str) -> WaldTest:
+        """Return the F test that all the hypotheses hold, under this summary's covariance.
+
+        Parameters
+        ----------
+        *hypotheses : str
+            Each is a linear restriction on the coefficients in `names`, such as "a = 2*b" or
+            "a = b = 0"; or a term, such as a categorical column, all of whose coefficients are
+            then zero. Backticks may go round a name.
+
+        Examples
+        --------
+        >>> from gramfit import LinearRegression
+        >>> model = LinearRegression().fit([[1], [2], [3], [4], [5], [6]], [1, 3, 2, 5, 4, 9])
+        >>> round(model.summary().test("x0 = 1").pvalue, 4)
+        0.4476
+        """
+        return test(self, self._testing("test"), hypotheses)
+
+    def anova(self) -> Anova:
+        """Return a type II analysis of variance, under this summary's covariance.
+
+        Each term is tested after all the others, except for the interactions that contain it.
+        """
+        return anova(self, self._testing("anova"))
+
+    def _testing(self, wanted: str) -> inference.Estimates:
+        if self.cov is None:
+            raise InputError(f"{wanted} needs standard errors", self.notes[0].rstrip("."))
+        if self._estimates is None:
+            raise InputError(
+                f"this was saved without the cross-products that {wanted} needs",
+                "Save the original model with moments=True, or pass its data to summary",
+                kind="saved_without_moments",
+            )
+        return self._estimates
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return state | {
+            "_estimates": self._estimates and self._estimates.record(),
+            "_schema": self._schema and self._schema.to_state(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        estimates, schema = state.get("_estimates"), state.get("_schema")
+        vars(self).update(
+            state,
+            _estimates=estimates and inference.Estimates(estimates),
+            _schema=schema and Schema.from_state(schema),
+        )
+
+    def _table_rows(self) -> dict[str, str]:
+        """Return what `gramfit.table` shows below the coefficients, by label."""
+        errors = self.cov or ""
+        if errors == "cluster":
+            errors = f"by {', '.join(self.groups)}" if all(self.groups) else "clustered"
+        rows = {
+            "Std. errors": errors + ("" if self.lags is None else f" ({self.lags})"),
+            "Groups": " and ".join(f"{count:,}" for count in self.n_groups),
+            "Observations": f"{self.n_rows:,}",
+            "R²": Estimate(f"{self.r2:.3f}"),
+            "Adjusted R²": Estimate(f"{self.adjusted_r2:.3f}".replace("nan", "NaN")),
+        }
+        return {label: cell for label, cell in rows.items() if cell}
 
     def to_frame(self, library: str | None = None) -> Any:
         """Return the coefficients' table from "pandas" (the default, if installed) or "polars"."""
-        return _frame(self._columns(), ["term"], library)
+        return make_frame(self._columns(), ["term"], library)
 
     def _columns(self) -> dict[str, Any]:
         columns = {"term": self.names, "coef": self.coef}
@@ -115,7 +231,7 @@ class Summary(Document):
     def _least_squares_tables(self) -> Iterator[Table]:
         limits = (f"{50 * (1 + side * self.level):.6g}%" for side in (-1, 1))
         terms = [
-            (name, figure(coef), figure(error), figure(t, 4), _probability(p), *map(figure, ends))
+            (name, figure(coef), figure(error), figure(t, 4), probability(p), *map(figure, ends))
             for name, coef, error, t, p, ends in zip(
                 self.names, self.coef, self.stderr, self.t, self.pvalue, self.conf_int, strict=True
             )
@@ -135,7 +251,7 @@ class Summary(Document):
             ("R²", figure(self.r2), "Log-likelihood", figure(self.log_likelihood)),
             ("Adjusted R²", figure(self.adjusted_r2), "AIC", figure(self.aic)),
             ("F", figure(self.f), "BIC", figure(self.bic)),
-            ("p of F", _probability(self.f_pvalue), "Residual std dev", figure(self.sigma)),
+            ("p of F", probability(self.f_pvalue), "Residual std dev", figure(self.sigma)),
         ]
         yield Table((), statistics, labels=(0, 2))
 
@@ -145,7 +261,10 @@ class Summaries(Document, Sequence[Summary]):
 
     __module__ = "gramfit"
     _SHARED = frozenset(
-        ("names", "level", "cov", "n_rows", "n_dropped", "has_intercept", "penalised")
+        (
+            *("names", "level", "cov", "groups", "n_groups", "lags"),
+            *("n_rows", "n_dropped", "has_intercept", "penalised"),
+        )
     )
 
     def __init__(self, each: Sequence[Summary]) -> None:
@@ -158,7 +277,7 @@ class Summaries(Document, Sequence[Summary]):
         return self._each[target]
 
     def __getattr__(self, name: str) -> Any:
-        if name not in Summary.__dataclass_fields__:
+        if name.startswith("_") or name not in {*Summary.__dataclass_fields__, "covariance"}:
             raise AttributeError(f"a summary has no attribute {name!r}")
         values = [getattr(summary, name) for summary in self._each]
         if name in self._SHARED:
@@ -170,7 +289,7 @@ class Summaries(Document, Sequence[Summary]):
         tables = [summary._columns() for summary in self._each]
         columns = {name: [cell for table in tables for cell in table[name]] for name in tables[0]}
         targets = [summary.target for summary in self._each for _ in summary.names]
-        return _frame({"target": targets} | columns, ["target", "term"], library)
+        return make_frame({"target": targets} | columns, ["target", "term"], library)
 
     def _parts(self) -> Iterator[Part]:
         for summary in self._each:
@@ -179,16 +298,3 @@ class Summaries(Document, Sequence[Summary]):
 
 def _count(df: int | None) -> str:
     return "unknown" if df is None else f"{df:,}"
-
-
-def _probability(p: float) -> str:
-    return "<1e-300" if p < 1e-300 else figure(p, 3)
-
-
-def _frame(columns: dict[str, Any], index: list[str], library: str | None) -> Any:
-    libraries = ("pandas", "polars")
-    library = library or next(filter(importlib.util.find_spec, libraries), None)
-    if library is None:
-        raise ImportError("to_frame needs pandas or polars; install one of them")
-    frame = importlib.import_module(choice(library, "library", libraries)).DataFrame(columns)
-    return frame.set_index(index) if library == "pandas" else frame

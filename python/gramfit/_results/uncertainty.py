@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import math
-import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .. import _core
-from .._core import inference
 from .._data import Floats, scalars
 from .._data.arguments import paired
-from .._data.groups import read_groups, require_ids
 from .._data.text import is_whole_number
 from .._output.layout import column_name, counted, listed
-from ..exceptions import BadValueError, InputError
-from .result import DIRECT, FitResult, Statistics
+from ..exceptions import InputError
+from .covariance import COVARIANCES, SERIAL, Errors, Request, classical, from_data
+from .result import DIRECT, FitResult
 from .summary import Summaries, Summary
 
-_COVARIANCES = inference.Covariance.__members__
 _STATISTICS = (
-    *("coef", "stderr", "t", "n_rows", "df_model", "df_resid", "rss", "ess", "tss", "sigma"),
+    *(
+        "coef",
+        "stderr",
+        "t",
+        "n_rows",
+        "df_model",
+        "df_resid",
+        "df_test",
+        "rss",
+        "ess",
+        "tss",
+        "sigma",
+    ),
     *("r2", "adjusted_r2", "f", "log_likelihood", "aic", "bic"),
 )
 _OBSTACLES = {
@@ -32,9 +40,10 @@ _OBSTACLES = {
     "constant": "There is no variation in {}, so there is no coefficient to estimate.",
     "single_row": "A row of leverage 1 alone decides {}, and its error cannot be estimated. Drop "
     "that row or its column.",
-    "single_cluster": "One group alone decides {}, and clustered errors cannot be estimated from "
-    "one group. That does no harm to the other terms.",
-    "fragile": "In effect, fewer than 12 {units} decide {}. Robust errors from so few are apt to "
+    "single_cluster": "One {unit} alone decides {}, and clustered errors cannot be estimated from "
+    "one {unit}. That does no harm to the other terms.",
+    "singular": "This covariance leaves no variance for {}, so there is no error to give.",
+    "fragile": "In effect, fewer than 12 {unit}s decide {}. Robust errors from so few are apt to "
     "be too small, and so are their p-values.",
 }
 #: Python's remedies in the notes. Another interface passes its own to `summarise`.
@@ -43,6 +52,7 @@ _REMEDIES = {
     "no_moments": "Call summary(X, y) to get them",
 }
 _ENOUGH_GROUPS = 20
+_MOST_WAYS = 3
 _UNCENTRED = "With no intercept, TSS and R² are measured about zero, not about the mean."
 _NO_RANK = (
     "The solver did not find the rank, so adjusted R² and the degrees of freedom are unknown."
@@ -52,43 +62,64 @@ NO_DF = (
     "nothing to estimate the noise from. Add rows, or drop columns."
 )
 
-# Factorisations are cached here, since a result is immutable.
-_factored: weakref.WeakKeyDictionary[_core.Moments, tuple[bool, inference.Inference]]
-_factored = weakref.WeakKeyDictionary()
-
 
 def summarise(
     fit: FitResult,
     X: Any = None,
     y: Any = None,
     weights: Any = None,
-    cov: Any = "classical",
+    cov: Any = None,
     groups: Any = None,
     level: Any = 0.95,
+    time: Any = None,
+    lags: Any = None,
     remedies: Mapping[str, str] = _REMEDIES,
 ) -> Summary | Summaries:
     """See `LinearModel.summary`."""
     level = read_level(level)
-    cov = _covariance_name(cov)
-    has_data = X is not None and y is not None
+    kept = fit.errors if groups is None and time is None and lags is None else None
+    if kept and cov is not None and str(cov).lower() != kept.cov.lower():
+        kept = None
+    request = Request.of("classical" if kept or cov is None else cov, groups, time, lags)
+    cov = request.cov
+    has_data = X is not None and (y is not None or fit.schema.formula is not None)
     if fit.biased and (has_data or cov != "classical"):
         raise penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
     wants_data = cov != "classical" or any(a is not None for a in (X, y, weights))
-    if (wants_data and not has_data) or (isinstance(weights, str) and weights in _COVARIANCES):
+    if (wants_data and not has_data) or (isinstance(weights, str) and weights in COVARIANCES):
         example = "HC3" if cov == "classical" else cov
-        raise ValueError(
-            "pass both the X and the y that the model was fitted on, and options by name: "
-            f"summary(X, y, cov={example!r})"
+        wanted, call = (
+            ("the table", "data") if fit.schema.formula else ("both the X and the y", "X, y")
         )
-    if (cov == "cluster") != (groups is not None):
-        raise ValueError("cov='cluster' and groups go together; pass both or neither")
+        raise ValueError(
+            f"pass {wanted} that the model was fitted on, and options by name: "
+            f"summary({call}, cov={example!r})"
+        )
 
-    if fit.biased or not (has_data or fit.moments or fit.omitted is not None):
-        each = [_from_attributes(fit, t, level, remedies) for t in range(fit.n_targets)]
-    else:
-        targets = _from_data(fit, X, y, weights, cov, groups) if has_data else classical(fit)
-        each = [_from_core(fit, t, stats, cov, level, remedies) for t, stats in enumerate(targets)]
+    errors = kept
+    if has_data:  # which is checked, even where it is not needed
+        found = _from_data(fit, X, y, weights, request)
+        errors = kept or found
+    elif not (kept or fit.biased) and (fit.moments or fit.omitted is not None):
+        errors = classical(fit)
+    each = [
+        _from_errors(fit, t, errors, level, remedies)
+        if errors
+        else _from_attributes(fit, t, level, remedies)
+        for t in range(fit.n_targets)
+    ]
     return each[0] if fit.coef.ndim == 1 else Summaries(each)
+
+
+def _from_data(fit: FitResult, X: Any, y: Any, weights: Any, request: Request) -> Errors:
+    X, y, weights, groups, time = paired(
+        X=X, y=y, sample_weight=weights, groups=request.groups, time=request.time
+    )
+    if isinstance(groups, list | tuple) and len(groups) <= _MOST_WAYS:
+        groups = [list(paired(X=X, groups=each))[1] for each in groups]
+    if weights is None and fit.schema.formula and y is None:
+        weights = fit.schema.formula.weights
+    return from_data(fit, fit.read(X, y, weights), request._replace(groups=groups, time=time), X)
 
 
 def read_level(level: Any) -> float:
@@ -98,11 +129,6 @@ def read_level(level: Any) -> float:
             f"is {level!r}", "it must lie between 0 and 1, as 0.95 does", subject="level"
         )
     return float(level)
-
-
-def _covariance_name(cov: Any) -> str:
-    spellings = {name.lower(): name for name in _COVARIANCES} | {"nonrobust": "classical"}
-    return scalars.choice(spellings.get(str(cov).lower(), cov), "cov", tuple(_COVARIANCES))
 
 
 def t_quantile(df: int, level: float) -> float:
@@ -116,101 +142,6 @@ def penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
         f"{remedy} with{' LinearRegression' if fit.penalised else 'out positive=True'}",
         kind=cause,
     )
-
-
-def factorisation(fit: FitResult) -> inference.Inference:
-    moments = fit.moments
-    if moments is None:
-        raise ValueError(
-            f"the solver {fit.solver!r} did not form the cross-products that intervals need. "
-            "Refit with solver='cholesky'"
-        )
-    intercept = fit.fit_intercept
-    known = _factored.get(moments)
-    if known is None or known[0] != intercept:
-        threads = fit.threads
-        known = _factored[moments] = intercept, inference.Inference(moments, intercept, threads)
-    return known[1]
-
-
-def _match_fit(fit: FitResult, targets: list[Statistics]) -> bool:
-    """Tell whether statistics from some data are this fit's, which has no moments to compare."""
-    if len(targets) != fit.n_targets:
-        return False
-    saved = fit.omitted
-    return all(
-        stats.n_rows == fit.n_rows
-        and (
-            math.isclose(stats.tss, fit.of_target("tss", t), rel_tol=1e-5)
-            # An iterative fit may have missed a constant among its columns.
-            or (stats.centred != fit.centred and _agree_in_rss(fit, stats, t))
-        )
-        and (not saved or _agree(stats, saved[t]))
-        for t, stats in enumerate(targets)
-    )
-
-
-def _agree_in_rss(fit: FitResult, found: Statistics, target: int) -> bool:
-    rss, tss = (fit.of_target(name, target) for name in ("rss", "tss"))
-    return bool(abs(found.rss - rss) <= 1e-5 * rss + 1e-10 * tss)
-
-
-def _agree(found: Statistics, saved: Statistics) -> bool:
-    """Compare loosely enough for data that has been rounded to single precision."""
-    apart = np.abs(found.coef - saved.coef) > 0.01 * saved.stderr + 1e-5 * np.abs(saved.coef).max()
-    return abs(found.rss - saved.rss) <= 1e-5 * saved.tss and not apart.any()
-
-
-def _obstacles(stats: inference.Summary) -> tuple[str, ...]:
-    fragile = set(stats.fragile)
-    return tuple("fragile" if j in fragile else own.name for j, own in enumerate(stats.obstacles))
-
-
-def _statistics(targets: list[inference.Summary]) -> list[Statistics]:
-    return [
-        Statistics(
-            **{
-                name: getattr(stats, name) for name in (*_STATISTICS, "df_test", "centred", "exact")
-            },
-            obstacles=_obstacles(stats),
-        )
-        for stats in targets
-    ]
-
-
-def classical(fit: FitResult) -> Sequence[Statistics]:
-    """Return a least-squares model's figures, from its moments or as they were saved."""
-    return fit.omitted or _statistics(factorisation(fit).summaries())
-
-
-def _from_data(
-    fit: FitResult, X: Any, y: Any, weights: Any, cov: str, groups: Any
-) -> list[Statistics]:
-    threads = fit.threads
-    X, y, weights, groups = paired(X=X, y=y, sample_weight=weights, groups=groups)
-    data = fit.read(X, y, weights)
-    codes = np.empty(0, np.intp)
-    if groups is not None:
-        clusters, *others = read_groups(groups, "groups", data.x.n_rows, threads=threads)
-        if others:
-            raise ValueError("groups has several columns; give one group for each row")
-        require_ids(clusters, "groups", data.weights)
-        codes = np.maximum(clusters.codes, 0)
-    try:
-        if fit.moments is not None:
-            fitted = factorisation(fit)
-        else:
-            moments = _core.Moments.from_data(data.core, threads)
-            fitted = inference.Inference(moments, fit.fit_intercept, threads)
-            if not _match_fit(fit, _statistics(fitted.summaries())):
-                raise ValueError(
-                    "this is not the data that the model was fitted on. "
-                    "Pass the same X, y and sample_weight as the fit had"
-                )
-        return _statistics(fitted.summaries_from(data.core, _COVARIANCES[cov], codes, threads))
-    except BadValueError as error:
-        data.x.schema.name_in(error)
-        raise
 
 
 def residual_df(fit: FitResult, target: int) -> int | None:
@@ -237,6 +168,7 @@ def _common(fit: FitResult, target: int, title: str, level: float) -> dict[str, 
         "selected": [columns[j] for j in np.flatnonzero(coef)],
         "has_intercept": fit.fit_intercept,
         "level": level,
+        "_schema": fit.schema,
         "n_dropped": fit.n_dropped,
     }
 
@@ -305,30 +237,38 @@ def _penalty_title(fit: FitResult, target: int) -> str:
     return f"{fit.estimator}({', '.join(settings)})"
 
 
-def _from_core(
-    fit: FitResult,
-    target: int,
-    stats: Statistics,
-    cov: str,
-    level: float,
-    remedies: Mapping[str, str],
+def _covariance_title(errors: Errors) -> str:
+    if errors.cov == "cluster":
+        ways = zip(errors.clusters, errors.groups, strict=True)
+        return " with errors clustered in " + listed(
+            [f"{count:,} groups" + (name and f" ({name})") for count, name in ways]
+        )
+    over = f" ({counted(errors.lags, 'lag')}, {counted(errors.periods, 'period')})"
+    title = f" with {errors.cov} standard errors" + over * (errors.cov in SERIAL)
+    return "" if errors.cov == "classical" else title
+
+
+def _from_errors(
+    fit: FitResult, target: int, errors: Errors, level: float, remedies: Mapping[str, str]
 ) -> Summary:
-    errors = {
-        "classical": "",
-        "cluster": f" with errors clustered in {stats.df_test + 1:,} groups",
-    }
-    title = "Least squares" + errors.get(cov, f" with {cov} standard errors")
-    common = _common(fit, target, title, level)
+    stats = errors.targets[target]
+    common = _common(fit, target, "Least squares" + _covariance_title(errors), level)
+    estimates = errors.estimates[target] if errors.estimates else None
     half = t_quantile(stats.df_test, level) * stats.stderr
     return Summary(
         **common,
         **{name: getattr(stats, name) for name in _STATISTICS},
-        cov=cov,
+        cov=errors.cov,
+        groups=list(errors.groups),
+        n_groups=list(errors.clusters),
+        lags=errors.lags if errors.cov in SERIAL else None,
+        _estimates=estimates,
+        _threads=fit.threads,
         pvalue=2 * special.stdtr(stats.df_test, -np.abs(stats.t)),
         conf_int=np.column_stack([stats.coef - half, stats.coef + half]),
         f_pvalue=float(special.fdtrc(stats.df_model, stats.df_test, stats.f)),
         notes=[
-            *_notes(fit, target, stats, common["names"], cov, remedies),
+            *_notes(fit, target, errors, common["names"], remedies),
             *_numbers_as_categories(fit),
         ],
     )
@@ -348,32 +288,40 @@ def _numbers_as_categories(fit: FitResult) -> Iterator[str]:
 def _notes(
     fit: FitResult,
     target: int,
-    stats: Statistics,
+    errors: Errors,
     names: list[str],
-    cov: str,
     remedies: Mapping[str, str],
 ) -> Iterator[str]:
+    stats, cov = errors.targets[target], errors.cov
+    unit = {"cluster": "group", "DK": "period"}.get(cov, "row")
+    if cov == "HAC" and "single_cluster" in stats.obstacles:
+        unit = "period"
     for obstacle, sentence in _OBSTACLES.items():
         if terms := [
             repr(n) for n, own in zip(names, stats.obstacles, strict=True) if own == obstacle
         ]:
-            yield sentence.format(
-                listed(terms), units="groups" if cov == "cluster" else "rows", **remedies
-            )
+            yield sentence.format(listed(terms), unit=unit, **remedies)
     if stats.df_resid == 0:
         yield NO_DF
     elif stats.exact:
         cause = "The target is constant, so the" if stats.tss == 0 else "The"
         yield f"{cause} fit is exact to within rounding, and the tests say nothing."
-    elif cov == "cluster" and stats.df_test < stats.df_model:
+    elif cov in ("cluster", "DK") and stats.df_test < stats.df_model:
         yield (
-            f"F is NaN, because {counted(stats.df_test + 1, 'group')} cannot test "
+            f"F is NaN, because {counted(stats.df_test + 1, unit)} cannot test "
             f"{counted(stats.df_model, 'coefficient')} together."
         )
     elif stats.df_model and math.isnan(stats.f):
         yield f"F is NaN, because the {cov} covariance of the coefficients is singular."
     if cov == "cluster" and stats.df_test + 1 < _ENOUGH_GROUPS:
         yield "With so few groups, clustered standard errors are apt to be too small."
+    if cov in SERIAL and errors.periods < _ENOUGH_GROUPS:
+        yield f"With so few periods, {cov} standard errors are apt to be too small."
+    if target in errors.clipped:
+        yield (
+            "Clustering in several ways gave a covariance with negative eigenvalues, which were "
+            "made zero. That raises the errors, and often means that one way has too few groups."
+        )
     if not stats.centred:
         yield _UNCENTRED
     if fit.solver in DIRECT:
