@@ -22,10 +22,11 @@ function(gramfit_defaults target)
 endfunction()
 
 # Parsing these takes half the time of an unoptimised build. Further arguments name more headers.
+# <cfloat> is first since, with libc++ 22 for macOS, it defines nothing once <cmath> has been read.
 function(gramfit_precompile target)
   if(GRAMFIT_PRECOMPILE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath>
-      <condition_variable> <functional> <memory> <mutex> <numeric> <optional> <span> <stdexcept>
-      <string> <thread> <vector> ${ARGN})
+    target_precompile_headers(${target} PRIVATE <cfloat> <algorithm> <array> <atomic> <chrono>
+      <cmath> <condition_variable> <functional> <memory> <mutex> <numeric> <optional> <span>
+      <stdexcept> <string> <thread> <vector> ${ARGN})
   endif()
 endfunction()
