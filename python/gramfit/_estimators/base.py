@@ -373,7 +373,7 @@ class LinearModel(ResultHolder):
             require_factors_in_order(parameters.get("penalty_factor"), schema)
         _warn_about(fit, targets, schema, parameters)
         return FitResult(  # type: ignore[call-arg, misc]
-            *estimates(targets, solver, flat),
+            *estimates(targets, solver, flat, parameters.get("warm_start", False)),
             *(fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED),
             *(schema, bool(self.fit_intercept or fit.centred), fit.domain, moments, repeats),
             plan=Plan.of(fit.plan),

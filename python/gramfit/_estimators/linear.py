@@ -19,8 +19,6 @@ from . import hints, state
 from .base import LinearModel
 from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty, numbers_of
 
-_AUTO = "auto"
-
 
 @dataclass(init=False, repr=False, eq=False, kw_only=True)
 class FixedPenaltyModel(LinearModel):
@@ -28,7 +26,7 @@ class FixedPenaltyModel(LinearModel):
 
     _SOLVERS: ClassVar[tuple[str, ...]]
 
-    solver: str = _AUTO
+    solver: str = "auto"
     tol: float = DEFAULT_TOL
     max_iter: int | None = DEFAULT_MAX_ITER
     learning_rate: float | str = "auto"
@@ -110,9 +108,9 @@ class FixedPenaltyModel(LinearModel):
     def _options(self, schema: Schema | None = None) -> _core.Options:
         self._check_hints()
         solver = self.solver
-        if solver is not _AUTO:
+        if type(solver) is not str or solver not in self._SOLVERS:
             theirs = isinstance(solver, str) and solver in hints.SOLVERS
-            solver = _AUTO if theirs else scalars.choice(solver, "solver", self._SOLVERS)
+            solver = "auto" if theirs else scalars.choice(solver, "solver", self._SOLVERS)
         return core_options(
             schema,
             self._penalty(),

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import numbers
 import sys
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -17,7 +18,24 @@ from .._data.schema import Schema
 DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 100_000
 
+T = TypeVar("T")
 
+
+def _remembered(make: Callable[..., T]) -> Callable[..., T]:
+    """Checking and converting parameters is a noticeable part of a small fit's time."""
+    cached = functools.lru_cache(maxsize=16, typed=True)(make)
+
+    @functools.wraps(make)
+    def call(*arguments: Any) -> T:
+        try:
+            return cached(*arguments)
+        except TypeError:  # an array or a list cannot be a key
+            return make(*arguments)
+
+    return call
+
+
+@_remembered
 def core_penalty(
     kind: Literal["none", "ridge", "elastic_net"],
     alpha: Any,
@@ -76,10 +94,6 @@ def core_grid(alphas: Any, eps: Any = "auto", finds_gaps: bool = False) -> _core
     return _core.Grid(numbers_of(alphas, "alphas"), 0, eps, finds_gaps)
 
 
-#: Building these is a noticeable part of a small fit's time.
-_unpenalised_options = functools.lru_cache(maxsize=16)(_core.Options)
-
-
 def core_options(
     schema: Schema | None,
     penalty: _core.Penalty | None,
@@ -90,14 +104,27 @@ def core_options(
     learning_rate: Any = "auto",
 ) -> _core.Options:
     """Return a fit's options for the core."""
+    spans = schema.full_spans() if schema and schema.categories else ()
+    return _options(penalty, fit_intercept, solver, tol, max_iter, learning_rate, spans)
+
+
+@_remembered
+def _options(
+    penalty: _core.Penalty | None,
+    fit_intercept: Any,
+    solver: str,
+    tol: Any,
+    max_iter: Any,
+    learning_rate: Any,
+    spans: tuple[tuple[int, int], ...],
+) -> _core.Options:
     automatic = isinstance(learning_rate, str) and learning_rate == "auto"
-    make = _unpenalised_options if penalty is None else _core.Options
-    return make(
+    return _core.Options(
         penalty,
         scalars.flag(fit_intercept, "fit_intercept"),
         solver,
         scalars.number(tol, "tol"),
         DEFAULT_MAX_ITER if max_iter is None else scalars.integer(max_iter, "max_iter"),
         None if automatic else scalars.number(learning_rate, "learning_rate"),
-        schema.full_spans() if schema and schema.categories else (),
+        spans,
     )

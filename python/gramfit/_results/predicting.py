@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core, metrics
 from .._data import Array, Floats, scalars
 from .._data.arguments import as_targets, paired, read_weights
+from .._data.arrays import is_readable
 from .._data.dataset import Dataset, Predictors, for_rows, read_new_rows
 from .._data.integers import has_large_integers
 from .caveats import Caveats
@@ -36,6 +37,14 @@ def predict(
 
 def score(result: FitResult, X: Any, y: Any, weights: Any) -> float:
     """Return R² about the mean of y, averaged over the targets."""
+    plain = weights is None and is_readable(X) and is_readable(y) and y.dtype.kind == "f"
+    if (
+        plain
+        and result.missing == "raise"
+        and y.size
+        and y.shape == X.shape[:1] + result.coef.shape[:-1]
+    ):
+        return metrics.r2_score(y, predict(result, X, "raise", result.threads))
     rows = Scored.of(result, X, y, weights)
     rows.caveats.warn(result.penalised)
     if not len(rows.y):

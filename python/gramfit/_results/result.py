@@ -231,18 +231,23 @@ class FitResult(NamedTuple):
 DIRECT = ("summation", "cholesky")
 
 
-def estimates(targets: list[_core.Solution], solver: str, flat: bool) -> Sequence[Any]:
-    """Return the per-target fields of a `FitResult`, from `coef` to `cost_history`."""
+def estimates(
+    targets: list[_core.Solution], solver: str, flat: bool, warm: bool = False
+) -> Sequence[Any]:
+    """Return the per-target fields of a `FitResult`, from `coef` to `cost_history`.
+
+    scikit-learn expects at least one iteration, except from a `warm` start.
+    """
     if flat:
         one, direct = targets[0], solver in DIRECT
         return (
             *(one.coef, one.intercept, one.correction, one.r2, one.adjusted_r2, one.rss, one.tss),
             one.rank if one.rank >= 0 else None,
-            1 if direct else max(one.iterations, 1),
+            1 if direct else max(one.iterations, 0 if warm else 1),
             None if direct else one.dual_gap,
             one.cost_history if solver == "gd" else None,
         )
-    each = (estimates([one], solver, True) for one in targets)
+    each = (estimates([one], solver, True, warm) for one in targets)
     *regular, ranks, n_iter, gaps, histories = zip(*each, strict=True)
     arrays = [np.array(values) for values in regular]
     if solver in DIRECT:
