@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import gramfit as gf
 from gramfit import _core
+from gramfit._core import inference
 from truth import centred, exact_fit, kkt_error
 
 
@@ -30,6 +31,21 @@ def panel(rng, rows, levels):
     return frame, y.to_numpy()
 
 
+def assert_same_inference(ours, whole, blocks, intercept):
+    ours, whole = (inference.Inference(each, intercept, 0) for each in (ours, whole))
+    for a, b in zip(ours.summaries(), whole.summaries(), strict=True):
+        assert list(a.obstacles) == list(b.obstacles)
+        for name in ("stderr", "df_model", "df_resid", "f", "r2", "aic"):
+            assert_allclose(getattr(a, name), getattr(b, name), rtol=1e-8)
+    assert_allclose(ours.collinearity(False)[:2], whole.collinearity(False)[:2], rtol=1e-8)
+    shuffled = [(b[0][::-1].copy(), *b[1:]) if isinstance(b, tuple) else b for b in blocks]
+    for rows in (blocks, shuffled):
+        (mean, variance), expected = (each.forecast(rows, None, 0) for each in (ours, whole))
+        assert_allclose(variance, expected[1], rtol=1e-8)
+        known = np.repeat(np.isfinite(variance), 2)
+        assert_allclose(mean[known], expected[0][known], atol=1e-8)
+
+
 @given(
     seed=st.integers(0, 10**6),
     alpha=st.sampled_from([0, 0, 1e-9, 2.0]),
@@ -44,7 +60,7 @@ def test_elimination_agrees_with_the_whole_matrix(
 ):
     rng, rows, levels = np.random.default_rng(seed), 60, 9
     codes = rng.permutation(np.arange(rows, dtype=np.int32) % levels)
-    first, by_level = rng.normal(size=rows).round(3), rng.integers(-5, 5, levels)[codes]
+    first, by_level = rng.integers(-999, 999, rows) / 64, rng.integers(-5, 5, levels)[codes]
     make = {
         "plain": lambda: first,
         "offset": lambda: 1e6 + rng.normal(size=rows),
@@ -70,6 +86,8 @@ def test_elimination_agrees_with_the_whole_matrix(
         assert_allclose([a.rss, a.intercept], [b.rss, b.intercept], rtol=1e-8, atol=1e-9)
         if not alpha or intercept:
             assert_allclose([a.tss, a.adjusted_r2], [b.tss, b.adjusted_r2], rtol=1e-9)
+    if not alpha:
+        assert_same_inference(ours.moments, whole.moments, blocks, intercept)
     assert_allclose(ours.moments.means, whole.moments.means, rtol=1e-13, atol=1e-15)
     assert_allclose(ours.moments.record()["high"], whole.moments.record()["high"], 1e-9, 1e-7)
 

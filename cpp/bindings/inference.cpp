@@ -177,8 +177,8 @@ void bind_model(py::module_& module) {
                                    adopt(std::move(made.cooks_distance)));
            })
       .def("collinearity",
-           [](const Inference& self) {
-             auto made = self.collinearity();
+           [](const Inference& self, bool with_correlations) {
+             auto made = self.collinearity(with_correlations);
              return py::make_tuple(adopt(std::move(made.deviation)),
                                    adopt(std::move(made.inflation)),
                                    adopt(std::move(made.correlation)));

@@ -17,8 +17,9 @@
 namespace gramfit {
 
 namespace detail {
+class LevelRegression;
 struct Regression;
-}
+}  // namespace detail
 
 /// Of one target. Whatever cannot be estimated is NaN, as is every standard error when no residual
 /// degrees of freedom are left.
@@ -142,7 +143,7 @@ class Inference {
   [[nodiscard]] Influence influence(const Data& data, std::span<const std::uint8_t> left_out = {},
                                     const Execution& execution = {}) const;
 
-  [[nodiscard]] Collinearity collinearity() const;
+  [[nodiscard]] Collinearity collinearity(bool with_correlations = true) const;
 
   /// The rows of `x` in a basis of the model's terms that is orthonormal over the fitted rows. The
   /// result is column-major, with a column for each degree of freedom that the fit used.
@@ -150,7 +151,12 @@ class Inference {
                                                 const Execution& execution = {}) const;
 
  private:
+  [[nodiscard]] const std::shared_ptr<const detail::Regression>& regression(
+      const Execution& execution = {}) const;
+
+  /// One of these is null.
   std::shared_ptr<const detail::Regression> regression_;
+  std::shared_ptr<const detail::LevelRegression> by_level_;
 };
 
 /// Copies `count` columns, from `first`, of the given rows. The result is column-major.

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cmath>
 
-#include "inference/regression.hpp"
+#include "inference/level_regression.hpp"
 #include "support/errors.hpp"
 
 namespace gramfit {
@@ -17,14 +17,16 @@ namespace {
 class InfluencePass {
  public:
   InfluencePass(const Regression& model, const Dataset& data,
-                std::span<const std::uint8_t> left_out, Influence& out)
+                std::span<const std::uint8_t> left_out, GroupMeans means, Influence& out)
       : model_(model),
         data_(data),
         left_out_(left_out),
+        means_(means),
         out_(out),
         residual_(model.residual(0)),
         rss_(model.rss[0]),
-        dof_(static_cast<double>(model.sums->rows - model.dimension())),
+        parameters_(static_cast<double>(model.dimension() + means.count)),
+        dof_(static_cast<double>(model.sums->rows) - parameters_),
         tolerances_(model.tolerances(model.sums->epsilon)) {}
 
   /// False if some observation has a cell that is not finite.
@@ -45,7 +47,8 @@ class InfluencePass {
       out_.studentised[row] = out_.cooks_distance[row] = kNaN;
       if (weight == 0) continue;
       if (!std::isfinite(residuals[i]) || !(weight > 0)) return false;
-      const double leverage = weight * variances[i];
+      const double leverage =
+          weight * (variances[i] + (means_.count > 0 ? means_.variances[row] : 0));
       const double error = std::sqrt(weight) * residuals[i];
       out_.residual[row] = residuals[i];
       if (left_out_.empty() || left_out_[row] == 0) {
@@ -65,8 +68,8 @@ class InfluencePass {
     out_.leverage[row] = std::min(leverage, 1.0);
     if (leverage >= kFullLeverage || dof_ < 1 || rss_ == 0) return;
     const double rss_increase = error * error / (1 - leverage);
-    out_.cooks_distance[row] = rss_increase * leverage * dof_ /
-                               (rss_ * (1 - leverage) * static_cast<double>(model_.dimension()));
+    out_.cooks_distance[row] =
+        rss_increase * leverage * dof_ / (rss_ * (1 - leverage) * parameters_);
     if (dof_ < 2) return;
     const double rss_without = std::max(rss_ - rss_increase, 0.0);
     out_.studentised[row] =
@@ -76,9 +79,11 @@ class InfluencePass {
   const Regression& model_;
   const Dataset& data_;
   std::span<const std::uint8_t> left_out_;
+  GroupMeans means_;
   Influence& out_;
   Combinations residual_;
   double rss_;
+  double parameters_;
   double dof_;
   Regression::Tolerances tolerances_;
 };
@@ -89,14 +94,24 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
                                const Execution& execution) const {
   const Dataset dataset(data);
   const Index n = dataset.rows();
-  regression_->require_columns(dataset.features());
-  if (dataset.targets() != 1 || regression_->sums->targets() != 1) {
+  const bool by_level = by_level_ && by_level_->reads(data.x);
+  if (!by_level) regression(execution)->require_columns(dataset.features());
+  if (dataset.targets() != 1 ||
+      (by_level ? by_level_->targets() : regression()->sums->targets()) != 1) {
     refuse("influence is for one target at a time", Remedy{"Give y one column"});
   }
   if (!left_out.empty() && std::ssize(left_out) != n) {
     refuse(Subject{"left_out"}, "has ", left_out.size(), " marks, but X has ", n, " rows");
   }
   ThreadPool pool(execution);
+  return by_level ? by_level_->influence(data, left_out, pool)
+                  : influence_of(*regression(), dataset, left_out, {}, pool);
+}
+
+Influence detail::influence_of(const Regression& model, const Dataset& dataset,
+                               std::span<const std::uint8_t> left_out, GroupMeans means,
+                               ThreadPool& pool) {
+  const Index n = dataset.rows();
   Influence result;
   // Page faults make new memory slow to touch, so the arrays are allocated in parallel.
   const std::array each{&result.residual, &result.leverage, &result.studentised,
@@ -104,7 +119,7 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   pool.split(4, n < 100'000 ? 4 : 1, [&](Range own) {
     for (Index k = own.begin; k < own.end; ++k) each[k]->resize(n);
   });
-  const InfluencePass pass(*regression_, dataset, left_out, result);
+  const InfluencePass pass(model, dataset, left_out, means, result);
   std::atomic<bool> suspect = false;
   each_block(n, dataset.features(), pool, [&](Range rows) {
     if (!pass.write(rows)) suspect = true;
@@ -116,23 +131,38 @@ Influence Inference::influence(const Data& data, std::span<const std::uint8_t> l
   return result;
 }
 
-Collinearity Inference::collinearity() const {
-  const Regression& model = *regression_;
+Collinearity detail::inflation_of(std::span<const double> squares, double weight,
+                                  std::span<const double> spreads,
+                                  std::span<const Obstacle> obstacles) {
+  Collinearity result{std::vector<double>(squares.size()), std::vector(squares.size(), kNaN), {}};
+  for (Index j = 0; j < std::ssize(squares); ++j) {
+    if (obstacles[j] == Obstacle::constant) continue;
+    result.deviation[j] = std::sqrt(squares[j]) / std::sqrt(weight);
+    result.inflation[j] = obstacles[j] == Obstacle::collinear
+                              ? std::numeric_limits<double>::infinity()
+                              : std::pow(spreads[j] * std::sqrt(squares[j]), 2);
+  }
+  return result;
+}
+
+Collinearity Inference::collinearity(bool with_correlations) const {
+  if (by_level_ && !with_correlations) return by_level_->collinearity();
+  const Regression& model = *regression();
   const MomentsData& sums = *model.sums;
   const Index p = sums.features();
-  Collinearity result{std::vector<double>(p), std::vector<double>(p, kNaN),
-                      std::vector<double>(p * p)};
+  const Index first = model.intercept ? 1 : 0;
+  std::vector<double> squares(p);
+  for (Index j = 0; j < p; ++j) squares[j] = sums.xx(j, j).high;
+  Collinearity result =
+      inflation_of(squares, sums.weight.high, std::span(model.spreads).subspan(first),
+                   std::span(model.obstacles).subspan(first));
+  if (!with_correlations) return result;
+  result.correlation.resize(p * p);
   std::vector<double> scales(p);
   for (Index j = 0; j < p; ++j) {
     result.correlation[j * p + j] = 1;
     if (model.obstacle_of(j) == Obstacle::constant) continue;
-    const double length = std::sqrt(sums.xx(j, j).high);
-    const double spread = model.spreads[j + (model.intercept ? 1 : 0)];
-    scales[j] = 1 / length;
-    result.deviation[j] = length / std::sqrt(sums.weight.high);
-    result.inflation[j] = model.obstacle_of(j) == Obstacle::collinear
-                              ? std::numeric_limits<double>::infinity()
-                              : std::pow(spread * length, 2);
+    scales[j] = 1 / std::sqrt(squares[j]);
     for (Index k = 0; k < j; ++k) {
       result.correlation[j * p + k] = sums.xx(j, k).high * scales[j] * scales[k];
       result.correlation[k * p + j] = result.correlation[j * p + k];
@@ -142,7 +172,7 @@ Collinearity Inference::collinearity() const {
 }
 
 std::vector<double> Inference::coordinates(const MatrixView& x, const Execution& execution) const {
-  const Regression& model = *regression_;
+  const Regression& model = *regression(execution);
   model.require_columns(x.cols());
   ThreadPool pool(execution);
   const auto matrix = Matrix::of(x);

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cmath>
 
-#include "inference/regression.hpp"
+#include "inference/level_regression.hpp"
 #include "support/errors.hpp"
 
 namespace gramfit {
@@ -63,8 +63,8 @@ class RobustVariances {
   VectorBuffer factors_;
 };
 
-Forecast forecast_rows(const Regression& model, const MatrixView& x, const RobustVariances* robust,
-                       const Execution& execution) {
+Forecast forecast_under(const Regression& model, const MatrixView& x, const RobustVariances* robust,
+                        const Execution& execution) {
   const MomentsData& sums = *model.sums;
   model.require_columns(x.cols());
   ThreadPool pool(execution);
@@ -106,17 +106,24 @@ Forecast forecast_rows(const Regression& model, const MatrixView& x, const Robus
 
 }  // namespace
 
+Forecast detail::forecast_rows(const Regression& model, const MatrixView& x,
+                               const Execution& execution) {
+  return forecast_under(model, x, nullptr, execution);
+}
+
 Forecast Inference::forecast(const MatrixView& x, const Execution& execution) const {
-  return forecast_rows(*regression_, x, nullptr, execution);
+  if (by_level_ && by_level_->reads(x)) return by_level_->forecast(x, execution);
+  return forecast_rows(*regression(execution), x, execution);
 }
 
 Forecast Inference::forecast(const MatrixView& x, const Estimates& estimates,
                              const Execution& execution) const {
-  require(estimates.size() == std::ssize(regression_->obstacles) &&
-              estimates.data().dimension == regression_->dimension(),
+  const Regression& model = *regression(execution);
+  require(estimates.size() == std::ssize(model.obstacles) &&
+              estimates.data().dimension == model.dimension(),
           Subject{"estimates"}, "are not those of this fit");
   const RobustVariances robust(estimates.data());
-  return forecast_rows(*regression_, x, &robust, execution);
+  return forecast_under(model, x, &robust, execution);
 }
 
 }  // namespace gramfit

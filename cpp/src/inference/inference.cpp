@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "inference/level_regression.hpp"
 #include "inference/sandwich.hpp"
 #include "moments/accumulate.hpp"
 #include "support/errors.hpp"
@@ -55,16 +56,22 @@ void require_same_sums(const MomentsData& fitted, const MomentsData& given) {
 Inference::Inference(const Moments& moments, std::optional<bool> fit_intercept,
                      const Execution& execution) {
   ThreadPool pool(execution);
-  regression_ = std::make_shared<Regression>(moments.sums(),
-                                             fit_intercept.value_or(moments.fit_intercept()), pool);
+  const bool intercept = fit_intercept.value_or(moments.fit_intercept());
+  if (LevelRegression::suits(moments, intercept)) {
+    by_level_ = std::make_shared<LevelRegression>(moments, intercept, pool);
+  } else {
+    regression_ = std::make_shared<Regression>(moments.sums(), intercept, pool);
+  }
+}
+
+const std::shared_ptr<const Regression>& Inference::regression(const Execution& execution) const {
+  return by_level_ ? by_level_->expanded(execution) : regression_;
 }
 
 std::vector<Summary> Inference::summaries() const {
-  std::vector<Summary> each;
-  each.reserve(regression_->sums->targets());
-  for (Index t = 0; t < regression_->sums->targets(); ++t) {
-    each.push_back(classical_summary(regression_, t));
-  }
+  std::vector<Summary> each(by_level_ ? by_level_->targets() : regression_->sums->targets());
+  for (Index t = 0; t < std::ssize(each); ++t)
+    each[t] = by_level_ ? by_level_->summary(t) : classical_summary(regression_, t);
   return each;
 }
 
@@ -78,9 +85,10 @@ std::vector<Summary> Inference::summaries(const Data& data, Covariance covarianc
 
 std::vector<Summary> Inference::summaries(const Data& data, const ErrorModel& errors, Verify verify,
                                           const Execution& execution) const {
+  auto model = regression(execution);
   ThreadPool pool(execution);
   const Dataset dataset(data);
-  const MomentsData& fitted = *regression_->centred;
+  const MomentsData& fitted = *regression()->centred;
   require_same(dataset.features() == fitted.features() && dataset.targets() == fitted.targets(),
                text("X and y have ", dataset.features(), " and ", dataset.targets(),
                     " columns, and the fit had ", fitted.features(), " and ", fitted.targets()));
@@ -88,14 +96,13 @@ std::vector<Summary> Inference::summaries(const Data& data, const ErrorModel& er
   // The residuals of a nearly exact fit need more digits of the coefficients than a fit keeps.
   bool cancels = false;
   for (Index t = 0; t < fitted.targets() && errors.covariance != Covariance::classical; ++t) {
-    cancels = cancels || regression_->residual(t).cancels();
+    cancels = cancels || model->residual(t).cancels();
   }
-  auto model = regression_;
   if (cancels || verify == Verify::moments) {
     const auto given = std::make_shared<MomentsData>(accumulate(
         dataset, {0, dataset.rows()}, cancels ? Precision::extended : Precision::standard, pool));
     require_same_sums(fitted, *given);
-    if (cancels) model = std::make_shared<Regression>(given, regression_->intercept, pool);
+    if (cancels) model = std::make_shared<Regression>(given, model->intercept, pool);
   }
 
   const Dependence dependence(errors, dataset, pool);

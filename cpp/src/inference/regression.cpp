@@ -203,10 +203,7 @@ Summary Regression::summary(Index target, Index absorbed) const {
   s.ess =
       s.rss <= s.tss / 2 ? s.tss - s.rss : std::max(dot(coefs[target], total.xy[target]).high, 0.0);
   s.sigma = std::sqrt(s.rss / freedom);
-  s.r2 = s.tss > 0 ? s.ess / s.tss : 1;
-  s.adjusted_r2 = adjusted_r2(s.r2, s.rows - (s.centred ? 1 : 0), s.df_resid);
-  const bool testable = s.df_model > 0 && !s.exact;
-  s.f = testable ? s.ess / static_cast<double>(s.df_model) / (s.rss / freedom) : kNaN;
+  set_scores(s);
   const double deviance = n * (std::log(2 * std::numbers::pi * s.rss / n) + 1) - sums->log_weight;
   s.log_likelihood = s.df_resid > 0 ? -deviance / 2 : kNaN;
   s.aic = -2 * s.log_likelihood + 2 * parameters;
@@ -235,19 +232,33 @@ bool Regression::is_exact(Index target) const {
   return rss[target] <= rounding;
 }
 
+void set_scores(Summary& s) {
+  s.r2 = s.tss > 0 ? s.ess / s.tss : 1;
+  s.adjusted_r2 = adjusted_r2(s.r2, s.rows - (s.centred ? 1 : 0), s.df_resid);
+  const bool testable = s.df_model > 0 && s.df_resid > 0 && !s.exact;
+  s.f = testable
+            ? s.ess / static_cast<double>(s.df_model) / (s.rss / static_cast<double>(s.df_resid))
+            : kNaN;
+}
+
+std::shared_ptr<EstimatesData> classical_estimates(const Summary& summary) {
+  auto estimates = std::make_shared<EstimatesData>();
+  estimates->standard_error = summary.standard_error;
+  estimates->scale = summary.sigma;
+  estimates->exact = summary.exact;
+  estimates->df = summary.df_resid;
+  return estimates;
+}
+
 Summary classical_summary(const std::shared_ptr<const Regression>& model, Index target,
                           Index absorbed) {
   Summary summary = model->summary(target, absorbed);
-  auto estimates = std::make_shared<EstimatesData>();
+  auto estimates = classical_estimates(summary);
   estimates->coef = model->coefficients(target);
-  estimates->standard_error = summary.standard_error;
   estimates->dimension = model->dimension();
   estimates->loadings = [model](Index term) { return model->loadings(term); };
-  estimates->scale = summary.sigma;
   estimates->undetermined = [model] { return model->undetermined(); };
   estimates->tolerance = model->accuracy_of_undetermined();
-  estimates->exact = summary.exact;
-  estimates->df = summary.df_resid;
   summary.estimates = Estimates(std::move(estimates));
   return summary;
 }

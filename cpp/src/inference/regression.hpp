@@ -92,6 +92,29 @@ struct Regression {
 Summary classical_summary(const std::shared_ptr<const Regression>& model, Index target,
                           Index absorbed = 0);
 
+/// Sets R², adjusted R² and F from the sums of squares and the degrees of freedom.
+void set_scores(Summary& summary);
+
+/// What a summary's classical estimates take from it.
+std::shared_ptr<EstimatesData> classical_estimates(const Summary& summary);
+
+/// As `Inference::forecast`.
+Forecast forecast_rows(const Regression& model, const MatrixView& x, const Execution& execution);
+
+/// Group means that were taken out of some data: how many, and the variance of each row's.
+struct GroupMeans {
+  Index count = 0;
+  std::span<const double> variances = {};
+};
+
+/// As `Inference::influence`.
+Influence influence_of(const Regression& model, const Dataset& data,
+                       std::span<const std::uint8_t> left_out, GroupMeans means, ThreadPool& pool);
+
+/// The deviations and variance inflation factors of some columns.
+Collinearity inflation_of(std::span<const double> squares, double weight,
+                          std::span<const double> spreads, std::span<const Obstacle> obstacles);
+
 /// Sets the standard errors and t values, given each term's standard error if it has one.
 void set_errors(Summary& summary, const std::vector<double>& errors);
 

@@ -36,7 +36,7 @@ class Fit:
         self.moments = _core.Moments.from_data(core, threads)
         model = inference.Inference(self.moments, True, threads)
         self.summary = model.summaries()[0]
-        self.deviation, self.vif, correlation = model.collinearity()
+        self.deviation, self.vif, correlation = model.collinearity(True)
         self.correlation = correlation.reshape(len(self.vif), -1)
         self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
             data.core, left_out, threads
