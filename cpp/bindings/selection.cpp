@@ -50,6 +50,7 @@ void bind_selection(py::module_& module) {
       .def_property_readonly("alphas", as_array(&Path::alphas))
       .def_property_readonly("coefs", as_shared_array(&Path::coefs))
       .def_property_readonly("intercepts", as_array(&Path::intercepts))
+      .def_property_readonly("scales", as_array(&Path::scales))
       .def_readonly("iterations", &Path::iterations)
       .def_property_readonly("dual_gaps", as_array(&Path::dual_gaps))
       .def_readonly("convergence", &Path::convergence)

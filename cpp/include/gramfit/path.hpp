@@ -40,6 +40,8 @@ struct Path {
   /// For each target, for each alpha, as in `Solution`. The gaps are empty unless asked for.
   std::vector<Index> iterations = {};
   std::vector<double> dual_gaps = {};
+  /// Each feature's standard deviation, if the penalty standardizes.
+  std::vector<double> scales = {};
 };
 
 /// By coordinate descent. The grid takes the place of the penalty's own alpha.

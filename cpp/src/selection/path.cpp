@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "fit/plan.hpp"
 #include "fit/precision.hpp"
@@ -50,6 +51,9 @@ Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Op
       const double shift = zero_median_levels({row, row + p}, options, path.alphas[k++]);
       path.intercepts.push_back((point.intercept + shift).high);
     }
+  }
+  for (Index j = 0; options.penalty.standardize && j < p; ++j) {
+    path.scales.push_back(std::sqrt(problem.statistics().variance[j]));
   }
   path.plan = plan;
   return {std::move(path), 0};

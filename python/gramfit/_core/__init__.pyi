@@ -160,6 +160,7 @@ class Convergence:
 class Path:
     iterations: list[int]
     dual_gaps: _Floats
+    scales: _Floats
     alphas: _Floats
     coefs: _Floats
     intercepts: _Floats

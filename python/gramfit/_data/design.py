@@ -60,10 +60,12 @@ def read_design(
     weights: Any = None,
     chunk: bool = False,
 ) -> Design:
-    """Evaluate a formula. `weights` is values or a column's name."""
+    """Evaluate a formula. `weights` is values or a column's name; by default the formula's."""
     table = table_of(data)
     levels = known.levels_by_variable() if known and not chunk else None
     variables = Variables(table, formula.learned, levels, may_learn=not (known or chunk))
+    if with_y and weights is None and formula.weights in table.names:
+        weights = formula.weights
     names = formula.inputs if with_y else formula.predictors
     as_levels = [variable.column for variable in formula.variables if variable.as_category]
     variables.read([*names, weights] if isinstance(weights, str) else names, as_levels)

@@ -127,6 +127,11 @@ class Table:
         """Return the rows at some ascending positions, in the library's own type."""
         return getattr(self.native, "take", self.native.__getitem__)(rows)
 
+    def named(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return some columns, in the library's own type."""
+        series = [self.native] if self.flat else self._series(list(map(self.names.index, names)))
+        return dict(zip(names, series, strict=True))
+
     def columns(self, positions: Sequence[int], argument: str) -> list[Column]:
         """Read some columns. Missing numbers become NaN, or are masked among large integers."""
         series = [self.native] if self.flat else self._series(positions)
@@ -319,11 +324,28 @@ class NamedColumns(Table):
 
     def __init__(self, columns: Mapping[Any, Any]) -> None:
         super().__init__(list(columns.values()), list(columns))
-        lengths = {len(column) if np.ndim(column) == 1 else None for column in self.native}
+        lengths = set(map(self._length, self.native))
         if len(lengths) != 1 or None in lengths:
             raise ValueError("the columns of data must be flat lists or arrays of the same length")
         require_same_index(**{f"data[{name!r}]": column for name, column in columns.items()})
         self.n_rows = len(self.native[0])
+
+    @staticmethod
+    def _length(column: Any) -> int | None:
+        """Return None for anything but a flat column."""
+        if table := find_table(column, "data"):
+            return table.n_rows if table.flat else None
+        flat = isinstance(column, list | tuple | range) or getattr(column, "ndim", 0) == 1
+        return len(column) if flat else None
+
+    def take(self, rows: Array) -> Any:
+        tables = (find_table(column, "data") for column in self.native)
+        return {
+            name: table.take(rows)
+            if table
+            else np.asanyarray(column, getattr(column, "dtype", object))[rows]
+            for name, column, table in zip(self.names, self.native, tables, strict=True)
+        }
 
     def _series(self, positions: Sequence[int]) -> list[Any]:
         return [self.native[j] for j in positions]
@@ -335,7 +357,9 @@ class NamedColumns(Table):
             return series
         if isinstance(series, np.ndarray) and series.dtype.kind in "mM":
             raise _dates(place)
-        return Cells(series, ())._read(as_objects(series, place.argument), place)
+        if (cells := as_objects(series, place.argument)).ndim != 1:
+            raise ValueError(f"{place} has shape {cells.shape}; give one value for each row")
+        return Cells(cells, ())._read(cells, place)
 
 
 def _read_arrow(array: Any, place: Place) -> Column:

@@ -341,6 +341,11 @@ class Schema(NamedTuple):
             extra += count - 1
         return spans
 
+    def plain_spans(self) -> dict[int, slice]:
+        """As `spans`, without the interactions."""
+        spans = self.spans().items()
+        return {j: span for j, span in spans if isinstance(self.categories[j], Categories)}
+
     def full_spans(self) -> tuple[tuple[int, int], ...]:
         """Return the start and the stop of each column that has an indicator for every level."""
         return tuple(
@@ -351,7 +356,7 @@ class Schema(NamedTuple):
 
     def baseline_runs(self) -> list[tuple[int, int]]:
         """Return the first feature and the number of features of each column with a baseline."""
-        spans = self.spans().items()
+        spans = self.plain_spans().items()
         return [(s.start, s.stop - s.start) for j, s in spans if self.categories[j].baseline]
 
     def encoded(self, all_levels: bool, intercept: bool = True) -> Schema:

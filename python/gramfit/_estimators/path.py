@@ -23,9 +23,7 @@ from .options import (
 )
 
 
-class Path(NamedTuple):
-    """Where y has two dimensions, `coefs` and `intercepts` gain a first axis over the targets."""
-
+class _Fields(NamedTuple):
     #: From the largest down.
     alphas: Floats
     #: One row for each alpha.
@@ -35,6 +33,13 @@ class Path(NamedTuple):
     feature_names: tuple[str, ...] | None
     #: The rows that ``missing="drop"`` left out.
     n_dropped: int
+
+
+class Path(_Fields):
+    """Where y has two dimensions, `coefs` and `intercepts` gain a first axis over the targets."""
+
+    #: Each column's standard deviation, if the path is standardised. The tuple does not hold it.
+    scales: Floats | None = None
 
 
 def fit_path(
@@ -177,4 +182,6 @@ def _trace(
     warn_unconverged(path.convergence, settings[-1])
     intercepts = path.intercepts if flat else path.intercepts.reshape(-1, len(path.alphas))
     coefs = path.coefs.reshape(*intercepts.shape, -1)
-    return Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped), path
+    found = Path(path.alphas, coefs, intercepts, schema.feature_names, n_dropped)
+    found.scales = path.scales if len(path.scales) else None
+    return found, path

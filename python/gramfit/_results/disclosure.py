@@ -16,7 +16,7 @@ import numpy as np
 
 from .. import _core
 from .._data import Array, Floats
-from .._data.schema import Schema
+from .._data.schema import Categories, Schema
 from .._output.layout import listed
 from .._stream.repeats import LEAST_ROWS, MOST_FEATURES, Repeats
 
@@ -34,6 +34,8 @@ def objection(moments: _core.Moments, schema: Schema, repeats: Repeats | None) -
         return f"those of {moments.features:,} columns would make a large file"
     if moments.rows <= moments.features + 1:
         cause: str | None = "there are no more rows than columns"
+    elif schema.has_interactions and not (repeats and repeats.cells_are_large()):
+        cause = f"a cell of an interaction may single out {_FEW}"
     else:
         cause = _Sums(moments, schema, repeats).small_set()
     return cause and f"they could reveal a row, since {cause}"
@@ -52,7 +54,12 @@ class _Sums:
     def __init__(self, moments: _core.Moments, schema: Schema, repeats: Repeats | None) -> None:
         if runs := schema.baseline_runs():
             moments = moments.with_baselines(runs)
-        self._schema = schema.encoded(all_levels=True)
+        self._schema = schema._replace(
+            categories={
+                j: each._replace(baseline=False) if isinstance(each, Categories) else each
+                for j, each in schema.categories.items()
+            }
+        )
         self._repeats = repeats
         heaviest = repeats.heaviest if repeats else _heaviest_possible(moments)
         self._limit = (LEAST_ROWS - 1) * heaviest * (1 + 1e-6)
@@ -71,7 +78,8 @@ class _Sums:
         features = list(self._schema.features())
         p, n_columns = len(features), self._schema.n_columns
         is_level = np.zeros(len(self._means), bool)
-        is_level[:p] = [level is not None for _, level in features]
+        for span in self._schema.plain_spans().values():
+            is_level[span] = True
         ones = self._weight * self._means
         counted = self._repeats.levels if self._repeats else {}
         for i in np.flatnonzero(is_level & (ones <= self._limit)):

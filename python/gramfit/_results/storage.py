@@ -128,6 +128,8 @@ def _moments_or_statistics(result: FitResult, with_moments: bool) -> dict[str, A
         if result.repeats:
             values, heaviest = result.repeats.commonest()
             entries["repeats"] = {"heaviest": heaviest, "values": _plain(list(values.items()))}
+            if result.schema.has_interactions:
+                entries["repeats"]["large_cells"] = result.repeats.cells_are_large()
     elif result.moments or result.omitted is not None:
         entries["moments"] = _OMITTED
         if not result.biased:
@@ -545,7 +547,9 @@ def _read_domain(record: Any, n_features: int) -> Any:
 
 
 def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
-    fields = _fields(record, "repeats", "heaviest", "values")
+    fields = _fields(
+        record, "repeats", "heaviest", "values", *["large_cells"] * schema.has_interactions
+    )
     heaviest = _numbers(fields["heaviest"], "heaviest")
     _require(np.ndim(heaviest) == 0 and 0 <= heaviest < math.inf, "heaviest is not a weight")
     values = {}
@@ -555,7 +559,8 @@ def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
         numeric = column < schema.n_columns + n_targets and column not in schema.categories
         _require(numeric and np.ndim(cells) == 1, "a repeat is not of a numeric column")
         values[column] = tuple(cells.tolist())
-    return Repeats(values, heaviest)
+    large_cells = _typed(fields.get("large_cells", False), bool, "large_cells")
+    return Repeats(values, heaviest, {}, {} if large_cells else None)
 
 
 def _read_errors(record: Any, result: FitResult) -> Errors:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._core import inference
 from .._data import Array
+from .._data.schema import Interaction
 
 if TYPE_CHECKING:
     from .._core import _Sparse
@@ -40,6 +41,8 @@ class Repeats(NamedTuple):
     #: How many rows a level is known to have, up to `LEAST_ROWS`, by its column and its name.
     #: Without weights the moments tell, so it is not noted. Nor is it saved.
     levels: Mapping[tuple[int, str | None], int] = {}
+    #: As `values`, for each cell of each interaction; empty if it is cleared. None is not known.
+    cells: Mapping[str, tuple[float, ...]] | None = None
 
     @staticmethod
     def of(data: Dataset) -> Repeats | None:
@@ -54,9 +57,16 @@ class Repeats(NamedTuple):
                 return _CLEARED if weights is None else Repeats({}, _largest(weights))
         if data.x.schema.n_features > MOST_FEATURES:
             return None
+        cells = _cell_values(data) if data.x.schema.has_interactions else None
         if weights is None:
-            return Repeats(_doubtful(data), 1.0)
-        return Repeats(_doubtful(data), _largest(weights), _level_counts(data, weights))
+            return Repeats(_doubtful(data), 1.0, {}, cells)
+        return Repeats(_doubtful(data), _largest(weights), _level_counts(data, weights), cells)
+
+    def cells_are_large(self) -> bool:
+        """Tell whether each cell is cleared, or has enough rows that all have one value."""
+        return self.cells is not None and all(
+            each == each[:1] * LEAST_ROWS for each in self.cells.values()
+        )
 
     def merged(self, other: Repeats, places: Sequence[int]) -> Repeats:
         """Return what is in doubt in both sets of rows. Column j of X is the other's places[j]."""
@@ -71,7 +81,13 @@ class Repeats(NamedTuple):
             for (place, level), count in other.levels.items():
                 key = back[place], level
                 levels[key] = min(levels.get(key, 0) + count, LEAST_ROWS)
-        return Repeats(values, max(self.heaviest, other.heaviest), levels)
+        cells = None
+        if self.cells is not None and other.cells is not None:
+            cells = {**self.cells, **other.cells}
+            for cell in self.cells.keys() & other.cells.keys():
+                ours, theirs = self.cells[cell], other.cells[cell]
+                cells[cell] = ours and theirs and _in_doubt(ours + theirs)
+        return Repeats(values, max(self.heaviest, other.heaviest), levels, cells)
 
     def commonest(self) -> tuple[dict[int, tuple[float, ...]], float]:
         """Return `values` and `heaviest` to save. Beside a usual value, others are single rows."""
@@ -162,6 +178,36 @@ def _level_counts(data: Dataset, weights: Array) -> dict[tuple[int, str | None],
         for level, count in zip(each.levels, counts, strict=True):
             levels[j, level] = min(count, LEAST_ROWS)
     return levels
+
+
+def _cell_values(data: Dataset) -> dict[str, tuple[float, ...]]:
+    """Return `Repeats.cells`. All the rows are read only for the cells that a sample leaves."""
+    found: dict[str, tuple[float, ...]] = {}
+    blocks = (each for each in data.x.matrix if isinstance(each, tuple))
+    for each in data.x.schema.categories.values():
+        block = next(blocks) if each.indicated else None
+        if block is None or not isinstance(each, Interaction):
+            continue
+        codes = block[0] if data.weights is None else np.where(data.weights != 0, block[0], -1)
+        if not each.has_numbers:
+            counts = np.bincount(codes[codes >= 0], minlength=len(each.levels)).tolist()
+            found |= {
+                c: (1.0,) * min(n, LEAST_ROWS) for c, n in zip(each.levels, counts, strict=True)
+            }
+            continue
+        rows = np.arange(0, len(codes), 1 + len(codes) // _SAMPLES[-1])
+        left = list(range(len(each.levels)))
+        for _ in range(1 + (len(rows) < len(codes))):
+            rows = rows[np.argsort(codes[rows], kind="stable")]
+            values = block[3][rows]
+            starts = np.searchsorted(codes[rows], np.arange(len(each.levels) + 1)).tolist()
+            for k in left:
+                own = values[starts[k] : starts[k + 1]]
+                found[each.levels[k]] = _in_doubt_among(own) if len(own) else (0.0,)
+            if not (left := [k for k in left if found[each.levels[k]]]):
+                break
+            rows = np.flatnonzero(np.isin(codes, left, kind="table"))
+    return found
 
 
 def _largest(weights: Array) -> float:

@@ -93,7 +93,7 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options:
     """Add a legend, which keeps even the names that start with an underscore."""
     box = ax.legend(handles, ["-"] * len(names), edgecolor="none", fontsize="small", **options)
     for handle, text, name in zip(handles, box.get_texts(), names, strict=True):
-        text.set(text=shown(name, 40), **PLAIN)
+        text.set(text=shown(name, 48), **PLAIN)
         handle.set_label(printable(name).replace("$", r"\$"))  # for a legend that the user makes
 
 

@@ -20,6 +20,7 @@ class Observed(NamedTuple):
     """The rows that count as observations, for one target."""
 
     result: FitResult
+    X: Any
     data: Dataset
     rows: Array
     y: Floats
@@ -58,7 +59,7 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
     result = result_of(model)
     X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     if result.n_features_in == 1:
-        X = as_matrix(X, (result.schema.names or ["x0"])[0])
+        X = as_matrix(X, (result.schema.inputs or ["x0"])[0])
     allows_unseen = result.penalised or result.missing == "drop"
     schema, data = result.schema, result.read(X, y, sample_weight, allows_unseen)
     coef = np.atleast_2d(result.coef)
@@ -84,7 +85,7 @@ def observe(model: Any, X: Any, y: Any, sample_weight: Any, target: Any) -> Obse
     fitted = predict(result, X, result.missing, result.threads)
     fitted = fitted.reshape(len(targets), -1)[rows, target]
     name = schema.targets[target] if schema.targets else f"y{target}" if len(coef) > 1 else "y"
-    return Observed(result, data, rows, values, fitted, target, name)
+    return Observed(result, X, data, rows, values, fitted, target, name)
 
 
 def choose_target(target: Any, count: int) -> int:

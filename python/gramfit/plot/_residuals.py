@@ -27,7 +27,7 @@ _MOST_BARS = 12
 def residuals(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     ax: Axes | Sequence[Axes] | None = None,
     *,
     sample_weight: Any = None,
@@ -48,7 +48,8 @@ def residuals(
     """
     seen = observe(model, X, y, sample_weight, target)
     errors, name = seen.residuals(), "residual"
-    if sample_weight is not None and seen.data.weights is not None:
+    weighted = sample_weight is not None or ((f := seen.result.schema.formula) and f.weights)
+    if weighted and seen.data.weights is not None:
         errors, name = (
             errors * np.sqrt(seen.data.weights[seen.rows], dtype=float),
             "weighted residual",

@@ -55,6 +55,8 @@ def cost(models: Any, ax: Axes | None = None) -> Axes:
 def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axes:
     """Draw each coefficient against alpha, from `fit_path`. The first ten to enter are named.
 
+    A standardised path is drawn on that scale: each coefficient times its column's deviation.
+
     Parameters
     ----------
     target : int, optional
@@ -65,6 +67,8 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     coefs = np.asarray(path.coefs)
     coefs = coefs.reshape(-1, *coefs.shape[-2:])
     alphas, coefs = np.asarray(path.alphas), coefs[choose_target(target, len(coefs))]
+    scales = getattr(path, "scales", None)
+    coefs = coefs if scales is None else coefs * scales
     order = np.argsort(-alphas)
     alphas, coefs = alphas[order], coefs[order]
     used = coefs != 0
@@ -84,7 +88,7 @@ def path(path: Any, ax: Axes | None = None, *, target: int | None = None) -> Axe
     scale = ax.xaxis.get_transform()  # the legend gets a strip of its own
     left, right = scale.transform(np.array(ax.get_xlim()))
     ax.set_xlim(scale.inverted().transform(np.array([left, right + (right - left) / 3])).tolist())
-    label(ax, "alpha", "coefficient")
+    label(ax, "alpha", "coefficient" if scales is None else "standardised coefficient")
     legend(ax, lines, names, loc="upper right")
     return ax
 

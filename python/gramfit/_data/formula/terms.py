@@ -199,6 +199,20 @@ class Formula:
         return _columns([self.response, *itertools.chain(*terms)])
 
     @property
+    def compared(self) -> tuple[str, ...]:
+        """The table's columns that are compared with text."""
+        terms = self.exogenous + self.endogenous + self.instruments
+        variables = (self.response, *itertools.chain(*terms))
+        return tuple(
+            part.value
+            for variable in dict.fromkeys(variables)
+            for node in functions.operands(variable.node)
+            if node.kind in ("==", "!=") and any(each.kind == "text" for each in node.parts)
+            for part in node.parts
+            if part.kind == "name"
+        )
+
+    @property
     def ids(self) -> tuple[str, ...]:
         """The table's columns that only group or order the rows."""
         return tuple(dict.fromkeys(itertools.chain(*self.absorbed, self.labels)))
