@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.signal
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
@@ -180,3 +181,43 @@ def test_chained_indicators_take_few_steps_to_the_solution_of_least_norm(rng, in
     assert model.n_iter_ < 20
     assert model.rank_ == rank
     assert_allclose(model.coef_, expected, atol=1e-7)
+
+
+def planted(rng, fault, rows=2400, levels=240):
+    frame, y = panel(rng, rows, levels)
+    order = np.argsort(frame["id"].to_numpy(), kind="stable")
+    frame, y = frame.iloc[order].reset_index(drop=True), y[order]
+    if fault == "outlier":
+        y[17] += 15
+    elif fault == "nonlinear":
+        y += 0.5 * frame["z"].to_numpy() ** 2
+    elif fault == "heteroscedastic":
+        y += np.exp(frame["x"].to_numpy()) * rng.normal(size=rows)
+    elif fault == "autocorrelated":
+        y += scipy.signal.lfilter([3], [1, -0.8], rng.normal(size=rows))
+    elif fault == "collinear":
+        frame["size"] = frame["id"].str[-1].astype(float)
+    return frame, y
+
+
+@pytest.mark.parametrize(
+    "fault", [None, "outlier", "nonlinear", "heteroscedastic", "autocorrelated", "collinear"]
+)
+def test_check_finds_the_same_with_a_category_absorbed(rng, monkeypatch, fault):
+    frame, y = planted(rng, fault)
+    weights = rng.uniform(0.9, 1.1, len(y))
+    ours = gf.check(frame, y, weights)
+    monkeypatch.setattr("gramfit._check.absorbed._MANY_LEVELS", 10**6)
+    whole = gf.check(frame, y, weights)
+    assert [each.kind for each in ours.findings] == [fault] * bool(fault)
+    found = [each.columns for each in whole.findings if each.kind == fault]
+    assert [each.columns for each in ours.findings] == found
+    assert ours.columns == whole.columns
+    for name in ("vif", "residuals", "leverage", "studentised_residuals", "cooks_distance"):
+        assert_allclose(getattr(ours, name), getattr(whole, name), rtol=1e-8, atol=1e-11)
+
+
+@pytest.mark.parametrize("fault", [None, "nonlinear"])
+def test_check_samples_whole_levels_of_a_large_table(rng, fault):
+    frame, y = planted(rng, fault, 45_000, 15_000)
+    assert [each.kind for each in gf.check(frame, y).findings] == [fault] * bool(fault)

@@ -191,9 +191,16 @@ MomentsData schur_complement(const LevelMoments& moments, std::span<const double
     result.weight += kept;
     if (l % 256 == 0) pool.poll();
   }
-  if (result.weight.high == 0) return result;
-  result.add_outer(-1.0 / result.weight, total, total);
-  result.mean.add(1.0 / result.weight, total);
+  ExtendedVector mean = result.mean;
+  if (result.weight.high > 0) {
+    result.add_outer(-1.0 / result.weight, total, total);
+    mean.add(1.0 / result.weight, total);
+  }
+  for (Index j = 0; j < mean.size(); ++j) {  // no more than rounding may be left of a column
+    if (result.squares(j).high <= kLastDigit * kLastDigit * moments.rest.squares(j).high)
+      result.make_constant(j);
+  }
+  result.mean = std::move(mean);
   return result;
 }
 

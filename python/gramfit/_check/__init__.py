@@ -17,6 +17,7 @@ from .._data.arguments import as_matrix, paired
 from .._data.dataset import Dataset, read_dataset
 from ..exceptions import BadValueError, InputError
 from . import columns, curves, order, outliers, shape, spread, transforms
+from .absorbed import Absorbed
 from .fit import Fit, refit_without_outliers
 from .report import Finding, Note, Report, target_name
 from .sample import Sample
@@ -61,6 +62,7 @@ def check(
     threads = scalars.threads(n_jobs)
     X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
     data = read_dataset(as_matrix(X), y, sample_weight, missing, threads)
+    data, absorbed = Absorbed.split(data)
     schema = data.x.schema
     if data.y.ndim == 2 and data.y.shape[1] != 1:
         raise ValueError(f"y has {data.y.shape[1]} columns; check one target at a time")
@@ -72,15 +74,15 @@ def check(
             kind="too_many_columns",
         )
     try:
-        return _examine(data, threads)
+        return _examine(data, absorbed, threads)
     except BadValueError as error:
         schema.name_in(error)
         raise
 
 
-def _examine(data: Dataset, threads: int) -> Report:
+def _examine(data: Dataset, absorbed: Absorbed | None, threads: int) -> Report:
     schema = data.x.schema
-    whole = clean = Fit(data, threads)
+    whole = clean = Fit(data, absorbed, threads)
     findings: list[Finding] = []
     notes: list[Note] = []
     labels, exhibit = [schema.label(j) for j in range(schema.n_features)], None
@@ -112,11 +114,11 @@ def _examine(data: Dataset, threads: int) -> Report:
     notes += columns.unlike_scales(overlap, schema)
     return Report(
         findings=findings,
-        columns=labels,
+        columns=list(absorbed.whole.x.schema.feature_names or ()) if absorbed else [*labels],
         target=target_name(schema),
         n_rows=whole.summary.n_rows,
         n_dropped=data.n_dropped,
-        vif=whole.vif,
+        vif=whole.all_vif,
         fitted=np.ravel(np.asarray(data.y)) - whole.residuals,
         residuals=whole.residuals,
         studentised_residuals=whole.studentised,
@@ -142,6 +144,6 @@ def _without_outliers(whole: Fit, clean: Fit, findings: list[Finding]) -> Fit:
     ]
     excluded = np.union1d(clean.excluded, remote)
     if len(excluded) > len(clean.excluded):
-        clean = Fit(whole.data, whole.threads, excluded.astype(np.intp))
+        clean = whole.without(excluded.astype(np.intp))
     # The rows that were set aside may have been all that varied a column.
     return clean if clean.summary.df_model >= whole.summary.df_model else whole

@@ -12,8 +12,10 @@ import numpy as np
 
 from .._data import Array, Floats
 from .._data.schema import Schema
+from .absorbed import LevelMeans
 from .fit import Fit
 from .report import Finding, Note, labels, named, rounded, sentence
+from .sample import draw
 from .wording import Remedy, quoted
 
 MOST_INFLATION = 10
@@ -54,7 +56,9 @@ def overlaps(
     """Report what the categories determine of each other, and of some numeric columns."""
     if not categories:
         return []
-    categories = sorted(categories, key=lambda each: -len(each.features))
+    categories = sorted(
+        categories, key=lambda each: (not _is_absorbed(fit, each), -len(each.features))
+    )
     fractions = np.array([_between_levels(fit, each) for each in categories])
     findings, tied = [], np.isinf(fit.vif)
 
@@ -91,8 +95,18 @@ def overlaps(
     return findings
 
 
+def _is_absorbed(fit: Fit, category: Category) -> bool:
+    return fit.absorbed is not None and fit.absorbed.span.start == category.features.start
+
+
 def _between_levels(fit: Fit, category: Category) -> Floats:
     """Return the fraction of each column's variance that lies between a category's levels."""
+    if fit.absorbed and _is_absorbed(fit, category):
+        rows = draw(fit, 20_000)
+        x, roots = fit.cells(rows), fit.root_weights(rows)
+        x = (x - np.average(x, 0, roots**2)) * roots[:, None]
+        between = LevelMeans(fit.absorbed.codes[rows], roots, len(rows)).project(x)
+        return np.asarray(np.sum(between**2, 0) / np.maximum(np.sum(x**2, 0), 1e-300))
     own = category.features
     sizes = fit.moments.means[own]
     covariances = fit.correlation[own] * fit.deviation[own, None]

@@ -57,7 +57,7 @@ def derived_columns(fit: Fit, members: list[int]) -> list[int]:
     members = sorted(j for j in members if np.isfinite(fit.vif[j]))
     if not 1 < len(members) <= _MOST_TRACED:
         return []
-    x = fit.cells(draw(fit.data, 1000))
+    x = fit.cells(draw(fit, 1000))
     own, found = x[:, members], np.zeros(len(members), bool)
     with np.errstate(all="ignore"):
         straight = _unexplained_fractions(x, own)

@@ -13,6 +13,7 @@ from .._core import inference
 from .._data import Array, Floats
 from .._data.dataset import Dataset
 from .._data.integers import SMALL
+from .absorbed import Absorbed
 
 if TYPE_CHECKING:
     from .._core import _Matrix
@@ -21,23 +22,36 @@ if TYPE_CHECKING:
 _SIGNIFICANCE = 0.002
 _MOST_REFITS = 6
 _NONE = np.empty(0, np.intp)
+_BY_LEVEL = _core.Options(None, True, "cholesky", 0, 1, None, route="levels")
 
 
 class Fit:
     """A fit that leaves some rows `excluded`, and judges those as new observations."""
 
-    def __init__(self, data: Dataset, threads: int, excluded: Array = _NONE) -> None:
-        self.data, self.threads, self.excluded = data, threads, excluded
-        core, left_out = data.core, np.zeros(data.x.n_rows if len(excluded) else 0, bool)
-        if len(excluded):
-            left_out[excluded] = True
-            weights = ~left_out if data.weights is None else np.where(left_out, 0, data.weights)
-            core = _core.Data(data.x.matrix, data.y, weights, True)
-        self.moments = _core.Moments.from_data(core, threads)
+    def __init__(
+        self, data: Dataset, absorbed: Absorbed | None, threads: int, excluded: Array = _NONE
+    ) -> None:
+        self.data, self.absorbed, self.threads, self.excluded = data, absorbed, threads, excluded
+        left_out = np.zeros(data.x.n_rows if len(excluded) else 0, bool)
+        left_out[excluded] = True
+        self.moments = _core.Moments.from_data(_without(data, left_out), threads)
         model = inference.Inference(self.moments, True, threads)
-        self.summary = model.summaries()[0]
         self.deviation, self.vif, correlation = model.collinearity(True)
         self.correlation = correlation.reshape(len(self.vif), -1)
+        #: Of every feature, an absorbed category's too.
+        self.all_vif = self.vif
+        if absorbed:
+            data = absorbed.whole
+            moments = _core.fit(_without(data, left_out), _BY_LEVEL, threads).moments
+            assert moments is not None
+            model = inference.Inference(moments, True, threads)
+            self.all_vif = model.collinearity(False)[1]
+            self.vif = absorbed.narrowed(self.all_vif)
+        self.summary = model.summaries()[0]
+        self.coef = self.summary.coef[1:]
+        if absorbed:
+            self.coef = absorbed.narrowed(self.coef)
+            self.coef[absorbed.span.start] = 0
         self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
             data.core, left_out, threads
         )
@@ -52,6 +66,10 @@ class Fit:
             np.abs(self.deviation - np.sqrt(fractions * (1 - fractions))) < 1e-9 * self.deviation
         )
 
+    def without(self, rows: Array) -> Fit:
+        """Return the fit of the same data that leaves out these rows."""
+        return Fit(self.data, self.absorbed, self.threads, rows)
+
     def _deviations(self) -> Floats:
         return np.append(self.deviation, math.sqrt(self.summary.tss / self.moments.weight))
 
@@ -65,7 +83,7 @@ class Fit:
     def _rounding(self) -> float:
         """Return a sigma that the rounding of the cells, or of the sums, could account for."""
         inexact = np.where(self._epsilon == 0, 0, self.moments.means)
-        terms = np.append(self.summary.coef[1:], 1) * np.hypot(inexact, self._deviations())
+        terms = np.append(self.coef, 1) * np.hypot(inexact, self._deviations())
         size = math.hypot(*terms) * math.sqrt(self.moments.weight / self.summary.n_rows)
         return 4 * size * float(max(np.finfo(float).eps, *self._epsilon))
 
@@ -107,6 +125,13 @@ class Fit:
         return np.flatnonzero(self.leverage > max(least, min(3 * average, (1 + average) / 2)))
 
 
+def _without(data: Dataset, left_out: Array) -> _core.Data:
+    if not len(left_out):
+        return data.core
+    weights = ~left_out if data.weights is None else np.where(left_out, 0, data.weights)
+    return _core.Data(data.x.matrix, data.y, weights, True)
+
+
 def outlier_limit(n_rows: int, df_resid: int) -> float:
     """Return the Bonferroni critical value of a studentised residual.
 
@@ -135,7 +160,7 @@ def refit_without_outliers(whole: Fit) -> Fit:
             return whole
         if np.array_equal(wanted, fit.excluded):
             break
-        fit = Fit(whole.data, whole.threads, wanted)
+        fit = whole.without(wanted)
         # If all of a level's rows were left out, the other rows cannot predict them.
         unjudged = fit.excluded[np.isnan(fit.studentised[fit.excluded])]
         fit.studentised[unjudged] = np.where(

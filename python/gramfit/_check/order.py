@@ -34,7 +34,8 @@ def find(sample: Sample, curves: list[Curve], notes: list[Note]) -> list[Finding
     basis = sample.basis[: sample.kept]
     products = errors[:-1] * errors[1:] * follows
     # A fit makes residuals correlated by itself: within a level of two rows, they are opposites.
-    induced = -np.einsum("ij,ij->i", basis[:-1], basis[1:]) * follows
+    shared = np.einsum("ij,ij->i", basis[:-1], basis[1:])
+    induced = -(shared + (sample.levels.between_neighbours() if sample.levels else 0)) * follows
     size = max(float((errors[:-1] ** 2 + errors[1:] ** 2) @ follows) / 2, 1e-9)
     correlation, expected = float(products.sum()) / size, float(induced.sum()) / size
     if abs(correlation - expected) < _LEAST_CORRELATION:
@@ -104,6 +105,8 @@ def _units(sample: Sample) -> list[str | int]:
     """Return the category that looks like a panel's units: many levels, each in one run of rows."""
     for span in sorted(sample.schema.spans().values(), key=lambda span: span.start - span.stop):
         levels = sample.x[: sample.kept, span] @ np.arange(1, span.stop - span.start + 1)
+        if sample.absorbed and span.start == sample.absorbed.span.start:
+            levels = sample.absorbed.codes[sample.rows[: sample.kept]].astype(float)
         if _LEAST_UNITS <= len(np.unique(levels)) == np.count_nonzero(np.diff(levels)) + 1:
             return [sample.schema.indicator_of(span.start) or span.start]
     return []

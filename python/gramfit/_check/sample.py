@@ -10,8 +10,8 @@ import numpy as np
 from .. import _core
 from .._core import inference
 from .._data import Array, Floats
-from .._data.dataset import Dataset
 from .._data.integers import SMALL
+from .absorbed import LevelMeans
 from .fit import Fit, outlier_limit
 from .report import target_name
 
@@ -39,7 +39,7 @@ class Sample:
         self.limit = outlier_limit(whole.summary.n_rows, clean.summary.df_resid)
         #: The rows that the straight fit cannot explain, with the worst first.
         self.suspects = clean.worst_first(clean.beyond(self.limit))
-        drawn = draw(data, _MOST_ROWS)
+        drawn = draw(whole, _MOST_ROWS)
         excluded = np.isin(drawn, np.concatenate([self.suspects, clean.excluded]))
         others = np.setdiff1d(np.union1d(self.suspects[:_MOST_SUSPECTS], whole.remote(0.01)), drawn)
         self.rows = np.concatenate([drawn[~excluded], drawn[excluded], others])
@@ -48,9 +48,13 @@ class Sample:
         self.x = whole.cells(self.rows)
         self.y = whole.target(self.rows)
         self.root_weights = whole.root_weights(self.rows)
-        self.coef = clean.summary.coef[1:]
+        self.coef = clean.coef
         self.deviation = clean.deviation
         self.indicators = whole.indicators
+        self.absorbed = whole.absorbed
+        self.levels = self.absorbed and LevelMeans(
+            self.absorbed.codes[self.rows], self.root_weights, self.kept
+        )
         #: The columns made from others, whose curves are those others' curves.
         self.derived = derived
 
@@ -58,7 +62,13 @@ class Sample:
         # The columns' own types say how finely they can be told apart.
         epsilon = whole.moments.record()["epsilon"][:-1]
         every: _Matrix = self.x
-        if np.any((epsilon == 0) & (np.abs(whole.moments.means[:-1]) > SMALL)):
+        if self.levels:
+            roots = self.root_weights[:, None]
+            every = self.x - self.levels.project(self.x * roots) / roots
+            # What is left of a column that the levels determine is only rounding.
+            every *= np.ptp(every[: self.kept], axis=0) > 1e-12 * np.abs(self.x).max(axis=0)
+            kept = _core.Data(every[: self.kept], self.y[: self.kept], weights, False)
+        elif np.any((epsilon == 0) & (np.abs(whole.moments.means[:-1]) > SMALL)):
             kept, every = data.take(self.rows[: self.kept]), data.x.take(self.rows).matrix
         else:
             x = self.x[: self.kept].astype("f4" if max(epsilon) > 1e-10 else "f8", copy=False)
@@ -70,6 +80,8 @@ class Sample:
         if weights is not None:
             self.basis *= self.root_weights[:, None]
         self.leverage = np.einsum("ij,ij->i", self.basis, self.basis)
+        if self.levels:
+            self.leverage += self.levels.leverage
         self.residuals = self.unexplained(clean.residuals[self.rows])
         #: Each row's standard deviation, relative to the others'.
         self.spread = np.ones(len(self.rows))
@@ -84,7 +96,7 @@ class Sample:
     @property
     def df_resid(self) -> int:
         """The kept rows' residual degrees of freedom."""
-        return int(self.kept - self.basis.shape[1])
+        return int(self.kept - self.basis.shape[1]) - (self.levels.count if self.levels else 0)
 
     @property
     def sigma(self) -> float:
@@ -101,14 +113,18 @@ class Sample:
     def fitted(self) -> Floats:
         """The present model's predictions. y less the residuals would break ties by their size."""
         centre = self.y[: self.kept].mean()
-        effects = ((self.y - centre) * self.root_weights)[: self.kept] @ self.basis[: self.kept]
-        fitted: Floats = centre + self.basis @ effects / self.root_weights
+        weighted = (self.y - centre) * self.root_weights
+        fitted: Floats = centre + self._explained(weighted) / self.root_weights
         return fitted
 
     def unexplained(self, values: Floats) -> Floats:
         """Return the weighted residuals of one or more columns, fitted on the kept rows."""
         values = (values.T * self.root_weights).T
-        return values - self.basis @ (self.basis[: self.kept].T @ values[: self.kept])
+        return values - self._explained(values)
+
+    def _explained(self, weighted: Floats) -> Floats:
+        explained: Floats = self.basis @ (self.basis[: self.kept].T @ weighted[: self.kept])
+        return explained + self.levels.project(weighted) if self.levels else explained
 
     def extend(self, directions: Floats) -> None:
         """Add terms to the model, given as orthonormal parts of them that it does not explain."""
@@ -138,9 +154,22 @@ class Sample:
         return np.asarray(self.leverage[: self.kept] < 0.99)
 
 
-def draw(data: Dataset, most: int) -> Array:
-    """Return a run of observations from each of some equal stretches: the same every time."""
+def draw(fit: Fit, most: int) -> Array:
+    """Return a run of observations from each of some equal stretches: the same every time.
+
+    Where that would leave few rows in each level of an absorbed category, take whole levels.
+    """
+    data = fit.data
     observed = None if data.weights is None else np.flatnonzero(data.weights > 0)
+    if fit.absorbed and 5 * (fit.absorbed.span.stop - fit.absorbed.span.start) > most:
+        rows = np.arange(data.x.n_rows) if observed is None else observed
+        codes = fit.absorbed.codes[rows]
+        sizes = np.bincount(codes)
+        order = np.random.default_rng(0).permutation(len(sizes))
+        wanted = np.zeros(len(sizes), bool)
+        wanted[order] = np.cumsum(sizes[order]) - sizes[order] < most
+        observed = rows[wanted[codes]]
+        most *= 2  # so that the last level need not break the others up
     count = data.x.n_rows if observed is None else len(observed)
     chosen = np.arange(min(count, most))
     if count > most:
