@@ -112,6 +112,10 @@ class LinearModel(ResultHolder):
             folds = self._stream_folds()
             rows = read_moments(X, y, sample_weight, self.missing, self.n_jobs, folds)
             return self._adopt(self._solve_moments(rows))
+        return self._adopt(self._solve_rows(X, y, sample_weight)[0])
+
+    def _solve_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[FitResult, Dataset]:
+        """Return the result for rows in memory, and those rows as they were read."""
         threads = scalars.threads(self.n_jobs)
         intercept = scalars.flag(self.fit_intercept, "fit_intercept")
         with ErrorContext() as errors:
@@ -123,9 +127,7 @@ class LinearModel(ResultHolder):
             fit, search = self._solve(data, X, threads)
         moments, flat = fit.moments, data.y.ndim == 1
         repeats = Repeats.of(data) if moments else None
-        return self._adopt(
-            self._result_of(fit, schema, flat, data.n_dropped, moments, repeats, search)
-        )
+        return self._result_of(fit, schema, flat, data.n_dropped, moments, repeats, search), data
 
     def fit_chunks(self, source: Any, *, progress: bool | None = None) -> Self:
         """Fit on rows that come a chunk at a time, with the result that `fit` gives on them all.

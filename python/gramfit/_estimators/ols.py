@@ -5,6 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from .._data.arguments import paired
+from .._data.arrays import is_dask
+from .._data.design import bind
+from .._results.covariance import Request, with_covariance
+from .._results.result import FitResult
+from ..exceptions import InputError
+from .formulas import fit_formula, in_chunks, require_plain, suited
 from .linear import LinearRegression
 
 
@@ -39,6 +46,34 @@ def ols(
     >>> model.predict({"x": [5]}).round(6)
     array([26.])
     """
-    if cov != "classical" or any(each is not None for each in (groups, time, lags)):
-        raise ValueError("cov is not 'classical'; use summary(data, cov=...)")
-    return LinearRegression(missing=missing, n_jobs=n_jobs).fit_formula(formula, data, weights)
+    model = LinearRegression(missing=missing, n_jobs=n_jobs)
+    return model._adopt(least_squares(model, formula, data, weights, cov, groups, time, lags))
+
+
+def least_squares(
+    model: LinearRegression,
+    text: str,
+    data: Any,
+    weights: Any,
+    cov: Any,
+    groups: Any,
+    time: Any,
+    lags: Any,
+) -> FitResult:
+    """Return the result of `ols`, with a model's other parameters."""
+    request = Request.of(cov, groups, time, lags)
+    if request.cov == "classical" and (in_chunks(data) or is_dask(data)):
+        return fit_formula(model, text, data, weights)
+    if in_chunks(data):
+        raise InputError(
+            f"is {cov!r}, which needs all the rows at once", "give one table", subject="cov"
+        )
+    ids = [*groups, time] if isinstance(groups, list | tuple) and len(groups) <= 3 else [groups, time]
+    formula = bind(text, data, weights, [each for each in ids if isinstance(each, str)])
+    require_plain(formula, "ols")
+    if is_dask(data):
+        data, weights = paired(data=data, weights=weights)
+    for each in ids:
+        paired(data=data, **{"time" if each is time else "groups": each})
+    result, rows = suited(model, formula)._solve_rows(data, formula, weights)
+    return with_covariance(result, rows, request, data)

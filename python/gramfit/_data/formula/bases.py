@@ -27,6 +27,10 @@ class Basis:
     def width(self) -> int:
         return 1
 
+    @property
+    def needs_rows(self) -> bool:
+        return True
+
     def learn(self, rows: Callable[[], Array]) -> Learned:
         """Return what `apply` needs to know. `rows` is called only if the data is needed."""
         raise NotImplementedError
@@ -118,6 +122,10 @@ class Poly(Basis):
     def width(self) -> int:
         return self.degree
 
+    @property
+    def needs_rows(self) -> bool:
+        return not self.raw
+
     def learn(self, rows: Callable[[], Array]) -> Learned:
         if self.raw:
             return ()
@@ -178,6 +186,11 @@ class BSpline(Basis):
     @property
     def width(self) -> int:
         return self._without_knots + len(self.knots or ()) if self.df is None else self.df
+
+    @property
+    def needs_rows(self) -> bool:
+        placed = self.width == self._without_knots + len(self.knots or ())
+        return not placed or None in (self.lower_bound, self.upper_bound)
 
     def learn(self, rows: Callable[[], Array]) -> Learned:
         lower = float(rows().min() if self.lower_bound is None else self.lower_bound)

@@ -103,7 +103,7 @@ class Formula:
             algebra.terms(side, constants=False) if side else () for side in sides[3:]
         )
         if dot is None and any(node.kind == "." for node in sides.terms.walk()):
-            used = {weights, *itertools.chain(*self.absorbed), *algebra.columns()}
+            used = {weights, *labels, *itertools.chain(*self.absorbed), *algebra.columns()}
             dot = [name for name in available or () if name not in used]
         self.dot = algebra.dot = tuple(dot or ())
         self.exogenous = algebra.terms(sides.terms, constants=True)
@@ -211,6 +211,12 @@ class Formula:
             for part in node.parts
             if part.kind == "name"
         )
+
+    @property
+    def needs_all_rows(self) -> bool:
+        """Whether some function learns from the rows, so that they cannot come in chunks."""
+        nodes = (n for v in (self.response, *self.variables) for n in functions.operands(v.node))
+        return any(basis.needs_rows for basis in map(functions.basis_of, nodes) if basis)
 
     @property
     def ids(self) -> tuple[str, ...]:
