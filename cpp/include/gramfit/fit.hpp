@@ -37,7 +37,7 @@ struct Penalty {
   std::vector<double> factors = {};
   /// Penalise columns of unit variance. Coefficients still come back in the original units.
   bool standardize = false;
-  /// Keep every coefficient at or above zero. For `elastic_net` only.
+  /// Keep every coefficient at or above zero. A search of ridge refuses it.
   bool positive = false;
 };
 

@@ -29,7 +29,7 @@ constexpr double kWidestRange = 1e12;
 constexpr double kLeastEigenvalue = 1e-11;
 /// A row is refitted if one less its leverage is below this, and so has lost most of its digits.
 constexpr double kLeastRemainder = 1e-9;
-/// In place of the squared error of such a row.
+/// In place of the error of such a row.
 constexpr double kRefit = std::numeric_limits<double>::quiet_NaN();
 
 using Errors = std::optional<std::vector<ErrorSums>>;
@@ -79,18 +79,17 @@ struct Block {
   VectorBuffer coordinates;
   VectorBuffer linear;
   Array quadratic = Array(kRows);
-  /// Only their signs are used.
   Array errors = Array(kRows);
   Array squares = Array(kRows);
   Array total = Array(kRows);
   Array weights = Array(kRows);
 };
 
-/// Calls `load(rows, block)` on each block, then `square(loaded, block, target)` for each alpha and
-/// target, and adds up the squared errors that it leaves in the block.
-template <class Load, class Square>
+/// Calls `load(rows, block)` on each block, then `measure(loaded, block, target)` for each alpha
+/// and target, and adds up the squares of the errors that it leaves in the block.
+template <class Load, class Measure>
 std::vector<ErrorSums> sum_errors(const LeaveOneOut& job, std::span<const Pencil> pencils,
-                                  const Load& load, const Square& square) {
+                                  const Load& load, const Measure& measure) {
   const Dataset& data = job.data;
   ThreadPool& pool = job.pool;
   const Index count = std::ssize(pencils);
@@ -114,7 +113,8 @@ std::vector<ErrorSums> sum_errors(const LeaveOneOut& job, std::span<const Pencil
         block.evaluate(pencils[k]);
         for (Index t = 0; t < targets; ++t) {
           if (t % shared == 0) std::ranges::fill(block.total, 0.0);
-          square(loaded, block, t);
+          measure(loaded, block, t);
+          for (Index i = 0; i < kRows; ++i) block.squares[i] = block.errors[i] * block.errors[i];
           const auto sum = [&] {
             return kernels().dot(block.weights.data(), block.squares.data(), rows.size());
           };
@@ -130,9 +130,8 @@ std::vector<ErrorSums> sum_errors(const LeaveOneOut& job, std::span<const Pencil
           sums[k].of_targets[t] += squares;
           for (Index i = 0; i < kRows; ++i) block.total[i] += block.squares[i];
           for (Index i = 0; job.keeps_rows && i < rows.size(); ++i) {
-            if (block.weights[i] == 0) continue;
-            partial[k].of_rows[(first + i) * targets + t] =
-                std::copysign(std::sqrt(block.squares[i]), block.errors[i]);
+            if (block.weights[i] > 0)
+              partial[k].of_rows[(first + i) * targets + t] = block.errors[i];
           }
           if ((t + 1) % shared != 0) continue;
           for (Index i = 0; i < rows.size(); ++i) weighted[i] = block.weights[i] * block.total[i];
@@ -234,17 +233,16 @@ Errors by_columns(const LeaveOneOut& job, std::span<const double> alphas) {
     return y;
   };
   const double mean_leverage = job.options.fit_intercept ? 1 / sums->weight.high : 0;
-  const auto square = [mean_leverage, unit = job.unit](const VectorBuffer& y, Block& block,
-                                                       Index t) {
+  const auto measure = [mean_leverage, unit = job.unit](const VectorBuffer& y, Block& block,
+                                                        Index t) {
     for (Index i = 0; i < kRows; ++i) {
       const double remainder = 1 - block.weights[i] * (block.quadratic[i] + mean_leverage);
       const double error = (y[t][i] - block.linear[t][i]) / (unit * remainder);
-      block.errors[i] = error;
       // As a sum, not a choice between results, so that the loop is vectorised.
-      block.squares[i] = error * error + (remainder < kLeastRemainder ? kRefit : 0);
+      block.errors[i] = error + (remainder < kLeastRemainder ? kRefit : 0);
     }
   };
-  return sum_errors(job, pencils, load, square);
+  return sum_errors(job, pencils, load, measure);
 }
 
 /// The matrix is Z Z' + alpha, and the intercept and the border columns are projected out.
@@ -307,19 +305,18 @@ Errors by_rows(const LeaveOneOut& job, const Dual& dual, std::span<const double>
     block.coordinates.transpose(rotated, rows.begin, rows.size());
     return rows.size();
   };
-  const auto square = [&](Index count, Block& block, Index t) {
+  const auto measure = [&](Index count, Block& block, Index t) {
     for (Index i = 0; i < count; ++i) {
       double remainder = block.quadratic[i];
       for (Index v = 0; v < free; ++v) remainder -= block.linear[v][i] * block.linear[v][i];
       const double error = block.linear[free + t][i] / (job.unit * remainder);
-      block.errors[i] = error;
       const bool lost = remainder < kLeastRemainder * block.quadratic[i];
-      block.squares[i] = block.weights[i] == 0 ? 0
-                         : lost                ? kRefit
-                                               : error * error / block.weights[i];
+      block.errors[i] = block.weights[i] == 0 ? 0
+                        : lost                ? kRefit
+                                              : error / std::sqrt(block.weights[i]);
     }
   };
-  return sum_errors(job, pencils, load, square);
+  return sum_errors(job, pencils, load, measure);
 }
 
 /// In double-double, at O(rows^3) for each alpha. Row i's residual for the target that is one in

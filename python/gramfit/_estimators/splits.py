@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -75,6 +76,8 @@ def read_splits(cv: Any, data: Dataset, X: Any) -> Splits:
 
 def take(X: Any, rows: Array) -> Any:
     """Return some rows of X, in the type that the caller gave."""
+    if isinstance(X, Mapping) and not is_sparse(X):
+        return {name: take(column, rows) for name, column in X.items()}
     if table := find_table(X, "X"):
         return table.take(rows)
     return (X.tocsr() if is_sparse(X) else np.asanyarray(X))[rows]
