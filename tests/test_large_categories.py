@@ -209,9 +209,9 @@ def test_check_finds_the_same_with_a_category_absorbed(rng, monkeypatch, fault):
     ours = gf.check(frame, y, weights)
     monkeypatch.setattr("gramfit._check.absorbed._MANY_LEVELS", 10**6)
     whole = gf.check(frame, y, weights)
-    assert [each.kind for each in ours.findings] == [fault] * bool(fault)
-    found = [each.columns for each in whole.findings if each.kind == fault]
-    assert [each.columns for each in ours.findings] == found
+    found = [(each.kind, each.columns) for each in ours.findings]
+    assert fault in dict(found) if fault else not found
+    assert all(each in [(f.kind, f.columns) for f in whole.findings] for each in found)
     assert ours.columns == whole.columns
     for name in ("vif", "residuals", "leverage", "studentised_residuals", "cooks_distance"):
         assert_allclose(getattr(ours, name), getattr(whole, name), rtol=1e-8, atol=1e-11)

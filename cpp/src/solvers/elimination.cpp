@@ -206,6 +206,9 @@ MomentsData schur_complement(const LevelMoments& moments, std::span<const double
 
 Attempt<Fit> solve_by_elimination(const LevelMoments& moments, Precision precision,
                                   const Options& options, ThreadPool& pool) {
+  // Whether the other columns span the baseline's rows is lost in the rounding of double.
+  const bool has_baseline = moments.sums.weight(moments.sums.levels()).high > 0;
+  if (has_baseline && !options.fit_intercept && precision == Precision::standard) return {};
   Elimination system(moments, options.penalty, options.fit_intercept, pool);
   if (!system.factor(precision, pool)) return {};
   Attempt<Fit> result = system.solve(precision, is_least_squares(options.penalty));
