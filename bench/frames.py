@@ -70,6 +70,56 @@ def categorical(n, p, *levels):
     return Case(name, partial(with_text, n, p, levels), contenders, 2)
 
 
+def ours(name, parameters, frame, y, w):
+    import gramfit
+
+    return lambda: getattr(gramfit, name)(**parameters).fit(frame, y)
+
+
+def encoded(name, parameters, frame, y, w):
+    from sklearn import linear_model
+    from sklearn.compose import make_column_transformer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    text = (OneHotEncoder(), [name for name in frame if name.startswith("g")])
+    encoder = make_column_transformer(text, remainder="passthrough")
+    return lambda: make_pipeline(encoder, getattr(linear_model, name)(**parameters)).fit(frame, y)
+
+
+def many_levels(name, n, *levels, **parameters):
+    """scikit-learn keeps its default tolerance, which gives fewer digits than ours."""
+    contenders = {
+        "gramfit": partial(ours, name, parameters),
+        "scikit-learn": partial(encoded, name, parameters),
+    }
+    title = f"{name}, {n:,} × 5 and text of {', '.join(map(str, levels))} levels"
+    return Case(title, partial(with_text, n, 5, levels), contenders, 2)
+
+
+def chained_panel(n, levels):
+    """Two sets of indicators, each level of which meets only its neighbours in the other."""
+    import scipy.sparse
+
+    rng = np.random.default_rng(0)
+    first = rng.integers(0, levels, n)
+    codes = first, first * 2 // 3 + rng.integers(0, 3, n)
+    X = [scipy.sparse.csr_array((np.ones(n), (np.arange(n), each))) for each in codes]
+    return scipy.sparse.hstack(X).tocsr(), np.sin(first) + rng.normal(size=n), None
+
+
+def sparse_peer(X, y, w):
+    from sklearn.linear_model import LinearRegression
+
+    return lambda: LinearRegression().fit(X, y)
+
+
+def chained(n, levels):
+    contenders = {"gramfit": partial(ours, "LinearRegression", {}), "scikit-learn": sparse_peer}
+    title = f"LinearRegression, sparse chain of {levels:,} levels, {n:,} rows"
+    return Case(title, partial(chained_panel, n, levels), contenders, 2)
+
+
 LIBRARIES = [
     "pandas",
     "pandas by column",
@@ -84,6 +134,13 @@ CASES = [
     *(numeric(library, 1000, 10) for library in ("pandas", "polars")),
     categorical(1_000_000, 10, 3, 12, 50),
     categorical(1_000_000, 10, 1000, 30),
+    many_levels("LinearRegression", 100_000, 5000),
+    many_levels("Ridge", 100_000, 5000),
+    many_levels("Lasso", 100_000, 5000, alpha=1e-4),
+    many_levels("LinearRegression", 1_000_000, 200_000),
+    many_levels("Ridge", 100_000, 9000, 9000, 9000, 9000),
+    many_levels("LinearRegression", 100_000, 9000, 9000, 9000, 9000),
+    chained(60_000, 3000),
 ]
 
 if __name__ == "__main__":

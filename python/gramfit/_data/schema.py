@@ -249,7 +249,15 @@ class Schema(NamedTuple):
         """The name of each coefficient, if columns have names."""
         if not (self.names and self.categories):
             return self.names
-        return tuple(self._name(*feature) for feature in self.features())
+        names: list[str] = []
+        for j, name in enumerate(self.names):
+            if (each := self.categories.get(j)) is None:
+                names.append(name)
+            elif isinstance(each, Interaction):
+                names += each.indicated
+            else:
+                names += [f"{name}[{level}]" for level in each.indicated]
+        return tuple(names)
 
     def to_state(self) -> dict[str, Any]:
         """Return the fields in built-in types, for a pickle."""

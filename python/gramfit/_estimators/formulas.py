@@ -71,7 +71,9 @@ def _bound_chunks(text: str, data: Any, weights: Any) -> tuple[Formula, Any]:
 def suited(model: M, formula: Formula) -> M:
     """Return a copy of a model, with the formula's intercept."""
     if formula.intercept and not model.fit_intercept:
-        raise InputError("the formula has + 1, but the model has no intercept", "change one of them")
+        raise InputError(
+            "the formula has + 1, but the model has no intercept", "change one of them"
+        )
     model = copy.copy(model)
     if formula.intercept is False:
         model.fit_intercept = False

@@ -68,7 +68,9 @@ def least_squares(
         raise InputError(
             f"is {cov!r}, which needs all the rows at once", "give one table", subject="cov"
         )
-    ids = [*groups, time] if isinstance(groups, list | tuple) and len(groups) <= 3 else [groups, time]
+    ids = (
+        [*groups, time] if isinstance(groups, list | tuple) and len(groups) <= 3 else [groups, time]
+    )
     formula = bind(text, data, weights, [each for each in ids if isinstance(each, str)])
     require_plain(formula, "ols")
     if is_dask(data):
