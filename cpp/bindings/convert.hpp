@@ -28,6 +28,9 @@ DenseView to_dense(py::handle block);
 /// A dense block, a list of them, or the tuple (format, rows, cols, outer, inner, values).
 MatrixView to_matrix(py::handle matrix);
 
+/// A dict, or None.
+py::object to_record(const std::optional<Domain>& domain);
+
 /// `Data`, with the arrays that it points into kept alive.
 struct HeldData {
   Data data;
@@ -75,5 +78,6 @@ void bind_lists(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_selection(py::module_& module);
 void bind_inference(py::module_& module);
+void bind_panel(py::module_& module);
 
 }  // namespace gramfit::bindings

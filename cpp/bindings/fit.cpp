@@ -103,17 +103,6 @@ py::array evaluate(const py::object& x, const std::optional<DenseView>& y, const
 }
 
 /// As plain values, which pickle.
-py::object to_record(const std::optional<Domain>& domain) {
-  if (!domain) return py::none();
-  py::list faint;
-  for (const auto& [column, limit, factors] : domain->faint) {
-    faint.append(py::make_tuple(column, limit, factors));
-  }
-  return py::dict("factors"_a = to_array(domain->factors), "offset"_a = domain->offset,
-                  "correction"_a = domain->correction, "tolerance"_a = domain->tolerance,
-                  "size"_a = domain->size, "faint"_a = faint);
-}
-
 Domain to_domain(const py::dict& record) {
   const auto factors = record["factors"].cast<Doubles>();
   const auto number = [&](const char* name) { return record[name].cast<double>(); };
@@ -131,6 +120,17 @@ Domain to_domain(const py::dict& record) {
 }
 
 }  // namespace
+
+py::object to_record(const std::optional<Domain>& domain) {
+  if (!domain) return py::none();
+  py::list faint;
+  for (const auto& [column, limit, factors] : domain->faint) {
+    faint.append(py::make_tuple(column, limit, factors));
+  }
+  return py::dict("factors"_a = to_array(domain->factors), "offset"_a = domain->offset,
+                  "correction"_a = domain->correction, "tolerance"_a = domain->tolerance,
+                  "size"_a = domain->size, "faint"_a = faint);
+}
 
 void bind_fit(py::module_& module) {
   using namespace py::literals;

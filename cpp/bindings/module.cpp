@@ -9,6 +9,7 @@ PYBIND11_MODULE(_core, module) {
   bind_fit(module);
   bind_selection(module);
   bind_inference(module);
+  bind_panel(module);
   module.def("available_threads", &gramfit::available_threads);
   module.def("instruction_set", &gramfit::instruction_set);
   module.def("instruction_sets", &gramfit::instruction_sets);

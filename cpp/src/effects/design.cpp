@@ -40,6 +40,7 @@ Design::Design(std::span<const FactorView> factors, const Dataset& data, Singlet
 
   if (data.weights() == nullptr) {
     masses_.assign(counts_.begin(), counts_.end());
+    weight_ = static_cast<double>(observations_);
     return;
   }
   masses_.resize(total);
@@ -48,6 +49,7 @@ Design::Design(std::span<const FactorView> factors, const Dataset& data, Singlet
       if (weights_[i] > 0) masses_[level(f, i)] += weights_[i];
     }
   });
+  weight_ = std::accumulate(masses_.begin(), masses_.begin() + levels_of(order_.front()).end, 0.0);
 }
 
 void Design::read_weights(const Dataset& data, ThreadPool& pool) {

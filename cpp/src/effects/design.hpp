@@ -24,6 +24,7 @@ class Design {
   [[nodiscard]] Index rows() const { return std::ssize(factors_[0].codes); }
   /// The rows of positive weight, less any singletons.
   [[nodiscard]] Index observations() const { return observations_; }
+  [[nodiscard]] double weight() const { return weight_; }
   /// Zero for a row that is left out. Null if every row has weight one.
   [[nodiscard]] const double* weights() const {
     return weights_.empty() ? nullptr : weights_.data();
@@ -72,6 +73,7 @@ class Design {
   Array weights_;
   std::vector<Singleton> singletons_;
   Index observations_;
+  double weight_ = 0;
   bool sorted_ = false;
 };
 

@@ -143,8 +143,7 @@ void Projection::refine(Bundle& bundle, double tolerance, Precision precision) {
 
 void Projection::describe(const Bundle& bundle, const Lanes& squares, const Array& sums) {
   const Range levels = design_.levels_of(design_.order().front());
-  const double* masses = design_.masses().data();
-  const double weight = std::accumulate(masses + levels.begin, masses + levels.end, 0.0);
+  const double weight = design_.weight();
   const Index p = data_.features();
   std::vector<double> epsilon = epsilon_of(data_.x(), shifts_.data(), data_, {0, data_.rows()});
   const std::vector<double> of_targets =
@@ -350,15 +349,37 @@ Extended Projection::effect(Index level, Index column) const {
   return {bundle.high.empty() ? 0 : bundle.high[at], bundle.low.empty() ? 0 : bundle.low[at]};
 }
 
+std::vector<double> Projection::effects(std::span<const double> combination, Index factor) const {
+  std::vector<double> each(design_.levels());
+  for (const Bundle& bundle : bundles_) {
+    const Range cols = overlap(bundle.columns, {0, data_columns()});
+    for (Index l = 0; l < design_.levels() && !bundle.high.empty(); ++l) {
+      const double* own = &bundle.high[l * bundle.width];
+      each[l] =
+          std::inner_product(own, own + cols.size(), combination.begin() + cols.begin, each[l]);
+    }
+  }
+  const double constant =
+      dot({combination.data(), nullptr}, {shifts_.data(), nullptr}, data_columns()).high;
+  const Range levels = design_.levels_of(factor);
+  for (Index l = levels.begin; l < levels.end; ++l) each[l] += constant;
+  return each;
+}
+
 std::vector<double> Projection::null_effects() const {
-  std::vector<double> effects(design_.levels());
+  std::vector<double> effects;
   if (design_.factors() > 2) {
-    for (Index l = 0; l < design_.levels(); ++l) effects[l] = effect(l, data_columns()).high;
+    effects.resize(design_.levels());
+    const Bundle& last = bundles_.back();
+    for (Index l = 0; l < design_.levels(); ++l) {
+      effects[l] = last.high[l * last.width + last.columns.size() - 1];
+    }
   } else if (design_.factors() == 2) {
     const Index other = design_.order().front();
     Components components(design_, other);
     components.link_by(design_.largest());
     if (components.count() == 1) return effects;
+    effects.resize(design_.levels());
     const Array random = random_vector(design_.factor(other).levels, 0);
     for (Index i = 0; i < design_.rows(); ++i) {
       if (!design_.is_observed(i)) continue;

@@ -47,8 +47,11 @@ class Projection {
   [[nodiscard]] Dataset residuals() const;
   /// A level's effect on a column of [X y], less its shift.
   [[nodiscard]] Extended effect(Index level, Index column) const;
+  /// Each level's effect on a combination of the columns of [X y]. One factor takes the shifts.
+  [[nodiscard]] std::vector<double> effects(std::span<const double> combination,
+                                            Index factor) const;
   /// Random effects of about unit size that sum to zero in every observation, and in no other row
-  /// but those that the observations determine. For no ridge only.
+  /// but those that the observations determine. Empty stands for zeros. For no ridge only.
   [[nodiscard]] std::vector<double> null_effects() const;
 
   [[nodiscard]] const LevelSystem& system() const { return system_; }

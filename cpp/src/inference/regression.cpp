@@ -11,8 +11,10 @@
 namespace gramfit::detail {
 
 Regression::Regression(std::shared_ptr<const MomentsData> centred_sums, bool intercept,
-                       ThreadPool& pool)
-    : centred(std::move(centred_sums)), intercept(intercept), sums(*centred, intercept) {
+                       ThreadPool& pool, std::vector<double> rounding)
+    : centred(std::move(centred_sums)),
+      intercept(intercept),
+      sums(*centred, intercept, std::move(rounding)) {
   require_observations(centred->rows);
   const std::vector<bool> constant = sums.constant();
   const auto factor = sums.factor({}, pool);
@@ -144,10 +146,11 @@ Combinations Regression::residual(Index target) const {
   return result;
 }
 
-void Regression::coordinates(const RowBlock& block, const MutableVectors& out) const {
-  basis.apply(block, out);
+void Regression::coordinates(const Combinations& other, const RowBlock& block,
+                             const MutableVectors& out) const {
+  other.apply(block, out);
   if (!intercept) return;
-  std::fill_n(out.high + rank() * out.stride, block.length, 1 / std::sqrt(sums->weight.high));
+  std::fill_n(out.high + other.size() * out.stride, block.length, 1 / std::sqrt(sums->weight.high));
 }
 
 ExtendedVector Regression::coefficients(Index target) const {
@@ -220,6 +223,7 @@ bool Regression::is_exact(Index target) const {
   const MomentsData& about_mean = *centred;
   // The squares of the errors in one term of the residuals.
   const auto noise = [&](Index j, double factor, Extended squares, double epsilon) {
+    if (sums.is_derived()) return std::pow(factor * sums.rounding(j), 2);
     const double spread = factor * std::sqrt(squares.high);
     const double offset = factor * about_mean.mean.high[j] * std::sqrt(about_mean.weight.high);
     return std::pow(kLastDigit * (intercept ? spread : std::hypot(spread, offset)), 2) +

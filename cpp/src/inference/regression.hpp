@@ -16,7 +16,9 @@ namespace gramfit::detail {
 /// intercept, 1 / sqrt(total weight): its row of Q in X = Q R. Their weighted cross-products are
 /// the identity, so variances in them are sums of squares, which cannot cancel.
 struct Regression {
-  Regression(std::shared_ptr<const MomentsData> centred, bool intercept, ThreadPool& pool);
+  /// `rounding` is as for `ModelMoments`.
+  Regression(std::shared_ptr<const MomentsData> centred, bool intercept, ThreadPool& pool,
+             std::vector<double> rounding = {});
   Regression(const Regression&) = delete;
   Regression& operator=(const Regression&) = delete;
 
@@ -30,6 +32,8 @@ struct Regression {
   void require_columns(Index count) const;
   /// Under the classical covariance, and without the estimates, which `classical_summary` adds.
   [[nodiscard]] Summary summary(Index target, Index absorbed = 0) const;
+  /// Whether rounding, of the cells or of the sums, could account for a target's residuals.
+  [[nodiscard]] bool is_exact(Index target) const;
   /// Over the terms, in double-double.
   [[nodiscard]] ExtendedVector coefficients(Index target) const;
   /// Changes of those that change no prediction, and their relative accuracy.
@@ -38,7 +42,12 @@ struct Regression {
   /// The combination of [X y] that is a target's residual.
   [[nodiscard]] Combinations residual(Index target) const;
   /// Writes `dimension()` vectors.
-  void coordinates(const RowBlock& block, const MutableVectors& out) const;
+  void coordinates(const RowBlock& block, const MutableVectors& out) const {
+    coordinates(basis, block, out);
+  }
+  /// The same for another regression, whose basis is given over this one's columns.
+  void coordinates(const Combinations& other, const RowBlock& block,
+                   const MutableVectors& out) const;
   /// A term's coefficient is this combination of the coefficients in coordinates. Terms are
   /// numbered as in a `Summary`.
   [[nodiscard]] ExtendedVector loadings(Index term) const;
@@ -78,8 +87,6 @@ struct Regression {
 
   void find_basis(const Factor& factor, const std::vector<bool>& constant, ThreadPool& pool);
   void describe_terms(const Factor& factor, const std::vector<bool>& constant);
-  /// Whether rounding, of the cells or of the sums, could account for a target's residuals.
-  [[nodiscard]] bool is_exact(Index target) const;
   /// Whether a row obeys a dependence, given its value of that combination and its variance.
   [[nodiscard]] bool satisfies(Index dependence, double value, double variance,
                                double tolerances) const;

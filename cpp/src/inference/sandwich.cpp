@@ -176,25 +176,31 @@ void set_robust_errors(Summary& summary, EstimatesData estimates, double correct
   summary.estimates = Estimates(std::make_shared<EstimatesData>(std::move(estimates)));
 }
 
-RegressionRows rows_of(const Regression& model, Index target, const Dataset& data,
-                       ThreadPool& pool) {
-  const auto write = [&model, data, residual = model.residual(target)](
-                         Range rows, const MutableVectors& z, double* weights, double* residuals) {
-    const bool exact = model.basis.cancels() || (residuals != nullptr && residual.cancels());
-    const RowBlock block(data, rows, *model.sums, exact);
-    model.coordinates(block, z);
+RegressionRows rows_of(const Regression& whole, const Combinations& basis,
+                       const Combinations& residual, const Dataset& data, ThreadPool& pool) {
+  const auto write = [&whole, &basis, residual, data](Range rows, const MutableVectors& z,
+                                                      double* weights, double* residuals) {
+    const bool exact = basis.cancels() || (residuals != nullptr && residual.cancels());
+    const RowBlock block(data, rows, *whole.sums, exact);
+    whole.coordinates(basis, block, z);
     std::ranges::copy(block.weights, weights);
     if (residuals != nullptr) residual.apply(block, {residuals, 0, 1});
   };
-  const auto take = [&model, target, data, &pool](std::span<const Index> rows) {
-    return rows_of(model, target, data.take(rows, pool), pool);
+  const auto take = [&whole, &basis, data, &pool](std::span<const Index> rows) {
+    return rows_of(whole, basis, {}, data.take(rows, pool), pool);
   };
-  return {data.rows(), model.dimension(), write, take};
+  return {data.rows(), basis.size() + (whole.intercept ? 1 : 0), write, take};
 }
 
 Summary robust_summary(const std::shared_ptr<const Regression>& model, Index target,
-                       const Dataset& data, const Dependence& dependence, ThreadPool& pool,
-                       Absorbed absorbed) {
+                       const Dataset& data, const Dependence& dependence, ThreadPool& pool) {
+  const RegressionRows rows = rows_of(*model, model->basis, model->residual(target), data, pool);
+  return robust_summary(model, target, rows, data, dependence, {}, pool);
+}
+
+Summary robust_summary(const std::shared_ptr<const Regression>& model, Index target,
+                       const RegressionRows& rows, const Dataset& data,
+                       const Dependence& dependence, Absorbed absorbed, ThreadPool& pool) {
   Summary summary = classical_summary(model, target, absorbed.parameters);
   summary.periods = dependence.periods;
   summary.lags = dependence.lags;
@@ -206,8 +212,7 @@ Summary robust_summary(const std::shared_ptr<const Regression>& model, Index tar
       model->dimension() == 0) {
     return summary;
   }
-  EstimatesData estimates =
-      sandwich(rows_of(*model, target, data, pool), dependence, summary, pool);
+  EstimatesData estimates = sandwich(rows, dependence, summary, pool);
   if (clustered && !estimates.unsupported.empty()) {
     absorbed.nested += nested_parameters(*model, data, dependence.clusters, pool);
   }

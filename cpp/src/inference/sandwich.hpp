@@ -20,9 +20,10 @@ EstimatesData sandwich(const RegressionRows& rows, const Dependence& dependence,
 void set_robust_errors(Summary& summary, EstimatesData estimates, double correction,
                        ThreadPool& pool);
 
-/// Of a least-squares fit. They refer to the model and the pool.
-RegressionRows rows_of(const Regression& model, Index target, const Dataset& data,
-                       ThreadPool& pool);
+/// Of a regression whose basis and residual are combinations of the data's columns, as `whole`
+/// centres them. They refer to all the arguments but `residual` and `data`.
+RegressionRows rows_of(const Regression& whole, const Combinations& basis,
+                       const Combinations& residual, const Dataset& data, ThreadPool& pool);
 
 /// The parameters of effects that were taken out of the data before the fit.
 struct Absorbed {
@@ -33,7 +34,11 @@ struct Absorbed {
 
 /// A target's summary under any covariance. `data` is what the regression was fitted to.
 Summary robust_summary(const std::shared_ptr<const Regression>& model, Index target,
-                       const Dataset& data, const Dependence& dependence, ThreadPool& pool,
-                       Absorbed absorbed = {});
+                       const Dataset& data, const Dependence& dependence, ThreadPool& pool);
+
+/// The same from any rows. `data` holds those of the model's first columns that may be indicators.
+Summary robust_summary(const std::shared_ptr<const Regression>& model, Index target,
+                       const RegressionRows& rows, const Dataset& data,
+                       const Dependence& dependence, Absorbed absorbed, ThreadPool& pool);
 
 }  // namespace gramfit::detail

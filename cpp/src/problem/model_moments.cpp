@@ -35,21 +35,29 @@ std::vector<double> ModelMoments::variances() const {
 std::vector<bool> ModelMoments::constant() const {
   const MomentsData& sums = **this;
   std::vector<bool> each(sums.features(), true);
-  const Index count = first_null_component(centred_);
+  const Index count = is_derived() ? sums.features() : first_null_component(centred_);
   for (Index j = 0; j < count; ++j) {
-    each[j] = is_constant(sums.xx(j, j).high, sums.mean.high[j], sums.weight.high, sums.epsilon[j]);
+    const double squares = sums.xx(j, j).high;
+    each[j] = is_derived()
+                  ? std::sqrt(squares) <= rounding_[j]
+                  : is_constant(squares, sums.mean.high[j], sums.weight.high, sums.epsilon[j]);
   }
   return each;
+}
+
+double ModelMoments::rounding(Index column) const {
+  if (is_derived()) return rounding_[column];
+  const Index p = centred_.features();
+  const double mean = centred_.mean.high[column];
+  return rounding_error(column < p ? centred_.epsilon[column]
+                                   : centred_.target_epsilon[column - p]) *
+         std::sqrt(centred_.squares(column).high + centred_.weight.high * mean * mean);
 }
 
 System ModelMoments::system(const Penalty& penalty) const {
   const double weight = centred_.weight.high;
   System system{(*this)->xx, ColumnPenalties(penalty, weight, variances()).l2, {}, constant()};
-  for (Index j = 0; j < centred_.features(); ++j) {
-    const double mean = centred_.mean.high[j];
-    const double length = std::sqrt(centred_.xx(j, j).high + weight * mean * mean);
-    system.rounding.push_back(rounding_error(centred_.epsilon[j]) * length);
-  }
+  for (Index j = 0; j < centred_.features(); ++j) system.rounding.push_back(rounding(j));
   return system;
 }
 

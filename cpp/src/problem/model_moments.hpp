@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "gramfit/fit.hpp"
@@ -15,7 +16,10 @@ namespace gramfit::detail {
 /// The moments about the means if the model has an intercept, and about zero if not.
 class ModelMoments {
  public:
-  ModelMoments(const MomentsData& centred, bool fit_intercept) : centred_(centred) {
+  /// Columns that were derived from others, as by taking out fixed effects, keep the rounding error
+  /// of those. For them, `rounding` gives its length in each column of [X y].
+  ModelMoments(const MomentsData& centred, bool fit_intercept, std::vector<double> rounding = {})
+      : centred_(centred), rounding_(std::move(rounding)) {
     if (!fit_intercept) uncentred_ = centred.about_origin();
   }
 
@@ -23,6 +27,9 @@ class ModelMoments {
   const MomentsData* operator->() const { return &**this; }
 
   [[nodiscard]] Statistics statistics() const;
+  [[nodiscard]] bool is_derived() const { return !rounding_.empty(); }
+  /// The length of the error that rounding may have left in a column of [X y].
+  [[nodiscard]] double rounding(Index column) const;
   /// Of each feature, intercept or not.
   [[nodiscard]] std::vector<double> variances() const;
   /// The features that are constant (with an intercept) or zero (without) to within rounding,
@@ -44,6 +51,7 @@ class ModelMoments {
                                      const System& system) const;
 
   const MomentsData& centred_;
+  std::vector<double> rounding_;
   std::optional<MomentsData> uncentred_;
 };
 
