@@ -153,7 +153,7 @@ def test_hitters_matches_statsmodels(reference):
         ("fit data.csv --target y --model lasso --solver gd", "Pass --alpha"),
         ("fit data.csv --target y --solver newton", "--solver is 'newton'"),
         ("fit data.csv --target y --save absent/model.json", "no folder absent"),
-        ("fit absent.csv --target y", "absent.csv: No such file"),
+        ("fit absent.csv --target y", "error: absent.csv: "),  # then the system's words
         ("fit . --target y", "is a folder"),
         ("predict data.csv data.csv", "a file that fit --save wrote"),
         ("predict model.json data.csv --output out.parquet", "writes plain CSV"),
