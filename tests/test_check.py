@@ -146,13 +146,13 @@ def test_a_rare_category_is_no_outlier_in_an_exact_fit(seed):
 @pytest.mark.parametrize(
     ("shape", "term"),
     [
-        (np.square, "x1**2"),
+        (np.square, "I(x1**2)"),
         (np.log, "log(x1)"),
         (np.sqrt, "sqrt(x1)"),
         (np.exp, "exp(x1)"),
-        (np.reciprocal, "1/x1"),
-        (lambda x: (x - 5) ** 3, "x1**2 and x1**3"),
-        (lambda x: np.sin(1.5 * x), "bands of x1"),
+        (np.reciprocal, "I(1/x1)"),
+        (lambda x: (x - 5) ** 3, "I(x1**2) + I(x1**3)"),
+        (lambda x: np.sin(1.5 * x), "ns(x1, df=9)"),
     ],
 )
 def test_the_transform_is_the_true_one(rng, shape, term):
@@ -504,15 +504,15 @@ def test_categories_that_interact_are_to_be_combined(rng):
     X = pd.DataFrame({"sex": rng.choice(["f", "m"], 400), "kind": rng.choice([*"abc"], 400)})
     y = 3 * ((X["sex"] == "m") & (X["kind"] == "b")) + rng.normal(size=400)
     (finding,) = gf.check(X, y).findings
-    assert finding.remedies == [("combine_categories", ["sex", "kind"], None)]
+    assert finding.remedies == [("add_terms", ["sex[m]", "kind[b]"], "sex:kind")]
     assert found(gf.check(pd.DataFrame({"both": X["sex"] + X["kind"]}), y)) == []
 
 
-def test_bands_cure_a_curve_that_has_no_transform(rng):
+def test_a_spline_cures_a_curve_that_has_no_transform(rng):
     X = pd.DataFrame({"x": rng.uniform(0, 10, 500)})
     y = np.sin(X["x"]) + rng.normal(size=500)
-    assert "ten bands" in gf.check(X, y).findings[0].advice
-    mended = gf.check(X.assign(band=pd.qcut(X["x"], 10).astype(str)), y)
+    assert "ns(x, df=9)" in gf.check(X, y).findings[0].advice
+    mended = gf.check("y ~ ns(x, df=9)", X.assign(y=y))
     assert mended.residuals.std() < 1.05 * np.std(y - np.sin(X["x"]))
     assert "collinear" not in kinds(mended)
 

@@ -15,12 +15,15 @@ import numpy as np
 from .._data import scalars
 from .._data.arguments import as_matrix, paired
 from .._data.dataset import Dataset, read_dataset
+from .._data.design import bind
+from .._estimators.formulas import require_plain
 from ..exceptions import BadValueError, InputError
 from . import columns, curves, order, outliers, shape, spread, transforms
 from .absorbed import Absorbed
 from .fit import Fit, refit_without_outliers
 from .report import Finding, Note, Report, target_name
 from .sample import Sample
+from .wording import ArrayWording, Wording
 
 __all__ = ["Finding", "Report", "check"]
 
@@ -39,12 +42,14 @@ def check(
     A finding must be both too large for chance and large enough to matter. Its kind is "outlier",
     "nonlinear", "collinear", "heteroscedastic", "nonnormal" or "autocorrelated".
 
+    Call it as ``check(X, y)``, or as ``check(formula, data)``.
+
     Parameters
     ----------
-    X : array, sparse matrix or data frame of shape (rows, features)
+    X : array, sparse matrix or data frame of shape (rows, features), or a formula
         One column may also be given flat.
-    y : array of shape (rows,)
-    sample_weight : array of shape (rows,), optional
+    y : array of shape (rows,), or the formula's table
+    sample_weight : array of shape (rows,), or with a formula a column's name, optional
         In inverse proportion to each row's variance.
     missing : {"raise", "drop"}, default "raise"
         What to do with rows that hold NaN. Rows keep their numbers either way.
@@ -60,8 +65,18 @@ def check(
     [('outlier', [12])]
     """
     threads = scalars.threads(n_jobs)
-    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
-    data = read_dataset(as_matrix(X), y, sample_weight, missing, threads)
+    if isinstance(X, str):
+        formula = bind(X, y, sample_weight)
+        require_plain(formula, "check")
+        if formula.intercept is False:
+            raise InputError(
+                "check always fits an intercept", "take the - 1 or 0 out of the formula"
+            )
+        X, sample_weight = paired(data=y, sample_weight=sample_weight)
+        data = read_dataset(X, formula, sample_weight, missing, threads)
+    else:
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+        data = read_dataset(as_matrix(X), y, sample_weight, missing, threads)
     data, absorbed = Absorbed.split(data)
     schema = data.x.schema
     if data.y.ndim == 2 and data.y.shape[1] != 1:
@@ -126,7 +141,7 @@ def _examine(data: Dataset, absorbed: Absorbed | None, threads: int) -> Report:
         cooks_distance=whole.cooks_distance,
         _exhibit=exhibit,
         _notes=notes,
-    )
+    )._worded(Wording() if schema.formula else ArrayWording())
 
 
 def _without_robust_errors(findings: list[Finding]) -> list[Finding]:

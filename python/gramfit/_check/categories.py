@@ -34,8 +34,9 @@ class Category(NamedTuple):
 def find(fit: Fit, schema: Schema) -> list[Category]:
     """Return the categorical columns, and the runs of indicators that the user made."""
     found, own = [], fit.indicators.copy()
-    for column, span in schema.spans().items():
+    for span in schema.spans().values():
         own[span] = False
+    for column, span in schema.plain_spans().items():
         if span.stop > span.start:
             name = schema.names[column] if schema.names else column
             found.append(Category(range(span.start, span.stop), [name]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data import Array, Floats
 from .._data.schema import Schema
-from . import categories
+from . import categories, terms
 from .categories import MOST_INFLATION
 from .fit import Fit
 from .report import Finding, Note, labels, named, rounded, sentence
@@ -55,21 +55,22 @@ def collinear(fit: Fit, schema: Schema, curved: set[str | int], notes: list[Note
 def derived_columns(fit: Fit, members: list[int]) -> list[int]:
     """Return those of some columns that were made from others, as the cure for a curve is."""
     members = sorted(j for j in members if np.isfinite(fit.vif[j]))
+    declared = terms.derived(fit.data.x.schema)
     if not 1 < len(members) <= _MOST_TRACED:
-        return []
+        return [j for j in members if j in declared]
     x = fit.cells(draw(fit, 1000))
     own, found = x[:, members], np.zeros(len(members), bool)
     with np.errstate(all="ignore"):
         straight = _unexplained_fractions(x, own)
         for place, (j, a) in enumerate(zip(members, own.T, strict=True)):
-            terms = np.column_stack([np.log(a), np.log1p(a), a**3, 1 / a, x * a[:, None]])
+            made = np.column_stack([np.log(a), np.log1p(a), a**3, 1 / a, x * a[:, None]])
             # A term must match far better than either of its factors, or all the columns, do.
             to_beat = np.vstack([np.ones((4, len(members))), straight])
             to_beat = np.minimum(np.minimum(to_beat, straight[j]), 1 / fit.vif[members])
-            matches = _unexplained_fractions(terms, own) < 1e-4 * to_beat
+            matches = _unexplained_fractions(made, own) < 1e-4 * to_beat
             matches[3, :place] = False  # each of two reciprocals is made from the other
             found |= matches.any(axis=0)
-    return [j for j, derived in zip(members, found, strict=True) if derived]
+    return [j for j, derived in zip(members, found, strict=True) if derived or j in declared]
 
 
 def _unexplained_fractions(terms: Floats, columns: Floats) -> Floats:

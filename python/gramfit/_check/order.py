@@ -103,7 +103,9 @@ def _is_misfit(errors: Floats, x: Floats, follows: Array) -> bool:
 
 def _units(sample: Sample) -> list[str | int]:
     """Return the category that looks like a panel's units: many levels, each in one run of rows."""
-    for span in sorted(sample.schema.spans().values(), key=lambda span: span.start - span.stop):
+    for span in sorted(
+        sample.schema.plain_spans().values(), key=lambda span: span.start - span.stop
+    ):
         levels = sample.x[: sample.kept, span] @ np.arange(1, span.stop - span.start + 1)
         if sample.absorbed and span.start == sample.absorbed.span.start:
             levels = sample.absorbed.codes[sample.rows[: sample.kept]].astype(float)

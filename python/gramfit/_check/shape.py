@@ -12,6 +12,7 @@ from .._data import Array, Floats
 from .._data.dataset import Dataset
 from .report import Finding, Note, chance, target_name
 from .sample import Sample
+from .terms import of_target
 from .wording import Remedy
 
 #: Two-sided levels. Heavy tails get the most, since they are common and the hardest to see.
@@ -114,7 +115,7 @@ def find(sample: Sample, notes: list[Note]) -> list[Finding]:
             problem += f", and {piled:.0%} of the target sits at its least value"
             remedy = Remedy("robust_errors")
         elif shape.skewness > 0 and sample.y.min() > 0:
-            remedy = Remedy("try_target", term=f"log({sample.target})")
+            remedy = Remedy("try_target", term=of_target(sample.schema, "log"))
     else:
         pvalue = shape.ratio_pvalue
         problem = (

@@ -10,6 +10,7 @@ from scipy import special
 from .._data import Floats
 from .report import Finding, chance, labels, named
 from .sample import Bins, Sample
+from .terms import of_target
 from .wording import Remedy
 
 _SIGNIFICANCE = 0.003
@@ -144,7 +145,7 @@ def _describe(sample: Sample, drivers: list[int], trends: _Trends) -> Finding:
     also = f" It also changes with {named(sample.schema, others)}." if others else ""
     remedies = [Remedy("robust_errors"), Remedy("weights")]
     if (lead == p or p == 1) and trends.steadiness[p] > 0.6 and sample.y.min() > 0:
-        remedies.append(Remedy("try_target", term=f"log({sample.target})"))
+        remedies.append(Remedy("try_target", term=of_target(sample.schema, "log")))
     pvalue, ratio = float(trends.pvalue[lead]), float(trends.ratio[lead])
     return Finding(
         kind="heteroscedastic",

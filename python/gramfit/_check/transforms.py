@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._output.layout import column_name
+from . import terms
 from .curves import Curve
 from .report import Finding, Note, chance, labels, named, sentence
 from .sample import Sample
 from .shape import z_scores
+from .terms import Origin
 from .wording import Remedy, quoted
 
 #: Enough to report of a column that a transform helps, and to remark on in one that it does not.
 _HEAVY_SKEW, _STRIKING_SKEW = 1.5, 2.5
-#: A column with no more values than this needs no bands to become a category.
+#: A column with no more values than this is better taken for a category than given a spline.
 _FEW_VALUES = 12
-_TERMS = {
-    "square": "{0}**2",
-    "log": "log({0})",
-    "log1p": "log1p({0})",
-    "sqrt": "sqrt({0})",
-    "reciprocal": "1/{0}",
-    "exp": "exp({0})",
-    "abs": "abs({0})",
-    "cubic": "{0}**2 and {0}**3",
-    "spline": "bands of {0}",
-    "product": "{0}*{1}",
-}
 
 
 def nonlinear(sample: Sample, curves: list[Curve]) -> list[Finding]:
@@ -51,6 +40,8 @@ def _describe_levels(sample: Sample, curves: list[Curve]) -> Finding:
     features = list(dict.fromkeys(j for curve in curves for j in curve.features))
     slopes = labels(sample.schema, [j for j in features if not sample.schema.indicator_of(j)])
     fraction = 1 - float(np.prod([1 - curve.fraction for curve in curves]))
+    each = (terms.product([Origin.of(sample.schema, j) for j in c.features]) for c in curves)
+    term = " + ".join({frozenset(one.split(":")): one for one in each}.values())
     pvalue = min(curve.pvalue for curve in curves)
     return Finding(
         kind="nonlinear",
@@ -59,8 +50,8 @@ def _describe_levels(sample: Sample, curves: list[Curve]) -> Finding:
         f"differ{'s' * (len(slopes) < 2)} between the levels of {owners[0]!r}. The "
         f"{len(curves)} clearest differences would explain {_percent(fraction)} of what the fit "
         f"leaves ({chance(pvalue)}).",
-        remedies=[Remedy("add_slopes", slopes) if slopes else Remedy("combine_categories", owners)],
-        evidence={"transform": "product", "term": None, "share": fraction, "pvalue": pvalue},
+        remedies=[Remedy("add_slopes" if slopes else "add_terms", slopes or owners, term)],
+        evidence={"transform": "product", "term": term, "share": fraction, "pvalue": pvalue},
     )
 
 
@@ -70,14 +61,21 @@ def _percent(fraction: float) -> str:
 
 def _remedy(sample: Sample, curve: Curve) -> Remedy:
     columns = labels(sample.schema, curve.features)
-    if sample.indicators[list(curve.features)].all():
-        owners = [sample.schema.indicator_of(j) for j in curve.features]
-        return Remedy("combine_categories", [a or b for a, b in zip(owners, columns, strict=True)])
-    term = _TERMS[curve.transform or "spline"].format(*map(column_name, columns))
-    if curve.transform != "spline":
+    origins = [Origin.of(sample.schema, j) for j in curve.features]
+    first, transform = origins[0], curve.transform or "spline"
+    if origins[1:] and (term := terms.product(origins)) not in map(terms.product, zip(origins)):
         return Remedy("add_terms", columns, term)
-    few = len(np.unique(sample.x[:, curve.features])) <= _FEW_VALUES
-    return Remedy("make_category" if few else "add_bands", columns, term)
+    if not (first.basis or origins[1:]) and transform != "spline":
+        return Remedy(
+            "add_terms", columns, first.within_levels(terms.transformed(transform, first.numbers))
+        )
+    if not first.numbers:
+        return Remedy("find_column")
+    replaced = [first.basis.name if first.basis else ":".join(first.numbers)]
+    few = len(np.unique(sample.x[:, curve.features[0]])) <= _FEW_VALUES
+    if few and not (first.basis or first.categories):
+        return Remedy("make_category", replaced, terms.transformed("C", first.numbers))
+    return Remedy("add_spline", replaced, terms.spline(first))
 
 
 def _describe(sample: Sample, curve: Curve) -> Finding:
@@ -111,13 +109,23 @@ def _describe_curve_in_y(sample: Sample, curve: Curve) -> Finding:
     strong = (effects >= max(effects.max(), together) / 4) & ~flags
     has_powers = strong[sample.derived].any()
     strong[sample.derived] = False
-    columns = labels(sample.schema, [j for j in np.argsort(-effects).tolist() if strong[j]])
+    features = [j for j in np.argsort(-effects).tolist() if strong[j]]
+    columns, origins = (
+        labels(sample.schema, features),
+        [Origin.of(sample.schema, j) for j in features],
+    )
+    added = terms.second_order([each for each in origins if each.numbers], not has_powers)
+    if not features:
+        levels = np.flatnonzero(flags & (effects >= effects.max() / 4)).tolist()
+        added = terms.second_order([Origin.of(sample.schema, j) for j in levels], False)
     transform = curve.transform
-    term = transform and _TERMS[transform].format(sample.target)
+    term = transform and terms.of_target(sample.schema, transform)
     if term:
         remedy = Remedy("replace_target", [sample.target], term)
-    elif len(columns) > has_powers:
-        remedy = Remedy("add_products" if has_powers else "add_squares", columns)
+    elif added:
+        remedy = Remedy(
+            "add_squares" if features and not has_powers else "add_products", columns, added
+        )
     else:
         remedy = Remedy("find_column")
     stubborn = "" if term else " No simple transform of the target straightens it."

@@ -18,7 +18,7 @@ Action = Literal[
     "add_squares",
     "add_products",
     "add_slopes",
-    "add_bands",
+    "add_spline",
     "make_category",
     "combine_categories",
     "find_column",
@@ -58,23 +58,24 @@ class Wording:
         "gather_rows": "Make sure of the values, and gather more rows in that range.",
         "review_residuals": "Look at the rows with the largest residuals, for what they share.",
         "merge_levels": "Merge each such level into another.",
-        "add_terms": "Add {term} to X.",
-        "add_squares": "Try adding squares and products of {columns}.",
-        "add_products": "Try adding products of {columns}.",
-        "add_slopes": "If those differences matter, add {columns} times each level's indicator.",
-        "add_bands": "Cut {columns} into about ten bands, and add those to X as a category.",
-        "make_category": "Give {columns} a categorical type, to fit each value on its own.",
+        "add_terms": "Add {term} to the formula.",
+        "add_squares": "Try adding squares and products to the formula: {term}.",
+        "add_products": "Try adding products to the formula: {term}.",
+        "add_slopes": "If those differences matter, add {term} to the formula.",
+        "add_spline": "In the formula, put the spline {term} in place of {name}.",
+        "make_category": "In the formula, put {term} in place of {name}, to fit each value on "
+        "its own.",
         "combine_categories": "Replace {columns} by one category, with a level for each "
         "combination.",
         "find_column": "Look for a missing column.",
         "replace_column": "Try {term} in its place.",
         "replace_target": "Fit {term} in place of {name}.",
         "try_target": "Fitting {term} may cure it.",
-        "robust_errors": "Take standard errors from summary(X, y, cov='HC3').",
-        "clustered_errors": "Use summary(X, y, cov='cluster', groups=...), with a group for each "
-        "unit of a panel, or for each long stretch of a series.",
-        "cluster_by": "Use summary(X, y, cov='cluster', groups=...), with {columns} as the groups.",
-        "weights": "If you know each row's variance, fit with one over it as sample_weight.",
+        "robust_errors": "Take standard errors from cov='HC3'.",
+        "clustered_errors": "For a series, take standard errors from cov='HAC'. For a panel, use "
+        "cov='cluster', with its units as the groups.",
+        "cluster_by": "Take standard errors from cov='cluster', with {columns} as the groups.",
+        "weights": "If you know each row's variance, fit with one over it as the weights.",
         "difference": "For a series, try fitting the changes from row to row, or adding the "
         "previous row's target as a column.",
         "drop": "Drop {columns}.",
@@ -110,3 +111,12 @@ class Wording:
 def quoted(columns: Sequence[str | int]) -> str:
     """Return "column 'a'" or "columns 0 and 3"."""
     return f"column{'s' * (len(columns) > 1)} {listed([repr(label) for label in columns])}"
+
+
+class ArrayWording(Wording):
+    """For a check of X and y, whose user has no formula yet."""
+
+    phrases: ClassVar[Mapping[Action, str]] = {
+        action: phrase.replace("the formula", "a formula for gramfit.ols")
+        for action, phrase in Wording.phrases.items()
+    }

@@ -292,7 +292,8 @@ class Schema(NamedTuple):
             for level in (None,) if categories is None else categories.indicated:
                 yield column, level
 
-    def _origin(self, feature: int) -> tuple[int, str | None]:
+    def origin(self, feature: int) -> tuple[int, str | None]:
+        """Return one item of `features`."""
         for column, categories in self.categories.items():
             if feature < column:
                 break
@@ -310,12 +311,14 @@ class Schema(NamedTuple):
 
     def label(self, feature: int) -> str | int:
         """Return the name of a coefficient, or its index if columns have no names."""
-        return self._name(*self._origin(feature)) if self.names else feature
+        return self._name(*self.origin(feature)) if self.names else feature
 
     def indicator_of(self, feature: int) -> str | None:
         """Return the name of the column that an indicator stands for; None for a number."""
-        column, level = self._origin(feature)
-        return None if level is None else self._name(column)
+        column, level = self.origin(feature)
+        each = self.categories.get(column)
+        has_numbers = isinstance(each, Interaction) and each.has_numbers
+        return None if level is None or has_numbers else self._name(column)
 
     def describe(self, features: Sequence[int], most: int = 20) -> str:
         """List coefficients for a message."""
@@ -327,8 +330,10 @@ class Schema(NamedTuple):
         names = {"X": self.names, "y": self.targets}.get(error.argument)
         if not names or error.name is not None:
             return
-        column = self._origin(error.column)[0] if error.argument == "X" else error.column
+        column = self.origin(error.column)[0] if error.argument == "X" else error.column
         error.amend(column=column, name=names[column], flat=False)
+        if self.formula:
+            error.amend(subject="data")
 
     def blame_levels(self, error: TooLargeError) -> None:
         """Name the column with the most levels, in an error about memory."""

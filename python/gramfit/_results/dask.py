@@ -22,6 +22,7 @@ from .result import FitResult
 
 def score(result: FitResult, X: Any, y: Any, weights: Any) -> float:
     """Return R², from sums that are taken where the blocks lie."""
+    y = result.schema.formula if y is None else y
     read = functools.partial(_scores, _for_workers(result))
     rss, observed, caveats = in_blocks(
         lambda blocks: tree_reduce([each.task(read) for each in blocks], _Scores.then),

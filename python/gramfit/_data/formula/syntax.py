@@ -66,6 +66,17 @@ class FormulaError(InputError):
     text, place = "", 0
 
     def worded(self, subject: str, remedy: str) -> str:
+        return super().worded(subject, remedy) + self.pointer
+
+    @property
+    def position(self) -> str:
+        """What can stand for `pointer`, in a message of one line."""
+        there = f", at {self.text[self.place : self.place + 25]!r}" * (self.place < len(self.text))
+        return f" (character {self.place + 1} of the formula{there})"
+
+    @property
+    def pointer(self) -> str:
+        """Two more lines: the text about the place, and a caret."""
         start = max(self.place - 50, 0)
         before, after = (
             printable(re.sub(r"\s", " ", self.text[a:b]))
@@ -75,7 +86,7 @@ class FormulaError(InputError):
             "..." * (start > 0) + before,
             after + "..." * (len(self.text) > self.place + 25),
         )
-        return f"{super().worded(subject, remedy)}\n    {before}{after}\n    {' ' * len(before)}^"
+        return f"\n    {before}{after}\n    {' ' * len(before)}^"
 
 
 class Sides(NamedTuple):
