@@ -302,8 +302,10 @@ def test_check_advises_options_and_leaves_names_alone():
     report = json.loads(succeeds("check", name, "--target", "y", "--json"))
     outlier, curve, spread, overlap = report["findings"]
     assert outlier["problem"].startswith("Lines 5 and 10 do not follow")
-    assert curve["advice"] == "Add row 3 to X**2 to the file."
-    assert spread["advice"].startswith("If you know each row's variance, give --weights")
+    assert curve["advice"] == "Add I(`row 3 to X`**2) to --formula."
+    assert spread["advice"].startswith(
+        "Fit with --cov HC3. If you know each row's variance, give --weights"
+    )
     assert overlap["advice"].startswith("Leave out column '{z}', with --exclude")
     assert report["notes"][-1].endswith("--standardize.")
 

@@ -1,12 +1,15 @@
 """The commands and their options."""
 
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import Argument, BadParameter, Option, Typer, TyperException
 
 if TYPE_CHECKING:
     from .reading.columns import Rules
+    from .reading.request import Regression
 
 app = Typer(
     help="Fit, apply and check linear models on CSV and Parquet files.",
@@ -21,7 +24,11 @@ _FORMATS = "CSV, TSV, gzip or Parquet; - is standard input."
 _LIST = "Repeat it, or put commas between names."
 
 File = Annotated[str, Argument(metavar="FILE", help=_FORMATS)]
-Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+Target = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")]
+Formula = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="In place of --target and --features: 'log(y) ~ a*g + b^2'."),
+]
 Features = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help=f"Use only these columns. {_LIST}")
 ]
@@ -53,7 +60,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 @app.command()
 def fit(
     files: Annotated[list[str], Argument(metavar="FILE", help=_FORMATS)],
-    target: Target,
+    target: Target = None,
+    formula: Formula = None,
     features: Features = None,
     exclude: Exclude = None,
     categorical: Categorical = None,
@@ -81,6 +89,20 @@ def fit(
     solver: Annotated[
         str, Option(metavar="NAME", help="auto, summation, cholesky, cd, gd or cg.")
     ] = "auto",
+    cov: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Of the errors: classical, HC0 to HC3, cluster, HAC or DK."),
+    ] = None,
+    cluster: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Up to three to cluster by; for HAC, a panel's units."),
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="For HAC and DK; by default, the rows' order.")
+    ] = None,
+    lags: Annotated[
+        int | None, Option(min=0, metavar="N", help="For HAC and DK; by default, by a rule.")
+    ] = None,
     save: Annotated[
         Path | None, Option(metavar="MODEL.json", help="Save the model, for predict.")
     ] = None,
@@ -102,18 +124,18 @@ def fit(
 ) -> None:
     """Fit a model, and print its summary."""
     from . import fitting
-    from .reading.request import Regression
 
     if moments is not None and save is None:
         raise BadParameter("it needs --save", param_hint="--moments")
     estimator = fitting.estimator(model, alpha, folds, l1_ratio, standardize, solver)
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
-    columns = (features or (), exclude or (), categorical or (), gap_as_level or ())
-    request = Regression(target, *columns, weights)
+    groups = [name.strip() for each in cluster or () for name in each.split(",")]
+    errors = fitting.covariance(model, cov, groups, time, lags)
+    ids = [*groups, *filter(None, [time])]
+    request = _request(target, formula, features, exclude, categorical, gap_as_level, weights, ids)
     rules = _rules(missing, na, separator, decimal, encoding)
-    fitting.run(
-        estimator, model, files, request, rules, save, "auto" if moments is None else moments, json
-    )
+    job = fitting.Job(estimator, model, formula, errors)
+    fitting.run(job, files, request, rules, save, "auto" if moments is None else moments, json)
 
 
 @app.command()
@@ -129,6 +151,10 @@ def predict(
     ] = None,
     level: Annotated[
         float | None, Option(metavar="X", help="Of the interval; by default 0.95.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help=f"Copy these columns to the output, such as an id. {_LIST}"),
     ] = None,
     gap_as_level: GapAsLevel = None,
     missing: Annotated[
@@ -148,13 +174,14 @@ def predict(
         raise BadParameter("it needs --interval", param_hint="--level")
     limits = interval and predicting.Interval(interval, 0.95 if level is None else level)
     rules = _rules(missing, na, separator, decimal, encoding)
-    predicting.run(model, file, gap_as_level or (), rules, threads, limits, output)
+    predicting.run(model, file, keep or (), gap_as_level or (), rules, threads, limits, output)
 
 
 @app.command()
 def check(
     file: File,
-    target: Target,
+    target: Target = None,
+    formula: Formula = None,
     features: Features = None,
     exclude: Exclude = None,
     categorical: Categorical = None,
@@ -173,12 +200,37 @@ def check(
 ) -> None:
     """Report what is wrong with a linear model of the data."""
     from . import checking
+
+    request = _request(target, formula, features, exclude, categorical, gap_as_level, weights)
+    rules = _rules(missing, na, separator, decimal, encoding)
+    checking.run(
+        file, formula, dataclasses.replace(request, wants_lines=True), rules, threads, plot, json
+    )
+
+
+def _request(
+    target: str | None,
+    formula: str | None,
+    features: list[str] | None,
+    exclude: list[str] | None,
+    categorical: list[str] | None,
+    gap_as_level: list[str] | None,
+    weights: str | None,
+    ids: Sequence[str] = (),
+) -> "Regression":
     from .reading.request import Regression
 
+    if formula is None and target is None:
+        raise TyperException("Missing option '--target' or '--formula'.")
+    if formula is not None and (target is not None or features):
+        raise BadParameter("it takes the place of --target and --features", param_hint="--formula")
     columns = (features or (), exclude or (), categorical or (), gap_as_level or ())
-    request = Regression(target, *columns, weights, wants_lines=True)
-    rules = _rules(missing, na, separator, decimal, encoding)
-    checking.run(file, request, rules, threads, plot, json)
+    request = Regression(target or "", *columns, weights, ids=ids)
+    if formula is None:
+        return request
+    from .formulas import request_for
+
+    return request_for(formula, request)
 
 
 def _rules(

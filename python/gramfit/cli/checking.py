@@ -12,13 +12,11 @@ from .._check.wording import Action, Wording
 from .._data import Array
 from .._output.files import replacing
 from .._output.layout import listed, numbered
-from .files import reading, require_writable
+from .files import every_batch, reading, require_writable
+from .formulas import counting_from_one
 from .reading.columns import Rules
 from .reading.request import Regression
 from .terminal import show, show_json
-
-#: `check` holds the rows in memory, at eight bytes a cell.
-MOST_CELLS = 500_000_000
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -27,20 +25,16 @@ class _CommandWording(Wording):
     """Names options, and rows as errors do: by their line, or in Parquet counting from 1."""
 
     phrases: ClassVar[Mapping[Action, str]] = {
-        **Wording.phrases,
-        "add_terms": "Add {term} to the file.",
-        "add_squares": "Try adding squares and products of {columns} to the file.",
-        "add_bands": "Cut {columns} into about ten bands, add those to the file as a column, and "
-        "name it in --categorical.",
-        "make_category": "Name {columns} in --categorical, to fit each value on its own.",
-        "replace_column": "Add {term} to the file, and try it in that column's place.",
-        "replace_target": "Add {term} to the file, and make it the --target.",
-        "try_target": "Adding {term} to the file, and making it the --target, may cure it.",
-        "robust_errors": "",
-        "clustered_errors": "For a panel, name the column of its units in --categorical.",
-        "cluster_by": "",
+        **{key: text.replace("the formula", "--formula") for key, text in Wording.phrases.items()},
+        "replace_column": "In --formula, try {term} in that column's place.",
+        "replace_target": "In --formula, fit {term} in place of {name}.",
+        "try_target": "Fitting {term}, with --formula, may cure it.",
+        "robust_errors": "Fit with --cov HC3.",
+        "clustered_errors": "For a series, fit with --cov HAC. For a panel, give --cluster the "
+        "column of its units.",
+        "cluster_by": "Give --cluster {columns}.",
         "weights": "If you know each row's variance, give --weights a column of one over it.",
-        "drop": "Leave out {columns}, with --exclude or --features.",
+        "drop": "Leave out {columns}, with --exclude, --features or --formula.",
         "ridge": "Or keep them all, and fit with --model ridge.",
         "select": "Fit with --model ridge or lasso, or choose fewer --features.",
         "standardize": "Give a penalised model --standardize.",
@@ -60,6 +54,7 @@ class _CommandWording(Wording):
 
 def run(
     file: str,
+    formula: str | None,
     request: Regression,
     rules: Rules,
     threads: int | None,
@@ -68,20 +63,17 @@ def run(
 ) -> None:
     """Check, draw and print."""
     draw = plot and _drawing(plot, file)
-    held = []
     with reading([file], request, rules, threads) as (table, batches):
-        for batch in batches:
-            held.append(batch)
-            if table.n_rows * len(batch.values) > MOST_CELLS:
-                raise ValueError(
-                    f"check holds its data in memory, and takes at most {MOST_CELLS:,} cells. "
-                    "Give it a sample of the rows, or fewer --features"
-                )
-    X, y, weights = table.to_arguments(held, named_target=True)
-    held.clear()
-    report = gf.check(
-        X, y, weights, missing="drop" if rules.drop_missing else "raise", n_jobs=threads
+        held = every_batch(table, batches, "check")
+    arguments: tuple[Any, Any, Any] = (
+        table.to_arguments(held, named_target=True)
+        if formula is None
+        else (formula, table.with_ids(held, request.ids), table.name_of("weights"))
     )
+    held.clear()
+    with counting_from_one():
+        missing = "drop" if rules.drop_missing else "raise"
+        report = gf.check(*arguments, missing=missing, n_jobs=threads)
     lines = table.lines
     report = report._worded(_CommandWording(lines))
     if draw:

@@ -5,7 +5,7 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from .._core import available_threads
@@ -14,6 +14,9 @@ from .reading.columns import Rules
 from .reading.request import Request
 from .reading.table import Table, Watcher
 from .terminal import progress_bar, say
+
+#: For work that holds the rows in memory, at eight bytes a cell.
+MOST_CELLS = 500_000_000
 
 
 @contextlib.contextmanager
@@ -30,6 +33,19 @@ def reading(
             yield table, batches
     for note in notes:
         say("note", note)
+
+
+def every_batch(table: Table, batches: Iterable[Batch], holder: str) -> list[Batch]:
+    """Read all the rows, for some work that needs them in memory."""
+    held = []
+    for batch in batches:
+        held.append(batch)
+        if table.n_rows * (len(batch.values) + len(batch.texts)) > MOST_CELLS:
+            raise ValueError(
+                f"{holder} holds its data in memory, and takes at most {MOST_CELLS:,} cells. "
+                "Give it a sample of the rows, or fewer --features"
+            )
+    return held
 
 
 def require_writable(output: Path, inputs: Sequence[str | Path]) -> None:

@@ -4,14 +4,20 @@ import importlib
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import gramfit as gf
 
+from .._data.formula.syntax import quoted
+from .._data.formula.terms import Formula
 from .._estimators.base import LinearModel
+from .._estimators.formulas import fit_formula
+from .._estimators.ols import least_squares
 from .._output.layout import counted
+from .._results.covariance import Request
 from ..exceptions import InputError
-from .files import reading, require_writable
+from .files import every_batch, reading, require_writable
+from .formulas import counting_from_one
 from .reading.batch import Batch
 from .reading.columns import Rules
 from .reading.request import Regression
@@ -22,7 +28,7 @@ from .terminal import REMEDIES, show, show_json
 MOST_CELLS_IN_MEMORY = 4_000_000
 
 _PENALISED = {"ridge": "Ridge", "lasso": "Lasso", "elasticnet": "ElasticNet"}
-_STATISTICS = ("df_resid", "sigma", "f", "f_pvalue", "aic", "bic")
+_STATISTICS = ("cov", "df_resid", "sigma", "f", "f_pvalue", "aic", "bic")
 
 
 def estimator(
@@ -55,9 +61,35 @@ def estimator(
     return made.set_params(standardize=standardize, **chosen)
 
 
+def covariance(
+    model: str, cov: str | None, groups: Sequence[str], time: str | None, lags: int | None
+) -> Request:
+    """Return the covariance that the options describe."""
+    if model != "ols" and (cov or groups or time or lags is not None):
+        raise ValueError("--cov, --cluster, --time and --lags need --model ols")
+    if len(groups) > 3:
+        raise ValueError(f"--cluster names {len(groups)} columns; give at most 3")
+    cov = cov or ("cluster" if groups else "classical")
+    try:
+        return Request.of(cov, list(groups) or None, time, lags)
+    except InputError as error:
+        if error.kind == "groups":
+            error.amend(problem="--cov cluster and --cluster go together")
+        raise
+
+
+class Job(NamedTuple):
+    """What to fit."""
+
+    model: LinearModel
+    #: As --model names it.
+    kind: str
+    formula: str | None
+    errors: Request
+
+
 def run(
-    model: LinearModel,
-    kind: str,
+    job: Job,
     files: Sequence[str],
     request: Regression,
     rules: Rules,
@@ -66,23 +98,24 @@ def run(
     as_json: bool,
 ) -> None:
     """Fit, save and print."""
+    model = job.model
     model._check_parameters()
     if save:
         require_writable(save, files)
-    with reading(files, request, rules, model.n_jobs) as (table, batches):
-        held = _first(batches)
+    with reading(files, request, rules, model.n_jobs) as (table, batches), counting_from_one():
+        holder = _holder(job)
+        held = every_batch(table, batches, holder) if holder else _first(batches)
         if (more := next(batches, None)) is None:
-            _fit_in_memory(model, table.to_arguments(held))
+            _fit_in_memory(job, table, held, request.ids)
         else:
             # The summary's imports are slow, so they are made while the reader works ahead.
             importlib.import_module(".._results.uncertainty", __package__)
-            stream = itertools.chain(_emptying(held), [more], batches)
-            model.fit_chunks((table.to_arguments([each]) for each in stream), progress=False)
+            _fit_stream(job, table, itertools.chain(_emptying(held), [more], batches))
     if save:
         model.save(save, moments=moments)
     threads = model.n_jobs or gf.available_threads()
     if as_json:
-        show_json(_document(model, kind, table, threads))
+        show_json(_document(model, job.kind, table, threads))
         return
     from .._results.uncertainty import summarise
 
@@ -91,9 +124,39 @@ def run(
     show(f"\nSolver {model.solver_}, {machine}")
 
 
-def _fit_in_memory(model: LinearModel, arguments: Sequence[Any]) -> None:
+def _holder(job: Job) -> str | None:
+    """Return what needs all the rows at once, if anything does."""
+    if job.errors.cov != "classical":
+        return f"--cov {job.errors.cov}"
+    formula = None if job.formula is None else Formula(job.formula, None, dot=())
+    if formula and (formula.needs_all_rows or formula.absorbed or formula.instruments):
+        return "this formula"
+    return None
+
+
+def _fit_stream(job: Job, table: Table, batches: Iterator[Batch]) -> None:
+    if job.formula is None:
+        job.model.fit_chunks((table.to_arguments([each]) for each in batches), progress=False)
+        return
+    frames = (table.to_arrow([each]) for each in batches)
+    job.model._adopt(fit_formula(job.model, job.formula, frames, table.name_of("weights"), False))
+
+
+def _fit_in_memory(job: Job, table: Table, held: list[Batch], ids: Sequence[str]) -> None:
+    model, formula, weights = job.model, job.formula, table.name_of("weights")
     try:
-        model.fit(*arguments)
+        if formula is None and job.errors.cov == "classical":
+            model.fit(*table.to_arguments(held))
+            return
+        frame = table.with_ids(held, ids)
+        held.clear()
+        if formula is None:
+            features = (quoted(each.name) for each in table.columns if each.role == "feature")
+            formula = f"{quoted(table.name_of('target') or '')} ~ {' + '.join(features)}"
+        if isinstance(model, gf.LinearRegression):
+            model._adopt(least_squares(model, formula, frame, weights, *job.errors))
+        else:
+            model.fit_formula(formula, frame, weights)
     except InputError as error:
         if error.subject != "cv":
             raise
@@ -122,7 +185,7 @@ def _document(model: LinearModel, kind: str, table: Table, threads: int) -> dict
     names = model.coef_names_.tolist()
     document = {
         "model": kind,
-        "target": table.columns[model.n_features_in_].name,
+        "target": (model._result().schema.targets or [""])[0] or table.name_of("target"),
         "intercept": model.intercept_,
         "coefficients": dict(zip(names, model.coef_.tolist(), strict=True)),
         "r2": model.r2_,

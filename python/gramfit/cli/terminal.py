@@ -9,12 +9,15 @@ from typing import Any
 from .._output.layout import for_json, printable
 from ..exceptions import Diagnostic
 
+_SAME_NAMES = ("alpha", "l1_ratio", "solver", "level", "cov", "time", "lags")
 #: The command's names for the arguments that an error may be about.
 SUBJECTS = {
     "X": "the table",
+    "data": "the table",
     "y": "the target",
+    "groups": "--cluster",
     "sample_weight": "--weights",
-    **{name: f"--{name.replace('_', '-')}" for name in ("alpha", "l1_ratio", "solver", "level")},
+    **{name: f"--{name.replace('_', '-')}" for name in _SAME_NAMES},
 }
 #: The command's remedies, for the kinds of error and warning where Python's would not do.
 REMEDIES = {
@@ -37,8 +40,12 @@ REMEDIES = {
 def say(label: str, message: object) -> None:
     """Write one line on standard error."""
     if isinstance(message, Diagnostic):
+        diagnostic = message
         subject = SUBJECTS.get(message.subject, message.subject)
         message = message.worded(subject, REMEDIES.get(message.kind, message.remedy))
+        message = message.removesuffix(getattr(diagnostic, "pointer", "")) + getattr(
+            diagnostic, "position", ""
+        )
     print(f"{label}: {printable(message)}", file=sys.stderr)
 
 

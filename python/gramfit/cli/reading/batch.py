@@ -22,6 +22,8 @@ class Batch(NamedTuple):
     values: list[Array]
     #: By the column's index, the exact values of integers that `values` had to round.
     integers: dict[int, pa.Array]
+    #: The cells of the request's `verbatim` columns, as text.
+    texts: list[pa.Array]
 
     @property
     def n_rows(self) -> int:
@@ -31,7 +33,8 @@ class Batch(NamedTuple):
     def take(self, kept: Array) -> Batch:
         """Return the rows that a mask keeps."""
         integers = {i: array.filter(kept) for i, array in self.integers.items()}
-        return Batch([values[kept] for values in self.values], integers)
+        texts = [cells.filter(kept) for cells in self.texts]
+        return Batch([values[kept] for values in self.values], integers, texts)
 
 
 def has_long_numbers(values: Array) -> bool:

@@ -131,6 +131,7 @@ def to_batch(
     """Convert a query's result, which starts with text for categories and numbers for the rest.
 
     If the ith column is floats that may be rounded integers, their text comes as `digits{i}`.
+    Cells to pass on as they are come as `text0`, `text1` and so on.
     The columns at the `verbatim` indices were stored as text, so every character of theirs counts.
     """
     number_gaps = gaps.numbers(mark)
@@ -138,7 +139,8 @@ def to_batch(
     def is_gap(text: str) -> bool:
         return text in gaps.in_text or bool(number_gaps and value_of(text, mark) in number_gaps)
 
-    batch, names = Batch([], {}), set(cells.schema.names)
+    texts = [cells[name] for name in cells.schema.names if re.fullmatch(r"text\d+", name)]
+    batch, names = Batch([], {}, texts), set(cells.schema.names)
     for i, column in enumerate(columns):
         array = cells.column(i)
         if column.kind == "category":

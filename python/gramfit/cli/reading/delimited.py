@@ -34,6 +34,7 @@ class DelimitedFile:
         self._style = Style(rules, self._separator)
         #: The columns to read, by their positions.
         self._columns: dict[int, Column] = {}
+        self._as_text: Sequence[int] = ()
 
         self.header = Header(layout.names, self._name, layout.margins)
         self.notes: list[str] = []
@@ -47,8 +48,11 @@ class DelimitedFile:
         self.progress: float | None = None
         self.lines: Array | None = None
 
-    def batches(self, columns: Sequence[Column], positions: Sequence[int]) -> Iterator[Batch]:
-        """Yield the columns at these positions."""
+    def batches(
+        self, columns: Sequence[Column], positions: Sequence[int], as_text: Sequence[int]
+    ) -> Iterator[Batch]:
+        """Yield the columns at these positions, and the text of some others."""
+        self._as_text = as_text
         self._columns = dict(zip(positions, columns, strict=True))
         self._study()
         try:
@@ -109,6 +113,7 @@ class DelimitedFile:
                 column.settle("category")
         scan.decimal_mark = style.mark or "."
         scan.doubles = {j for j, column in self._columns.items() if style.is_plain(column, j)}
+        scan.doubles.difference_update(self._as_text)
 
     def _unsettled(self) -> dict[int, Column]:
         return {j: column for j, column in self._columns.items() if column.kind is None}
@@ -123,6 +128,7 @@ class DelimitedFile:
         for i, j in enumerate(self._columns):
             if j in style.long_numbers:
                 values.append(f"{style.digits_sql(j)} AS digits{i}")
+        values += [f"c{j} AS text{i}" for i, j in enumerate(self._as_text)]
         texts = ", ".join(f"c{j}" for j in self._text_positions())
         # A row of plain numbers is not empty.
         is_empty = f"CASE WHEN trim(c0) <> '' THEN false ELSE trim(concat({texts})) = '' END"

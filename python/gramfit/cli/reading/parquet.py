@@ -54,8 +54,10 @@ class ParquetFile:
         self.notes: list[str] = []
         self.progress: float | None = 0.0
 
-    def batches(self, columns: Sequence[Column], positions: Sequence[int]) -> Iterator[Batch]:
-        """Yield the columns at these positions."""
+    def batches(
+        self, columns: Sequence[Column], positions: Sequence[int], as_text: Sequence[int]
+    ) -> Iterator[Batch]:
+        """Yield the columns at these positions, and the text of some others."""
         pairs = list(zip(columns, positions, strict=True))
         values = [f"{self._sql(column, j)} AS value{j}" for column, j in pairs]
         for i, (column, j) in enumerate(pairs):
@@ -64,6 +66,7 @@ class ParquetFile:
             elif re.fullmatch(r"VARCHAR|DECIMAL\(\d+,0\)", str(self._types[j])):
                 digits = Notation(self._rules.decimal).digits_sql(f"#{j + 1}::VARCHAR")
                 values.append(f"{digits} AS digits{i}")
+        values += [f"#{j + 1}::VARCHAR AS text{i}" for i, j in enumerate(as_text)]
         # Parquet has a null of its own, so text marks a gap only if the user says so.
         gaps = self._rules.gaps
         gaps = gaps._replace(in_text=gaps.given)

@@ -19,6 +19,12 @@ class Regression:
     gap_as_level: Sequence[str]
     weights: str | None
     wants_lines: bool = False
+    #: Columns that group or order the rows. They are not features unless they are named as such.
+    ids: Sequence[str] = ()
+    #: Whether every column is wanted, besides the `features`.
+    takes_rest: bool = False
+    #: Whether a formula compares the target with text.
+    text_target: bool = False
 
     keeps_empty_rows = False
 
@@ -30,7 +36,11 @@ class Regression:
     def columns(self, header: Header) -> list[Column]:
         """Choose the columns, from the first file's header."""
         names, target = header.names, header.find(self.target)
-        others = {target: Column(names[target], "number", role="target")}
+        others = {
+            target: Column(
+                names[target], "category" if self.text_target else "number", role="target"
+            )
+        }
         if self.weights is not None:
             if (weights := header.find(self.weights)) == target:
                 raise ValueError(f"{names[target]!r} is the target, so it cannot be the weights")
@@ -43,8 +53,12 @@ class Regression:
             raise ValueError(
                 f"{names[j]!r} is the {others[j].role}; take it out of --features and --categorical"
             )
-        passed_over = others.keys() | set(header.index).difference(categorical, with_gaps)
-        chosen = chosen or [j for j, name in enumerate(names) if name and j not in passed_over]
+        passed_over = others.keys() | {*header.index, *map(header.find, self.ids)}.difference(
+            categorical, with_gaps
+        )
+        if self.takes_rest or not chosen:
+            rest = (j for j, name in enumerate(names) if name and j not in passed_over)
+            chosen = sorted({*chosen, *rest})
         if not (chosen := [j for j in chosen if j not in excluded]):
             raise ValueError(f"no column is left to predict {names[target]!r} from")
         for option, named in (("--categorical", categorical), ("--gap-as-level", with_gaps)):
@@ -60,11 +74,20 @@ class Regression:
         ]
         return [*features, *others.values()]
 
+    def as_text(self, header: Header, columns: Sequence[Column]) -> list[str]:
+        """Return the names of the columns whose cells are wanted as they are written."""
+        read = {column.name for column in columns}
+        return [name for name in self.ids if name not in read]
+
     def unused(self, header: Header, positions: Sequence[int]) -> list[int]:
         """Return the columns that the user would expect to be read, but which are not."""
-        if self.features:
+        if self.features and not self.takes_rest:
             return []
-        accounted = {*positions, *header.margins, *header.find_all(self.exclude, if_present=True)}
+        accounted = {
+            *positions,
+            *header.margins,
+            *header.find_all([*self.exclude, *self.ids], if_present=True),
+        }
         return [j for j in range(len(header.names)) if j not in accounted]
 
 
@@ -77,6 +100,9 @@ class Prediction:
     gap_as_level: Sequence[str]
     #: Whether a level that the model has not seen is passed on to it.
     allows_unseen: bool
+    #: Columns to copy to the output, as an option lists them; and the model's columns of ids.
+    keep: Sequence[str] = ()
+    ids: Sequence[str] = ()
 
     wants_lines = False
     #: A row of bare separators holds its place in the output.
@@ -101,6 +127,10 @@ class Prediction:
             else Column(name, "number")
             for name in self.landmarks
         ]
+
+    def as_text(self, header: Header, columns: Sequence[Column]) -> list[str]:
+        """Return the columns to keep, and then the ids."""
+        return [*(header.names[j] for j in header.find_all(self.keep)), *self.ids]
 
     def unused(self, header: Header, positions: Sequence[int]) -> list[int]:
         """Return nothing: a file may have any other columns."""

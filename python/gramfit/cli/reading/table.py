@@ -19,6 +19,7 @@ from .batch import Batch
 from .columns import Column, Rules
 from .database import connect, reason
 from .delimited import DelimitedFile
+from .ids import as_ids
 from .names import Header
 from .parquet import ParquetFile
 from .request import Regression, Request
@@ -50,6 +51,9 @@ class Table:
         self._files, self._request, self._rules = files, request, rules
         self._threads, self._watcher = threads, watcher
         self.columns: list[Column] = []
+        #: The names of `Batch.texts`.
+        self.text_names: list[str] = []
+        self._gaps = rules.gaps.in_text
         self.n_rows = 0
         self._n_gaps: Counter[str] = Counter()
         #: Each row's line in a text file, if the request asks for them.
@@ -74,12 +78,30 @@ class Table:
             [column.name for column in self.columns],
         )
 
+    def name_of(self, role: str) -> str | None:
+        """Return the name of the target's or the weights' column."""
+        return next((column.name for column in self.columns if column.role == role), None)
+
+    def with_ids(self, batches: Sequence[Batch], names: Sequence[str]) -> pa.RecordBatch:
+        """Join batches into a frame that also has some columns of ids."""
+        self._require_rows(batches)
+        frame = self.to_arrow(batches)
+        for name in dict.fromkeys(names):
+            if name not in frame.schema.names:
+                place = self.text_names.index(name)
+                cells = pa.concat_arrays([batch.texts[place] for batch in batches])
+                frame = frame.append_column(name, as_ids(cells, self._gaps))
+        return frame
+
+    def _require_rows(self, batches: Sequence[Batch]) -> None:
+        if not batches:
+            raise ValueError(f"there are no rows below the header in {listed(self._files)}")
+
     def to_arguments(
         self, batches: Sequence[Batch], named_target: bool = False
     ) -> tuple[pa.RecordBatch, Any, pa.Array | None]:
         """Join a regression's batches into X, y and the weights."""
-        if not batches:
-            raise ValueError(f"there are no rows below the header in {listed(self._files)}")
+        self._require_rows(batches)
         frame = self.to_arrow(batches)
         weighted = self.columns[-1].role == "weights"
         target = len(self.columns) - 1 - weighted
@@ -90,7 +112,16 @@ class Table:
         for done, argument in enumerate(self._files):
             with Source(argument) as source:
                 file = self._reader(source, database)
-                batches = file.batches(*self._match(file.header, source.name))
+                columns, positions = self._match(file.header, source.name)
+                self.text_names = self.text_names or self._request.as_text(file.header, columns)
+                batches = file.batches(
+                    columns, positions, [*map(file.header.find, self.text_names)]
+                )
+                self._gaps = (
+                    self._rules.gaps.in_text
+                    if isinstance(file, DelimitedFile)
+                    else self._rules.gaps.given
+                )
                 if isinstance(file, DelimitedFile) and isinstance(self._request, Regression):
                     batches = refusing_totals(batches, self.columns, source.name)
                 for batch in batches:
