@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+import feols
 from harness import Case, main
 
 
@@ -48,6 +49,70 @@ def statsmodels_summary(cov, method, X, y):
         return fit.pvalues, fit.conf_int(), fit.rsquared_adj, fit.fvalue, fit.aic
 
     return summarise
+
+
+def panel(n, p, shuffled=False):
+    """Workers seen for ten years, each time in any of a thousand firms; `t` numbers the rows."""
+    import pandas as pd
+
+    rng = np.random.default_rng(1)
+    X, y = regression(n, p)
+    t, firm = np.arange(n), rng.integers(1000, size=n)
+    y += rng.standard_normal(1000)[firm] + rng.standard_normal(n // 10)[t // 10]
+    ids = {"t": t, "worker": t // 10, "year": t % 10, "firm": firm}
+    frame = pd.DataFrame({f"x{j}": X[:, j] for j in range(p)} | {"y": y} | ids)
+    return (frame.sample(frac=1, random_state=0, ignore_index=True) if shuffled else frame,)
+
+
+def gramfit_ols(formula, options, frame):
+    import gramfit
+
+    return lambda: gramfit.ols(formula, frame, **options).summary().stderr
+
+
+def gramfit_arrays(options, frame):
+    X, y = frame.filter(like="x").to_numpy(), frame["y"].to_numpy()
+    fit = gramfit_fit(X, y)
+    ids = {key: frame[options[key]].to_numpy() for key in options.keys() & {"groups", "time"}}
+    return lambda: fit().summary(X, y, **options | ids).stderr
+
+
+def statsmodels_dependent(options, frame):
+    """From arrays, with the rows already in the order that it needs."""
+    from statsmodels.api import OLS
+
+    groups, lags = options.get("groups"), {"maxlags": options.get("lags")}
+    if options["cov"] == "cluster":
+        kind, keywords = "cluster", {"groups": frame[groups].to_numpy().squeeze()}
+    else:
+        frame = frame.sort_values("t")
+        kind, keywords = {
+            ("HAC", None): ("HAC", lags),
+            ("HAC", "worker"): ("hac-panel", lags | {"groups": frame["worker"].to_numpy()}),
+            ("DK", None): ("hac-groupsum", lags | {"time": frame["year"].to_numpy()}),
+        }[options["cov"], groups]
+    X, y = frame.filter(like="x").assign(one=1.0).to_numpy(), frame["y"].to_numpy()
+    return lambda: OLS(y, X, hasconst=True).fit("pinv", kind, keywords).bse
+
+
+def dependence_case(name, n, p, options, target=None, shuffled=False, arrays=False):
+    formula = "y ~ " + " + ".join(f"x{j}" for j in range(p))
+    cov, groups, time, lags = map(options.get, ("cov", "groups", "time", "lags"))
+    if cov == "cluster":
+        theirs, in_r = {"vcov": {"CRV1": "+".join(groups)}}, "~" + "+".join(groups)
+    else:
+        kind = cov.replace("HAC", "NW")
+        keywords = {"time_id": time, "lag": lags} | ({"panel_id": groups} if groups else {})
+        theirs = {"vcov": kind, "vcov_kwargs": keywords}
+        in_r = f"{kind}({lags}) ~ {'+'.join(filter(None, (groups, time)))}"
+    ours = partial(gramfit_arrays, options) if arrays else partial(gramfit_ols, formula, options)
+    return Case(
+        f"{name} {n:,} × {p}" + ", shuffled" * shuffled + ", arrays" * arrays,
+        partial(panel, n, p, shuffled),
+        {"gramfit": ours, "statsmodels": partial(statsmodels_dependent, options)}
+        | feols.peers(formula, theirs, in_r),
+        target,
+    )
 
 
 def gramfit_interval(X, y):
@@ -112,12 +177,29 @@ def check_case(n, p, fault=None, target=None):
 
 
 FAULTS = (None, "outliers", "skewed columns", "heavy tails", "every fault")
+DEPENDENCES = {
+    "two-way clusters": {"cov": "cluster", "groups": ["worker", "firm"]},
+    "HAC, one series": {"cov": "HAC", "time": "t", "lags": 4},
+    "HAC, panel": {"cov": "HAC", "groups": "worker", "time": "year", "lags": 2},
+    "DK": {"cov": "DK", "time": "year", "lags": 2},
+}
 CASES = [
     summary_case(1_000_000, 50, "nonrobust", 50),
     summary_case(1_000_000, 50, "HC3", 15),
     summary_case(1_000_000, 50, "cluster"),
     summary_case(20_000, 500, "HC3"),
     summary_case(200, 5, "nonrobust"),
+    *(
+        dependence_case(name, n, p, options, target, **form)
+        for n, p, target, form in (
+            (1_000_000, 20, 3, {}),
+            (1_000_000, 20, 3, {"shuffled": True}),
+            (1_000_000, 20, 3, {"arrays": True}),
+            (20_000, 3, None, {}),
+        )
+        for name, options in DEPENDENCES.items()
+    ),
+    dependence_case("10 clusters", 1_000_000, 20, {"cov": "cluster", "groups": ["year"]}),
     Case(
         "intervals 1,000,000 × 50",
         partial(regression, 1_000_000, 50),

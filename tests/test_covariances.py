@@ -1,12 +1,15 @@
 """Clusters in several ways, HAC and DK, against their definitions and against peers."""
 
 import itertools
+import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
+import scipy.stats
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
@@ -107,7 +110,7 @@ def test_fixest(reference):
     fits = [each for each in reference.json("panel/fixest.json") if "|" not in each["formula"]]
     assert len(fits) == 2
     for fit in fits:
-        summary = gf.ols(fit["formula"], panel).summary(panel, **fit["options"])
+        summary = gf.ols(fit["formula"], panel, **fit["options"]).summary()
         assert (summary.n_rows, summary.df_test) == (fit["n_rows"], fit["df"])
         assert_allclose(summary.stderr, list(fit["stderr"].values()), rtol=1e-8)
 
@@ -240,3 +243,123 @@ def test_refusals(options, message):
     data["gap"] = [1, 2, None, 3, 4, 5]
     with pytest.raises(ValueError, match=message):
         gf.ols("y ~ x", data).summary(data, **options)
+
+
+def firms(rng, n=240):
+    data = pd.DataFrame({"x": rng.normal(size=n), "g": rng.choice([*"abc"], n)})
+    data["firm"], data["year"] = divmod(np.arange(n), 12)
+    return data.assign(y=data.x + rng.normal(size=n), w=rng.uniform(1, 2, n))
+
+
+def through_json(model, path, **options):
+    model.save(path, **options)
+    return gf.load(path)
+
+
+KEPT = [
+    {"cov": "HC2"},
+    {"cov": "cluster", "groups": ["firm", "year"]},
+    {"cov": "HAC", "groups": "firm", "time": "year", "lags": 2},
+    {"cov": "DK", "time": "year"},
+]
+
+
+@pytest.mark.parametrize("options", KEPT, ids=lambda options: options["cov"])
+def test_a_chosen_covariance_stays_with_the_model(rng, tmp_path, options):
+    data, path = firms(rng), tmp_path / "model.json"
+    plain = gf.ols("y ~ x*g", data, "w")
+    expected, model = (
+        plain.summary(data, level=0.9, **options),
+        gf.ols("y ~ x*g", data, "w", **options),
+    )
+    twice_saved = through_json(through_json(model, path), path)
+    for each in (model, pickle.loads(pickle.dumps(model)), twice_saved):
+        summary = each.summary(level=0.9)
+        assert str(summary) == str(expected) == str(each.summary(data, level=0.9))
+        assert_array_equal(summary.covariance, expected.covariance)
+        assert_array_equal(summary.anova().f, expected.anova().f)
+        assert str(each.summary(cov="classical")) == str(plain.summary())
+        found = expected.test("intercept + 2*x + g[b] + 2*x:g[b]")
+        half = found.stderr * np.ptp(expected.conf_int[0]) / expected.stderr[0] / 2
+        limits = each.predict_interval({"x": [2], "g": ["b"]}, 0.9, "confidence")
+        assert_allclose(np.ravel(limits), [found.estimate - half, found.estimate + half])
+
+    bare = through_json(model, path, moments=False)
+    assert json.loads(path.read_text())["errors"]["estimates"] == []
+    assert str(bare.summary(level=0.9)) == str(expected)
+    with pytest.raises(ValueError, match="saved without"):
+        bare.summary().test("x")
+    assert bare.summary(data, **options).test("g").f == pytest.approx(expected.test("g").f)
+
+
+def test_robust_intervals_agree_with_statsmodels(rng):
+    data = firms(rng)
+    model = gf.ols("y ~ x + g", data, cov="HC3")
+    peer = sm.OLS.from_formula("y ~ x + g", data).fit(cov_type="HC3", use_t=True).get_prediction()
+    for kind in ("confidence", "prediction"):
+        expected = peer.conf_int(obs=kind == "prediction")
+        assert_allclose(columns(*model.predict_interval(data, kind=kind)), expected, rtol=1e-9)
+
+
+def test_intervals_keep_their_digits_or_are_nan(rng, tmp_path):
+    data = firms(rng).assign(quiet=lambda d: d.year % 2, alone=lambda d: d.firm == 3)
+    data["y"] = rng.normal(size=240) * np.where(data.quiet, 1, 1e5)
+    limits = gf.ols("y ~ quiet", data, cov="HC3").predict_interval(
+        {"quiet": [1]}, kind="confidence"
+    )
+    own = gf.ols("y ~ quiet - 1", data[data.quiet == 1], cov="HC3").summary().stderr
+    assert_allclose(np.ptp(limits) / 2, own * scipy.stats.t.ppf(0.975, 238), rtol=1e-9)
+    model = gf.ols("y ~ x + alone", data, cov="cluster", groups="firm")
+    for each in (model, through_json(model, tmp_path / "model.json")):
+        with pytest.warns(gf.CollinearityWarning, match="one row or group.*NaN at row 1$"):
+            lower, _ = each.predict_interval({"x": [1, 1], "alone": [False, True]})
+        assert np.isnan(lower).tolist() == [False, True]
+
+
+def test_an_outlier_would_show_in_the_matrix_so_that_is_not_saved(rng, tmp_path):
+    data, path = firms(rng, 5000).assign(age=rng.uniform(20, 70, 5000)), tmp_path / "model.json"
+    data.loc[77, "y"] = 1e4
+    model = gf.ols("y ~ x + age", data, cov="HC1")
+    design = columns(np.ones(5000), data.x, data.age)
+    middle = design.T @ design @ model.summary().covariance @ design.T @ design
+    assert_allclose(middle[0] / middle[0, 0], design[77], atol=0.1)
+    for options in ({"cov": "HC1"}, *KEPT[1:]):
+        with pytest.warns(gf.exceptions.MomentsOmittedWarning, match="could reveal a row"):
+            gf.ols("y ~ x + age", data, **options).save(path)
+        assert json.loads(path.read_text())["errors"]["estimates"] == []
+    assert through_json(model, path, moments=True).summary().test("x").f > 0
+
+
+def test_a_tiny_cluster_among_few_is_not_saved(rng, tmp_path):
+    data = firms(rng).assign(site=np.minimum(np.arange(240), 1))
+    with pytest.warns(gf.exceptions.MomentsOmittedWarning, match="could reveal a row"):
+        gf.ols("y ~ x", data, cov="cluster", groups="site").save(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("cov", "HC9"),
+        ("targets", []),
+        ("clusters", [20]),
+        ("lags", -1),
+        ("dimension", 1),
+        ("loadings", [1.0]),
+        ("middle", ["nan"] * 6),
+        ("noise", []),
+        ("unsupported", [1.0]),
+        ("undetermined", [[1.0]]),
+        ("stderr", [1.0]),
+        ("scale", -1),
+        ("df", 1.5),
+    ],
+)
+def test_a_damaged_covariance_is_refused(rng, tmp_path, key, value):
+    path = tmp_path / "model.json"
+    gf.ols("y ~ x", firms(rng), **KEPT[1]).save(path)
+    document = json.loads(path.read_text())
+    errors = document["errors"]
+    (errors if key in errors else errors["estimates"][0])[key] = value
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="inconsistent"):
+        gf.load(path)

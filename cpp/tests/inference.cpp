@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "problems.hpp"
 
@@ -68,6 +69,77 @@ TEST_CASE("levels nested in the clusters do not count") {
   const std::array<Index, 6> groups{0, 0, 1, 1, 2, 2};
   const auto found = inference_of(data).summaries(data, gramfit::Covariance::cluster, groups).at(0);
   CHECK_NEAR(found.standard_error[1], std::sqrt(7.0 / 6 * 1.5 * 5 / 4) / 1.5);
+}
+
+TEST_CASE("inference follows the fit's intercept") {
+  const auto fit = gramfit::fit(y_on(kA), {.fit_intercept = false});
+  REQUIRE(fit.moments);
+  CHECK_NEAR(Inference(fit.moments.value()).summaries().at(0).coef, Values{107.0 / 91});
+  CHECK_NEAR(Inference(fit.moments.value(), true).summaries().at(0).coef, Values{-0.6, 46.0 / 35});
+}
+
+TEST_CASE("ids are any numbers") {
+  const std::array<Index, 6> ids{1000, -7, std::numeric_limits<Index>::max(), -7, 1000, 3};
+  std::array<std::int32_t, 6> codes = {};
+  const auto first_rows = gramfit::number_groups(std::array{gramfit::column(ids)}, codes);
+  CHECK(codes == (std::array<std::int32_t, 6>{2, 0, 3, 0, 2, 1}));
+  CHECK(first_rows == (std::vector<Index>{1, 5, 0, 2}));
+
+  const auto data = y_on(kA);
+  const auto line = inference_of(data);
+  const gramfit::ErrorModel numbered{gramfit::Covariance::cluster, {gramfit::column(codes)}};
+  CHECK_NEAR(line.summaries(data, gramfit::Covariance::cluster, ids).at(0).standard_error,
+             line.summaries(data, numbered).at(0).standard_error);
+}
+
+// The mean is 4, so the residuals are -3, -1, -2, 1, 0 and 5. Their squares add up to 40, and the
+// products of neighbours to 3.
+TEST_CASE("dependent errors of a mean") {
+  using gramfit::Covariance;
+  const Six constant = rescaled(kA, 0, 1);
+  const auto data = y_on(constant);
+  const auto summary = [&](const gramfit::ErrorModel& errors) {
+    return inference_of(data).summaries(data, errors).at(0);
+  };
+  CHECK_NEAR(summary({.covariance = Covariance::hac, .lags = 1}).standard_error[0],
+             std::sqrt(43 * 1.2) / 6);
+  // By pairs the totals are -4, -1 and 5, and by halves -6 and 6. Only the first and the last two
+  // rows share both.
+  const Six pairs{0, 0, 1, 1, 2, 2};
+  const Six halves{0, 0, 0, 1, 1, 1};
+  const auto both =
+      summary({Covariance::cluster, {gramfit::column(pairs), gramfit::column(halves)}});
+  CHECK_NEAR(both.standard_error[0], std::sqrt((42 + 72 - 46) * 2.0) / 6);
+  CHECK(both.clusters == (std::vector<Index>{3, 2}));
+  CHECK(both.df_test == 1);
+  const auto periods = summary({Covariance::dk, {}, gramfit::column(pairs), 1});
+  CHECK_NEAR(periods.standard_error[0], std::sqrt((42 + 4 - 5) * 1.5) / 6);
+  CHECK_ERROR(InvalidInput, "from 0 to 5", summary({.covariance = Covariance::hac, .lags = 6}));
+}
+
+TEST_CASE("tests of a line") {
+  const auto summary = inference_of(y_on(kA)).summaries().at(0);
+  const double variance = 342.0 / 35 / 4;
+  CHECK_NEAR(summary.estimates.covariance(),
+             Values{variance * 13 / 15, -variance / 5, -variance / 5, variance / 17.5});
+  const auto slope = summary.estimates.test({.zero = {1}});
+  CHECK_NEAR(Values{slope.f, slope.sum_of_squares}, Values{summary.f, 1058.0 / 35});
+  const gramfit::Restriction at_seven{{{0, 1}, {1, 7}}, 8};
+  const auto found = gramfit::Estimates(summary.estimates.record()).test({{at_seven}});
+  CHECK_NEAR(Values{found.estimate, found.standard_error, found.f},
+             Values{8.6, std::sqrt(variance * 13 / 15), 0.36 / (variance * 13 / 15)});
+  CHECK_ERROR(InvalidInput, "coefficient 2", summary.estimates.test({.zero = {2}}));
+}
+
+TEST_CASE("tests of any estimates") {
+  const gramfit::Estimates two(Values{1e-20, 2e20}, Values{2e-40, 1, 1, 2e40}, 10);
+  const auto joint = two.test({.zero = {0, 1}});
+  CHECK_NEAR(joint.f, 1.0);
+  CHECK(joint.df_num == 2);
+  CHECK_NEAR(two.test({.zero = {1}, .given = {0}}).f, 1.5);
+  const gramfit::Estimates tied(Values{1, 2}, Values{0.1, 0.3, 0.3, 0.9}, 10);
+  CHECK(tied.test({.zero = {0, 1}}).obstacle == gramfit::Obstacle::singular);
+  CHECK_ERROR(InvalidInput, "need 4", gramfit::Estimates(Values{1, 2}, Values{1}, 10));
 }
 
 TEST_CASE("a constant among the columns is an intercept") {

@@ -63,13 +63,16 @@ class Totals {
     const RowTable& table = tables_[part];
     const Index first = ranges_[part].begin;
     const Index width = table.width();
+    const RowAdder add_row(width);
+    // A table that stays in cache needs no prefetching.
+    const Index fetched = table.rows() * width > 50'000 ? rows.size() - kAhead : 0;
     const std::int32_t* codes = &clusters_.codes[rows.begin];
     for (Index i = 0; i < rows.size(); ++i) {
-      if (i + kAhead < rows.size() && codes[i + kAhead] >= 0) {
+      if (i < fetched && codes[i + kAhead] >= 0) {
         const double* later = table[codes[i + kAhead] - first];
         for (Index l = 0; l < std::min<Index>(width, 32); l += 8) __builtin_prefetch(later + l, 1);
       }
-      if (codes[i] >= 0) add_row(table[codes[i] - first], 1, block[i], width);
+      if (codes[i] >= 0) add_row(table[codes[i] - first], 1, block[i]);
     }
   }
 
@@ -109,10 +112,10 @@ void RowTable::set(Index first, const Vectors& vectors, Index length) const {
                    out, width_);
     return;
   }
-  for (Index i = 0; i < length; ++i, out += width_) {
-    for (Index l = 0; l < width_; ++l) {
-      out[l] = l < vectors.count ? vectors.high[l * vectors.stride + i] : 0;
-    }
+  clear({first, first + length});
+  for (Index l = 0; l < vectors.count; ++l) {
+    const double* vector = vectors.high + l * vectors.stride;
+    for (Index i = 0; i < length; ++i) out[i * width_ + l] = vector[i];
   }
 }
 

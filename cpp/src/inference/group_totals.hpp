@@ -18,8 +18,8 @@ class RowTable {
   /// The cells are not set.
   RowTable(Index rows, Index columns);
 
-  static constexpr Index kChunk = 4;
-  static Index width_for(Index columns) { return columns <= kChunk ? kChunk : padded(columns); }
+  static constexpr Index kNarrow = 4;
+  static Index width_for(Index columns) { return columns <= kNarrow ? kNarrow : padded(columns); }
 
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index width() const { return width_; }
@@ -40,13 +40,20 @@ class RowTable {
   std::unique_ptr<double, Release> cells_{nullptr, Release{0}};
 };
 
-/// out += factor * row, over a table's width.
-inline void add_row(double* __restrict out, double factor, const double* __restrict row,
-                    Index width) {
-  for (Index l = 0; l < width; l += RowTable::kChunk) {
-    for (Index k = 0; k < RowTable::kChunk; ++k) out[l + k] += factor * row[l + k];
+/// Adds a multiple of one row of a table to another.
+class RowAdder {
+ public:
+  explicit RowAdder(Index width) : width_(width) {}
+
+  void operator()(double* __restrict out, double factor, const double* __restrict row) const {
+    if (width_ > RowTable::kNarrow) return kernel_(out, factor, row, width_);
+    for (Index l = 0; l < RowTable::kNarrow; ++l) out[l] += factor * row[l];
   }
-}
+
+ private:
+  Index width_;
+  decltype(Kernels::add_scaled) kernel_ = kernels().add_scaled;
+};
 
 /// The most parts into which a pass divides the rows.
 inline constexpr Index kMostParts = 32;

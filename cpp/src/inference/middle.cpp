@@ -238,14 +238,15 @@ class Summation {
 
     const Index cells = scores.width();
     const RowTable windows(std::min(kBatchRows, stop - now), cells);
+    const RowAdder add_row(cells);
     Array moving(cells);
     Index filled = 0;
     for (Index next = oldest; now < stop;) {
       for (; next < own.end && at[next] <= now; ++next) {
-        add_row(moving.data(), 1, scores[next - offset], cells);
+        add_row(moving.data(), 1, scores[next - offset]);
       }
       for (; oldest < next && at[oldest] + width <= now; ++oldest) {
-        add_row(moving.data(), -1, scores[oldest - offset], cells);
+        add_row(moving.data(), -1, scores[oldest - offset]);
       }
       Index until = next < own.end ? at[next] : stop;
       if (oldest == next) {

@@ -5,7 +5,6 @@
 
 #include "inference/clusters.hpp"
 #include "inference/middle.hpp"
-#include "linalg/factor.hpp"
 #include "linalg/negative_part.hpp"
 
 namespace gramfit::detail {
@@ -31,7 +30,7 @@ bool clip(EstimatesData& estimates, const Summary& summary, ThreadPool& pool) {
     orthonormalise(basis, middle.size, pool);
   }
   const std::vector<Array> roots =
-      negative_part(partial ? congruence(middle, basis, pool) : middle);
+      negative_part(partial ? congruence(middle, basis, pool) : middle, pool);
   double added = 0;
   for (const Array& root : roots) {
     ExtendedVector vector = partial ? ExtendedVector(middle.size) : ExtendedVector(root);

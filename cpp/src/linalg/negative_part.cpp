@@ -1,13 +1,21 @@
 #include "linalg/negative_part.hpp"
 
 #include <Eigen/Eigenvalues>
+#include <algorithm>
 #include <cmath>
+#include <limits>
+
+#include "linalg/cholesky.hpp"
 
 namespace gramfit::detail {
 
-std::vector<Array> negative_part(const Symmetric& matrix) {
+std::vector<Array> negative_part(const Symmetric& matrix, ThreadPool& pool) {
+  // A Cholesky factor costs far less than the eigenvectors, and shows that there are none.
+  Cholesky cholesky(matrix.size);
+  for (Index i = 0; i < matrix.size; ++i) std::copy_n(matrix.row(i).high, i + 1, cholesky.row(i));
+  if (matrix.size == 0 || cholesky.factor(std::numeric_limits<double>::min(), pool)) return {};
+
   const auto size = static_cast<Eigen::Index>(matrix.size);
-  if (size == 0) return {};
   Eigen::MatrixXd cells(size, size);
   for (Eigen::Index i = 0; i < size; ++i) {
     for (Eigen::Index j = 0; j < size; ++j) cells(i, j) = matrix(i, j).high;

@@ -125,20 +125,27 @@ def period_key(column: Column, threads: int = 0) -> Array:
     if not isinstance(column, Factor) and is_readable(cells := column[:]):
         return cells
     groups = column_groups(column, threads=threads)
-    labels = groups.labels.tolist()
-    texts = [label for label in labels if isinstance(label, str | bytes)]
-    if texts and not (isinstance(column, Factor) and column.kind == "number"):
-        # A categorical type whose levels are merely in alphabetical order says no more than text.
-        chosen = groups.declared and labels != sorted(labels)
-        shapes = {re.sub(r"\d", "0", str(label)) for label in labels}
-        rising = len(shapes) == 1 and re.match(r"\D*0+\D*$|0000", shapes.pop())
-        if len(texts) < len(labels) or not (chosen or rising):
-            raise InputError(
-                f"holds text, such as {texts[0]!r:.40}, whose order in time is not plain",
-                "Convert it to dates or numbers",
-                subject="time",
-            )
+    if groups.labels.dtype.kind == "O" and not _is_in_order_of_time(column, groups):
+        raise InputError(
+            f"holds values such as {groups.labels[0]!r:.40}, whose order in time is not plain",
+            "Convert it to dates or numbers",
+            subject="time",
+        )
     return _with_gaps(groups.codes)
+
+
+def _is_in_order_of_time(column: Column, groups: Groups) -> bool:
+    """Text is, if all of it has one shape, which starts with a year or holds a single number."""
+    labels = groups.labels.tolist()
+    if (isinstance(column, Factor) and column.kind == "number") or not labels:
+        return True
+    if _order(groups.labels, True) is None:
+        return False
+    # A categorical type whose levels are merely in alphabetical order says no more than text.
+    if not isinstance(labels[0], str | bytes) or (groups.declared and labels != sorted(labels)):
+        return True
+    shapes = {re.sub(r"\d", "0", str(label)) for label in labels}
+    return len(shapes) == 1 and re.match(r"[^\d-]*0+\D*$|0000", shapes.pop()) is not None
 
 
 def column_groups(column: Column, *, sort: bool = True, threads: int = 0) -> Groups:

@@ -70,6 +70,11 @@ class Estimate(str):
 
     __slots__ = ()
 
+    @property
+    def point(self) -> int:
+        """Where the decimal point is, or would be."""
+        return self.index(".") if "." in self else len(self.replace("NaN", "0").rstrip("*)"))
+
 
 class Heading(NamedTuple):
     """A line that stands out."""
@@ -112,37 +117,31 @@ class Table(NamedTuple):
     labels: tuple[int, ...] = (0,)
     #: The rows that have a line above them. By default the first, if there is a header.
     rules: tuple[int, ...] = ()
-    #: The width that is kept to the right of figures, for stars and parentheses to hang in.
-    margin: int = 0
+    #: Whether the other columns are centred instead, with their `Estimate` cells' points in line.
+    centred: bool = False
 
-    def _hung(self, cell: str, column: int) -> str:
-        if column in self.labels:
-            return cell
-        hanging = len(cell) - len(cell.rstrip("*)")) if isinstance(cell, Estimate) else 0
-        return cell + " " * (self.margin - hanging)
+    def _padded(self, j: int, column: Sequence[str]) -> list[str]:
+        cells = [printable(cell) for cell in column]
+        if points := {i: c.point for i, c in enumerate(column) if isinstance(c, Estimate)}:
+            before = max(points.values())
+            after = max(len(cells[i]) - point for i, point in points.items())
+            for i, point in points.items():
+                cells[i] = (" " * (before - point) + cells[i]).ljust(before + after)
+        width = max(map(len, cells))
+        if j in self.labels:
+            return [" " * (2 if j else 0) + cell.ljust(width) for cell in cells]
+        return [cell.center(width) if self.centred else cell.rjust(width) for cell in cells]
 
     def text(self) -> str:
-        rows = [
-            [printable(self._hung(cell, j)) for j, cell in enumerate(row)]
-            for row in (self.header, *self.rows)
-            if row
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join(
-                (" " * (2 if j else 0) + cell.ljust(width))
-                if j in self.labels
-                else cell.rjust(width)
-                for j, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-            for row in rows
-        ]
+        rows = (row for row in (self.header, *self.rows) if row)
+        columns = (self._padded(j, column) for j, column in enumerate(zip(*rows, strict=True)))
+        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
         for row in sorted(set(self.rules or [0]), reverse=True) if self.header else ():
             lines.insert(row + 1, "-" * max(map(len, lines)))
         return "\n".join(lines)
 
     def html(self) -> str:
-        figures = "center" if self.margin else "right"
+        figures = "center" if self.centred else "right"
 
         def line(row: Sequence[str], tag: str, ruled: bool = False) -> str:
             border = "; border-top: 1px solid" * ruled

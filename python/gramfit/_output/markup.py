@@ -40,7 +40,7 @@ def latex_table(table: Table, legend: str) -> str:
     lines = [" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows)]
     for row in sorted(set(table.rules), reverse=True):
         lines.insert(row + 1, r"\hline")
-    space = r"@{\hspace{1.4em}}"  # for the stars, which take no width of their own
+    space = r"@{\hspace{1.8em}}"  # for the stars, which take no width of their own
     # Each sentence has its own line, so that the last column is not stretched to hold them.
     notes = [
         rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {_latex(sentence)}}} \\"

@@ -97,7 +97,7 @@ def table(
     legend = "Standard errors in parentheses." + (key and f" {key}")
     rules = (len(head), len(head) + len(rows))
     return Comparison(
-        Table(("", *headings), [*head, *rows, *footer], rules=rules, margin=max(len(limits), 1)),
+        Table(("", *headings), [*head, *rows, *footer], rules=rules, centred=True),
         legend if any(each.cov for each in summaries) else "",
     )
 

@@ -17,7 +17,9 @@ from .._data.groups import id_columns, id_key, period_key
 from ..exceptions import BadValueError, InputError
 from .result import FitResult, Statistics
 
-COVARIANCES = inference.Covariance.__members__
+_IN_CORE = inference.Covariance.__members__
+COVARIANCES = tuple(_IN_CORE)
+_SPELLINGS = {name.lower(): name for name in COVARIANCES} | {"nonrobust": "classical"}
 SERIAL = ("HAC", "DK")
 
 # Factorisations are cached here, since a result is immutable.
@@ -94,8 +96,7 @@ class Request(NamedTuple):
     @classmethod
     def of(cls, cov: Any, groups: Any = None, time: Any = None, lags: Any = None) -> Request:
         """Refuse what can be refused before any data is read."""
-        spellings = {name.lower(): name for name in COVARIANCES} | {"nonrobust": "classical"}
-        cov = scalars.choice(spellings.get(str(cov).lower(), cov), "cov", tuple(COVARIANCES))
+        cov = scalars.choice(_SPELLINGS.get(str(cov).lower(), cov), "cov", COVARIANCES)
         if cov not in SERIAL and (cov == "cluster") != (groups is not None):
             raise InputError(
                 "cov='cluster' and groups go together", "pass both or neither", kind="groups"
@@ -118,7 +119,7 @@ class Request(NamedTuple):
                 raise InputError(f"has {len(others) + 1} columns", "give one", subject="time")
             time = period_key(column, threads)
         keys = tuple(id_key(column, threads) for _, column in groups)
-        model = inference.ErrorModel(COVARIANCES[self.cov], keys, time, self.lags)
+        model = inference.ErrorModel(_IN_CORE[self.cov], keys, time, self.lags)
         return model, [name for name, _ in groups]
 
 

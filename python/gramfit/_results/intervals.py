@@ -47,13 +47,13 @@ def interval(
 
     mean, variance = np.hsplit(for_rows(x, complete, forecast), [fit.n_targets])
     if open_rows := np.flatnonzero(np.isnan(variance[:, 0]) & ~np.isnan(mean[:, 0])).tolist():
-        alone = ", or their errors rest on one row or group" if fit.errors else ""
-        warn(
+        cause = (
             "the fit had collinear or constant columns, and some rows depart from that pattern, so "
-            f"the data does not determine their predictions{alone}. The intervals are NaN at "
-            + numbered(open_rows),
-            CollinearityWarning,
+            "the data does not determine their predictions"
         )
+        if fit.errors and {"single_row", "single_cluster"} & {*fit.errors.targets[0].obstacles}:
+            cause = "some predictions rest on one row or group, whose error cannot be estimated"
+        warn(f"{cause}. The intervals are NaN at {numbered(open_rows)}", CollinearityWarning)
     shape = (x.n_rows, *fit.coef.shape[:-1])
     half = _half_widths(fit, variance, np.reshape(noise, (-1, 1)), level)
     return (mean - half).reshape(shape), np.add(mean, half, out=half).reshape(shape)

@@ -160,7 +160,7 @@ class Summary(Document):
         if self._estimates is None:
             raise InputError(
                 f"this was saved without the cross-products that {wanted} needs",
-                "Save the original model with moments=True, or pass its data to summary",
+                "Save the original model with moments=True, or give summary its data and a cov",
                 kind="saved_without_moments",
             )
         return self._estimates

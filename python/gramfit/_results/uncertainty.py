@@ -77,12 +77,12 @@ def summarise(
 ) -> Summary | Summaries:
     """See `LinearModel.summary`."""
     level = read_level(level)
+    has_data = X is not None and (y is not None or fit.schema.formula is not None)
     kept = fit.errors if groups is None and time is None and lags is None else None
-    if kept and cov is not None and str(cov).lower() != kept.cov.lower():
+    if kept and cov is not None and (has_data or str(cov).lower() != kept.cov.lower()):
         kept = None
     request = Request.of("classical" if kept or cov is None else cov, groups, time, lags)
     cov = request.cov
-    has_data = X is not None and (y is not None or fit.schema.formula is not None)
     if fit.biased and (has_data or cov != "classical"):
         raise penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
     wants_data = cov != "classical" or any(a is not None for a in (X, y, weights))
@@ -115,7 +115,7 @@ def _from_data(fit: FitResult, X: Any, y: Any, weights: Any, request: Request) -
     X, y, weights, groups, time = paired(
         X=X, y=y, sample_weight=weights, groups=request.groups, time=request.time
     )
-    if isinstance(groups, list | tuple) and len(groups) <= _MOST_WAYS:
+    if isinstance(groups, list | tuple) and len(groups) <= _MOST_WAYS:  # perhaps of series
         groups = [list(paired(X=X, groups=each))[1] for each in groups]
     if weights is None and fit.schema.formula and y is None:
         weights = fit.schema.formula.weights
