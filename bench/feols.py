@@ -15,7 +15,7 @@ def in_python(library, formula, options, frame):
 
 
 def in_r(formula, vcov, frame):
-    """One R process holds the frame, which must be numeric, and fits it whenever it reads a line."""
+    """One R process holds the numeric frame, and fits it whenever it reads a line."""
     whole = ", ".join(map(repr, frame.select_dtypes("integer").columns))
     with tempfile.TemporaryDirectory() as folder:
         cells, script = Path(folder, "cells"), Path(folder, "fit.R")

@@ -36,7 +36,7 @@ def test_ids_are_numbered_as_numpy_sorts_them(dtype, data):
     assert_numbered(data.draw(arrays.arrays(dtype, st.integers(0, 40)))[::-1])
 
 
-@pytest.mark.parametrize("step", [1, 3, -(2**40), 0.37])
+@pytest.mark.parametrize("step", [1, 3, -(2**40), 1.0, 0.37])
 def test_many_ids(rng, step):
     assert_numbered((rng.integers(70_000, size=300_000) - 9) * step)
 

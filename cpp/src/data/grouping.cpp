@@ -22,9 +22,8 @@ constexpr Index kRowsPerTask = 1 << 17;
 constexpr Index kMostGroups = std::numeric_limits<std::int32_t>::max();
 
 template <class T>
-std::optional<Key> key_of(T id) {
+Key key_of(T id) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(id)) return std::nullopt;
     const auto bits = std::bit_cast<Key>(id == 0 ? 0.0 : static_cast<double>(id));
     return (bits & kSign) != 0 ? ~bits : bits | kSign;
   } else {
@@ -182,6 +181,16 @@ std::vector<Index> number_keys(const Read& read, CodeSpan codes, GroupOrder orde
   return by_table(read, least, static_cast<Index>(greatest - least) + 1, codes, pool);
 }
 
+/// Gaps turn whole ids into doubles. As integers, they may fit a direct table.
+bool are_whole(const DenseView& ids) {
+  for (Index i = 0; i < ids.rows; ++i) {
+    const double id = static_cast<const double*>(ids.data)[i * ids.row_stride];
+    if (std::isnan(id)) continue;
+    if (std::abs(id) > 0x1p53 || static_cast<double>(static_cast<Index>(id)) != id) return false;
+  }
+  return true;
+}
+
 std::vector<Index> number_ids(const DenseView& ids, CodeSpan codes, GroupOrder order,
                               ThreadPool& pool) {
   require(ids.cols == 1 && ids.pieces.empty() && ids.element != Element::indicator,
@@ -192,13 +201,17 @@ std::vector<Index> number_ids(const DenseView& ids, CodeSpan codes, GroupOrder o
     const auto read = [cells = static_cast<const Stored*>(ids.data), stride = ids.row_stride,
                        gaps = ids.gaps](Index i) -> std::optional<Key> {
       if (gaps.marks != nullptr && gaps.marks[i * gaps.row_stride] != 0) return std::nullopt;
-      return key_of(static_cast<Id>(cells[i * stride]));
+      const Stored id = cells[i * stride];
+      if constexpr (std::is_floating_point_v<Stored>) {
+        if (std::isnan(id)) return std::nullopt;
+      }
+      return key_of(static_cast<Id>(id));
     };
     return number_keys(read, codes, order, pool);
   };
   switch (ids.element) {
     case Element::f64:
-      return number(double{});
+      return are_whole(ids) ? number(double{}, std::int64_t{}) : number(double{});
     case Element::f32:
       return number(float{});
     case Element::i64:

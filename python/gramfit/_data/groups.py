@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -180,11 +182,12 @@ def column_groups(column: Column, *, sort: bool = True, threads: int = 0) -> Gro
 
 def _object_groups(cells: Array, gaps: Array | None, sort: bool, threads: int) -> Groups:
     values = (cells if gaps is None else with_none(cells, gaps)).tolist()
-    distinct = dict.fromkeys(values, -1)
-    present = [value for value in distinct if not _is_missing(value)]
-    distinct.update(zip(present, range(len(present)), strict=True))
-    codes = np.fromiter(map(distinct.__getitem__, values), np.int32, len(values))
-    labels = np.fromiter(present, object, len(present))
+    numbers: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(numbers.__getitem__, values), np.int32, len(values))
+    labels = np.fromiter(numbers, object, len(numbers))
+    present = ~np.fromiter(map(_is_missing, numbers), bool, len(numbers))
+    if not present.all():
+        codes, labels = np.where(present, present.cumsum() - 1, -1)[codes], labels[present]
     return _relabelled(codes, labels, _order(labels, sort), threads)
 
 

@@ -93,7 +93,7 @@ def _half_widths(fit: FitResult, variance: Floats, noise: float | Floats, level:
     of_noise: Floats = np.array([t_quantile(s.df_resid, level) * s.sigma for s in targets])
     if not fit.errors:
         variance += noise
-        return np.sqrt(variance, out=variance) * of_noise  # type: ignore[no-any-return]
+        return np.sqrt(variance, out=variance) * of_noise
     # Clusters leave the mean's variance fewer degrees of freedom than the noise has.
     variance *= t_quantile(targets[0].df_test, level) ** 2
     variance += noise * of_noise**2
