@@ -26,18 +26,18 @@ def test_text():
     robust = line.summary(DATA, cov="HC3")
     assert str(gf.table([line, robust, gf.Ridge(alpha=5.5).fit_formula("y ~ a", DATA)])) == (
         """\
-                 (1)       (2)      (3)
-                  y         y        y
-----------------------------------------
-intercept     -0.600     -0.600    0.500
-              (1.46)     (1.53)
-a              1.31**     1.31*    1.00
-              (0.374)    (0.588)
-----------------------------------------
+                 (1)       (2)     (3)
+                  y         y       y
+---------------------------------------
+intercept      -0.600    -0.600   0.500
+               (1.46)    (1.53)
+a               1.31**    1.31*   1.00
+               (0.374)   (0.588)
+---------------------------------------
 Std. errors   classical    HC3
-Observations      6         6        6
-R²             0.756      0.756    0.713
-Adjusted R²    0.695      0.695    0.641
+Observations      6         6       6
+R²              0.756     0.756   0.713
+Adjusted R²     0.695     0.695   0.641
 
 Standard errors in parentheses. * p < 0.1, ** p < 0.05, *** p < 0.01"""
     )
