@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <vector>
 
 #include "fit/checked_moments.hpp"
@@ -40,9 +39,9 @@ Shared with_targets(const Shared& all, std::span<const Index> targets) {
 /// Uses the moments, unless their precision would cost the fit digits.
 Fit fit_some(const AllRows& rows, std::span<const Index> targets, const Options& options,
              ThreadPool& pool) {
+  if (rows.data == nullptr) return solve(with_targets(rows.sums, targets), options, pool);
   if (rows.sums) {
     const Shared sums = with_targets(rows.sums, targets);
-    if (rows.data == nullptr) return solve(sums, options, pool);
     auto [fit, error] = attempt(sums, rows.precision, options, pool);
     if (is_accepted(error) &&
         (rows.precision == Precision::extended || !is_nearly_exact(*sums, fit)))
@@ -77,7 +76,7 @@ Fit fit_each_target(const AllRows& rows, Options options, std::span<const Streng
   std::map<Strength, std::vector<Index>> groups;
   for (Index t = 0; t < std::ssize(strengths); ++t) groups[strengths[t]].push_back(t);
   std::vector<Solution> models(strengths.size());
-  std::optional<Fit> whole;
+  Fit whole;
   for (const auto& [strength, targets] : groups) {
     pool.poll();
     options.penalty.alpha = strength.alpha;
@@ -85,17 +84,17 @@ Fit fit_each_target(const AllRows& rows, Options options, std::span<const Streng
     Fit part = fit_some(rows, targets, options, pool);
     for (Index k = 0; k < std::ssize(targets); ++k) models[targets[k]] = std::move(part.targets[k]);
     // The weakest penalty comes first, and leaves the most undetermined.
-    if (!whole) {
+    if (strength == groups.begin()->first) {
       whole = std::move(part);
     } else if (part.solver != Solver::cholesky) {
-      whole->plan = part.plan;
-      whole->solver = part.solver;
+      whole.plan = part.plan;
+      whole.solver = part.solver;
     }
   }
-  whole->targets = std::move(models);
-  if (groups.size() > 1) whole->moments.reset();
-  if (groups.size() > 1 && rows.sums) whole->moments = Moments(rows.sums);
-  return *std::move(whole);
+  whole.targets = std::move(models);
+  if (groups.size() > 1) whole.moments.reset();
+  if (groups.size() > 1 && rows.sums) whole.moments = Moments(rows.sums);
+  return whole;
 }
 
 }  // namespace detail
