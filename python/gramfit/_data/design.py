@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..exceptions import InputError
+from ..exceptions import InputError, TooLargeError
 from . import Array
 from .arguments import read_weights
 from .arrays import is_dask
@@ -80,6 +80,7 @@ def read_design(
     if weights is not None:
         variables.counted = (weights != 0) & (True if not drop else variables.complete)
 
+    _require_room(formula, table.n_rows)
     y = _response(variables, formula.response) if with_y else None
     columns = [_product(variables, each) for each in formula.design]
     if known is None:
@@ -89,6 +90,20 @@ def read_design(
         formula = formula.with_learned(variables.learned)
         known = Schema(len(names), names, {}, (formula.response.name,), formula)
     return Design(columns, table.n_rows, known, y, weights, variables.complete)
+
+
+def _require_room(formula: Formula, n_rows: int) -> None:
+    """Refuse at once, where computing the columns one by one would first fill the memory."""
+    if n_rows * len(formula.design) < 10**8:
+        return
+    count = sum(len(term) > 1 or term[0].column is None for term, _ in formula.design)
+    try:
+        np.empty((count, n_rows))  # which touches no page
+    except MemoryError:
+        raise TooLargeError(
+            f"the formula computes {count:,} columns of {n_rows:,} rows, which do not fit in memory",
+            "Use fewer terms, or give the data in chunks",
+        ) from None
 
 
 def _response(variables: Variables, response: Variable) -> Array:
