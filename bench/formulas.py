@@ -45,7 +45,11 @@ def statsmodels_ols(formula, frame):
 
 def fixest(formula, frame):
     coded = frame.assign(industry=pd.factorize(frame.industry)[0])
-    return in_r(formula.replace("educ*industry", "educ + i(industry) + i(industry, educ, 0)"), "'iid'", coded)
+    return in_r(
+        formula.replace("educ*industry", "educ + i(industry) + i(industry, educ, 0)"),
+        "'iid'",
+        coded,
+    )
 
 
 def case(name, formula, data, target=None):
