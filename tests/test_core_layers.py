@@ -6,7 +6,7 @@ from pathlib import Path
 SOURCE = Path(__file__).parents[1] / "cpp" / "src"
 LAYERS = (
     *("kernels", "support", "linalg", "data", "moments", "effects", "penalty"),
-    *("problem", "solvers", "fit", "selection", "inference"),
+    *("problem", "solvers", "fit", "selection", "inference", "many"),
 )
 
 

@@ -76,6 +76,7 @@ void bind_errors(py::module_& module);
 void bind_data(py::module_& module);
 void bind_lists(py::module_& module);
 void bind_fit(py::module_& module);
+void bind_many_fits(py::module_& module);
 void bind_selection(py::module_& module);
 void bind_inference(py::module_& module);
 void bind_panel(py::module_& module);

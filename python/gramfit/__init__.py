@@ -26,9 +26,11 @@ if TYPE_CHECKING:
     from ._check import check
     from ._check.report import Finding, Report
     from ._estimators.loading import load
+    from ._estimators.many import fit_groups, fit_rolling
     from ._estimators.ols import ols
     from ._results.comparison import Comparison, table
     from ._results.hypotheses import Anova, WaldTest
+    from ._results.many import GroupFits, RollingFits
     from ._results.summary import Summaries, Summary
 
 __version__ = "0.1.0"
@@ -43,6 +45,7 @@ __all__ = [
     "ElasticNet",
     "ElasticNetCV",
     "Finding",
+    "GroupFits",
     "Lasso",
     "LassoCV",
     "Line",
@@ -54,6 +57,7 @@ __all__ = [
     "Report",
     "Ridge",
     "RidgeCV",
+    "RollingFits",
     "Summaries",
     "Summary",
     "UnseenLevelWarning",
@@ -61,8 +65,10 @@ __all__ = [
     "available_threads",
     "check",
     "enet_path",
+    "fit_groups",
     "fit_line",
     "fit_path",
+    "fit_rolling",
     "instruction_set",
     "instruction_sets",
     "lasso_path",
@@ -85,6 +91,10 @@ _LAZY = {
     "Finding": "._check.report",
     "Report": "._check.report",
     "load": "._estimators.loading",
+    "fit_groups": "._estimators.many",
+    "fit_rolling": "._estimators.many",
+    "GroupFits": "._results.many",
+    "RollingFits": "._results.many",
     "ols": "._estimators.ols",
     "table": "._results.comparison",
     "Comparison": "._results.comparison",
@@ -100,5 +110,6 @@ if not TYPE_CHECKING:
         if name == "plot":
             return importlib.import_module(".plot", __name__)
         if name in _LAZY:
-            return getattr(importlib.import_module(_LAZY[name], __name__), name)
+            found = globals()[name] = getattr(importlib.import_module(_LAZY[name], __name__), name)
+            return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

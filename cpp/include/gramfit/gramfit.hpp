@@ -8,6 +8,7 @@
 #include "gramfit/fit.hpp"               // IWYU pragma: export
 #include "gramfit/grouping.hpp"          // IWYU pragma: export
 #include "gramfit/inference.hpp"         // IWYU pragma: export
+#include "gramfit/many_fits.hpp"         // IWYU pragma: export
 #include "gramfit/metrics.hpp"           // IWYU pragma: export
 #include "gramfit/missing.hpp"           // IWYU pragma: export
 #include "gramfit/moments.hpp"           // IWYU pragma: export

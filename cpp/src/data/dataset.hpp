@@ -35,7 +35,7 @@ class Dataset {
         weights_(std::move(weights)),
         skip_zero_weight_(false) {}
 
-  /// A copy of some rows, which must be in order.
+  /// A copy of some rows, in the given order.
   [[nodiscard]] Dataset take(std::span<const Index> rows, ThreadPool& pool) const;
   /// The same predictors and weights, with one of the targets.
   [[nodiscard]] Dataset with_target(Index target) const;

@@ -62,10 +62,11 @@ void copy_rows(Transfer transfer, std::span<const Index> rows, Index offset) {
   if (from.pieces.empty()) return copy_rows(from, 0, rows, to);
   while (!rows.empty()) {
     const auto piece = std::ranges::upper_bound(from.pieces, rows.front(), {}, &Piece::end);
-    const Index count = std::ranges::lower_bound(rows, piece->end) - rows.begin();
+    const Index first = piece == from.pieces.begin() ? 0 : std::prev(piece)->end;
+    const auto is_elsewhere = [&](Index row) { return row < first || row >= piece->end; };
+    const Index count = std::ranges::find_if(rows, is_elsewhere) - rows.begin();
     from.data = piece->data;
-    copy_rows(from, piece == from.pieces.begin() ? 0 : std::prev(piece)->end, rows.first(count),
-              to);
+    copy_rows(from, first, rows.first(count), to);
     rows = rows.subspan(count);
     to.cells += count * to.row_stride;
   }

@@ -42,7 +42,7 @@ class Matrix {
   /// Packs one padded vector for each row.
   virtual void read_rows(Range rows, Range cols, double* out, Index stride) const;
 
-  /// A copy of some rows, which must be in order, in the same storage and types.
+  /// A copy of some rows, in the given order, with the same storage and types.
   [[nodiscard]] virtual std::shared_ptr<const Matrix> take(std::span<const Index> rows,
                                                            ThreadPool& pool) const = 0;
 

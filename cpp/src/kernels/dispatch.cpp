@@ -5,6 +5,7 @@
 
 #include "gramfit/errors.hpp"
 #include "gramfit/execution.hpp"
+#include "kernels/batch.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/levels.hpp"
 
@@ -19,6 +20,9 @@ namespace targets {
 extern const Kernels baseline, avx2, avx512, neon;
 namespace levels {
 extern const LevelKernels baseline, avx2, avx512, neon;
+}
+namespace batch {
+extern const BatchKernels baseline, avx2, avx512, neon;
 }
 }  // namespace targets
 
@@ -81,6 +85,17 @@ const LevelKernels& level_kernels() {
   return targets::levels::neon;
 #else
   return targets::levels::baseline;
+#endif
+}
+
+const BatchKernels& batch_kernels() {
+#if defined(__x86_64__)
+  if (&kernels() == &targets::avx512) return targets::batch::avx512;
+  return &kernels() == &targets::avx2 ? targets::batch::avx2 : targets::batch::baseline;
+#elif defined(__aarch64__)
+  return targets::batch::neon;
+#else
+  return targets::batch::baseline;
 #endif
 }
 

@@ -136,11 +136,12 @@ class _Argument:
         return blocks
 
 
-def in_blocks(work: Callable[[list[Paired]], T], X: Any, y: Any, weights: Any) -> T:
-    """Return what `work` makes of the blocks of a lazy X, each with its y and its weights."""
+def in_blocks(work: Callable[[list[Paired]], T], X: Any, y: Any, weights: Any, **more: Any) -> T:
+    """Return what `work` makes of the blocks of a lazy X, each with its y, weights and `more`."""
     if y is None:
         raise ValueError("a fit requires y to be passed, but the target y is None")
-    given = {"X": X, "y": _sliceable(y, "y"), "sample_weight": _sliceable(weights, "sample_weight")}
+    beside = {"y": y, "sample_weight": weights} | more
+    given = {"X": X} | {name: _sliceable(each, name) for name, each in beside.items()}
     arguments = [_Argument(name, each) for name, each in given.items() if not _is_scalar(each)]
     doubts = _doubts(arguments)
     x, *others = arguments

@@ -517,10 +517,15 @@ def find_table(data: Any, argument: str) -> Table | None:
     """Return a frame or a series as a table, and None for anything else."""
     if isinstance(data, np.ndarray | list | tuple) or is_sparse(data):
         return None
+    data = unwrapped(data)
+    if polars := sys.modules.get("polars"):  # narwhals' tests would be felt in a small fit
+        if isinstance(data, polars.DataFrame):
+            return _Polars(data, data.columns)
+        if isinstance(data, polars.Series):
+            return _Polars(data, [data.name], flat=True)
     import narwhals
     from narwhals import dependencies as libraries
 
-    data = unwrapped(data)
     if libraries.is_pandas_dataframe(data):
         return _Pandas(data, data.columns.tolist())
     if libraries.is_pandas_series(data):
@@ -529,10 +534,6 @@ def find_table(data: Any, argument: str) -> Table | None:
         data, pandas.api.extensions.ExtensionArray
     ):
         return _Pandas(pandas.Series(data, copy=False), [""], flat=True)
-    if libraries.is_polars_dataframe(data):
-        return _Polars(data, data.columns)
-    if libraries.is_polars_series(data):
-        return _Polars(data, [data.name], flat=True)
     if arrow := libraries.get_pyarrow():
         if isinstance(data, arrow.Table | arrow.RecordBatch):
             return _Arrow(data, data.schema.names)

@@ -16,4 +16,4 @@ def make_frame(columns: dict[str, Any], index: list[str], library: str | None) -
     if library is None:
         raise ImportError("to_frame needs pandas or polars; install one of them")
     frame = importlib.import_module(choice(library, "library", libraries)).DataFrame(columns)
-    return frame.set_index(index) if library == "pandas" else frame
+    return frame.set_index(index) if index and library == "pandas" else frame

@@ -9,7 +9,8 @@ if importlib.util.find_spec("matplotlib") is None:
     raise ImportError("plots need matplotlib; install it with: pip install 'gramfit[plot]'")
 
 from ._fit import fit
+from ._many import coefficients
 from ._residuals import check, residuals
 from ._search import cost, cv, path
 
-__all__ = ["check", "cost", "cv", "fit", "path", "residuals"]
+__all__ = ["check", "coefficients", "cost", "cv", "fit", "path", "residuals"]
