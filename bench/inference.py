@@ -102,7 +102,8 @@ def dependence_case(name, n, p, options, target=None, shuffled=False, arrays=Fal
         theirs, in_r = {"vcov": {"CRV1": "+".join(groups)}}, "~" + "+".join(groups)
     else:
         kind = cov.replace("HAC", "NW")
-        keywords = {"time_id": time, "lag": lags} | ({"panel_id": groups} if groups else {})
+        unit = "worker" if cov == "DK" else groups  # which pyfixest needs even there
+        keywords = {"time_id": time, "lag": lags} | ({"panel_id": unit} if unit else {})
         theirs = {"vcov": kind, "vcov_kwargs": keywords}
         in_r = f"{kind}({lags}) ~ {'+'.join(filter(None, (groups, time)))}"
     ours = partial(gramfit_arrays, options) if arrays else partial(gramfit_ols, formula, options)
