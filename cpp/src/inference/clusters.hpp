@@ -13,7 +13,7 @@ namespace gramfit::detail {
 /// A sixteenth of some rows, spread evenly over them, with their clusters. It often settles a
 /// question that would otherwise take a pass over them all.
 struct RowSample {
-  RowSample(const RegressionRows& all, const Clusters& clusters);
+  RowSample(const RegressionRows& all, const Clusters& every);
 
   static constexpr Index kFraction = 16;
   static bool is_worthwhile(const RegressionRows& all) {

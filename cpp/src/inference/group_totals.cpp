@@ -155,6 +155,7 @@ std::vector<RowTable> add_by_group(const GroupedPass& pass, std::span<const Clus
     }
   });
   std::vector<RowTable> result;
+  result.reserve(totals.size());
   for (Totals& way : totals) result.push_back(way.merged(pool));
   return result;
 }

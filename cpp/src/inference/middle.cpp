@@ -201,6 +201,7 @@ class Summation {
     }
     if (first_) {
       std::vector<const Clusters*> ways;
+      ways.reserve(dependence_.clusters.size() + overlaps.size());
       for (const Clusters& each : dependence_.clusters) ways.push_back(&each);
       for (const Overlap& each : overlaps) ways.push_back(&each.shared);
       totals_ = add_by_group(pass, ways, pool_);

@@ -21,8 +21,7 @@ std::vector<Index> terms_with_errors(const Summary& summary) {
 /// Makes the negative eigenvalues of the middle matrix zero, and returns whether it had any. They
 /// are taken in orthonormal coordinates, so units and offsets change nothing. Terms that have no
 /// errors, such as a cluster's own effect, are kept from inflating those of the others.
-bool clip(EstimatesData& estimates, const Summary& summary, ThreadPool& pool) {
-  Symmetric& middle = *estimates.middle;
+bool clip(Symmetric& middle, EstimatesData& estimates, const Summary& summary, ThreadPool& pool) {
   std::vector<ExtendedVector> basis;
   const bool partial = !estimates.unsupported.empty();
   if (partial) {
@@ -111,7 +110,7 @@ void remove_constant(const Regression& model, ExtendedVector& slopes, Symmetric&
 /// F for all the slopes, which span the first coordinates and so need no restrictions.
 double f_of_slopes(const Regression& model, Index target, const EstimatesData& estimates,
                    Index count, ThreadPool& pool) {
-  if (count == 0 || count > estimates.most_restrictions || estimates.exact ||
+  if (!estimates.middle || count == 0 || count > estimates.most_restrictions || estimates.exact ||
       !estimates.unsupported.empty()) {
     return kNaN;
   }
@@ -131,7 +130,6 @@ EstimatesData sandwich(const RegressionRows& rows, const Dependence& dependence,
                        ThreadPool& pool) {
   Middle middle = middle_matrix(rows, dependence, pool);
   EstimatesData estimates = summary.estimates.data();
-  estimates.middle = std::move(middle.matrix);
   estimates.noise = std::move(middle.noise);
   estimates.unsupported = std::move(middle.full_leverage_rows);
   for (std::size_t w = 0; w < dependence.clusters.size(); ++w) {
@@ -150,7 +148,8 @@ EstimatesData sandwich(const RegressionRows& rows, const Dependence& dependence,
       summary.obstacles[j] = estimates.lack_of_support();
     }
   }
-  summary.clipped = !dependence.overlaps.empty() && clip(estimates, summary, pool);
+  summary.clipped = !dependence.overlaps.empty() && clip(middle.matrix, estimates, summary, pool);
+  estimates.middle = std::move(middle.matrix);
   summary.exposes_row = middle.has_dominant_row || exposes_small_cluster(dependence, estimates);
   if (!summary.exact) mark_fragile_terms(rows, dependence, middle, estimates, summary, pool);
   return estimates;
