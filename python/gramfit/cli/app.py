@@ -67,6 +67,10 @@ def fit(
     categorical: Categorical = None,
     gap_as_level: GapAsLevel = None,
     weights: Weights = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Fit each group of these, and write a row of CSV for it."),
+    ] = None,
     model: Annotated[
         Literal["ols", "ridge", "lasso", "elasticnet"], Option(help="The penalty, if any.")
     ] = "ols",
@@ -129,11 +133,20 @@ def fit(
         raise BadParameter("it needs --save", param_hint="--moments")
     estimator = fitting.estimator(model, alpha, folds, l1_ratio, standardize, solver)
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
-    groups = [name.strip() for each in cluster or () for name in each.split(",")]
+    groups, keys = ([n.strip() for each in o or () for n in each.split(",")] for o in (cluster, by))
+    if keys and (formula or save or groups or cov not in (None, "classical")):
+        raise BadParameter(
+            "it cannot go with --formula, --save, --cov or --cluster", param_hint="--by"
+        )
     errors = fitting.covariance(model, cov, groups, time, lags)
-    ids = [*groups, *filter(None, [time])]
+    ids = [*keys, *groups, *filter(None, [time])]
     request = _request(target, formula, features, exclude, categorical, gap_as_level, weights, ids)
     rules = _rules(missing, na, separator, decimal, encoding)
+    if keys:
+        from . import grouping
+
+        grouping.run(estimator, files, request, rules, json)
+        return
     job = fitting.Job(estimator, model, formula, errors)
     fitting.run(job, files, request, rules, save, "auto" if moments is None else moments, json)
 

@@ -104,7 +104,7 @@ def run(
         require_writable(save, files)
     with reading(files, request, rules, model.n_jobs) as (table, batches), counting_from_one():
         holder = _holder(job)
-        held = every_batch(table, batches, holder) if holder else _first(batches)
+        held = every_batch(table, batches, holder) if holder else first_batches(batches)
         if (more := next(batches, None)) is None:
             _fit_in_memory(job, table, held, request.ids)
         else:
@@ -164,7 +164,8 @@ def _fit_in_memory(job: Job, table: Table, held: list[Batch], ids: Sequence[str]
         raise InputError(problem, "Pass --alpha, or fewer --folds") from None
 
 
-def _first(batches: Iterator[Batch]) -> list[Batch]:
+def first_batches(batches: Iterator[Batch]) -> list[Batch]:
+    """Read as many rows as are fitted at once."""
     held, cells = [], 0
     while cells < MOST_CELLS_IN_MEMORY and (batch := next(batches, None)) is not None:
         held.append(batch)

@@ -19,7 +19,7 @@ from .batch import Batch
 from .columns import Column, Rules
 from .database import connect, reason
 from .delimited import DelimitedFile
-from .ids import as_ids
+from .ids import as_ids, tidied
 from .names import Header
 from .parquet import ParquetFile
 from .request import Regression, Request
@@ -88,10 +88,13 @@ class Table:
         frame = self.to_arrow(batches)
         for name in dict.fromkeys(names):
             if name not in frame.schema.names:
-                place = self.text_names.index(name)
-                cells = pa.concat_arrays([batch.texts[place] for batch in batches])
-                frame = frame.append_column(name, as_ids(cells, self._gaps))
+                frame = frame.append_column(name, as_ids(self.id_text(batches, name)))
         return frame
+
+    def id_text(self, batches: Sequence[Batch], name: str) -> pa.Array:
+        """Join one of the `text_names`, with nulls for its gaps."""
+        place = self.text_names.index(name)
+        return tidied(pa.concat_arrays([batch.texts[place] for batch in batches]), self._gaps)
 
     def _require_rows(self, batches: Sequence[Batch]) -> None:
         if not batches:

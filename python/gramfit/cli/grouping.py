@@ -1,0 +1,95 @@
+"""`gramfit fit --by`."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._data import scalars
+from .._estimators.base import LinearModel
+from .._estimators.linear import FixedPenaltyModel
+from .._estimators.many import fit_groups, solve_groups
+from .._output.layout import printable
+from .._results.many import GroupFits
+from .._stream.grouped import GroupedRows
+from .files import reading
+from .fitting import first_batches
+from .reading.batch import Batch
+from .reading.columns import Rules
+from .reading.ids import as_ids
+from .reading.request import Regression
+from .reading.table import Table
+from .terminal import show, show_json
+
+
+def run(
+    model: LinearModel, files: Sequence[str], request: Regression, rules: Rules, as_json: bool
+) -> None:
+    """Fit each group, and print a row for it."""
+    if not isinstance(model, FixedPenaltyModel):
+        raise ValueError("--by does not cross-validate. Pass --alpha")
+    model._check_parameters()
+    with reading(files, request, rules, model.n_jobs) as (table, batches):
+        fits = _fit(model, request.ids, table, batches)
+    keys = [as_ids(pa.array(column, pa.string())) for column in fits._keys.columns]
+    order = np.lexsort([pc.rank(key, tiebreaker="dense").to_numpy() for key in reversed(keys)])
+    columns = fits._table()
+    names, cells = list(columns), [values[order].tolist() for values in columns.values()]
+    rows = zip(*cells, strict=True)
+    if as_json:
+        return show_json([dict(zip(names, row, strict=True)) for row in rows])
+    text = io.StringIO()
+    lines = ([_cell(cell) for cell in row] for row in itertools.chain([names], rows))
+    csv.writer(text, lineterminator="\n").writerows(lines)
+    return show(text.getvalue().removesuffix("\n"))
+
+
+def _fit(
+    model: FixedPenaltyModel, by: Sequence[str], table: Table, batches: Iterator[Batch]
+) -> GroupFits:
+    stderr, threads = not model._PENALISED, scalars.threads(model.n_jobs)
+    held = first_batches(batches)
+    for name in set(by).difference(table.text_names) if held else ():
+        raise ValueError(
+            f"{name!r} is in --by, so it cannot also be the target, the weights or a feature"
+        )
+    if (more := next(batches, None)) is None:
+        X, y, weights = table.to_arguments(held)
+        return fit_groups(X, y, _keys(table, held, 0, model.missing), weights, model, stderr)
+    # The larger a chunk, the more rows share the cost of merging each group's moments.
+    batches, total = itertools.chain([more], batches), None
+    while held:
+        keys = _keys(table, held, total.labelled.length if total else 0, model.missing)
+        arguments = *table.to_arguments(held), keys
+        part = GroupedRows.read(*arguments, missing=model.missing, threads=threads)
+        total = total.then(part) if total else part
+        held = first_batches(batches)
+    assert total is not None
+    return solve_groups(total, model, stderr)
+
+
+def _keys(table: Table, batches: Sequence[Batch], rows_before: int, missing: str) -> pa.Table:
+    """Return the keys as text, since one chunk cannot tell whether 7 and 007 differ."""
+    keys = {name: table.id_text(batches, name) for name in table.text_names}
+    for name, cells in keys.items():
+        if cells.null_count and missing != "drop":
+            row = rows_before + pc.index(cells.is_null(), True).as_py() + 1
+            raise ValueError(
+                f"row {row:,}, column {name!r}: the value is missing. Pass --missing drop to pass "
+                "over such rows"
+            )
+    return pa.table(keys)
+
+
+def _cell(value: Any) -> Any:
+    """Return what to write: nothing for NaN, and text that no spreadsheet takes for a formula."""
+    if not isinstance(value, str):
+        return value if value == value else None
+    is_formula = re.match(r"\s*[-+=@]", value) and not re.fullmatch(r"[-+]?[\d.]+", value)
+    return "'" * bool(is_formula) + printable(value)
