@@ -32,3 +32,11 @@ def test_no_file_includes_a_later_layer():
 def test_an_upward_include_is_found():
     code = '#include "support/range.hpp"\n#include "fit/solve.hpp"\n#include "../fit/plan.hpp"\n'
     assert upward_includes("data", code) == ["fit/solve.hpp", "../fit/plan.hpp"]
+
+
+def test_no_two_headers_define_one_class():
+    """The linker would quietly give both the destructor of one."""
+    code = "".join(path.read_text() for path in SOURCE.glob("*/*.hpp"))
+    names = re.findall(r"^(?:class|struct) (\w+)[^;\n]*\{", code, flags=re.MULTILINE)
+    assert len(names) > 50
+    assert {name for name in names if names.count(name) > 1} == set()

@@ -47,7 +47,7 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options
                                   bool is_last, ThreadPool& pool) {
   const Statistics& statistics = problem.statistics();
   const std::optional<double> rate = options.descent.learning_rate;
-  std::optional<Dependence> dependence;
+  std::optional<LinearDependence> dependence;
   if (is_least_squares(options.penalty)) {
     dependence = rate ? problem.dependence() : find_dependence(problem, options, pool);
   }

@@ -74,9 +74,9 @@ double MomentsProblem::residual_squares(Index target, const Array& coef) const {
   return std::max(sums_->residual_squares(target, ExtendedVector(coef)).high, 0.0);
 }
 
-std::optional<Dependence> MomentsProblem::dependence() const {
+std::optional<LinearDependence> MomentsProblem::dependence() const {
   const auto factor = sums_.factor({}, pool_);
-  return Dependence{factor->rank(), factor->collinear(), factor->dependences()};
+  return LinearDependence{factor->rank(), factor->collinear(), factor->dependences()};
 }
 
 std::unique_ptr<WorkingSet> MomentsProblem::working_set(Index target) const {

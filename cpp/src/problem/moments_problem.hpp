@@ -16,7 +16,7 @@ class MomentsProblem final : public CoordinateProblem {
   [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
   [[nodiscard]] Array cross(Index target) const override { return sums_->xy[target].high; }
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
-  [[nodiscard]] std::optional<Dependence> dependence() const override;
+  [[nodiscard]] std::optional<LinearDependence> dependence() const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
   [[nodiscard]] Precision precision() const override { return precision_; }
   [[nodiscard]] ExtendedVector extended_correlation(Index target,

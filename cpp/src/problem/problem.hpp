@@ -14,7 +14,7 @@ namespace gramfit::detail {
 
 struct Subproblem;
 
-struct Dependence {
+struct LinearDependence {
   /// Or `Solution::kUnknownRank`.
   Index rank;
   /// Every column that takes part in a dependence, in order.
@@ -49,7 +49,7 @@ class Problem {
   }
   [[nodiscard]] virtual double residual_squares(Index target, const Array& coef) const = 0;
   /// Set where the problem can tell without iterating.
-  [[nodiscard]] virtual std::optional<Dependence> dependence() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<LinearDependence> dependence() const { return std::nullopt; }
   /// The rank of some columns, if it can be found quickly.
   [[nodiscard]] virtual std::optional<Index> rank_of(std::span<const Index> /*columns*/) const {
     return std::nullopt;

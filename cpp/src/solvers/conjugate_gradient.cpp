@@ -163,12 +163,12 @@ Solution conjugate_gradient(const Problem& problem, Index target, const Options&
   return progress.solution(problem, target, terms, options.descent);
 }
 
-Dependence find_dependence(const Problem& problem, const Options& options, ThreadPool& pool) {
+LinearDependence find_dependence(const Problem& problem, const Options& options, ThreadPool& pool) {
   if (auto known = problem.dependence()) return *std::move(known);
   const Statistics& statistics = problem.statistics();
   const Index p = statistics.features();
   const Index limit = statistics.rows - (options.fit_intercept ? 1 : 0);
-  Dependence found{Solution::kUnknownRank, {}};
+  LinearDependence found{Solution::kUnknownRank, {}};
   for (Index j = 0; j < p; ++j) {
     if (!statistics.constant[j]) found.collinear.push_back(j);
   }

@@ -14,6 +14,6 @@ Solution conjugate_gradient(const Problem& problem, Index target, const Options&
                             std::span<const Index> collinear, ThreadPool& pool);
 
 /// Finds the collinear columns by iterating, unless the problem itself knows them.
-Dependence find_dependence(const Problem& problem, const Options& options, ThreadPool& pool);
+LinearDependence find_dependence(const Problem& problem, const Options& options, ThreadPool& pool);
 
 }  // namespace gramfit::detail
