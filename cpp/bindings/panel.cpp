@@ -4,17 +4,13 @@
 namespace gramfit::bindings {
 
 void bind_panel(py::module_& module) {
-  py::class_<PanelSummary>(module, "PanelSummary")
-      .def_readonly("summary", &PanelSummary::summary)
-      .def_readonly("first_stage", &PanelSummary::first_stage);
-
   py::class_<AbsorbedFactor>(module, "AbsorbedFactor")
       .def_property_readonly("effects", as_array(&AbsorbedFactor::effects))
       .def_readonly("n_levels", &AbsorbedFactor::levels);
 
   py::class_<PanelFit>(module, "PanelFit")
-      .def_readonly("chosen", &PanelFit::chosen)
-      .def_readonly("classical", &PanelFit::classical)
+      .def_readonly("summary", &PanelFit::summary)
+      .def_readonly("first_stage", &PanelFit::first_stage)
       .def_property_readonly("coef", as_array(&PanelFit::coef))
       .def_readonly("intercept", &PanelFit::intercept)
       .def_readonly("factors", &PanelFit::factors)

@@ -20,16 +20,6 @@ struct PanelModel {
   bool fit_intercept = true;
 };
 
-/// What one covariance makes of a fit.
-struct PanelSummary {
-  /// The coefficients that the data does not determine are NaN. `rows` leaves out the singletons.
-  /// `tss`, `ess` and R² count what the effects explain, but `df_model` and F are of the regressors
-  /// alone. With instruments, the residuals use the actual regressors, and there is no likelihood.
-  Summary summary;
-  /// For each endogenous regressor, the test that the instruments do not explain it.
-  std::vector<WaldTest> first_stage = {};
-};
-
 struct AbsorbedFactor {
   /// NaN for a level with no row of positive weight. The first factor carries the constant. The
   /// others' effects average zero within each set of rows that it connects them to.
@@ -39,9 +29,10 @@ struct AbsorbedFactor {
 };
 
 struct PanelFit {
-  /// Under the chosen covariance, and under the classical one.
-  PanelSummary chosen;
-  PanelSummary classical;
+  /// The coefficients that the data does not determine are NaN. `rows` leaves out the singletons.
+  /// `tss`, `ess` and R² count what the effects explain, but `df_model` and F are of the regressors
+  /// alone. With instruments, the residuals use the actual regressors, and there is no likelihood.
+  Summary summary;
 
   /// A prediction is `intercept + x coef` plus the row's effects. Unlike the summary's, these are
   /// all finite: an absorbed regressor has zero, and collinear ones the solution of least norm.
@@ -63,6 +54,8 @@ struct PanelFit {
   /// For each regressor, a factor within whose levels it never varies, or -1.
   std::vector<Index> constant_within;
 
+  /// For each endogenous regressor, the test that the instruments do not explain it.
+  std::vector<WaldTest> first_stage;
   /// Sargan's chi-squared for the over-identifying restrictions, and the Wu-Hausman test that the
   /// endogenous regressors are exogenous. Both assume the classical covariance.
   double sargan = WaldTest::kNaN;

@@ -26,7 +26,7 @@ void ComputedMatrix::each_rounded_segment(Range rows, Range cols,
   VectorBuffer high(cols.size(), rows.size());
   VectorBuffer low(cols.size(), rows.size());
   compute_(rows, cols, {high[0], high.stride(), cols.size(), low[0]});
-  for (Index j = 0; j < cols.size(); ++j) take(rows, cols.begin + j, low[j]);
+  for (Index j = 0; j < cols.size(); ++j) take({0, rows.size()}, j, low[j]);
 }
 
 std::shared_ptr<const Matrix> ComputedMatrix::take(std::span<const Index> rows,

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "data/computed.hpp"
+#include "data/rounding.hpp"
 #include "effects/connections.hpp"
 #include "effects/recovery.hpp"
 #include "fit/checked_moments.hpp"
@@ -52,19 +53,25 @@ struct Solved {
 /// The greatest relative error that a projection leaves in a stage's coordinates and residuals. It
 /// passes into the robust errors and the effects as it is, and into all else squared.
 double error_in(const Stage& stage, const Projection& projection) {
-  const auto error = [&](const ExtendedVector& factors) {
-    double total = 0;
+  const auto total = [&](const ExtendedVector& factors, double Projection::Column::* part) {
+    double sum = 0;
     for (Index j = 0; j < factors.size(); ++j) {
       const Projection::Column& column = projection.column(j);
-      if (!column.is_absorbed()) total = std::hypot(total, factors.high[j] * column.error);
+      if (!column.is_absorbed()) sum = std::hypot(sum, factors.high[j] * (column.*part));
     }
-    return total;
+    return sum;
   };
   double worst = 0;
-  for (Index i = 0; i < stage.basis.size(); ++i) worst = std::max(worst, error(stage.basis[i]));
+  for (Index i = 0; i < stage.basis.size(); ++i) {
+    // Even moments in double-double lose the square of what cancels.
+    const double cancelled = total(stage.basis[i], &Projection::Column::length);
+    worst = std::max({worst, total(stage.basis[i], &Projection::Column::error),
+                      std::pow(kEpsilon * cancelled, 2)});
+  }
   for (Index t = 0; t < std::ssize(stage.residuals); ++t) {
     if (stage.model->is_exact(t)) continue;
-    worst = std::max(worst, error(stage.residuals[t][0]) / std::sqrt(stage.model->rss[t]));
+    worst = std::max(worst, total(stage.residuals[t][0], &Projection::Column::error) /
+                                std::sqrt(stage.model->rss[t]));
   }
   return worst;
 }
@@ -101,9 +108,9 @@ Solved solve(const Dataset& data, const PanelModel& model, Projection* projectio
     attempt.error = std::max(error_in(solved.last, *projection),
                              solved.stages ? error_in(solved.stages->first(), *projection) : 0);
     require(is_accepted(attempt.error) || !is_last,
-            "the fixed effects cannot be absorbed accurately: their levels are too weakly "
-            "connected, or they nearly explain some combination of the columns",
-            Remedy{"Leave out a factor, or any rows of negligible weight"});
+            "the fit cannot be made accurate: net of the fixed effects the columns are too nearly "
+            "collinear, or the levels are too weakly connected",
+            Remedy{"Centre a column before taking its powers, or leave out a column or a factor"});
     return attempt;
   });
 }
@@ -122,58 +129,26 @@ Index nested_levels(const Design& design, Index rank, const Dependence& dependen
   return std::min(rank_by_components(design, nested, pool), rank) - 1;
 }
 
-/// Summarises a fit under any covariance.
-struct Summariser {
-  [[nodiscard]] Summary of(const Stage& stage, Index target, const Dependence& dependence) const {
-    const Dataset& data = *solved.data;
-    const auto read = [&](Range rows, Range cols, const MutableVectors& out) {
-      data.x().read_columns(rows, cols, nullptr, out.high, out.stride);
-    };
-    const Dataset controls(data, std::make_shared<ComputedMatrix>(data.rows(), exogenous(),
-                                                                  Precision::standard, read));
-    const RegressionRows rows =
-        rows_of(*solved.whole, stage.basis, stage.residuals[target], data, pool);
-    return robust_summary(stage.model, target, rows, controls, dependence, absorbed, pool);
+/// Makes the summary's figures those of y itself, whose sum of squares is `total`.
+void complete(Summary& s, double total, bool has_effects) {
+  for (Index j = 0; j < std::ssize(s.coef); ++j) {
+    const Obstacle obstacle = s.obstacles[j];
+    if (obstacle == Obstacle::collinear || obstacle == Obstacle::constant) s.coef[j] = kNaN;
   }
+  s.centred = s.centred || has_effects;
+  s.tss = total;
+  s.ess = total - s.rss;
+  s.r2 = total > 0 ? s.ess / total : 1;
+  s.adjusted_r2 = adjusted_r2(s.r2, s.rows - (s.centred ? 1 : 0), s.df_resid);
+}
 
-  [[nodiscard]] Index exogenous() const {
-    return solved.data->features() - model.endogenous - model.instruments;
-  }
-
-  [[nodiscard]] PanelSummary under(const Dependence& dependence) const {
-    PanelSummary result{of(solved.last, 0, dependence)};
-    Summary& s = result.summary;
-    for (Index j = 0; j < std::ssize(s.coef); ++j) {
-      if (s.obstacles[j] == Obstacle::collinear || s.obstacles[j] == Obstacle::constant) {
-        s.coef[j] = kNaN;
-      }
-    }
-    s.centred = s.centred || absorbed.parameters > 0;
-    s.tss = total;
-    s.ess = total - s.rss;
-    s.r2 = total > 0 ? s.ess / total : 1;
-    s.adjusted_r2 = adjusted_r2(s.r2, s.rows - (s.centred ? 1 : 0), s.df_resid);
-    if (!solved.stages) return result;
-
-    s.log_likelihood = s.aic = s.bic = kNaN;
-    Hypothesis irrelevant{.zero = std::vector<Index>(model.instruments)};
-    std::iota(irrelevant.zero.begin(), irrelevant.zero.end(),
-              exogenous() + (solved.whole->intercept ? 1 : 0));
-    for (Index d = 0; d < model.endogenous; ++d) {
-      const Summary first = of(solved.stages->first(), d, dependence);
-      result.first_stage.push_back(first.estimates.test(irrelevant, execution));
-    }
-    return result;
-  }
-
-  const Solved& solved;
-  const PanelModel& model;
-  Absorbed absorbed;
-  /// y's sum of squares, before any effects are taken out.
-  double total;
-  ThreadPool& pool;
-  const Execution& execution;
-};
+/// The first so many columns of X, alone.
+Dataset with_first_columns(const Dataset& data, Index count) {
+  const auto read = [data](Range rows, Range cols, const MutableVectors& out) {
+    data.x().read_columns(rows, cols, nullptr, out.high, out.stride);
+  };
+  return {data, std::make_shared<ComputedMatrix>(data.rows(), count, Precision::standard, read)};
+}
 
 /// The combinations of a regression's columns that are zero in every row.
 std::vector<Array> dependences_of(const Regression& model, bool with_constants) {
@@ -240,32 +215,49 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
   const Regression& last = *solved.last.model;
   const Regression& least_squares = solved.stages ? solved.stages->least_squares() : last;
 
-  PanelFit fit{.coef = last.coefs[0].rounded(), .plan = solved.plan};
+  PanelFit fit;
+  fit.coef = last.coefs[0].rounded();
+  fit.plan = solved.plan;
   fit.constant_within.assign(fit.coef.size(), -1);
   const double net_total = least_squares.summary(0).tss;
-  Summariser summariser{solved, model, {}, net_total, pool, execution};
+  double total = net_total;
+  Absorbed absorbed;
   if (design) {
     const Index rank = describe_effects(*design, dataset, *projection, least_squares, fit, pool);
-    summariser.absorbed = {rank, nested_levels(*design, rank, dependence, pool)};
+    absorbed = {rank, nested_levels(*design, rank, dependence, pool)};
     const Projection::Column& y = projection->column(dataset.features());
-    summariser.total = y.spread > y.rounding ? std::max(y.spread * y.spread, net_total) : 0;
-    if (net_total > 0)
-      fit.within_r2 = solved.stages ? 1 - last.rss[0] / net_total : last.summary(0).r2;
+    total = y.spread > y.rounding ? std::max(y.spread * y.spread, net_total) : 0;
   } else {
     if (last.intercept) fit.intercept = last.coefficients(0).high[0];
     if (least_squares.rank() < std::ssize(fit.coef)) {
       fit.domain = domain_of(least_squares.sums.statistics(), dependences_of(least_squares, false));
     }
   }
-  fit.chosen = summariser.under(dependence);
-  fit.classical = errors.covariance == Covariance::classical
-                      ? fit.chosen
-                      : summariser.under(Dependence({}, dataset.rows(), {}, pool));
-  if (solved.stages) {
-    fit.sargan = solved.stages->sargan(summariser.absorbed.parameters);
-    fit.sargan_df = solved.stages->overidentifying();
-    fit.wu_hausman = solved.stages->wu_hausman(summariser.absorbed.parameters);
+
+  const Index exogenous = std::ssize(fit.coef) - model.endogenous;
+  const Dataset controls = with_first_columns(*solved.data, exogenous);
+  const auto summarise = [&](const Stage& stage, Index target) {
+    const RegressionRows rows =
+        rows_of(*solved.whole, stage.basis, stage.residuals[target], *solved.data, pool);
+    return robust_summary(stage.model, target, rows, controls, dependence, absorbed, pool);
+  };
+  Summary& summary = fit.summary = summarise(solved.last, 0);
+  if (design && net_total > 0) {
+    fit.within_r2 = solved.stages ? 1 - summary.rss / net_total : summary.r2;
   }
+  complete(summary, total, design.has_value());
+  if (!solved.stages) return fit;
+
+  summary.log_likelihood = summary.aic = summary.bic = kNaN;
+  Hypothesis irrelevant{.zero = std::vector<Index>(model.instruments)};
+  std::iota(irrelevant.zero.begin(), irrelevant.zero.end(), exogenous + (last.intercept ? 1 : 0));
+  for (Index d = 0; d < model.endogenous; ++d) {
+    const Summary first = summarise(solved.stages->first(), d);
+    fit.first_stage.push_back(first.estimates.test(irrelevant, execution));
+  }
+  fit.sargan = solved.stages->sargan(absorbed.parameters);
+  fit.sargan_df = solved.stages->overidentifying();
+  fit.wu_hausman = solved.stages->wu_hausman(absorbed.parameters);
   return fit;
 }
 

@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from . import inference
+
 _Floats: TypeAlias = NDArray[np.float64]
 _Array: TypeAlias = NDArray[Any]
 # One for each target, or one for all.
@@ -133,6 +135,37 @@ class Fit:
     moments: Moments | None
     centred: bool
     domain: _Domain | None
+
+class AbsorbedFactor:
+    effects: _Floats
+    n_levels: int
+
+class PanelFit:
+    summary: inference.Summary
+    first_stage: list[inference.WaldTest]
+    coef: _Floats
+    intercept: float
+    factors: list[AbsorbedFactor]
+    domain: _Domain | None
+    n_singletons: int
+    n_redundant: int
+    within_r2: float
+    constant_within: list[int]
+    sargan: float
+    sargan_df: int
+    wu_hausman: inference.WaldTest
+    plan: Plan
+
+def fit_panel(
+    data: Data,
+    factors: Sequence[tuple[NDArray[np.int32], int]],
+    endogenous: int,
+    instruments: int,
+    fit_intercept: bool,
+    errors: inference.ErrorModel,
+    threads: int,
+    /,
+) -> PanelFit: ...
 
 class Grid:
     def __init__(

@@ -180,7 +180,11 @@ class Schema(NamedTuple):
     @property
     def inputs(self) -> tuple[str, ...] | None:
         """The names of the columns that a table must have."""
-        return self.formula.predictors if self.formula else self.names
+        if not self.formula:
+            return self.names
+        return tuple(
+            dict.fromkeys(itertools.chain(self.formula.predictors, *self.formula.absorbed))
+        )
 
     @property
     def has_interactions(self) -> bool:

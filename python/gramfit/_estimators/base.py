@@ -58,6 +58,8 @@ class LinearModel(ResultHolder):
         The levels of each text or categorical column.
     feature_importances_ : array of shape (columns,)
         Only with categories, for selectors: the largest magnitude of each column's coefficients.
+    fixed_effects_ : dict
+        For each factor that `gramfit.ols` absorbed, the effect of each level.
     solver_ : str
         The solver that ran.
     plan_ : Plan or None
@@ -86,6 +88,7 @@ class LinearModel(ResultHolder):
     feature_names_in_ = Fitted(optional=True)
     coef_names_ = Fitted(optional=True)
     categories_ = Fitted(optional=True)
+    fixed_effects_ = Fitted(optional=True)
     solver_ = Fitted()
     plan_ = Fitted()
     n_iter_ = Fitted()
@@ -212,7 +215,13 @@ class LinearModel(ResultHolder):
             return dask.score(self._result(), X, y, sample_weight)
         return predicting.score(self._result(), X, y, sample_weight)
 
-    def save(self, path: str | os.PathLike[str], moments: Literal["auto"] | bool = "auto") -> None:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        moments: Literal["auto"] | bool = "auto",
+        *,
+        effects: Literal["auto"] | bool = "auto",
+    ) -> None:
         """Write the fitted model as JSON, for `gramfit.load`. A file is replaced in one step.
 
         Parameters
@@ -221,6 +230,9 @@ class LinearModel(ResultHolder):
             Whether to include the data's means and cross-products, which `predict_interval` and
             `partial_fit` need. "auto" leaves them out, with a warning, where they could reveal a
             row or are of more than 1,000 columns.
+        effects : "auto", True or False, default "auto"
+            Whether to include the fixed effects, which `predict` needs, and with them every id.
+            "auto" does, with a warning where they could reveal a row.
         """
         from .._results import storage
 
@@ -231,7 +243,9 @@ class LinearModel(ResultHolder):
             )
         parameters = {name: result.parameters[name] for name in self._defaults()}
         parameters = hints.for_file(parameters, self._defaults())
-        storage.save(result._replace(parameters=parameters), path, moments, own._from_result)
+        storage.save(
+            result._replace(parameters=parameters), path, moments, own._from_result, effects
+        )
 
     @classmethod
     def _from_result(cls, result: FitResult) -> Self:

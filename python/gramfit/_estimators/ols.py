@@ -8,9 +8,10 @@ from typing import Any
 from .._data.arguments import paired
 from .._data.arrays import is_dask
 from .._data.design import bind
+from .._data.formula.terms import Formula
 from .._results.covariance import Request, with_covariance
 from .._results.result import FitResult
-from ..exceptions import InputError
+from ..exceptions import CollinearityWarning, InputError, warn
 from .formulas import fit_formula, in_chunks, require_plain, suited
 from .linear import LinearRegression
 
@@ -31,7 +32,8 @@ def ols(
     Parameters
     ----------
     formula : str
-        Such as ``"log(wage) ~ educ*region + exper + exper^2"``.
+        Such as ``"log(wage) ~ educ*region + exper + exper^2"``. Fixed effects and instruments
+        follow bars, as in ``"y ~ x | firm + year | d ~ z"``: see docs/panels.md.
     data : data frame, dict of columns, Dask frame, or an iterable of frames
     weights : str, optional
         The column of weights.
@@ -72,10 +74,42 @@ def least_squares(
         [*groups, time] if isinstance(groups, list | tuple) and len(groups) <= 3 else [groups, time]
     )
     formula = bind(text, data, weights, [each for each in ids if isinstance(each, str)])
-    require_plain(formula, "ols")
+    is_panel = bool(formula.absorbed or formula.instruments)
+    if is_dask(data) or not is_panel:
+        require_plain(formula, "a fit to a Dask frame")
     if is_dask(data):
         data, weights = paired(data=data, weights=weights)
     for each in ids:
         paired(data=data, **{"time" if each is time else "groups": each})
+    if is_panel:
+        return _panel(suited(model, formula), formula, data, weights, request)
     result, rows = suited(model, formula)._solve_rows(data, formula, weights)
     return with_covariance(result, rows, request, data)
+
+
+def _panel(
+    model: LinearRegression, formula: Formula, data: Any, weights: Any, request: Request
+) -> FitResult:
+    """Return the result of a fit with fixed effects or instruments, and give its warning."""
+    from .._results.panel import fit_panel
+
+    model._check_parameters()
+    if model.solver not in ("auto", "cholesky"):
+        raise InputError(
+            f"is {model.solver!r}, which takes no fixed effects or instruments",
+            "leave it out",
+            subject="solver",
+        )
+    if not formula.terms:
+        raise InputError("the formula has no terms", "add a column after the ~", kind="formula")
+    result = fit_panel(formula, data, weights, request, model._parameters())
+    assert result.errors
+    obstacles = result.errors.targets[0].obstacles[-len(result.coef) :]
+    if collinear := [j for j, each in enumerate(obstacles) if each == "collinear"]:
+        net = " net of the fixed effects" if formula.absorbed else ""
+        problem = (
+            f"columns {result.schema.describe(collinear)} are collinear{net}, so their "
+            "coefficients are NaN"
+        )
+        warn(CollinearityWarning(problem, "Drop some of them", kind="collinear"))
+    return result

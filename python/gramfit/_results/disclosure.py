@@ -17,8 +17,9 @@ import numpy as np
 from .. import _core
 from .._data import Array, Floats
 from .._data.schema import Categories, Schema
-from .._output.layout import listed
+from .._output.layout import counted, listed
 from .._stream.repeats import LEAST_ROWS, MOST_FEATURES, Repeats
+from .result import FitResult
 
 if TYPE_CHECKING:
     from .covariance import Errors
@@ -46,6 +47,25 @@ def objection_to_covariance(errors: Errors) -> str | None:
     if not errors.exposes_row:
         return None
     return f"with the {errors.cov} covariance they could reveal a row, on which part of it rests"
+
+
+def objection_to_panel(fit: FitResult) -> str | None:
+    """As `objection`, for the covariance matrix of a fit with fixed effects or instruments."""
+    if len(fit.coef) > MOST_FEATURES:
+        return f"those of {len(fit.coef):,} columns would make a large file"
+    if fit.n_rows <= len(fit.coef) + 1 or (fit.panel and fit.panel.has_rare_rows):
+        return f"they could reveal a row, since a column or a level may single out {_FEW}"
+    return None
+
+
+def shown_by_effects(fit: FitResult) -> str:
+    """Say what a fit's fixed effects tell of single rows, if anything. They are its coefficients."""
+    shown = []
+    if fit.panel and fit.panel.effects and (count := fit.panel.n_singletons):
+        shown.append(f"y in {counted(count, 'singleton row')}, to whoever knows the other columns")
+    if fit.panel and fit.panel.effects and len(absorbed := np.flatnonzero(np.isnan(fit.coef))):
+        shown.append(f"each level's part in {fit.schema.describe(absorbed.tolist(), 5)}")
+    return ", and ".join(shown)
 
 
 class _Sums:

@@ -15,6 +15,7 @@ from .._data import Floats
 from .._data.schema import Term
 from .._output.layout import Document, Heading, Paragraph, Part, Table, figure, listed, probability
 from ..exceptions import InputError
+from .effects import Test
 from .frames import make_frame
 
 if TYPE_CHECKING:
@@ -64,10 +65,12 @@ class WaldTest(Document):
     notes: list[str]
 
     @classmethod
-    def of(cls, found: inference.WaldTest, hypothesis: str, cov: str, n_zero: int = 0) -> WaldTest:
+    def of(
+        cls, found: inference.WaldTest | Test, hypothesis: str, cov: str, n_zero: int = 0
+    ) -> WaldTest:
         """Convert the core's test, which was asked to set `n_zero` coefficients to zero."""
         notes = []
-        if reason := _REASONS.get(found.obstacle.name):
+        if reason := _REASONS.get(getattr(found.obstacle, "name", str(found.obstacle))):
             notes.append(f"There is no test of {hypothesis!r}, because {reason}.")
         elif found.df_num < n_zero:
             notes.append(

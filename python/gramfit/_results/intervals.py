@@ -25,6 +25,7 @@ def interval(
     """See `LinearModel.predict_interval`."""
     level = read_level(level)
     kind = scalars.choice(kind, "kind", ("prediction", "confidence"))
+    fit.require_ordinary("predict_interval")
     if fit.biased:
         raise penalty_error(fit, "intervals", "Refit")
     if fit.omitted is not None or (fit.errors and not fit.errors.estimates):

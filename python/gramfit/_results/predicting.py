@@ -25,6 +25,10 @@ def predict(
     x, chosen = read_new_rows(
         X, result.schema, result.estimator, missing, threads, result.penalised
     )
+    if result.panel:
+        from .panel import as_plain
+
+        result, x, chosen = as_plain(result, X, x, chosen, scalars.drops(missing), threads)
     values = predictions(result, x, chosen, threads)
     if x.unseen or result.domain:
         caveats = caveats_about(result, x, chosen, threads)
@@ -107,6 +111,11 @@ class Scored(NamedTuple):
         kept = data.weights != 0 if data.weights is not None and data.n_dropped else None
         if (unseen := data.x.unseen) and not fit.penalised:
             kept = ~unseen.rows if kept is None else kept & ~unseen.rows
+        if fit.panel:
+            from .panel import as_plain
+
+            fit, x, kept = as_plain(fit, X, data.x, kept, fit.missing == "drop", threads)
+            data = data._replace(x=x)
         exact = has_large_integers(data.y)
         values = (
             residuals(fit, data, kept, threads)

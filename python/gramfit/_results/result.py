@@ -16,6 +16,7 @@ from ..exceptions import InputError
 
 if TYPE_CHECKING:
     from .covariance import Errors
+    from .effects import Panel
 
 #: scikit-learn's RidgeCV reads a whole number as an alpha, and ours as a count of alphas. Smaller
 #: counts are refused as ambiguous.
@@ -126,6 +127,8 @@ class FitResult(NamedTuple):
     plan: Plan | None = None
     #: A covariance other than the classical one, if the fit keeps one.
     errors: Errors | None = None
+    #: With fixed effects or instruments. Such a fit has no moments, and always has `errors`.
+    panel: Panel | None = None
 
     # Present if the columns had names.
     feature_names_in: Any = None
@@ -155,7 +158,20 @@ class FitResult(NamedTuple):
 
     @property
     def fit_intercept(self) -> bool:
-        return bool(self.parameters["fit_intercept"])
+        return bool(self.parameters["fit_intercept"]) and not (self.panel and self.panel.n_levels)
+
+    @property
+    def fixed_effects(self) -> dict[str, dict[Any, float]] | None:
+        effects = self.panel.effects if self.panel else ()
+        return {each.levels.name: each.by_level for each in effects} or None
+
+    def require_ordinary(self, wanted: str) -> None:
+        """Refuse what a fit with fixed effects or instruments cannot do."""
+        if self.panel:
+            raise InputError(
+                f"a model with fixed effects or instruments does not offer {wanted}",
+                "Use predict and summary, or write the effects as terms such as C(firm)",
+            )
 
     @property
     def biased(self) -> bool:
@@ -209,6 +225,7 @@ class FitResult(NamedTuple):
             "repeats": self.repeats and self.repeats._asdict(),
             "omitted": None if self.omitted is None else [s._asdict() for s in self.omitted],
             "errors": self.errors and self.errors.to_state(),
+            "panel": self.panel and self.panel.to_state(),
         }
 
     @classmethod
@@ -218,8 +235,13 @@ class FitResult(NamedTuple):
             from .covariance import Errors
 
             errors = Errors.from_state(errors)
+        if panel := state.get("panel"):
+            from .effects import Panel
+
+            panel = Panel.from_state(panel)
         return cls(**state)._replace(
             errors=errors,
+            panel=panel,
             schema=Schema.from_state(state["schema"]),
             moments=state["moments"] and _core.Moments(state["moments"]),
             repeats=state["repeats"] and Repeats(**state["repeats"]),

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 import numpy as np
 
 from .. import _core
+from .._data import Array
 from .._data.schema import Categories, Interaction, Kind, Levels, Schema, repeated
 from .._data.text import is_numeral
 from .._output.files import replacing
 from .._stream.repeats import Repeats
 from ..exceptions import InputError, MomentsOmittedWarning, warn
-from .disclosure import objection, objection_to_covariance
+from .disclosure import objection, objection_to_covariance, objection_to_panel, shown_by_effects
 from .result import (
     FEWEST_RIDGE_ALPHAS,
     FitResult,
@@ -29,6 +30,7 @@ from .result import (
 if TYPE_CHECKING:
     from .._data.formula.terms import Formula
     from .covariance import Errors
+    from .effects import Effects, Panel, Test
 
 FORMAT = "gramfit-model"
 VERSION = 3
@@ -37,7 +39,7 @@ VERSION = 3
 _KEYS = {
     1: ("format", "version", "estimator", "parameters", "columns", "attributes", "moments"),
     2: ("correction", "centred", "domain", "repeats", "summary"),
-    3: ("formula", "best_score", "errors"),
+    3: ("formula", "best_score", "errors", "panel"),
 }
 #: An earlier file may lack any parameter but these.
 _FIRST_PARAMETERS = (
@@ -67,16 +69,22 @@ T = TypeVar("T")
 
 
 def save(
-    result: FitResult, path: str | os.PathLike[str], moments: Any, check: Callable[[FitResult], Any]
+    result: FitResult,
+    path: str | os.PathLike[str],
+    moments: Any,
+    check: Callable[[FitResult], Any],
+    effects: Any = "auto",
 ) -> None:
     """Write a result, unless `load` with the same `check` would refuse the file."""
-    automatic = type(moments) is str and moments == "auto"
-    if not (automatic or isinstance(moments, bool | np.bool_)):
-        raise ValueError(f"moments is {moments!r:.40}; choose 'auto', True or False")
+    for name, value in (("moments", moments), ("effects", effects)):
+        if not (isinstance(value, bool | np.bool_) or (type(value) is str and value == "auto")):
+            raise ValueError(f"{name} is {value!r:.40}; choose 'auto', True or False")
+    automatic, panel = type(moments) is str, result.panel
     schema, reason = result.schema, None
     if automatic:
         reason = result.moments and objection(result.moments, schema, result.repeats)
         reason = reason or (result.errors and objection_to_covariance(result.errors))
+        reason = reason or (panel and objection_to_panel(result))
         moments = not reason
     elif moments and result.omitted is not None:
         raise result.without_moments_error("moments=True")
@@ -102,7 +110,9 @@ def save(
         "centred": bool(result.centred),
         "domain": result.domain and _record(result.domain),
         **_moments_or_statistics(result, moments),
-        "errors": result.errors and _errors_record(result.errors, bool(moments and result.moments)),
+        "errors": result.errors
+        and _errors_record(result.errors, bool(moments and (result.moments or panel))),
+        "panel": panel and _panel_record(panel, bool(effects)),
     }
     try:
         check(_restore(document))
@@ -115,6 +125,9 @@ def save(
             "moments=True. Pass moments=False to leave them out without this warning"
         )
         warn(MomentsOmittedWarning(problem, remedy, kind="moments_omitted", reason=reason))
+    if panel and type(effects) is str and (shown := shown_by_effects(result)):
+        remedy = "Pass effects=False to leave them out, or effects=True to keep them unwarned"
+        warn(f"the fixed effects in the file show {shown}. {remedy}")
     lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
     with replacing(Path(path)) as file:
         file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
@@ -145,6 +158,28 @@ def _errors_record(errors: Errors, with_matrix: bool) -> dict[str, Any]:
     return _record(state) | {
         key: list(map(_record, state[key])) for key in ("targets", "estimates")
     }
+
+
+def _panel_record(panel: Panel, with_effects: bool) -> dict[str, Any]:
+    """Ids that JSON cannot hold, such as dates, become text, by which they match too."""
+    from .._data.ids import Levels, as_text
+
+    def labels(own: Array) -> list[Any]:
+        keys = Levels([""], [own]).keys
+        is_plain = own.dtype.kind in "iub"
+        return keys if is_plain else [k if _is_id(k) else as_text(k) for k in keys]
+
+    effects = [
+        {"labels": list(map(labels, each.levels.labels))}
+        | _record({"values": each.values, "relation": each.relation})
+        for each in panel.effects
+        if with_effects
+    ]
+    return _record(panel._replace(effects=())._asdict()) | {"effects": effects}
+
+
+def _is_id(value: Any) -> bool:
+    return type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
 
 
 def _levels_record(each: Levels) -> dict[str, Any]:
@@ -314,7 +349,9 @@ def _restore(document: dict[str, Any]) -> FitResult:
     parameters = {key: _read_parameter(key, value) for key, value in given.items()}
     schema = _read_schema(document["columns"], document["formula"])
     chosen = () if "cv" not in given else _OF_SEARCH if "eps" in given else _OF_SEARCH[:-1]
-    attributes = _read_attributes(document["attributes"], schema, chosen)
+    attributes = _read_attributes(
+        document["attributes"], schema, chosen, document["panel"] is not None
+    )
     shape, correction = np.shape(attributes["intercept_"]), 0 * attributes["intercept_"]
     if document["correction"] is not None:
         correction = _numbers(document["correction"], "correction")
@@ -342,6 +379,14 @@ def _restore(document: dict[str, Any]) -> FitResult:
         result = result._replace(best_score=score)
     if repeats is not None:
         result = result._replace(repeats=_read_repeats(repeats, schema, n_targets))
+    is_panel = schema.formula and (schema.formula.absorbed or schema.formula.instruments)
+    _require(bool(is_panel) == (document["panel"] is not None), "panel and the formula disagree")
+    if is_panel:
+        _require(
+            document["errors"] is not None and document["moments"] is None and not shape,
+            "a model with fixed effects or instruments has errors, one target and no moments",
+        )
+        result = result._replace(panel=_read_panel(document["panel"], result))
     if document["errors"] is not None:
         result = result._replace(errors=_read_errors(document["errors"], result))
     return _with_moments(result.named(), document["moments"], document["summary"])
@@ -457,7 +502,9 @@ def _read_formula(record: Any, names: tuple[str, ...] | None) -> Formula:
     return formula
 
 
-def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> dict[str, Any]:
+def _read_attributes(
+    record: Any, schema: Schema, chosen: tuple[str, ...], allows_nan: bool
+) -> dict[str, Any]:
     solver = _typed(_typed(record, dict, "attributes").get("solver_"), str, "solver_")
     _require(solver in _OF_SOLVER, f"the solver {solver!r:.40} is unknown")
     fields = _fields(record, "attributes", *_ALWAYS, *_OF_SOLVER[solver], *chosen)
@@ -482,8 +529,9 @@ def _read_attributes(record: Any, schema: Schema, chosen: tuple[str, ...]) -> di
     for name in fields.keys() & {*_PER_TARGET, "dual_gap_", "rank_", "n_iter_"}:
         shared = () if name in ("rank_", "n_iter_") else shape
         _require(np.shape(state[name]) in (shape, shared), f"{name} and coef_ disagree in shape")
+    every = np.append(coef, state["intercept_"])
     _require(
-        np.isfinite(coef).all() and np.isfinite(state["intercept_"]).all(),
+        (~np.isinf(every) if allows_nan else np.isfinite(every)).all(),
         "a coefficient is not finite",
     )
     _require(state["n_rows_"] > 0, "n_rows_ is 0")
@@ -563,12 +611,82 @@ def _read_repeats(record: Any, schema: Schema, n_targets: int) -> Repeats:
     return Repeats(values, heaviest, {}, {} if large_cells else None)
 
 
+def _read_panel(record: Any, result: FitResult) -> Panel:
+    from .effects import Panel
+
+    fields, formula = _fields(record, "panel", *Panel._fields), result.schema.formula
+    assert formula
+    lists = {
+        k: _typed(fields[k], list, k)
+        for k in ("n_levels", "constant_within", "effects", "first_stage")
+    }
+    _require(len(lists["effects"]) in (0, len(formula.absorbed)), "effects is of other factors")
+    panel = Panel(
+        **{k: _numbers(fields[k], k) for k in ("slopes", "constant", "within_r2", "sargan")},
+        **{k: _count(fields[k], k) for k in ("n_singletons", "n_redundant", "sargan_df")},
+        n_levels=[_count(each, "a number of levels") for each in lists["n_levels"]],
+        constant_within=[_typed(each, int, "a factor") for each in lists["constant_within"]],
+        effects=[
+            _read_effects(each, columns, result.domain is not None)
+            for each, columns in zip(lists["effects"], formula.absorbed, strict=False)
+        ],
+        first_stage=list(map(_read_test, lists["first_stage"])),
+        wu_hausman=_read_test(fields["wu_hausman"]),
+        has_rare_rows=_typed(fields["has_rare_rows"], bool, "has_rare_rows"),
+    )
+    _require(
+        np.shape(panel.slopes) == (len(panel.constant_within),) == result.coef.shape
+        and not any(map(np.ndim, (panel.constant, panel.within_r2, panel.sargan)))
+        and np.isfinite(np.append(panel.slopes, panel.constant)).all()
+        and len(panel.n_levels) == len(formula.absorbed)
+        and all(-1 <= each < len(panel.n_levels) for each in panel.constant_within)
+        and bool(panel.first_stage) == bool(formula.instruments)
+        and len(panel.first_stage) <= len(result.coef),
+        "panel is of other columns or factors",
+    )
+    return panel
+
+
+def _read_effects(record: Any, columns: tuple[str, ...], has_relation: bool) -> Effects:
+    from .._data.ids import Levels
+    from .effects import Effects
+
+    fields = _fields(record, "a factor", "labels", "values", "relation")
+    labels = [_typed(each, list, "labels") for each in _typed(fields["labels"], list, "labels")]
+    values = _numbers(fields["values"], "a factor's values")
+    relation = _numbers(fields["relation"], "a factor's relation") if has_relation else None
+    numbers = [values] if relation is None else [values, relation]
+    _require(
+        len(labels) == len(columns)
+        and all(np.shape(each) == (len(own),) for each in numbers for own in labels)
+        and len(values) > 0
+        and np.isfinite(numbers).all()
+        and all(all(map(_is_id, own)) for own in labels),
+        "a factor's labels and effects disagree",
+    )
+    levels = Levels(columns, [np.array(own, object) for own in labels])
+    _require(len(set(levels.keys)) == len(levels), "a factor has a level twice")
+    return Effects(levels, values, relation)
+
+
+def _read_test(record: Any) -> Test:
+    from .effects import Test
+
+    _require(len(_typed(record, list, "a test")) == len(Test._fields), "a test is incomplete")
+    *figures, obstacle = record
+    read = [(_count if k in (1, 2) else _numbers)(each, "a test") for k, each in enumerate(figures)]
+    _require(not any(map(np.ndim, read)), "a test has a list in place of a number")
+    return Test._make([*read, _typed(obstacle, str, "a test's obstacle")])
+
+
 def _read_errors(record: Any, result: FitResult) -> Errors:
     from .covariance import COVARIANCES, Errors
 
     fields = _fields(record, "errors", *Errors._fields)
     lists = {key: _typed(fields[key], list, key) for key in ("targets", "estimates", "clusters")}
-    n_terms = result.schema.n_features + bool(result.parameters.get("fit_intercept"))
+    n_terms = result.schema.n_features + (
+        "fit_intercept" in result.parameters and result.fit_intercept
+    )
     errors = Errors(
         _typed(fields["cov"], str, "cov"),
         [_read_statistics(each, n_terms) for each in lists["targets"]],

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,17 @@ class Summary(Document):
     sigma, r2, adjusted_r2, f, f_pvalue, log_likelihood, aic, bic : float
     cv_mse : float
         The cross-validated mean squared error at the chosen alpha, if the model chose it.
+    absorbed : dict
+        Each absorbed factor's number of levels. Like `n_rows`, it leaves out the singletons.
+    n_singletons, n_redundant : int
+        The rows that are alone in a level, and the levels that others make redundant.
+    within_r2 : float
+        The share of what the fixed effects leave of y that the regressors explain.
+    first_stage : dict
+        For each endogenous column, the `WaldTest` that the instruments do not explain it.
+    sargan, sargan_df, sargan_pvalue, wu_hausman
+        Sargan's χ² test of over-identification, and the `WaldTest` of exogeneity or None. Both
+        assume the classical covariance.
     notes : list of str
         The reason for each NaN, and anything else to know before trusting the figures.
     """
@@ -101,6 +112,15 @@ class Summary(Document):
     aic: float = math.nan
     bic: float = math.nan
     cv_mse: float = math.nan
+    absorbed: Mapping[str, int] = field(default_factory=dict)
+    n_singletons: int = 0
+    n_redundant: int = 0
+    within_r2: float = math.nan
+    first_stage: Mapping[str, WaldTest] = field(default_factory=dict)
+    sargan: float = math.nan
+    sargan_df: int = 0
+    sargan_pvalue: float = math.nan
+    wu_hausman: WaldTest | None = None
     notes: list[str]
     #: None if there are no standard errors, or if a file kept those alone.
     _estimates: inference.Estimates | None = None
@@ -175,7 +195,7 @@ class Summary(Document):
     def __setstate__(self, state: dict[str, Any]) -> None:
         estimates, schema = state.get("_estimates"), state.get("_schema")
         vars(self).update(
-            state,
+            {"absorbed": {}, "first_stage": {}} | state,
             _estimates=estimates and inference.Estimates(estimates),
             _schema=schema and Schema.from_state(schema),
         )
@@ -185,13 +205,17 @@ class Summary(Document):
         errors = self.cov or ""
         if errors == "cluster":
             errors = f"by {', '.join(self.groups)}" if all(self.groups) else "clustered"
-        rows = {
+        rows = {f"{name} effects": "Yes" for name in self.absorbed} | {
             "Std. errors": errors + ("" if self.lags is None else f" ({self.lags})"),
             "Groups": " and ".join(f"{count:,}" for count in self.n_groups),
             "Observations": f"{self.n_rows:,}",
             "R²": Estimate(f"{self.r2:.3f}"),
             "Adjusted R²": Estimate(f"{self.adjusted_r2:.3f}".replace("nan", "NaN")),
         }
+        if self.absorbed:
+            rows["Within R²"] = Estimate(f"{self.within_r2:.3f}".replace("nan", "NaN"))
+        for name, test in self.first_stage.items():
+            rows[f"First-stage F ({name})"] = Estimate(figure(test.f, 4))
         return {label: cell for label, cell in rows.items() if cell}
 
     def to_frame(self, library: str | None = None) -> Any:
@@ -237,6 +261,9 @@ class Summary(Document):
             )
         ]
         yield Table(("", "coef", "std err", "t", "p", *limits), terms)
+        if self.absorbed or self.first_stage:
+            yield from self._panel_tables()
+            return
         total = None if self.df_model is None else self.df_model + (self.df_resid or 0)
         sources = [
             (name, figure(squares), _count(df), figure(squares / df if df else math.nan))
@@ -254,6 +281,31 @@ class Summary(Document):
             ("p of F", probability(self.f_pvalue), "Residual std dev", figure(self.sigma)),
         ]
         yield Table((), statistics, labels=(0, 2))
+
+    def _panel_tables(self) -> Iterator[Table]:
+        statistics = [
+            ("R²", figure(self.r2), "F", figure(self.f)),
+            ("Adjusted R²", figure(self.adjusted_r2), "p of F", probability(self.f_pvalue)),
+            ("Residual std dev", figure(self.sigma), "Residual df", _count(self.df_resid)),
+        ]
+        if self.absorbed:
+            counts = [(name, f"{count:,}") for name, count in self.absorbed.items()]
+            yield Table(("fixed effects", "levels"), counts)
+            statistics[2:2] = [("Within R²", figure(self.within_r2), "RSS", figure(self.rss))]
+            singletons, redundant = f"{self.n_singletons:,}", f"{self.n_redundant:,}"
+            statistics.append(("Singletons left out", singletons, "Redundant levels", redundant))
+        yield Table((), statistics, labels=(0, 2))
+        if not self.wu_hausman:
+            return
+        tests = {f"First stage of {name} (F)": test for name, test in self.first_stage.items()}
+        rows = [
+            (name, figure(test.f), f"{test.df_num:,} and {test.df_den:,}", probability(test.pvalue))
+            for name, test in (tests | {"Wu-Hausman (F)": self.wu_hausman}).items()
+        ]
+        if self.sargan_df:
+            sargan = figure(self.sargan), f"{self.sargan_df:,}", probability(self.sargan_pvalue)
+            rows.append(("Sargan over-identification (χ²)", *sargan))
+        yield Table(("", "statistic", "df", "p"), rows)
 
 
 class Summaries(Document, Sequence[Summary]):

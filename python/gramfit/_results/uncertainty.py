@@ -14,6 +14,7 @@ from .._data.arguments import paired
 from .._data.text import is_whole_number
 from .._output.layout import column_name, counted, listed
 from ..exceptions import InputError
+from . import panel_summary
 from .covariance import COVARIANCES, SERIAL, Errors, Request, classical, from_data
 from .result import DIRECT, FitResult
 from .summary import Summaries, Summary
@@ -85,9 +86,15 @@ def summarise(
     cov = request.cov
     if fit.biased and (has_data or cov != "classical"):
         raise penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
-    wants_data = cov != "classical" or any(a is not None for a in (X, y, weights))
+    if fit.panel and fit.errors and cov == fit.errors.cov == "classical":
+        kept = fit.errors
+    wants_data = (
+        cov != "classical"
+        or bool(fit.panel and not kept)
+        or any(a is not None for a in (X, y, weights))
+    )
     if (wants_data and not has_data) or (isinstance(weights, str) and weights in COVARIANCES):
-        example = "HC3" if cov == "classical" else cov
+        example = "HC3" if cov == "classical" and not fit.panel else cov
         wanted, call = (
             ("the table", "data") if fit.schema.formula else ("both the X and the y", "X, y")
         )
@@ -97,7 +104,13 @@ def summarise(
         )
 
     errors = kept
-    if has_data:  # which is checked, even where it is not needed
+    if has_data and fit.panel:
+        from .panel import refit
+
+        again = refit(fit, X, y, weights, request)
+        fit = fit if kept else again
+        errors = fit.errors
+    elif has_data:  # which is checked, even where it is not needed
         found = _from_data(fit, X, y, weights, request)
         errors = kept or found
     elif not (kept or fit.biased) and (fit.moments or fit.omitted is not None):
@@ -252,7 +265,10 @@ def _from_errors(
     fit: FitResult, target: int, errors: Errors, level: float, remedies: Mapping[str, str]
 ) -> Summary:
     stats = errors.targets[target]
-    common = _common(fit, target, "Least squares" + _covariance_title(errors), level)
+    method = "Two-stage least squares" if fit.panel and fit.panel.first_stage else "Least squares"
+    common = _common(fit, target, method + _covariance_title(errors), level)
+    if fit.panel:
+        common |= panel_summary.figures(fit, common["names"], errors.cov)
     estimates = errors.estimates[target] if errors.estimates else None
     half = t_quantile(stats.df_test, level) * stats.stderr
     return Summary(
@@ -269,6 +285,7 @@ def _from_errors(
         f_pvalue=float(special.fdtrc(stats.df_model, stats.df_test, stats.f)),
         notes=[
             *_notes(fit, target, errors, common["names"], remedies),
+            *panel_summary.instrument_notes(common, errors.cov),
             *_numbers_as_categories(fit),
         ],
     )
@@ -296,7 +313,11 @@ def _notes(
     unit = {"cluster": "group", "DK": "period"}.get(cov, "row")
     if cov == "HAC" and "single_cluster" in stats.obstacles:
         unit = "period"
+    if fit.panel:
+        yield from panel_summary.obstacle_notes(fit, names, stats.obstacles)
     for obstacle, sentence in _OBSTACLES.items():
+        if fit.panel and obstacle in ("collinear", "constant"):
+            continue
         if terms := [
             repr(n) for n, own in zip(names, stats.obstacles, strict=True) if own == obstacle
         ]:

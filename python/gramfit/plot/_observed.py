@@ -51,6 +51,7 @@ def result_of(model: Any) -> FitResult:
             "LinearRegression().fit(X, y)"
         )
     result: FitResult = model._result()
+    result.require_ordinary("plots")
     return result
 
 
