@@ -229,20 +229,20 @@ std::vector<Index> number_ids(const DenseView& ids, CodeSpan codes, GroupOrder o
 
 }  // namespace
 
-Grouping Grouping::of(const DenseView& ids, GroupOrder order, ThreadPool& pool) {
-  Grouping result{Codes(ids.rows), {}};
+Numbering Numbering::of(const DenseView& ids, GroupOrder order, ThreadPool& pool) {
+  Numbering result{Codes(ids.rows), {}};
   result.first_rows = number_ids(ids, result.codes, order, pool);
   return result;
 }
 
-Grouping Grouping::of_pairs(std::span<const std::int32_t> first,
-                            std::span<const std::int32_t> second, Index second_count,
-                            GroupOrder order, ThreadPool& pool) {
+Numbering Numbering::of_pairs(std::span<const std::int32_t> first,
+                              std::span<const std::int32_t> second, Index second_count,
+                              GroupOrder order, ThreadPool& pool) {
   const auto read = [=](Index i) -> std::optional<Key> {
     if (first[i] < 0 || second[i] < 0) return std::nullopt;
     return first[i] * second_count + second[i];
   };
-  Grouping result{Codes(first.size()), {}};
+  Numbering result{Codes(first.size()), {}};
   result.first_rows = number_keys(read, result.codes, order, pool);
   return result;
 }
@@ -259,8 +259,8 @@ std::vector<Index> number_groups(std::span<const DenseView> keys, std::span<std:
   std::vector<Index> first_rows = number_ids(keys.front(), codes, order, pool);
   for (const DenseView& key : keys.subspan(1)) {
     require(key.rows == keys.front().rows, "the keys differ in their numbers of rows");
-    const Grouping next = Grouping::of(key, order, pool);
-    Grouping pairs = Grouping::of_pairs(codes, next.codes, next.count(), order, pool);
+    const Numbering next = Numbering::of(key, order, pool);
+    Numbering pairs = Numbering::of_pairs(codes, next.codes, next.count(), order, pool);
     std::ranges::copy(pairs.codes, codes.begin());
     first_rows = std::move(pairs.first_rows);
   }

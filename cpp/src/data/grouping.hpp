@@ -14,17 +14,17 @@ namespace gramfit::detail {
 using Codes = std::vector<std::int32_t, AlignedAllocator<std::int32_t>>;
 
 /// See `number_groups`.
-struct Grouping {
+struct Numbering {
   Codes codes;
   std::vector<Index> first_rows;
 
   [[nodiscard]] Index count() const { return std::ssize(first_rows); }
 
-  static Grouping of(const DenseView& ids, GroupOrder order, ThreadPool& pool);
+  static Numbering of(const DenseView& ids, GroupOrder order, ThreadPool& pool);
   /// The pairs that occur. `second` holds codes below `second_count`.
-  static Grouping of_pairs(std::span<const std::int32_t> first,
-                           std::span<const std::int32_t> second, Index second_count,
-                           GroupOrder order, ThreadPool& pool);
+  static Numbering of_pairs(std::span<const std::int32_t> first,
+                            std::span<const std::int32_t> second, Index second_count,
+                            GroupOrder order, ThreadPool& pool);
 };
 
 }  // namespace gramfit::detail

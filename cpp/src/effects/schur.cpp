@@ -50,7 +50,7 @@ void Links::find(Index f, ThreadPool& pool) {
     hashes.push_back(pattern_of(cells_, g, f));
   }
   auto& [patterns, starts, links, work] = factors_[f];
-  const Grouping alike = Grouping::of(column(hashes), GroupOrder::any, pool);
+  const Numbering alike = Numbering::of(column(hashes), GroupOrder::any, pool);
   for (const Index first : alike.first_rows) patterns.push_back({groups[first], 0});
   for (const Index k : alike.codes) ++patterns[k].count;
 

@@ -44,7 +44,7 @@ Clusters numbered(const DenseView& ids, const char* name, GroupOrder order, Inde
                   Marks left_out, ThreadPool& pool) {
   require(ids.rows == rows, Subject{name}, "has ", ids.rows, " values, but X has ", rows, " rows",
           Remedy{"Give one for each row"});
-  Grouping found = Grouping::of(ids, order, pool);
+  Numbering found = Numbering::of(ids, order, pool);
   if (std::reduce(found.codes.begin(), found.codes.end(), 0, std::bit_or{}) < 0) {
     for (Index i = 0; i < rows; ++i) {
       require(found.codes[i] >= 0 || (!left_out.empty() && left_out[i] != 0), Subject{name},
@@ -54,7 +54,7 @@ Clusters numbered(const DenseView& ids, const char* name, GroupOrder order, Inde
   if (!left_out.empty()) {
     DenseView observed = column(found.codes);
     observed.gaps.marks = left_out.data();
-    found = Grouping::of(observed, order, pool);
+    found = Numbering::of(observed, order, pool);
   }
   return {std::move(found.codes), found.count()};
 }
@@ -180,8 +180,8 @@ void order_in_time(Dependence& dependence, const ErrorModel& errors, Index rows,
   const Index pitch = periods.count + dependence.lags;
   positions = positions_in_order(units, periods, pitch);
   if (!positions.empty()) return;
-  Grouping cells =
-      Grouping::of_pairs(units.codes, periods.codes, periods.count, GroupOrder::sorted, pool);
+  Numbering cells =
+      Numbering::of_pairs(units.codes, periods.codes, periods.count, GroupOrder::sorted, pool);
   positions = std::move(cells.first_rows);
   for (Index& row : positions) row = units.codes[row] * pitch + periods.codes[row];
   dependence.clusters.push_back({std::move(cells.codes), std::ssize(positions)});
