@@ -44,6 +44,7 @@ def collinear(fit: Fit, schema: Schema, curved: set[str | int], notes: list[Note
         # A group accounts for its own inflation, but not for a dependence on the categories.
         exact = [j for each, _ in groups if np.isinf(_inflation(fit, each)) for j in each]
         accounted = [j for j in grouped if np.isfinite(fit.vif[j])] + exact
+        accounted += [j for j in terms.derived(schema) if np.isfinite(fit.vif[j])]
         others = np.setdiff1d(numeric, accounted)
         findings += categories.overlaps(fit, schema, found, others, notes)
     constant = labels(schema, np.flatnonzero(fit.deviation == 0).tolist())

@@ -12,6 +12,7 @@ from ..exceptions import InputError, TooLargeError
 from . import Array
 from .arguments import read_weights
 from .arrays import is_dask
+from .formula.syntax import parse
 from .formula.terms import DesignColumn, Formula, Variable
 from .frames import Column, Crossing, Factor, NamedColumns, Table, find_table
 from .integers import distinct
@@ -45,6 +46,7 @@ def table_of(data: Any) -> Table:
 
 def bind(text: str, data: Any, weights: Any = None, labels: Sequence[str] = ()) -> Formula:
     """Return a formula for a table, which may be Dask's. `weights` counts if it is a name."""
+    parse(text)  # whose faults come before the table's
     names = table_of(data._meta if is_dask(data) else data).without_index().names
     return Formula(text, names, weights if isinstance(weights, str) else None, labels)
 
