@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fit/checked_moments.hpp"
+#include "fit/plan.hpp"
 #include "fit/solve.hpp"
 #include "gramfit/path.hpp"
 #include "support/errors.hpp"
@@ -103,16 +104,19 @@ Fit fit_each(const Data& data, const Options& options, std::span<const double> a
              const Execution& execution) {
   using namespace detail;
   ThreadPool pool(execution);
-  const Dataset dataset(data);
+  const Dataset dataset = arranged(data, options, Job::fit);
   const auto strengths = strengths_of(alphas, options, dataset.features(), dataset.targets());
   // The plan and the moments that serve the weakest penalty serve the others.
   Options weakest = options;
   weakest.penalty.alpha = std::ranges::min(alphas);
   Fit first = solve(dataset, weakest, pool);
   if (weakest.penalty.alpha == std::ranges::max(alphas)) return first;
-  const AllRows rows{&dataset, first.moments ? first.moments->sums() : nullptr,
-                     first.plan.precision};
-  return fit_each_target(rows, options, strengths, pool);
+  // Sums by level are far quicker to take again than to expand.
+  const bool shares = first.moments && first.moments->by_level() == nullptr;
+  const AllRows rows{&dataset, shares ? first.moments->sums() : nullptr, first.plan.precision};
+  Fit whole = fit_each_target(rows, options, strengths, pool);
+  whole.moments = std::move(first.moments);
+  return whole;
 }
 
 Fit fit_each(const Moments& moments, const Options& options, std::span<const double> alphas,
