@@ -221,3 +221,31 @@ def test_check_finds_the_same_with_a_category_absorbed(rng, monkeypatch, fault):
 def test_check_samples_whole_levels_of_a_large_table(rng, fault):
     frame, y = planted(rng, fault, 45_000, 15_000)
     assert [each.kind for each in gf.check(frame, y).findings] == [fault] * bool(fault)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_check_tells_rows_alone_in_a_level_from_a_far_row(rng, weighted):
+    frame, y = planted(rng, None)
+    frame["z"] += 1e4 * frame["id"].str[-1].astype(float)  # which hides row 50 from a plain look
+    frame["year"] = pd.Categorical(np.arange(len(y)) % 4)
+    frame.loc[[3, 700, 1900], "id"] = ["a", "v1", "v2"]  # the first is the baseline
+    frame.loc[50, "z"] += 5000
+    y = 2 * frame["x"].to_numpy() + rng.normal(size=len(y))
+    weights = np.where(np.arange(len(y)) < 2391, 1.0, 0) if weighted else None
+    far, alone = gf.check(frame, y, weights).findings
+    assert (far.rows, far.columns) == ([50], ["z"])
+    assert alone.rows == [3, 700, 1900, 2390][: 3 + weighted]
+    assert alone.columns == ["id"]
+    assert "alone in a level of 'id'" in alone.message
+
+
+@pytest.mark.parametrize(("others", "route"), [(3, "levels"), (800, "columns")])
+def test_an_alpha_for_each_target_takes_the_route_of_one_alpha(rng, others, route):
+    frame, y = panel(rng, 9000, 900)
+    frame["other"] = pd.Categorical(rng.permutation(np.arange(9000) % others))
+    Y, alphas = np.column_stack([y, y**2, -y]), [5.0, 0.5, 5.0]
+    model = gf.Ridge(alphas).fit(frame, Y)
+    assert model.plan_.route == route
+    assert len(pickle.dumps(model)) < 500_000
+    for coef, alpha, target in zip(model.coef_, alphas, Y.T, strict=True):
+        assert_allclose(coef, gf.Ridge(alpha).fit(frame, target).coef_, atol=1e-5)

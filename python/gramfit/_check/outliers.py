@@ -10,6 +10,7 @@ from scipy import special
 
 from .._data import Array, Floats
 from .._output.layout import figure, listed
+from .absorbed import LevelMeans
 from .fit import Fit, outlier_limit
 from .report import Finding, Note, labels, named
 from .sample import Sample
@@ -35,7 +36,9 @@ def find(
     The `bends` are returned too, each with those of the rows that it accounts for.
     """
     rows, scores = _unexplained(clean, sample)
-    remote = {row: j for row, j in _remote(whole, sample).items() if row not in rows}
+    alone = _alone_in_a_level(whole, sample)
+    known = [row for finding in alone for row in finding.rows]
+    remote = {row: j for row, j in _remote(whole, sample, known).items() if row not in rows}
     # A curve, a wide spread or a long tail may explain a row, but the user's fit has none of them.
     influential_rows = np.setdiff1d(_influential(whole), np.array([*rows, *remote], np.intp))
     bends = [_with_its_ends(whole, clean, sample, bend, influential_rows) for bend in bends]
@@ -44,6 +47,7 @@ def find(
     ]
     findings = _describe_outliers(whole, rows, scores, influential_rows, sample.refined)
     findings += [_describe_remote(whole, sample, remote)] if remote else []
+    findings += alone
     notes += _other_influential(whole, findings + bends)
     return findings + bends
 
@@ -134,16 +138,30 @@ def _beyond_a_curve(clean: Fit, sample: Sample, x: Floats) -> Array:
     return np.asarray(towards & np.any((x < low) | (x > high), axis=1))
 
 
-def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
+def _alone_in_a_level(whole: Fit, sample: Sample) -> list[Finding]:
+    """Report the rows that have a level of the absorbed category to themselves."""
+    if not (absorbed := whole.absorbed):
+        return []
+    weights, feature = whole.data.weights, absorbed.span.start
+    rows = np.arange(len(absorbed.codes)) if weights is None else np.flatnonzero(weights > 0)
+    codes = absorbed.codes[rows]
+    if not (alone := rows[np.bincount(codes)[codes] == 1].tolist()):
+        return []
+    finding = _describe_remote(whole, sample, dict.fromkeys(alone, feature))
+    return [replace(finding, columns=[str(sample.schema.indicator_of(feature))])]
+
+
+def _remote(whole: Fit, sample: Sample, known: list[int]) -> dict[int, int]:
     """Return the rows whose leverage sets them apart, each with its most unusual column.
 
     A skewed column always has some far rows, and so has a rare category; a large weight gives
-    leverage too. Those do not count.
+    leverage too. Those do not count, nor do the `known` rows.
     """
-    candidates = whole.remote(0.01)
+    candidates = np.setdiff1d(whole.remote(0.01), known)
     if not len(candidates):
         return {}
     places = np.argsort(-whole.leverage[sample.rows], kind="stable")
+    places = places[~np.isin(sample.rows[places], known)]
     leverage = whole.leverage[sample.rows[places]]
     distances = np.sqrt(leverage / np.maximum(1 - leverage, 1e-16))
     lone = int(np.count_nonzero(whole.leverage[candidates] > _lone_leverage(whole)))
@@ -158,7 +176,7 @@ def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
     unweighted = leverage / sample.root_weights[places] ** 2
     far = unweighted > unweighted[count:].max()
     found = {}
-    for k, j in enumerate(_leverage_columns(whole, sample.x[places[:count]])):
+    for k, j in enumerate(_leverage_columns(whole, sample, places[:count])):
         z = (others[:, j] - centres[j]) / max(deviations[j], 1e-300)
         compact = len(z) >= 50 and np.mean(z**4) < 4.5
         dominant = leverage[k] > 0.5 and distances[k] >= 10 * distances[count]
@@ -168,12 +186,19 @@ def _remote(whole: Fit, sample: Sample) -> dict[int, int]:
     return found
 
 
-def _leverage_columns(whole: Fit, x: Floats) -> list[int]:
-    """Return, for each of some rows, the column that adds most to its leverage."""
-    z = (x - (whole.moments.means - whole.origins)[:-1]) / np.where(
+def _leverage_columns(whole: Fit, sample: Sample, places: Array) -> list[int]:
+    """Return, for each of some rows of the sample, the column that adds most to its leverage."""
+    z = (sample.x - (whole.moments.means - whole.origins)[:-1]) / np.where(
         whole.deviation > 0, whole.deviation, np.inf
     )
-    solved = np.linalg.solve(whole.correlation + 1e-9 * np.eye(z.shape[1]), z.T).T
+    products = whole.correlation
+    if whole.absorbed:  # only a row's distance from the rest of its level counts
+        roots = sample.root_weights
+        z = z * roots[:, None]
+        z -= LevelMeans(whole.absorbed.codes[sample.rows], roots, len(z)).project(z)
+        products = z.T @ z / (roots @ roots)
+    z = z[places]
+    solved = np.linalg.solve(products + 1e-9 * np.eye(z.shape[1]), z.T).T
     return [int(j) for j in np.argmax(z * solved, axis=1)]
 
 
