@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <tuple>
 
 #include "convert.hpp"
 
@@ -172,6 +173,13 @@ void bind_fit(py::module_& module) {
       .def_property_readonly("solver",
                              [](const Fit& f) { return kSolvers.at(static_cast<int>(f.solver)); })
       .def_readonly("plan", &Fit::plan)
+      .def_property_readonly("plan_names",  // in one call, which a small fit notices
+                             [](const Fit& f) {
+                               return std::tuple(
+                                   kRoutes.at(static_cast<int>(f.plan.route)),
+                                   kSolvers.at(static_cast<int>(f.plan.solver)),
+                                   kPrecisions.at(static_cast<int>(f.plan.precision)));
+                             })
       .def_readonly("collinear", &Fit::collinear)
       .def_readonly("centred", &Fit::centred)
       .def_property_readonly("domain", [](const Fit& f) { return to_record(f.domain); })

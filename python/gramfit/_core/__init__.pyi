@@ -131,6 +131,7 @@ class Fit:
     rows: int
     solver: str
     plan: Plan
+    plan_names: tuple[str, str, str]
     collinear: list[int]
     moments: Moments | None
     centred: bool

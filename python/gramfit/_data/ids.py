@@ -94,7 +94,9 @@ def read_factors(
         if groups.codes.min(initial=0) < 0:
             gaps = groups.codes < 0 if needed is None else (groups.codes < 0) & (needed != 0)
             if gaps.any():
-                raise bad_cell("X", MISSING, (int(gaps.argmax()), 0), name, "Replace it or drop the row")
+                raise bad_cell(
+                    "X", MISSING, (int(gaps.argmax()), 0), name, "Replace it or drop the row"
+                )
     found = []
     for factor in factors:
         keys = [columns[name] for name in factor]

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from .._results.summary import Summaries, Summary
     from .._stream.source import Outline
 
+#: There are few plans, and finding one is quicker than making it.
+_plan = functools.cache(Plan._make)
+
 
 class LinearModel(ResultHolder):
     """A fitted model predicts ``X @ coef_.T + intercept_``.
@@ -384,7 +387,8 @@ class LinearModel(ResultHolder):
         search: dict[str, Any],
     ) -> FitResult:
         """Return the result, and give its warnings. A filter that raises them fails the fit."""
-        parameters, targets, solver = self._parameters(), fit.targets, fit.solver
+        parameters, targets, plan = self._parameters(), fit.targets, _plan(fit.plan_names)
+        solver = plan.solver
         if schema.names:
             require_factors_in_order(parameters.get("penalty_factor"), schema)
         _warn_about(fit, targets, schema, parameters)
@@ -392,7 +396,7 @@ class LinearModel(ResultHolder):
             *estimates(targets, solver, flat, parameters.get("warm_start", False)),
             *(fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED),
             *(schema, bool(self.fit_intercept or fit.centred), fit.domain, moments, repeats),
-            plan=Plan.of(fit.plan),
+            plan=plan,
             **search,
         ).named()
 
