@@ -16,7 +16,8 @@ ExtendedVector LevelSums::total() const {
 bool LevelSums::in_range() const {
   for (Index l = 0; l < squares.size(); ++l) {
     if (squares.high[l] == 0 && weight(l).high == 0) continue;
-    if (!(squares.high[l] >= kSmallestSquare && squares.high[l] < kLargestSquare)) return false;
+    const bool within = squares.high[l] >= kSmallestSquare && squares.high[l] < kLargestSquare;
+    if (!within) return false;
   }
   return true;
 }
