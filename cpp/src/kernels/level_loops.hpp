@@ -29,12 +29,12 @@ GRAMFIT_INLINE void add(double* table, Index level, Row<W> row) {
   put<W>(table, level, get<W>(table, level) + row);
 }
 
-/// The first `To` lanes, which repeat if there are fewer.
-template <int To, int From>
-GRAMFIT_INLINE Row<To> resized(Row<From> row) {
+/// The first W lanes.
+template <int W>
+GRAMFIT_INLINE Row<W> narrowed(Vec row) {
   return [&]<int... Lane>(std::integer_sequence<int, Lane...>) __attribute__((always_inline)) {
-    return __builtin_shufflevector(row, row, (Lane % From)...);
-  }(std::make_integer_sequence<int, To>{});
+    return __builtin_shufflevector(row, row, Lane...);
+  }(std::make_integer_sequence<int, W>{});
 }
 
 /// Calls `body.operator()<width>()`.
@@ -47,54 +47,76 @@ GRAMFIT_INLINE void with_width(Index width, const Body& body) {
   }
 }
 
-/// Unless `Weighted`, the tile is whole and every weight is one.
+/// As many rows as a register has lanes. Unless `Weighted`, all are there, with weight one.
 template <int W, bool Weighted>
-GRAMFIT_INLINE void pass_tile(const RowPass& pass, Index first, const double* weights,
-                              Row<W>& squares) {
-  const auto each_row = [&](const auto& body) __attribute__((always_inline)) {
+struct Tile {
+  const RowPass& pass;
+  Index first;
+  const double* weights;
+
+  template <class Body>
+  GRAMFIT_INLINE void each_row(const Body& body) const {
     GRAMFIT_UNROLL
     for (int i = 0; i < kLanes; ++i) {
       if (!Weighted || weights[i] != 0) body(i);
     }
-  };
-  Vec tile[kLanes] = {};
-  GRAMFIT_UNROLL
-  for (int lane = 0; lane < W; ++lane) {
-    if (pass.columns[lane] == nullptr) continue;
-    const double* cells = pass.columns[lane] + first;
-    prefetch(cells, 128);
-    tile[lane] = (Weighted ? load_first(cells, lesser(pass.rows - first, kLanes)) : load(cells)) -
-                 pass.shifts[lane];
   }
-  transpose(tile);
-  Row<W> rows[kLanes] = {};
-  each_row([&](int i) { rows[i] = resized<W, kLanes>(tile[i]); });
-  for (Index f = 0; f < pass.factor_count && pass.factors[0].effects != nullptr; ++f) {
-    const FactorTables factor = pass.factors[f];
-    each_row([&](int i) { rows[i] -= get<W>(factor.effects, factor.codes[first + i]); });
-  }
-  if (pass.squares == nullptr) {
+
+  GRAMFIT_INLINE void read(Vec (&rows)[kLanes]) const {
     GRAMFIT_UNROLL
-    for (int i = 0; i < kLanes; ++i) tile[i] = resized<kLanes, W>(rows[i]);
-    transpose(tile);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      rows[lane] = Vec{};
+      if (lane >= W || pass.columns[lane] == nullptr) continue;
+      const double* cells = pass.columns[lane] + first;
+      prefetch(cells, 128);
+      rows[lane] = (Weighted ? load_first(cells, lesser(pass.rows - first, kLanes)) : load(cells)) -
+                   pass.shifts[lane];
+      if constexpr (Weighted) rows[lane] = keep(load(weights) != 0, rows[lane]);
+    }
+    transpose(rows);
+  }
+
+  GRAMFIT_INLINE void write_residuals() const {
+    Vec rows[kLanes];
+    read(rows);
+    for (Index f = 0; f < pass.factor_count && pass.factors[0].effects != nullptr; ++f) {
+      const FactorTables factor = pass.factors[f];
+      each_row([&](int i) {
+        const double* effects = factor.effects + Index{factor.codes[first + i]} * W;
+        rows[i] -= W == kLanes ? load(effects) : load_first(effects, W);
+      });
+    }
+    transpose(rows);
     GRAMFIT_UNROLL
     for (int lane = 0; lane < W; ++lane) {
-      if (pass.columns[lane] != nullptr) store(pass.out[lane] + first, tile[lane]);
+      if (pass.columns[lane] != nullptr) store(pass.out[lane] + first, rows[lane]);
     }
-    return;
   }
-  Row<W> own = {};
-  each_row([&](int i) {
-    const Row<W> row = rows[i];
-    if constexpr (Weighted) rows[i] *= weights[i];
-    own += rows[i] * row;
-  });
-  squares += own;
-  for (Index f = 0; f < pass.factor_count; ++f) {
-    const FactorTables factor = pass.factors[f];
-    each_row([&](int i) { add<W>(factor.sums, factor.codes[first + i], rows[i]); });
+
+  /// Returns their weighted squares.
+  GRAMFIT_INLINE Row<W> sum_residuals() const {
+    Vec wide[kLanes];
+    read(wide);
+    Row<W> rows[kLanes];
+    GRAMFIT_UNROLL
+    for (int i = 0; i < kLanes; ++i) rows[i] = narrowed<W>(wide[i]);
+    for (Index f = 0; f < pass.factor_count && pass.factors[0].effects != nullptr; ++f) {
+      const FactorTables factor = pass.factors[f];
+      each_row([&](int i) { rows[i] -= get<W>(factor.effects, factor.codes[first + i]); });
+    }
+    Row<W> squares = {};
+    each_row([&](int i) {
+      const Row<W> row = rows[i];
+      if constexpr (Weighted) rows[i] *= weights[i];
+      squares += rows[i] * row;
+    });
+    for (Index f = 0; f < pass.factor_count; ++f) {
+      const FactorTables factor = pass.factors[f];
+      each_row([&](int i) { add<W>(factor.sums, factor.codes[first + i], rows[i]); });
+    }
+    return squares;
   }
-}
+};
 
 GRAMFIT_INLINE bool are_ones(const double* weights) {
   const Vec excess = load(weights) - 1;
@@ -102,9 +124,23 @@ GRAMFIT_INLINE bool are_ones(const double* weights) {
   return lane_sums<1>(&squares)[0] == 0;
 }
 
+template <int W, class Body>
+GRAMFIT_INLINE void each_tile(const RowPass& pass, const Body& body) {
+  for (Index first = 0; first < pass.rows; first += kLanes) {
+    const Index count = lesser(pass.rows - first, kLanes);
+    if (count == kLanes && (pass.weights == nullptr || are_ones(pass.weights + first))) {
+      body(Tile<W, false>{pass, first, nullptr});
+      continue;
+    }
+    double weights[kLanes];
+    store(weights, pass.weights != nullptr ? load_first(pass.weights + first, count)
+                                           : keep(~last_lanes(kLanes - count), splat(1)));
+    body(Tile<W, true>{pass, first, weights});
+  }
+}
+
 inline void pass_rows(const RowPass& given) {
   with_width(given.width, [pass = given]<int W>() {
-    Row<W> squares = {};
     for (Index f = 0; f < pass.factor_count; ++f) {
       const FactorTables factor = pass.factors[f];
       for (Index i = 0; factor.scattered && i < pass.rows; ++i) {
@@ -112,18 +148,19 @@ inline void pass_rows(const RowPass& given) {
         if (pass.squares != nullptr) prefetch(factor.sums, Index{factor.codes[i]} * W);
       }
     }
-    for (Index first = 0; first < pass.rows; first += kLanes) {
-      const Index count = lesser(pass.rows - first, kLanes);
-      if (count == kLanes && (pass.weights == nullptr || are_ones(pass.weights + first))) {
-        pass_tile<W, false>(pass, first, nullptr, squares);
-        continue;
+    if (pass.squares == nullptr) {
+      each_tile<W>(pass,
+                   [](const auto& tile) __attribute__((always_inline)) { tile.write_residuals(); });
+      for (int lane = 0; lane < W; ++lane) {  // a register may be shorter than the padding
+        for (Index i = pass.rows; pass.columns[lane] != nullptr && i % kPadding != 0; ++i)
+          pass.out[lane][i] = 0;
       }
-      double weights[kLanes];
-      store(weights, pass.weights != nullptr ? load_first(pass.weights + first, count)
-                                             : keep(~last_lanes(kLanes - count), splat(1)));
-      pass_tile<W, true>(pass, first, weights, squares);
+      return;
     }
-    if (pass.squares != nullptr) add<W>(pass.squares, 0, squares);
+    Row<W> squares = {};
+    each_tile<W>(pass, [&](const auto& tile)
+                           __attribute__((always_inline)) { squares += tile.sum_residuals(); });
+    add<W>(pass.squares, 0, squares);
   });
 }
 

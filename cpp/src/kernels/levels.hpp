@@ -4,7 +4,7 @@
 // each level, where `width` is 2, 4 or 8, and at most `LevelKernels::lanes`.
 #pragma once
 
-#include "gramfit/views.hpp"
+#include "kernels/kernels.hpp"
 
 namespace gramfit::detail {
 
