@@ -29,7 +29,8 @@ def predict(
         from .panel import as_plain
 
         result, x, chosen = as_plain(result, X, x, chosen, scalars.drops(missing), threads)
-    values = predictions(result, x, chosen, threads)
+    more = result.coef, result.intercept, result.correction, threads
+    values = for_rows(x, chosen, _core.predict, more)  # one row would feel another call
     if x.unseen or result.domain:
         caveats = caveats_about(result, x, chosen, threads)
         if found is None:
