@@ -373,3 +373,71 @@ model = gf.RidgeCV(store_cv_results=True, scoring=lambda m, X, y: -abs(y - m.pre
 model.fit([[1], [2], [3], [4]], [3, 5, 8, 9]).score([[1], [2]], [3, 5])
 assert "sklearn" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "Lasso", "RidgeCV"])
+@pytest.mark.parametrize("targets", [(), (2,)])
+def test_coefficients_set_by_hand_predict_and_score(rng, tmp_path, name, targets):
+    X, y, coef = (
+        rng.normal(size=(30, 3)),
+        rng.normal(size=(30, *targets)),
+        rng.random((*targets, 3)),
+    )
+    model = getattr(gf, name)()
+    model.coef_ = coef.tolist()
+    with pytest.raises(gf.NotFittedError, match="no intercept_"):
+        model.predict(X)
+    model.intercept_ = 4
+    expected = X @ coef.T + 4
+    for each in (model, pickle.loads(pickle.dumps(model)), make_pipeline(model)):
+        assert_allclose(each.predict(X), expected)
+        assert_allclose(each.score(X, y, sample_weight=np.ones(30)), r2_score(y, expected))
+    assert model.n_features_in_ == 3
+    assert not hasattr(model, "r2_")
+    assert not hasattr(clone(model), "coef_")
+    for call in (model.summary, lambda: model.save(tmp_path / "model.json")):
+        with pytest.raises(gf.NotFittedError, match="set by hand"):
+            call()
+    with pytest.raises(ValueError, match="3"):
+        model.predict(X[:, :2])
+    model.feature_names_in_ = ["a", "b", "c"]
+    assert_allclose(model.predict(pd.DataFrame(X[:, ::-1], columns=["c", "b", "a"])), expected)
+    assert_array_equal(model.fit(X, y).coef_, clone(model).fit(X, y).coef_)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("coef_", 1.0),
+        ("coef_", ["a", "b"]),
+        ("coef_", [1, np.nan]),
+        ("intercept_", [1, 2]),
+        ("feature_names_in_", ["a"]),
+    ],
+)
+def test_what_is_set_by_hand_must_make_sense(name, value):
+    model = gf.Ridge()
+    model.coef_, model.intercept_ = [1, 2], 0
+    setattr(model, name, value)
+    with pytest.raises(ValueError, match=name):
+        model.predict([[1, 2]])
+
+
+def test_a_fitted_model_takes_coefficients_of_its_own_columns(rng):
+    X = rng.integers(0, 1000, (30, 2)) + 2**60
+    model = gf.LinearRegression().fit(X, (X - 2**60) @ [1.1, 2.3])
+    model.coef_, model.intercept_, model.n_features_in_ = [0, 0], 5, 2
+    assert_array_equal(model.predict(X), np.full(30, 5))
+    assert model.score(X, np.arange(30.0)) < 0
+    for name, value in (("coef_", [1, 2, 3]), ("n_features_in_", 3)):
+        with pytest.raises(ValueError, match=f"{name} .* a new model"):
+            setattr(model, name, value)
+
+
+def test_a_warm_start_from_coefficients_set_by_hand(rng):
+    X = rng.normal(size=(80, 8)) + 3 * rng.normal(size=(80, 1))
+    y = X @ np.arange(8.0) + rng.normal(size=80)
+    cold, warm = gf.Lasso(0.01).fit(X, y), gf.Lasso(0.01, warm_start=True)
+    warm.coef_ = cold.coef_.tolist()
+    assert warm.fit(X, y).n_iter_ < cold.n_iter_
+    assert_allclose(warm.coef_, cold.coef_, atol=1e-6)

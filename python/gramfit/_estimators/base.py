@@ -204,8 +204,9 @@ class LinearModel(ResultHolder):
         if type(X) is not np.ndarray and is_dask(X):
             from .._results import dask
 
-            return dask.predict(self._result(), X)  # type: ignore[no-any-return]
-        return predicting.predict(self._solved(), X, self.missing, scalars.threads(self.n_jobs))
+            return dask.predict(self._predictor(), X)  # type: ignore[no-any-return]
+        result = held if type(held := self._held) is FitResult else self._predictor()
+        return predicting.predict(result, X, self.missing, scalars.threads(self.n_jobs))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return R² about the mean of y, averaged over the targets. A formula supplies y."""
@@ -215,8 +216,8 @@ class LinearModel(ResultHolder):
         if is_dask(X):
             from .._results import dask
 
-            return dask.score(self._result(), X, y, sample_weight)
-        return predicting.score(self._result(), X, y, sample_weight)
+            return dask.score(self._predictor(), X, y, sample_weight)
+        return predicting.score(self._predictor(), X, y, sample_weight)
 
     def save(
         self,

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data import Floats
 from .._results.result import FitResult
+from .by_hand import Given
 from .state import Fitted, ResultHolder
 
 
@@ -20,8 +21,8 @@ class Coefficients(Fitted):
     """
 
     def __get__(self, model: ResultHolder | None, owner: type | None = None) -> Any:
-        if model is None:
-            return self
+        if model is None or isinstance(model._held, Given):
+            return super().__get__(model, owner)
         result = model._solved()
         if result.schema.categories:
             caller = sys._getframe(1).f_globals.get("__name__", "")

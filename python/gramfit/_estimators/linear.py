@@ -17,6 +17,7 @@ from .._stream.labelled import LabelledMoments
 from .._stream.moments import Moments, read_moments
 from . import hints, state
 from .base import LinearModel
+from .by_hand import Given
 from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty, numbers_of
 
 
@@ -74,10 +75,10 @@ class FixedPenaltyModel(LinearModel):
         return self._adopt(self._solve_moments(moments._labelled))
 
     @staticmethod
-    def _seen(held: FitResult | state.Unsolved | None) -> LabelledMoments | None:
+    def _seen(held: FitResult | state.Unsolved | Given | None) -> LabelledMoments | None:
         """Return the moments of the rows that a model has been given."""
         if not isinstance(held, FitResult):
-            return held.rows if held else None
+            return held.rows if isinstance(held, state.Unsolved) else None
         if held.schema.formula:
             raise ValueError(
                 f"this {held.estimator} was fitted from a formula, so rows cannot be added to it. "
@@ -302,10 +303,14 @@ class ElasticNet(FixedPenaltyModel):
         options, last = self._options(schema), self._held
         if self.warm_start is False or not scalars.flag(self.warm_start, "warm_start"):
             return options
-        if not isinstance(last, FitResult) or last.schema.feature_names != schema.feature_names:
+        if isinstance(last, Given):
+            start = np.asarray(last.values.get("coef", []), float)
+        elif isinstance(last, FitResult) and last.schema.feature_names == schema.feature_names:
+            start = last.coef
+        else:
             return options
-        alike = np.atleast_2d(last.coef).shape == (targets, schema.n_features)
-        return _core.with_start(options, last.coef) if alike else options
+        alike = np.atleast_2d(start).shape == (targets, schema.n_features)
+        return _core.with_start(options, start) if alike else options
 
     def _penalty(self) -> _core.Penalty:
         return core_penalty(

@@ -21,6 +21,7 @@ from .._stream.labelled import LabelledMoments
 from .._stream.moments import PICKLE_VERSION, require_known_version
 from ..exceptions import not_fitted
 from . import hints, legacy
+from .by_hand import Given, changed
 from .protocol import Estimator
 
 #: One lock serves every model, so that none holds a lock and all still pickle. It is held only for
@@ -68,7 +69,7 @@ class Fitted:
         if model is None:
             return self
         held, name = model._held, self._field
-        if isinstance(held, Unsolved) and name in (known := held.known()):
+        if isinstance(held, (Unsolved, Given)) and name in (known := held.known()):
             value = known[name]
         else:
             value = getattr(model._solved(), name)
@@ -78,7 +79,11 @@ class Fitted:
 
     def __set__(self, model: ResultHolder, value: Any) -> None:
         """Give the model a changed copy of its result, as for coefficients rounded by hand."""
-        model._adopt(model._solved()._replace(**{self._field: value}))
+        with writing:
+            if isinstance(held := model._held, Given | None):
+                model._held = Given({**(held.values if held else {}), self._field: value})
+                return
+        model._adopt(changed(model._solved(), self._field, value))
 
 
 class FittedScalar(Fitted):
@@ -105,7 +110,7 @@ class ResultHolder(Estimator):
     n_jobs: int | None = None
     missing: str = "raise"
 
-    _held: FitResult | Unsolved | None = field(default=None, init=False)
+    _held: FitResult | Unsolved | Given | None = field(default=None, init=False)
 
     def _solve_moments(self, rows: LabelledMoments) -> FitResult:
         raise NotImplementedError
@@ -142,6 +147,11 @@ class ResultHolder(Estimator):
         held = self._held
         if type(held) is FitResult:
             return held
+        if isinstance(held, Given):
+            raise not_fitted(
+                f"this {type(self).__name__} was set by hand, so it can only predict and score; "
+                "call fit first"
+            )
         if not isinstance(held, Unsolved):
             raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
         as_then = object.__new__(type(self))
@@ -161,6 +171,12 @@ class ResultHolder(Estimator):
         scalars.drops(self.missing)
         return result._replace(parameters={**then, "n_jobs": self.n_jobs, "missing": self.missing})
 
+    def _predictor(self) -> FitResult:
+        """As `_result`, but coefficients that were set by hand will do."""
+        if isinstance(held := self._held, Given):
+            return held.result(type(self).__name__, self._parameters())
+        return self._result()
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._held is not None
 
@@ -177,6 +193,8 @@ class ResultHolder(Estimator):
             state["result"] = held._replace(
                 parameters=_unsaved_to_state(held.parameters)
             ).to_state()
+        elif isinstance(held, Given):
+            state["given"] = dict(held.values)
         elif held:
             state["unsolved"] = {"rows": held.rows.to_state(), "parameters": held.parameters}
         return PICKLE_VERSION, state
@@ -194,6 +212,8 @@ class ResultHolder(Estimator):
         elif saved := state.get("unsolved"):
             rows = LabelledMoments.from_state(saved["rows"])
             self._held = Unsolved(rows, implied | saved["parameters"])
+        elif saved := state.get("given"):
+            self._held = Given(saved)
 
 
 def _unsaved_to_state(parameters: Mapping[str, Any]) -> dict[str, Any]:
