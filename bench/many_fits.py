@@ -21,7 +21,7 @@ def table(n, p, groups=1, scattered=False):
 def gramfit_groups(frame, names):
     import gramfit
 
-    return lambda: gramfit.fit_groups(frame.select(names), frame["y"], frame["g"])
+    return lambda: gramfit.fit_groups(frame[names], frame["y"], frame["g"])
 
 
 def polars_ds_groups(frame, names):
@@ -60,7 +60,7 @@ def gramfit_windows(window, half_life, units, frame, names):
     import gramfit
 
     return lambda: gramfit.fit_rolling(
-        frame.select(names),
+        frame[names],
         frame["y"],
         window,
         half_life=half_life,

@@ -26,6 +26,13 @@ constexpr double kLongestRun = 16;
 constexpr Index kCachedSums = 1 << 17;
 constexpr Index kSumsPerTask = 1 << 19;
 
+/// With many columns the blocks stay tall, or their moments would take more room than their rows.
+Index block_height(Index features) {
+  const Index cached = std::min<Index>(kCachedSums / Symmetric::start(features + 2), 1024);
+  return static_cast<Index>(
+      std::bit_floor<std::uint64_t>(std::max(cached, std::min<Index>(4 * features, 256))));
+}
+
 struct Run {
   /// The places at which the windows end.
   Range ends;
@@ -48,8 +55,7 @@ struct Job {
         timeline(data, windows, pool),
         model(request.batch_model(data)),
         sums(Symmetric::start(data.features() + 2)),
-        height(static_cast<Index>(
-            std::bit_floor<std::uint64_t>(std::clamp<Index>(kCachedSums / sums, 64, 1024)))),
+        height(block_height(data.features())),
         quick_tree(data, timeline, height, Precision::standard, pool),
         exact_tree(data, timeline, height, Precision::extended, pool) {}
 
@@ -308,7 +314,7 @@ class Worker {
 };
 
 Index default_min_rows(const Windows& windows, Index terms) {
-  if (!windows.length || windows.time.index() != 0) return terms + 1;
+  if (!windows.length || std::isinf(*windows.length) || windows.time.index() != 0) return terms + 1;
   return *windows.length > 0 ? static_cast<Index>(std::min(*windows.length, 0x1p62)) : 1;
 }
 
@@ -339,9 +345,10 @@ RollingFits fit_rolling(const Data& data, const Windows& windows, const Options&
   const Index tasks = ceil_div(blocks, per_task);
   std::vector<std::optional<Worker>> workers(pool.workers(tasks));
   // Each worker's suffixes, in both precisions, and two trees in double-double.
-  require_memory(static_cast<double>(job.sums) *
-                     static_cast<double>(std::ssize(workers) * 4 * job.height + 8 * blocks),
-                 text("The windows' cross-products of ", p, " columns"), "Use fewer columns");
+  require_memory(
+      static_cast<double>(job.sums) *
+          static_cast<double>(std::ssize(workers) * 4 * std::min(job.height, n) + 8 * blocks),
+      text("The windows' cross-products of ", p, " columns"), "Use fewer columns");
 
   fits.forecast.resize(n + 1);  // with room for what the last window writes
   if (timeline.size() < n) {

@@ -66,6 +66,8 @@ def read_keys(
     """
     if groups is None or isinstance(groups, str):
         raise TypeError(f"groups is {groups!r:.40}; give each row's key, such as frame['store']")
+    if hasattr(groups, "is_unique") and all(getattr(groups, "names", [None])):  # a named index
+        groups = groups.to_frame(index=False)
     columns = read_groups(groups, "groups", n_rows, threads=threads)
     for each in () if drop else columns:
         require_ids(each, "groups", weights)

@@ -110,12 +110,22 @@ def _over_time(
         lines += ax.plot(x, values[rows], color=color, linewidth=1.2)
         if margin is not None:
             _band(ax, x, values[rows], margin[rows], color)
+    drawn = np.concatenate([*series.values(), np.empty(0, int)])
+    _frame_the_bulk(ax, values[drawn], 0 if margin is None else np.nan_to_num(margin[drawn]))
     if times is not None and times.dtype.kind == "M":
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     label(ax, "row" if times is None else "time", name)
     if with_legend and (keys := fits._keys):
         title = f"{len(series)} of {keys.count:,}" if len(series) < keys.count else None
         legend(ax, lines, [_words(key) for key in keys.values()[list(series)]], title=title)
+
+
+def _frame_the_bulk(ax: Axes, values: Floats, margin: Floats | float) -> None:
+    """The first fits of a series rest on few rows, and would flatten all the others."""
+    if (known := ~np.isnan(values)).any():
+        low, high = np.quantile((values - margin)[known], 0.01), np.quantile((values + margin)[known], 0.99)
+        if np.ptp(ax.get_ylim()) > 4 * (high - low) > 1e-9 * abs(high):
+            ax.set_ylim(low - (high - low) / 2, high + (high - low) / 2)
 
 
 def _by_group(ax: Axes, fits: GroupFits, name: str, values: Floats, margin: Floats | None) -> None:
