@@ -54,9 +54,9 @@ struct GroupMoments {
 
 }  // namespace
 
-void bind_many_fits(py::module_& parent) {
-  py::module_ module = parent.def_submodule("many_fits");
-  py::class_<GroupMoments>(module, "GroupMoments")
+void bind_many_fits(py::module_& module) {
+  py::module_ many = module.def_submodule("many_fits");
+  py::class_<GroupMoments>(many, "GroupMoments")
       .def(py::init<std::vector<Moments>>())
       .def_static("read",
                   [](const HeldData& held, const Codes& groups, Index count, int threads) {
@@ -91,17 +91,17 @@ void bind_many_fits(py::module_& parent) {
                               py::make_tuple(self.cast<const GroupMoments&>().groups));
       });
 
-  module.def("fit_groups", [](const HeldData& held, const Codes& groups, Index count,
-                              const Options& options, bool errors, int threads) {
+  many.def("fit_groups", [](const HeldData& held, const Codes& groups, Index count,
+                            const Options& options, bool errors, int threads) {
     const auto codes = to_span(groups);
     return to_dict(released(threads, [&](const Execution& how) {
       return fit_groups(held.data, codes, count, options, errors, how);
     }));
   });
 
-  module.def("predict_groups", [](const py::object& x, const Codes& groups, const Doubles& coef,
-                                  const Doubles& intercept, const Indices& special,
-                                  const Doubles& equations, int threads) {
+  many.def("predict_groups", [](const py::object& x, const Codes& groups, const Doubles& coef,
+                                const Doubles& intercept, const Indices& special,
+                                const Doubles& equations, int threads) {
     const MatrixView view = to_matrix(x);
     const auto codes = to_span(groups);
     GroupPredictor model;
@@ -113,22 +113,22 @@ void bind_many_fits(py::module_& parent) {
         threads, [&](const Execution& how) { return predict_groups(view, codes, model, how); }));
   });
 
-  module.def("fit_rolling",
-             [](const HeldData& held, std::optional<double> length, std::optional<double> half_life,
-                std::optional<Index> min_rows, const std::optional<Indices>& ticks,
-                const std::optional<Doubles>& times, const std::optional<Codes>& units,
-                const Options& options, bool errors, int threads) {
-               Windows windows{length, half_life, min_rows};
-               if (ticks) windows.time = to_span(*ticks);
-               if (times) windows.time = to_span(*times);
-               if (units) windows.units = to_span(*units);
-               RollingFits fits = released(threads, [&](const Execution& how) {
-                 return fit_rolling(held.data, windows, options, errors, how);
-               });
-               py::dict parts = to_dict(fits);
-               parts["forecast"] = adopt(std::move(fits.forecast));
-               return parts;
+  many.def("fit_rolling",
+           [](const HeldData& held, std::optional<double> length, std::optional<double> half_life,
+              std::optional<Index> min_rows, const std::optional<Indices>& ticks,
+              const std::optional<Doubles>& times, const std::optional<Codes>& units,
+              const Options& options, bool errors, int threads) {
+             Windows windows{length, half_life, min_rows};
+             if (ticks) windows.time = to_span(*ticks);
+             if (times) windows.time = to_span(*times);
+             if (units) windows.units = to_span(*units);
+             RollingFits fits = released(threads, [&](const Execution& how) {
+               return fit_rolling(held.data, windows, options, errors, how);
              });
+             py::dict parts = to_dict(fits);
+             parts["forecast"] = adopt(std::move(fits.forecast));
+             return parts;
+           });
 }
 
 }  // namespace gramfit::bindings

@@ -33,7 +33,7 @@ Index add_rows_of(const GroupRecords records, const GroupedRows in) {
   for (Index r = 0; r < in.count; ++r) {
     if (r + kRunsAhead < in.count) {
       const double* next = records.cells + in.runs[r + kRunsAhead].group * records.stride;
-      for (Index line = 0; line <= kPadding && line <= width; ++line) {
+      for (Index line = 0; line <= lesser(width, kPadding); ++line) {
         __builtin_prefetch(next + line * kPadding, 1);
       }
     }

@@ -111,10 +111,11 @@ class WindowSolver {
     Bits steps;
     std::memcpy(&steps, starts, sizeof steps);
     steps = (steps - starts[0]) & (lanes() < count);
-    const Bits consecutive = lanes() & (lanes() < count);
+    Index strays = 0;
+    for (int lane = 0; lane < count; ++lane) strays |= starts[lane] - starts[0] - lane;
     if (starts[count - 1] == starts[0]) {
       for (Index e = 0; e < entries(); ++e) solver_.sums()[e] = splat(from[e * stride]);
-    } else if (std::memcmp(&steps, &consecutive, sizeof steps) == 0) {
+    } else if (strays == 0) {
       for (Index e = 0; e < entries(); ++e) solver_.sums()[e] = load(from + e * stride);
     } else {
       for (Index e = 0; e < entries(); ++e) {

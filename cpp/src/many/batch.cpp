@@ -51,7 +51,6 @@ BatchResults Request::place(Fits& fits, Index first, Verdict* verdicts) const {
 }
 
 void Request::blank(const BatchResults& results, Index at) const {
-  constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
   for (Index j = 0; j < features; ++j) results.coef[j * results.stride + at] = kUnknown;
   for (Index j = 0; standard_errors && j < terms(); ++j) {
     results.standard_error[j * results.stride + at] = kUnknown;

@@ -1,6 +1,7 @@
 // What groups and windows share on their way to the batch kernels: the model, rows and results.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "support/vector_buffer.hpp"
 
 namespace gramfit::detail {
+
+inline constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 /// What is asked of every fit.
 class Request {
@@ -50,17 +53,6 @@ class RowBuffer {
   VectorBuffer cells;
   Array weights;
 };
-
-/// Calls `work`, which reads copies of the data's rows, and gives a bad cell's place in the data.
-template <class Work>
-void locating_bad_cells(const Dataset& data, ThreadPool& pool, const Work& work) {
-  try {
-    work();
-  } catch (const BadValue&) {
-    data.refuse_bad_cells(pool);
-    throw;
-  }
-}
 
 /// Throws `InvalidInput` unless each of `rows` rows has a number from -1 to below `count`.
 void require_groups(std::span<const std::int32_t> groups, Index rows, Index count);

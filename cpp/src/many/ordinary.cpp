@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "data/rounding.hpp"
 #include "fit/solve.hpp"
@@ -11,8 +10,6 @@
 
 namespace gramfit::detail {
 namespace {
-
-constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 /// A bound alone does not settle what the data leaves open, but its solver does not look for that.
 void find_dependences(Fit& fit, const Options& options, ThreadPool& pool) {

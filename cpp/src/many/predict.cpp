@@ -1,7 +1,6 @@
 // Predicting each row by its group's fit.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "many/ordinary.hpp"
 #include "moments/groups.hpp"
@@ -11,31 +10,31 @@ namespace gramfit {
 
 using namespace detail;
 
-Results<double> predict_groups(const MatrixView& view, std::span<const std::int32_t> groups,
+Results<double> predict_groups(const MatrixView& x, std::span<const std::int32_t> groups,
                                const GroupPredictor& model, const Execution& execution) {
   constexpr Index kHeight = 256;
   constexpr Index kBlocksPerTask = 64;
-  const Index p = view.cols();
+  const Index p = x.cols();
   const Index count = std::ssize(model.intercept);
   const Index share = Equation::size(p);
   require(std::ssize(model.coef) == count * p &&
               std::ssize(model.equations) == std::ssize(model.special) * share,
           Subject{"X"}, "has ", p, " columns, but the model has ",
           std::ssize(model.coef) / std::max<Index>(count, 1));
-  require_groups(groups, view.rows(), count);
+  require_groups(groups, x.rows(), count);
   ThreadPool pool(execution);
-  const auto x = Matrix::of(view);
+  const auto matrix = Matrix::of(x);
   Results<double> out;
-  out.resize(view.rows());
-  pool.split(view.rows(), kBlocksPerTask * kHeight, [&](Range task) {
+  out.resize(x.rows());
+  pool.split(x.rows(), kBlocksPerTask * kHeight, [&](Range task) {
     VectorBuffer cells(p, std::min(kHeight, task.size()));
     ExtendedVector exact(p);
     for (Index first = task.begin; first < task.end; first += kHeight) {
       const Range rows{first, std::min(first + kHeight, task.end)};
-      x->read_columns(rows, {0, p}, nullptr, cells[0], cells.stride());
+      matrix->read_columns(rows, {0, p}, nullptr, cells[0], cells.stride());
       for (Index i = rows.begin; i < rows.end; ++i) {
         const Index g = groups[i];
-        out[i] = std::numeric_limits<double>::quiet_NaN();
+        out[i] = kUnknown;
         if (g < 0) continue;
         double sum = 0;
         for (Index j = 0; j < p; ++j) {
@@ -49,7 +48,7 @@ Results<double> predict_groups(const MatrixView& view, std::span<const std::int3
         out[i] = sum + model.intercept[g];
         const auto found = std::ranges::lower_bound(model.special, g);
         if (found == model.special.end() || *found != g) continue;
-        read_row(*x, i, exact);
+        read_row(*matrix, i, exact);
         out[i] = Equation(model.equations.subspan((found - model.special.begin()) * share, share))(
             exact);
       }

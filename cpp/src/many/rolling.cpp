@@ -6,7 +6,6 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "fit/solve.hpp"
@@ -19,7 +18,6 @@ namespace gramfit {
 namespace detail {
 namespace {
 
-constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 /// In half-lives: the longest run, after which its first row would be a poor shift.
 constexpr double kLongestRun = 16;
 /// In doubles: the suffixes of a block should stay in cache.

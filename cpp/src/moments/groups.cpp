@@ -118,16 +118,13 @@ MomentsData moments_of_rows(const Dataset& data, std::span<const Index> rows,
   }
   const Index copies = std::max<Index>(std::ssize(rows) / rows_per_copy(data), 1);
   const Index height = ceil_div(std::ssize(rows), copies);
-  try {
+  locating_bad_cells(data, pool, [&] {
     for (Index b = 0; b * height < std::ssize(rows); ++b) {
       const Range some = piece(b, height, std::ssize(rows));
       sums.merge(read(data.take(rows.subspan(some.begin, some.size()), pool), {0, some.size()}));
       pool.poll();
     }
-  } catch (const BadValue&) {
-    data.refuse_bad_cells(pool);  // by the row's place in the data, not in a copy
-    throw;
-  }
+  });
   return sums;
 }
 

@@ -42,6 +42,17 @@ void read_row(const Matrix& matrix, Index row, ExtendedVector& cells, Index firs
 /// Adds one row in double-double, with its weight times `factor`. Throws `BadValue`.
 void add_row(MomentsData& sums, const Dataset& data, Index row, double factor, ThreadPool& pool);
 
+/// Calls `work`, which reads copies of the data's rows, and gives a bad cell's place in the data.
+template <class Work>
+void locating_bad_cells(const Dataset& data, ThreadPool& pool, const Work& work) {
+  try {
+    work();
+  } catch (const BadValue&) {
+    data.refuse_bad_cells(pool);
+    throw;
+  }
+}
+
 /// `rows` must be in order. One that is listed twice counts twice.
 MomentsData moments_of_rows(const Dataset& data, std::span<const Index> rows,
                             const Accumulator& read, ThreadPool& pool);

@@ -123,7 +123,10 @@ def _over_time(
 def _frame_the_bulk(ax: Axes, values: Floats, margin: Floats | float) -> None:
     """The first fits of a series rest on few rows, and would flatten all the others."""
     if (known := ~np.isnan(values)).any():
-        low, high = np.quantile((values - margin)[known], 0.01), np.quantile((values + margin)[known], 0.99)
+        low, high = (
+            np.quantile((values - margin)[known], 0.01),
+            np.quantile((values + margin)[known], 0.99),
+        )
         if np.ptp(ax.get_ylim()) > 4 * (high - low) > 1e-9 * abs(high):
             ax.set_ylim(low - (high - low) / 2, high + (high - low) / 2)
 
