@@ -31,6 +31,14 @@ Penalty make_penalty(std::string_view kind, double alpha, double l1_ratio,
   return penalty;
 }
 
+Penalty with_columns(Penalty penalty, const Doubles& lower, const Doubles& upper,
+                     const py::array_t<Index, py::array::c_style | py::array::forcecast>& groups) {
+  penalty.lower.assign(lower.data(), lower.data() + lower.size());
+  penalty.upper.assign(upper.data(), upper.data() + upper.size());
+  penalty.groups.assign(groups.data(), groups.data() + groups.size());
+  return penalty;
+}
+
 Options make_options(const std::optional<Penalty>& penalty, bool fit_intercept,
                      std::string_view solver, double tol, Index max_iter,
                      std::optional<double> learning_rate,
@@ -135,7 +143,9 @@ py::object to_record(const std::optional<Domain>& domain) {
 
 void bind_fit(py::module_& module) {
   using namespace py::literals;
-  py::class_<Penalty>(module, "Penalty").def(py::init(&make_penalty));
+  py::class_<Penalty>(module, "Penalty")
+      .def(py::init(&make_penalty))
+      .def("with_columns", &with_columns);
   py::class_<Options>(module, "Options")
       .def(py::init(&make_options), "penalty"_a, "fit_intercept"_a, "solver"_a, "tol"_a,
            "max_iter"_a, "learning_rate"_a, "categories"_a = py::tuple(), "route"_a = py::none(),

@@ -89,6 +89,24 @@ TEST_CASE("coordinate descent is optimal under every option") {
   }
 }
 
+TEST_CASE("bounds clip and groups shrink the coefficients of orthogonal columns") {
+  const std::vector<double> x{1, 1, 1, 1, -1, -1, -1, 1, -1, -1, -1, 1};
+  const std::vector<double> y{9, -3, -1, -5};  // 3, 4 and 2 times the columns
+  const Data data{row_major(x.data(), 4, 3), column(y.data(), 4)};
+  Options options{.penalty = {.lower = {3.5, 0, 0}, .upper = {5, 5, 1}}};
+  std::vector<double> coef = fit(data, options).targets.front().coef;
+  CHECK(coef[0] == 3.5);
+  CHECK(std::abs(coef[1] - 4) < 1e-9);
+  CHECK(coef[2] == 1);
+  options.penalty = Penalty::lasso(2.5 / std::sqrt(2.0));
+  options.penalty.groups = {0, 0, 1};
+  coef = fit(data, options).targets.front().coef;
+  CHECK(std::abs(coef[0] - 1.5) < 1e-7);
+  CHECK(std::abs(coef[1] - 2) < 1e-7);
+  options.penalty.groups = {0, 0, 3};
+  CHECK_THROWS_AS(fit(data, options), InvalidInput);
+}
+
 TEST_CASE("gradient descent is optimal") {
   for (const Sample& sample : samples()) {
     CAPTURE(sample);

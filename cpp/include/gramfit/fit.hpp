@@ -37,8 +37,15 @@ struct Penalty {
   std::vector<double> factors = {};
   /// Penalise columns of unit variance. Coefficients still come back in the original units.
   bool standardize = false;
-  /// Keep every coefficient at or above zero. A search of ridge refuses it.
+  /// Keep every coefficient at or above zero, as well as within any bounds.
   bool positive = false;
+  /// Each coefficient's least and greatest value, in the original units. They may be infinite, and
+  /// empty means that all are. A coefficient on its bound equals it exactly.
+  std::vector<double> lower = {};
+  std::vector<double> upper = {};
+  /// For the elastic net: each column's group, a number below the count of columns. |b|_1 becomes
+  /// the sum over the groups of sqrt(size) |b|_2. Empty means that each column is alone.
+  std::vector<Index> groups = {};
 };
 
 /// Settings of the iterative solvers.

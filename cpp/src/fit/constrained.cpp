@@ -5,6 +5,7 @@
 
 #include "data/rounding.hpp"
 #include "linalg/factor.hpp"
+#include "penalty/penalty.hpp"
 #include "problem/relations.hpp"
 
 namespace gramfit::detail {
@@ -14,17 +15,19 @@ constexpr Index kMostFactored = 2000;
 
 /// The columns whose gradient is zero to within rounding.
 std::vector<Index> free_columns(const CoordinateProblem& problem, Index target,
-                                const Solution& model) {
+                                const Solution& model, const Penalty& penalty) {
   const Statistics& statistics = problem.statistics();
   const Index p = statistics.features();
   const Array correlation = problem.correlation(target, {model.coef.begin(), model.coef.end()});
   double size = std::sqrt(statistics.squares[p + target]);
-  for (Index j = 0; j < p; ++j) size += std::sqrt(statistics.squares[j]) * model.coef[j];
+  for (Index j = 0; j < p; ++j) size += std::sqrt(statistics.squares[j]) * std::abs(model.coef[j]);
   std::vector<Index> columns;
   for (Index j = 0; j < p; ++j) {
     const double noise = 1e-11 * size * std::sqrt(statistics.squares[j]);
-    if (!statistics.constant[j] && (model.coef[j] > 0 || correlation[j] >= -noise))
-      columns.push_back(j);
+    const auto [lower, upper] = bounds_of(penalty, j);
+    const bool held = lower == upper || (model.coef[j] == lower && correlation[j] < -noise) ||
+                      (model.coef[j] == upper && correlation[j] > noise);
+    if (!statistics.constant[j] && !held) columns.push_back(j);
   }
   return columns;
 }
@@ -57,11 +60,12 @@ std::vector<Array> dependences_among(std::span<const Index> columns,
 
 }  // namespace
 
-void find_free_dependence(Fit& fit, const CoordinateProblem& problem, ThreadPool& pool) {
+void find_free_dependence(Fit& fit, const CoordinateProblem& problem, const Penalty& penalty,
+                          ThreadPool& pool) {
   const Statistics& statistics = problem.statistics();
   std::vector<Array> dependences;
   for (Index t = 0; t < statistics.targets() && fit.collinear.empty(); ++t) {
-    const std::vector<Index> columns = free_columns(problem, t, fit.targets[t]);
+    const std::vector<Index> columns = free_columns(problem, t, fit.targets[t], penalty);
     const Index count = std::ssize(columns);
     if (count > 1 && count <= kMostFactored) {
       dependences = dependences_among(columns, problem, fit.collinear, pool);

@@ -1,4 +1,4 @@
-// What the data leaves undetermined in non-negative least squares.
+// What the data leaves undetermined in least squares with bounds.
 #pragma once
 
 #include "gramfit/fit.hpp"
@@ -7,8 +7,9 @@
 
 namespace gramfit::detail {
 
-/// Sets the fit's collinear columns and its domain. A column that the constraint holds at zero is
-/// zero in every solution, so only dependences among the others count.
-void find_free_dependence(Fit& fit, const CoordinateProblem& problem, ThreadPool& pool);
+/// Sets the fit's collinear columns and its domain. A column that a bound holds firmly is
+/// on it in every solution, so only dependences among the others count.
+void find_free_dependence(Fit& fit, const CoordinateProblem& problem, const Penalty& penalty,
+                          ThreadPool& pool);
 
 }  // namespace gramfit::detail

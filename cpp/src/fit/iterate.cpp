@@ -39,7 +39,7 @@ Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Opti
     result.error = std::max(result.error, error);
   }
   if (is_accepted(result.error) && !is_penalised(options.penalty))
-    find_free_dependence(result.answer, problem, pool);
+    find_free_dependence(result.answer, problem, options.penalty, pool);
   return result;
 }
 

@@ -31,10 +31,40 @@ void check_penalty(const Penalty& penalty, Index features) {
   }
 }
 
+void check_bounds_and_groups(const Penalty& penalty, Index features) {
+  const auto require_each = [&](const char* name, const auto& values) {
+    require(values.empty() || std::ssize(values) == features, Subject{name}, "has ", values.size(),
+            " values for ", features, " coefficients",
+            Remedy{"Give one for each numeric column, and for each level of a category"});
+  };
+  require_each("bounds", penalty.lower);
+  require_each("bounds", penalty.upper);
+  require_each("feature_groups", penalty.groups);
+  require(penalty.groups.empty() || penalty.kind == Penalty::Kind::elastic_net,
+          Subject{"feature_groups"}, "is for the lasso and the elastic net",
+          Remedy{"Leave it out"});
+  for (const Index group : penalty.groups) {
+    require(group >= 0 && group < features, Subject{"feature_groups"}, "holds ", group,
+            Remedy{"Number the groups from 0, and below the count of columns"});
+  }
+  if (penalty.lower.empty() && penalty.upper.empty()) return;
+  const std::vector<Index> sizes = group_sizes(penalty);
+  for (Index j = 0; j < features; ++j) {
+    const Interval bounds = bounds_of(penalty, j);
+    require(bounds.lower <= bounds.upper && std::isfinite(bounds.clamp(0)), Subject{"bounds"},
+            "are ", bounds.lower, " and ", bounds.upper, " for column ", j,
+            Remedy{"Some finite number must lie between them, with the lower first"});
+    require(sizes.empty() || sizes[j] == 1 || bounds.clamp(0) == 0, Subject{"bounds"},
+            "exclude zero for column ", j, ", which is in a group",
+            Remedy{"Allow zero, or give the column a group of its own"});
+  }
+}
+
 }  // namespace
 
 void validate(const Options& options, Index features) {
   check_penalty(options.penalty, features);
+  check_bounds_and_groups(options.penalty, features);
   const Descent& descent = options.descent;
   require(at_least_zero(descent.tol), Subject{"tol"}, "is ", descent.tol,
           Remedy{"It must be zero or more"});
@@ -60,10 +90,12 @@ void validate(const Options& options, Index features) {
     require(options.penalty.kind == Penalty::Kind::none, "the solver 'summation' takes no penalty",
             Remedy{"Use 'cholesky'"});
   }
-  const bool linear =
-      options.solver == Solver::cholesky || options.solver == Solver::conjugate_gradient;
+  const bool linear = options.solver == Solver::cholesky || options.solver == Solver::summation ||
+                      options.solver == Solver::conjugate_gradient;
   require(!linear || is_smooth(options.penalty),
-          "a lasso penalty or positive coefficients need the solver 'cd' or 'gd'");
+          "a lasso penalty, bounds or positive coefficients need the solver 'cd' or 'gd'");
+  require(options.solver != Solver::gradient_descent || options.penalty.groups.empty(),
+          Subject{"feature_groups"}, "does not go with the solver 'gd'", Remedy{"Use 'cd'"});
 }
 
 }  // namespace gramfit

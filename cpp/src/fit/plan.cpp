@@ -106,7 +106,8 @@ std::vector<Route> routes_for(const Dataset& data, const Options& options, Job j
   const bool fits = job == Job::path || fits_in_memory(fold_moments_memory(data.features(), folds));
   if (fits && prefers_moments(data, static_cast<double>(folds) * kPassesOfPath, pool))
     return {Route::moments};
-  return {is_direct(solver) && data.x().sparse() == nullptr ? Route::dual : Route::columns};
+  const bool linear = is_direct(solver) && !is_bounded(options.penalty);
+  return {linear && data.x().sparse() == nullptr ? Route::dual : Route::columns};
 }
 
 bool forms_products(Route route) {
@@ -159,6 +160,7 @@ std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job
   for (const Route& route : routes) {
     const Solver solver = solver_on(route, options, job);
     if (!can_take(data, route, solver, job)) continue;
+    if (route == Route::dual && is_bounded(options.penalty)) continue;
     const bool checked =
         route == Route::moments && job == Job::fit && is_linear_solve(solver, options.penalty);
     if (options.precision ? options.precision == Precision::standard

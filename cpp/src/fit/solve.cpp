@@ -145,6 +145,22 @@ Attempt<Fit> run_plan(const Plan& plan, const Dataset& data, const Options& opti
   }
 }
 
+/// Where bounds leave least squares many solutions, prefers that of least norm, if they allow it.
+template <class Rows>
+Fit preferring_least_norm(Fit fit, const Rows& rows, const Options& options, ThreadPool& pool) {
+  const Penalty& penalty = options.penalty;
+  if (fit.collinear.empty() || is_penalised(penalty) || !is_bounded(penalty) ||
+      options.solver != Solver::automatic || options.route || options.precision)
+    return fit;
+  Fit unbounded = solve(rows, {.fit_intercept = options.fit_intercept}, pool);
+  for (const Solution& model : unbounded.targets) {
+    for (Index j = 0; j < std::ssize(model.coef); ++j) {
+      if (bounds_of(penalty, j).clamp(model.coef[j]) != model.coef[j]) return fit;
+    }
+  }
+  return unbounded;
+}
+
 void require_start(const Options& options, Index features, Index targets) {
   const Index given = std::ssize(options.descent.start);
   require(given == 0 || given == features * targets, Subject{"start"}, "has ", given,
@@ -158,10 +174,11 @@ Fit solve(const Dataset& data, const Options& options, ThreadPool& pool) {
   if (derives_baselines(data, options))
     return solve(moments_by_baselines(data, options.categories, pool).sums(), options, pool);
   const auto centred = [&] { return ColumnProblem(data, true, Precision::standard, pool); };
-  return first_accurate(plans_for(data, options, Job::fit, pool), [&](const Plan& plan,
-                                                                      bool is_last) {
+  Fit fit = first_accurate(plans_for(data, options, Job::fit, pool), [&](const Plan& plan,
+                                                                         bool is_last) {
     return with_scores(run_plan(plan, data, options, is_last, pool), plan, options, centred, pool);
   });
+  return preferring_least_norm(std::move(fit), data, options, pool);
 }
 
 Attempt<Fit> attempt(const std::shared_ptr<const MomentsData>& sums, Precision precision,
@@ -175,10 +192,11 @@ Attempt<Fit> attempt(const std::shared_ptr<const MomentsData>& sums, Precision p
 Fit solve(const std::shared_ptr<const MomentsData>& sums, const Options& options,
           ThreadPool& pool) {
   require_start(options, sums->features(), sums->targets());
-  return first_accurate(std::array{plan_on(Route::moments, options)},
-                        [&](const Plan& plan, bool /*is_last*/) {
-                          return attempt(sums, plan.precision, options, pool);
-                        });
+  Fit fit = first_accurate(std::array{plan_on(Route::moments, options)},
+                           [&](const Plan& plan, bool /*is_last*/) {
+                             return attempt(sums, plan.precision, options, pool);
+                           });
+  return preferring_least_norm(std::move(fit), sums, options, pool);
 }
 
 Fit solve(const ChunkSource& source, const Options& options, ThreadPool& pool) {

@@ -326,8 +326,8 @@ RollingFits fit_rolling(const Data& data, const Windows& windows, const Options&
   const Dataset dataset(data);
   const Index n = dataset.rows();
   const Index p = dataset.features();
-  require(!options.penalty.positive, Subject{"positive"}, "does not apply to windows",
-          Remedy{"Leave it out"});
+  require(!is_bounded(options.penalty), Subject{options.penalty.positive ? "positive" : "bounds"},
+          "does not apply to windows", Remedy{"Leave it out"});
   require(is_smooth(options.penalty), Subject{"model"}, "has a lasso penalty",
           Remedy{"Windows take least squares or ridge"});
   const Index terms = p + (options.fit_intercept ? 1 : 0);

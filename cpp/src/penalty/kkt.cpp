@@ -17,9 +17,15 @@ std::vector<Term> terms_of(const Statistics& statistics, const Penalty& penalty)
   std::vector<Term> terms(statistics.features());
   for (Index j = 0; j < statistics.features(); ++j) {
     const double squares = statistics.constant[j] ? 0 : statistics.squares[j];
-    terms[j] = {squares, std::sqrt(squares), weights.l1[j], weights.l2[j]};
+    terms[j] = {squares, std::sqrt(squares), weights.l1[j], weights.l2[j], bounds_of(penalty, j)};
   }
   return terms;
+}
+
+Array at_rest(std::span<const Term> terms) {
+  Array coef(terms.size());
+  std::ranges::transform(terms, coef.begin(), &Term::rest);
+  return coef;
 }
 
 KktCheck::KktCheck(const Statistics& statistics, Index target, std::span<const Term> terms,
@@ -52,6 +58,7 @@ void KktCheck::calibrate(std::span<const Term> terms, const Array& coef) {
   for (Index j = 0; j < std::ssize(terms); ++j) {
     if (coef[j] == 0) continue;
     magnitude += terms[j].norm * std::abs(coef[j]);
+    if (!terms[j].is_free(coef[j])) continue;
     largest_term_ = std::max(largest_term_, curvature(terms[j]) * coef[j] * coef[j]);
   }
   largest_term_ = std::sqrt(largest_term_);
@@ -96,12 +103,14 @@ Array KktCheck::step_scales(std::span<const Term> terms, std::span<const Index> 
 
 double KktCheck::gap(std::span<const Term> terms, const Array& coef, const Array& correlation,
                      double rss) const {
-  // The dual point is the residuals, rescaled to be feasible: |x'r| <= l1 wherever l2 is zero.
+  // The dual point is the residuals, rescaled to be feasible: |x'r| <= l1 wherever l2 is zero, and
+  // no bound holds the coefficient.
   double scale = 1;
   for (Index j = 0; j < std::ssize(terms); ++j) {
     const Term& term = terms[j];
-    const double gradient = absolute_gradient(correlation[j]) - noise(term);
-    if (term.norm > 0 && l2(term) == 0 && l1(term) > 0 && gradient > l1(term)) {
+    const double gradient = std::abs(correlation[j]) - noise(term);
+    if (term.norm > 0 && l2(term) == 0 && l1(term) > 0 && gradient > l1(term) &&
+        !is_blocked(term, coef[j], correlation[j])) {
       scale = std::min(scale, l1(term) / gradient);
     }
   }
@@ -113,7 +122,7 @@ double KktCheck::gap(std::span<const Term> terms, const Array& coef, const Array
     if (l1(term) == 0 && l2(term) == 0) {
       sum += std::pow(kkt_residual(term, coef[j], dual) / term.norm, 2) / (2 * min_curvature_);
     } else {
-      sum += std::max(penalty(term, coef[j]) + conjugate(term, dual) - dual * coef[j], 0.0);
+      sum += fenchel_gap(term, coef[j], dual);
     }
   }
   return sum / weight();

@@ -42,7 +42,7 @@ class KktCheck : public Regularizer {
   void observe_curvature(double fraction) {
     if (fraction > 0) min_curvature_ = std::min(min_curvature_, fraction);
   }
-  /// max |coef[j]| sqrt(H[j][j])
+  /// max |coef[j]| sqrt(H[j][j]), over the coefficients that are on no bound.
   [[nodiscard]] double largest_term() const { return largest_term_; }
   [[nodiscard]] double min_curvature() const { return min_curvature_; }
   /// Adds to the norm whose rounding is allowed for, such as by the norm of the target's mean.

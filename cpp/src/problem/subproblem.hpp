@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "penalty/groups.hpp"
 #include "penalty/kkt.hpp"
 #include "problem/problem.hpp"
 
@@ -14,10 +15,14 @@ struct Subproblem {
   Subproblem(const CoordinateProblem& problem, Index target, const KktCheck& kkt)
       : set(problem.working_set(target)), kkt(kkt), position(problem.statistics().features(), -1) {}
 
-  /// Takes other columns, with coefficients of zero.
-  void choose(std::vector<Index> chosen, std::span<const Term> all_terms);
+  /// Takes other columns, with coefficients of zero. They must hold all of a group, or none of it.
+  void choose(std::vector<Index> chosen, std::span<const Term> all_terms,
+              std::span<const Group> all_groups = {});
   /// Computes the state afresh from the coefficients.
   void refresh();
+  /// The change in the groups' part of the penalty.
+  [[nodiscard]] double change_in_groups(const Array& from, const Array& to) const;
+  /// Without any group's part.
   [[nodiscard]] double kkt_residual(Index a) const {
     return kkt.kkt_residual(terms[a], coef[a], set->correlation(a, state));
   }
@@ -28,14 +33,13 @@ struct Subproblem {
     const KktCheck kkt = this->kkt;  // a copy, which stores to `coef` cannot alias
     double worst = 0;
     for (const Index a : active) {
-      const Term term = terms[a];
+      const Term& term = terms[a];
       const double before = coef[a];
-      const double inverse = 1 / kkt.curvature(term);
       const double correlation = own.correlation(a, state);
-      const double after = kkt.prox(term, correlation + term.squares * before) * inverse;
+      const double after = kkt.minimiser(term, before, correlation);
+      worst = std::max(worst, kkt.error(term, kkt.kkt_residual(term, before, correlation)));
       coef[a] = after;
       if (after != before) own.move(a, after - before, state);
-      worst = std::max(worst, kkt.error(term, kkt.kkt_residual(term, before, correlation)));
     }
     return worst;
   }
@@ -45,7 +49,9 @@ struct Subproblem {
   std::vector<Index> columns;
   /// For each column of the data: its place in the set, or -1.
   std::vector<Index> position;
+  /// The penalty is the sum of these two. The groups' members are positions, with no L1 part.
   std::vector<Term> terms;
+  std::vector<Group> groups;
   Array coef;
   Array state;
 };

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "linalg/cholesky.hpp"
+#include "penalty/groups.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/moments_problem.hpp"
 #include "solvers/coordinate_descent.hpp"
@@ -44,22 +45,30 @@ double AlphaRange::alpha_max(Index target, Options options) const {
     double alpha = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
       if (terms_[j].norm == 0 || terms_[j].l1 == 0) continue;
-      alpha = std::max(alpha, absolute_gradient(j) / unit.l1(terms_[j]));
+      const double slope = unit.l1(terms_[j]) + unit.l2(terms_[j]) * std::abs(terms_[j].rest());
+      alpha = std::max(alpha, absolute_gradient(j) / slope);
     }
     return alpha;
   };
-  Array correlation = problem_.cross(target);
+  const Array rest = at_rest(terms_);
+  const std::vector<Group> groups = groups_of(options.penalty, terms_);
+  Array correlation =
+      rest == Array(rest.size()) ? problem_.cross(target) : problem_.correlation(target, rest);
   if (std::ranges::any_of(terms_, [](const Term& t) { return t.norm > 0 && t.l1 == 0; })) {
     // Fit the unpenalised columns first, at an alpha that no correlation can reach.
-    const double length = std::sqrt(statistics_.squares[statistics_.features() + target]);
-    const double safe_alpha = greatest([&](Index j) { return 2 * terms_[j].norm * length; });
+    double length = std::sqrt(statistics_.squares[statistics_.features() + target]);
+    for (const Term& term : terms_) length += term.norm * std::abs(term.rest());
+    double margin = 2;
+    for (const Group& group : groups) margin = std::max(margin, static_cast<double>(group.size()));
+    const double safe_alpha = greatest([&](Index j) { return margin * terms_[j].norm * length; });
     options.descent.tol *= 1e-4;
     const Point point =
         descend_path(problem_, target, options, {&safe_alpha, 1}, pool_).answer.front();
     correlation = problem_.correlation(target, point.coef(statistics_.features()));
     for (double& each : correlation) each *= 1 + 1e-9;  // a margin for that fit's error
   }
-  return greatest([&](Index j) { return unit.absolute_gradient(correlation[j]); });
+  pool_correlations(groups, unit, terms_, correlation);
+  return greatest([&](Index j) { return unit.absolute_gradient(terms_[j], correlation[j]); });
 }
 
 double AlphaRange::largest(Index target, const Options& options) const {

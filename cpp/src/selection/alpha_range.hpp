@@ -15,7 +15,7 @@ class AlphaRange {
  public:
   AlphaRange(const CoordinateProblem& problem, const Penalty& penalty, ThreadPool& pool);
 
-  /// The least alpha at which the elastic net's penalised coefficients are all zero.
+  /// The least alpha at which the elastic net's penalised coefficients are all at rest.
   [[nodiscard]] double alpha_max(Index target, Options options) const;
   /// That alpha; or, with no L1 part, one that shrinks the fit almost to zero.
   [[nodiscard]] double largest(Index target, const Options& options) const;

@@ -145,8 +145,6 @@ Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
 void check(const Options& options, const Search& search, Index features) {
   check_search(options, search.grid, features);
   require(search.l1_ratios.empty() || !is_ridge(options), "ridge takes no l1_ratio");
-  require(!options.penalty.positive || !is_ridge(options), Subject{"positive"},
-          "is not for a search of ridge", Remedy{"Use the elastic net with an l1_ratio of 0"});
   Options each = options;
   for (const double ratio : search.l1_ratios) {
     each.penalty.l1_ratio = ratio;
@@ -164,6 +162,8 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
   const Dataset dataset = arranged(data, options, Job::cross_validation);
   check(options, search, dataset.features());
   if (is_ridge(options) && search.splits.empty() && search.folds == Search::kLeaveOneOut) {
+    require(!is_bounded(options.penalty), Subject{options.penalty.positive ? "positive" : "bounds"},
+            "cannot go with leave-one-out", Remedy{"Give cv a number of folds"});
     return first_accurate(plans_for(dataset, options, Job::leave_one_out, pool),
                           [&](const Plan& plan, bool /*is_last*/) {
                             return search_leaving_one_out(dataset, plan, options, search, pool);

@@ -70,7 +70,7 @@ void ErrorTable::score_paths(Index fold, const CoordinateProblem& train, const F
                              const Test& test) {
   // Only given alphas can be zero, and they are the same for every target and ratio.
   const Index zeros =
-      options_.penalty.positive ? 0 : std::ranges::count(alphas().first(count_), 0.0);
+      is_bounded(options_.penalty) ? 0 : std::ranges::count(alphas().first(count_), 0.0);
   for (Index r = 0; r < std::ssize(ratios_); ++r) {
     Options options = with_ratio(r);
     for (Index t = 0; t < targets_ && zeros < count_ && is_accepted(rounding_error_); ++t) {

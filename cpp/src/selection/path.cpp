@@ -8,6 +8,7 @@
 #include "fit/precision.hpp"
 #include "fit/ties.hpp"
 #include "moments/accumulate.hpp"
+#include "penalty/groups.hpp"
 #include "penalty/kkt.hpp"
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
@@ -23,8 +24,9 @@ double dual_gap(const CoordinateProblem& problem, Index target, const Penalty& p
   const std::vector<Term> terms = terms_of(problem.statistics(), penalty);
   KktCheck kkt = KktCheck(problem.statistics(), target, terms, penalty).at(alpha);
   kkt.calibrate(terms, coef);
-  return kkt.gap(terms, coef, problem.correlation(target, coef),
-                 problem.residual_squares(target, coef));
+  const Array correlation = problem.correlation(target, coef);
+  return kkt.gap(tangent_terms(groups_of(penalty, terms), kkt, terms, coef, correlation), coef,
+                 correlation, problem.residual_squares(target, coef));
 }
 
 Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Options& options,

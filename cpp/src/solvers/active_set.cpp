@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "solvers/active_set_step.hpp"
 #include "support/tuning.hpp"
@@ -10,12 +11,17 @@ namespace gramfit::detail {
 namespace {
 
 constexpr int kMaxRefinements = 3;
+constexpr int kMaxHalvings = 30;
 
 }  // namespace
 
+bool ActiveSetSolver::is_free(Index position) const {
+  return subproblem_.terms[position].is_free(subproblem_.coef[position]);
+}
+
 bool ActiveSetSolver::in_support(Index column) const {
   const Index a = subproblem_.position[column];
-  return a >= 0 && subproblem_.coef[a] != 0;
+  return a >= 0 && is_free(a);
 }
 
 double ActiveSetSolver::ridge(Index position) const {
@@ -24,8 +30,8 @@ double ActiveSetSolver::ridge(Index position) const {
 }
 
 ActiveSetSolver::Costs ActiveSetSolver::costs() const {
-  const auto size =
-      static_cast<double>(std::ssize(subproblem_.coef) - std::ranges::count(subproblem_.coef, 0.0));
+  double size = 0;
+  for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) size += is_free(a) ? 1 : 0;
   const auto staying =
       static_cast<double>(std::ranges::count_if(members_, [&](Index j) { return in_support(j); }));
   const double entering = size - staying;
@@ -34,7 +40,8 @@ ActiveSetSolver::Costs ActiveSetSolver::costs() const {
   const double solve = tuning::triangular_solves_time(size);
   constexpr double kNever = std::numeric_limits<double>::infinity();
   if (!fits_in_memory(4 * size * size)) return {kNever, kNever};
-  const bool current = strength_ == subproblem_.kkt.l2(kUnitTerm);
+  const bool current =
+      strength_ == subproblem_.kkt.l2(kUnitTerm) && !curved_ && subproblem_.groups.empty();
   return {current ? (2 + entering + 2 * leaving) * solve + entering * size * product : kNever,
           2 * solve + size * size * (2 + product / 2) + tuning::cholesky_time(size)};
 }
@@ -52,7 +59,7 @@ std::vector<Index> ActiveSetSolver::positions() const {
     listed[list.back()] = true;
   }
   for (Index a = 0; a < std::ssize(listed); ++a) {
-    if (subproblem_.coef[a] != 0 && !listed[a]) list.push_back(a);
+    if (is_free(a) && !listed[a]) list.push_back(a);
   }
   // The largest terms are the least likely to leave, so they go first: the factor's last columns
   // are the cheapest to remove.
@@ -93,6 +100,7 @@ bool ActiveSetSolver::rebuild() {
   const std::vector<Index> list = positions();
   const Index size = std::ssize(list);
   strength_ = subproblem_.kkt.l2(kUnitTerm);
+  curved_ = !subproblem_.groups.empty();
   factor_ = Cholesky(size);
   if (size == 0) return true;
   subproblem_.set->products(list, 0, factor_.vectors());
@@ -100,7 +108,18 @@ bool ActiveSetSolver::rebuild() {
     factor_.row(i)[i] += ridge(list[i]);
     members_.push_back(subproblem_.columns[list[i]]);
   }
+  if (curved_) add_group_hessians(list);
   return factor_.factor(0, pool_);
+}
+
+void ActiveSetSolver::add_group_hessians(std::span<const Index> positions) {
+  std::vector<Index> rows(subproblem_.coef.size(), -1);
+  for (Index i = 0; i < std::ssize(positions); ++i) rows[positions[i]] = i;
+  for (const Group& group : subproblem_.groups) {
+    group.hessian(subproblem_.kkt, subproblem_.coef, [&](Index a, Index b, double cell) {
+      if (rows[b] >= 0 && rows[b] <= rows[a]) factor_.row(rows[a])[rows[b]] += cell;
+    });
+  }
 }
 
 void ActiveSetSolver::solve() {
@@ -109,20 +128,32 @@ void ActiveSetSolver::solve() {
     damping_ *= 100;
     pool_.poll();
   }
+  if (!curved_) return minimise_model();
+  const Array start = subproblem_.coef;
+  minimise_model();
+  backtrack(start);
+}
+
+void ActiveSetSolver::minimise_model() {
   const KktCheck& kkt = subproblem_.kkt;
+  Array slopes(curved_ ? subproblem_.coef.size() : 0);
+  for (const Group& group : subproblem_.groups) {
+    if (group.norm(subproblem_.coef) > 0)
+      group.subgradient(kkt, subproblem_.terms, subproblem_.coef, {}, slopes);
+  }
   std::vector<Index> list = positions();
   Array residuals;
   Array coef;
-  Array signs;
+  std::vector<Interval> pieces;
   for (const Index a : list) {
-    residuals.push_back(subproblem_.kkt_residual(a));
+    residuals.push_back(subproblem_.kkt_residual(a) - (curved_ ? slopes[a] : 0));
     coef.push_back(subproblem_.coef[a]);
-    signs.push_back(kkt.is_nonsmooth(subproblem_.terms[a]) ? std::copysign(1.0, coef.back()) : 0);
+    pieces.push_back(kkt.piece(subproblem_.terms[a], coef.back()));
   }
   for (int refinements = 0; refinements <= kMaxRefinements;) {
     Array step = residuals;
     factor_.solve(step.data());
-    const auto fraction = take_active_set_step<double>(coef, step, signs);
+    const auto fraction = take_active_set_step<double>(coef, step, pieces);
     bool converged = true;
     for (Index i = std::ssize(list) - 1; i >= 0; --i) {
       const Term& term = subproblem_.terms[list[i]];
@@ -130,15 +161,46 @@ void ActiveSetSolver::solve() {
       // A whole step leaves only the residual that is due to the damping.
       residuals[i] += fraction * (damping_ * kkt.curvature(term) * step[i] - residuals[i]);
       converged = converged && std::abs(residuals[i]) <= kkt.noise(term);
-      if (coef[i] != 0 || signs[i] == 0) continue;
+      if (coef[i] != pieces[i].lower && coef[i] != pieces[i].upper) continue;
       drop(i);
       list.erase(list.begin() + i);
-      for (Array* values : {&residuals, &coef, &signs}) values->erase(values->begin() + i);
+      pieces.erase(pieces.begin() + i);
+      for (Array* values : {&residuals, &coef}) values->erase(values->begin() + i);
     }
     if (fraction < 1) continue;
     if (converged) break;
     ++refinements;
   }
+}
+
+void ActiveSetSolver::backtrack(const Array& start) {
+  const WorkingSet& set = *subproblem_.set;
+  Array& coef = subproblem_.coef;
+  Array step = coef;
+  add_scaled(step, -1, start);
+  std::vector<Index> all(step.size());
+  std::iota(all.begin(), all.end(), 0);
+  Array image(subproblem_.state.size());
+  for (const Index a : all) {
+    if (step[a] != 0) set.move(a, step[a], image);
+  }
+  const double curvature = -set.along(all, step, image, image);
+  const double descent = set.along(all, step, image, subproblem_.state);
+  double to_zero = 1;
+  for (const Group& group : subproblem_.groups)
+    to_zero = std::min(to_zero, group.fraction_to_zero(start, step));
+  double fraction = 1;
+  for (int halvings = 0; halvings < kMaxHalvings; ++halvings) {
+    double change = fraction * (fraction * curvature / 2 - descent);
+    change += subproblem_.change_in_groups(start, coef);
+    for (const Index a : all)
+      change += subproblem_.kkt.change(subproblem_.terms[a], start[a], coef[a]);
+    if (change <= 0) return;
+    fraction = fraction > to_zero ? to_zero : fraction / 2;
+    for (const Index a : all)
+      coef[a] = subproblem_.terms[a].bounds.clamp(start[a] + fraction * step[a]);
+  }
+  coef = start;
 }
 
 }  // namespace gramfit::detail

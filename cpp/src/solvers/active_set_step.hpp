@@ -1,31 +1,40 @@
 // The step of an active-set method, in double or in double-double.
 #pragma once
 
+#include <cmath>
 #include <span>
 
+#include "penalty/penalty.hpp"
 #include "support/extended.hpp"
 
 namespace gramfit::detail {
 
 /// Moves `coef` along the Newton `step` for its support, but only until the first coefficient would
-/// leave the side of zero given by its sign. That one becomes exactly zero. A sign of zero leaves a
-/// coefficient free. Returns the fraction of the step taken.
+/// leave its smooth piece of the penalty. That one becomes exactly the piece's end. Returns the
+/// fraction of the step taken.
 template <class Real>
 Real take_active_set_step(std::span<Real> coef, std::span<const Real> step,
-                          std::span<const double> signs) {
+                          std::span<const Interval> pieces) {
   const auto rounded = [](Extended value) { return value.high; };
+  const auto end = [&](Index i) {
+    return rounded(step[i]) > 0 ? pieces[i].upper : pieces[i].lower;
+  };
+  const auto may_stop = [&](Index i) { return rounded(step[i]) != 0 && std::isfinite(end(i)); };
   Real fraction = 1;
   Index blocking = -1;
   for (Index i = 0; i < std::ssize(coef); ++i) {
-    if (!(rounded(step[i]) * signs[i] < 0)) continue;
-    if (const Real to_zero = -coef[i] / step[i]; rounded(to_zero) < rounded(fraction)) {
-      fraction = to_zero;
+    if (!may_stop(i)) continue;
+    if (const Real to_end = (Real(end(i)) - coef[i]) / step[i];
+        rounded(to_end) < rounded(fraction)) {
+      fraction = to_end;
       blocking = i;
     }
   }
   for (Index i = 0; i < std::ssize(coef); ++i) {
     coef[i] += fraction * step[i];
-    if (i == blocking || rounded(coef[i]) * signs[i] < 0) coef[i] = 0;
+    if (!may_stop(i)) continue;
+    const bool beyond = (rounded(coef[i] - Real(end(i))) > 0) == (rounded(step[i]) > 0);
+    if (i == blocking || beyond) coef[i] = end(i);
   }
   return fraction;
 }

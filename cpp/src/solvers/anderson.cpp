@@ -62,6 +62,16 @@ Array Anderson::mixing_weights() const {
   return weights;
 }
 
+void Anderson::find_pieces() {
+  const Array& coef = subproblem_.coef;
+  pieces_.resize(coef.size());
+  for (const Index a : active_) pieces_[a] = subproblem_.kkt.piece(subproblem_.terms[a], coef[a]);
+  for (const Group& group : subproblem_.groups) {
+    if (group.norm(coef) > 0) continue;
+    for (const Index a : group.members) pieces_[a] = {0, 0};
+  }
+}
+
 void Anderson::step() {
   record();
   const Array weights = mixing_weights();
@@ -75,29 +85,32 @@ void Anderson::step() {
 
   const KktCheck kkt = subproblem_.kkt;
   const WorkingSet& set = *subproblem_.set;
+  ends_ = subproblem_.coef;
+  find_pieces();
   double change = 0;
   double ridge = 0;
   double diagonal = 0;
   for (Index i = 0; i < std::ssize(active_); ++i) {
     const Term& term = subproblem_.terms[active_[i]];
     const double from = start_[i];
-    const double to = from + direction_[i];
-    const bool crosses = from == 0 || std::signbit(from) != std::signbit(to);
-    if (crosses && to != 0 && kkt.is_nonsmooth(term)) {
-      set.move(active_[i], -to, image_);
-      direction_[i] = -from;
+    const double wanted = from + direction_[i];
+    const double to = ends_[active_[i]] = pieces_[active_[i]].clamp(wanted);
+    if (to != wanted) {
+      set.move(active_[i], to - wanted, image_);
+      direction_[i] = to - from;
     }
-    change += kkt.change(term, from, from + direction_[i]);
+    change += kkt.change(term, from, to);
     ridge += kkt.l2(term) * direction_[i] * direction_[i];
     diagonal += kkt.curvature(term) * direction_[i] * direction_[i];
   }
   const double curvature = -set.along(active_, direction_, image_, image_);
   subproblem_.kkt.observe_curvature((curvature + ridge) / diagonal);
   change += curvature / 2 - set.along(active_, direction_, image_, subproblem_.state);
+  change += subproblem_.change_in_groups(subproblem_.coef, ends_);
   if (!(change <= kkt.objective_noise())) return;
-  add_scaled(start_, 1, direction_);
+  subproblem_.coef.swap(ends_);
   add_scaled(subproblem_.state, 1, image_);
-  for (Index i = 0; i < std::ssize(active_); ++i) subproblem_.coef[active_[i]] = start_[i];
+  for (Index i = 0; i < std::ssize(active_); ++i) start_[i] = subproblem_.coef[active_[i]];
 }
 
 }  // namespace gramfit::detail

@@ -25,6 +25,7 @@ class Anderson {
   };
 
   void record();
+  void find_pieces();
   /// The weight of each difference, by least squares.
   [[nodiscard]] Array mixing_weights() const;
 
@@ -38,6 +39,9 @@ class Anderson {
   std::deque<Iterate> differences_;
   Array direction_;
   Array image_;
+  /// Over the working set: how far each coefficient may go, and where the step would take it.
+  std::vector<Interval> pieces_;
+  Array ends_;
 };
 
 }  // namespace gramfit::detail

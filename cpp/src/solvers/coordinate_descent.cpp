@@ -15,7 +15,7 @@
 namespace gramfit::detail {
 namespace {
 
-/// The correlation of every column, at a point for some alpha.
+/// The correlation of every column, at a point for some alpha. Those of a group are pooled.
 struct Gradient {
   double alpha = 0;
   Array correlation;
@@ -33,20 +33,21 @@ class PathSolver {
         descent_(options.descent),
         alphas_(std::move(alphas)),
         terms_(terms_of(problem.statistics(), options.penalty)),
+        groups_(groups_of(options.penalty, terms_)),
         subproblem_(problem, target, {problem.statistics(), target, terms_, options.penalty}),
         solver_(subproblem_, pool),
         points_(alphas_.size()),
-        latest_{alphas_.front(), problem.cross(target)} {}
+        latest_{alphas_.front(), {}} {}
 
   /// Returns the rounding error, and stops as soon as that is too large.
   double run(Index max_columns) {
-    descent_.start.empty() ? add_continuation() : warm_start();
+    start();
     for (Index failures = 0; done_ < std::ssize(alphas_) && is_accepted(rounding_error_);) {
       Index end = std::min<Index>(done_ + (done_ < continuation_ ? 1 : problem_.schedule().window),
                                   std::ssize(alphas_));
       Choice choice = choose(end, failures);
       if (std::ssize(choice.columns) > max_columns) return Attempt<Solution>().error;
-      subproblem_.choose(std::move(choice.columns), terms_);
+      subproblem_.choose(std::move(choice.columns), terms_, groups_);
       const double tol =
           std::max(tolerance(done_), tuning::kInnerTolerance * choice.excluded_error);
       if (tol > descent_.tol) end = done_ + 1;
@@ -72,8 +73,7 @@ class PathSolver {
     solution.stop = point.accuracy <= descent_.tol ? Stop::converged : Stop::max_iter;
     solution.iterations = point.iterations;
     solution.accuracy = point.accuracy;
-    solution.dual_gap =
-        refined_gap_.value_or(subproblem_.kkt.gap(terms_, coef, latest_.correlation, rss));
+    solution.dual_gap = refined_gap_ ? *refined_gap_ : gap(coef, rss);
     return solution;
   }
 
@@ -84,6 +84,13 @@ class PathSolver {
     double excluded_error = 0;
   };
 
+  [[nodiscard]] double gap(const Array& coef, double rss) const {
+    const KktCheck& kkt = subproblem_.kkt;
+    if (groups_.empty()) return kkt.gap(terms_, coef, latest_.correlation, rss);
+    const Array correlation = problem_.correlation(target_, coef);
+    return kkt.gap(tangent_terms(groups_, kkt, terms_, coef, correlation), coef, correlation, rss);
+  }
+
   /// With about as many columns as rows, or more, a cold start at a small alpha makes the support
   /// far too large, and it is slow to shrink. So this adds larger alphas first, solved to a loose
   /// tolerance.
@@ -93,7 +100,8 @@ class PathSolver {
     double ratio = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
       if (kkt.l1(terms_[j]) == 0 || terms_[j].norm == 0) continue;
-      ratio = std::max(ratio, kkt.absolute_gradient(latest_.correlation[j]) / kkt.l1(terms_[j]));
+      const double gradient = kkt.absolute_gradient(terms_[j], latest_.correlation[j]);
+      ratio = std::max(ratio, gradient / kkt.l1(terms_[j]));
     }
     ratio = std::min(ratio, 1 / kEpsilon);
     while (ratio > tuning::kContinuationRatio) {
@@ -105,16 +113,33 @@ class PathSolver {
     latest_.alpha = alphas_.front();
   }
 
-  void warm_start() {
+  /// Starts from the given coefficients or else from zero, or as near as the bounds allow.
+  void start() {
     const Index p = std::ssize(terms_);
+    const bool warm = !descent_.start.empty();
     Array coef(p);
+    bool at_zero = true;
     for (Index j = 0; j < p; ++j) {
-      const double value = descent_.start[target_ * p + j];
-      if (terms_[j].norm > 0 && subproblem_.kkt.absolute_gradient(value) > 0) coef[j] = value;
+      const Term& term = terms_[j];
+      coef[j] = term.bounds.clamp(warm && term.norm > 0 ? descent_.start[target_ * p + j] : 0);
+      if (coef[j] == 0) continue;
+      at_zero = false;
+      if (term.norm == 0) constants_.push_back(j);
     }
+    latest_.correlation = at_zero ? problem_.cross(target_) : problem_.correlation(target_, coef);
+    pool_correlations(groups_, subproblem_.kkt, terms_, latest_.correlation);
+    if (!warm) add_continuation();
+    if (at_zero) return;
     store_all(coef, points_.front());
     tried_ = 1;
-    latest_.correlation = problem_.correlation(target_, coef);
+  }
+
+  /// Completes every group of which a column is chosen.
+  void complete_groups(std::vector<char>& chosen) const {
+    for (const Group& group : groups_) {
+      if (std::ranges::none_of(group.members, [&](Index j) { return chosen[j] != 0; })) continue;
+      for (const Index j : group.members) chosen[j] = 1;
+    }
   }
 
   [[nodiscard]] double tolerance(Index k) const {
@@ -130,6 +155,8 @@ class PathSolver {
     for (Index k = std::max<Index>(done_ - 1, 0); k < tried_; ++k) {
       for (const Index j : points_[k].columns) chosen[j] = 1;
     }
+    for (const Index j : constants_) chosen[j] = 0;
+    complete_groups(chosen);
     const Index support_size = std::ranges::count(chosen, 1);
 
     const KktCheck next = subproblem_.kkt.at(alphas_[done_]);
@@ -144,12 +171,12 @@ class PathSolver {
     std::vector<std::pair<double, Index>> candidates;
     for (Index j = 0; j < p; ++j) {
       const Term& term = terms_[j];
-      const double absolute_gradient = next.absolute_gradient(now.correlation[j]);
+      const double absolute_gradient = next.absolute_gradient(term, now.correlation[j]);
       const double extrapolated =
           latest_.correlation[j] + ahead * (latest_.correlation[j] - earlier[j]);
       const bool near =
           std::max(absolute_gradient - threshold_now * term.l1,
-                   next.absolute_gradient(extrapolated) - threshold_last * term.l1) > 0;
+                   next.absolute_gradient(term, extrapolated) - threshold_last * term.l1) > 0;
       if (near && chosen[j] == 0 && term.norm > 0) {
         candidates.emplace_back((next.l1(term) - absolute_gradient) / term.norm, j);
       }
@@ -160,45 +187,52 @@ class PathSolver {
                         << std::clamp<Index>(failures - 3, 0, 6);
     const Index entering = std::min<Index>(std::max(support_size, least), std::ssize(candidates));
     std::ranges::nth_element(candidates, candidates.begin() + entering);
+    for (Index i = 0; i < entering; ++i) chosen[candidates[i].second] = 1;
+    complete_groups(chosen);
     Choice choice;
-    for (Index i = 0; i < std::ssize(candidates); ++i) {
+    for (Index i = entering; i < std::ssize(candidates); ++i) {
       const Index j = candidates[i].second;
-      chosen[j] = i < entering ? 1 : 0;
-      if (i < entering) continue;
+      if (chosen[j] != 0) continue;
       const double error =
           next.error(terms_[j], next.kkt_residual(terms_[j], 0, now.correlation[j]));
       choice.excluded_error = std::max(choice.excluded_error, std::min(error, 1.0));
     }
-    choice.columns.resize(support_size + entering + 1);
+    choice.columns.resize(std::ranges::count(chosen, 1) + 1);
     for (Index j = 0, count = 0; j < p; count += chosen[j++]) choice.columns[count] = j;
     choice.columns.pop_back();
     return choice;
   }
 
+  /// A point's coefficients, over the working set.
+  [[nodiscard]] Array within_set(const Point& point) const {
+    Array coef(subproblem_.columns.size());
+    for (Index i = 0; i < std::ssize(point.columns); ++i) {
+      if (const Index a = subproblem_.position[point.columns[i]]; a >= 0) coef[a] = point.values[i];
+    }
+    return coef;
+  }
+
   /// Starts from an earlier attempt at this alpha, or else extrapolates linearly from the last two
-  /// points.
+  /// points, as far as the penalty is smooth.
   void extrapolate_start(Index k) {
-    Array& coef = subproblem_.coef;
-    std::ranges::fill(coef, 0.0);
-    const auto add = [&](const Point& point, double factor) {
-      for (Index i = 0; i < std::ssize(point.columns); ++i) {
-        const Index a = subproblem_.position[point.columns[i]];
-        if (a < 0 || (factor < 0 && coef[a] == 0)) continue;
-        const double sum = coef[a] + factor * point.values[i];
-        coef[a] = factor > 0 || (sum < 0) == (coef[a] < 0) ? sum : 0;
-      }
-    };
-    if (k < tried_ || k == 0) return add(points_[k], 1);
-    const double span = k > 1 ? alphas_[k - 1] - alphas_[k - 2] : 0;
-    const double ahead = span < 0 ? std::min((alphas_[k] - alphas_[k - 1]) / span, 1.0) : 0;
-    add(points_[k - 1], 1 + ahead);
-    if (ahead > 0) add(points_[k - 2], -ahead);
+    const bool again = k < tried_ || k == 0;
+    Array& coef = subproblem_.coef = within_set(points_[again ? k : k - 1]);
+    const double span = !again && k > 1 ? alphas_[k - 1] - alphas_[k - 2] : 0;
+    if (span >= 0) return;
+    const double ahead = std::min((alphas_[k] - alphas_[k - 1]) / span, 1.0);
+    const Array earlier = within_set(points_[k - 2]);
+    for (Index a = 0; a < std::ssize(coef); ++a) {
+      const Term& term = subproblem_.terms[a];
+      if (!term.is_free(coef[a])) continue;
+      coef[a] =
+          subproblem_.kkt.piece(term, coef[a]).clamp(coef[a] + ahead * (coef[a] - earlier[a]));
+    }
   }
 
   /// Gives the state at the solution.
   Array solve(Index k, double tol) {
-    extrapolate_start(k);
     subproblem_.kkt = subproblem_.kkt.at(alphas_[k]);
+    extrapolate_start(k);
     Point& point = points_[k];
     if (k > 0 && k <= continuation_)
       point.iterations += std::exchange(points_[k - 1].iterations, 0);
@@ -212,21 +246,26 @@ class PathSolver {
     point.values.clear();
     const ExtendedVector& centre = problem_.statistics().centre;
     Extended intercept = centre[std::ssize(terms_) + target_];
+    const auto add = [&](Index column, double value) {
+      point.columns.push_back(column);
+      point.values.push_back(value);
+      intercept -= centre[column] * value;
+    };
     for (Index a = 0; a < std::ssize(coef); ++a) {
-      if (coef[a] == 0) continue;
-      point.columns.push_back(columns[a]);
-      point.values.push_back(coef[a]);
-      intercept -= centre[columns[a]] * coef[a];
+      if (coef[a] != 0) add(columns[a], coef[a]);
     }
+    for (const Index j : constants_) add(j, terms_[j].rest());
     point.intercept = intercept;
   }
 
-  void store_all(const Array& coef, Point& point) const {
+  void store_all(Array coef, Point& point) const {
+    for (const Index j : constants_) coef[j] = 0;  // `store` adds them
     std::vector<Index> all(coef.size());
     std::iota(all.begin(), all.end(), 0);
     store(all, coef, point);
   }
 
+  /// With groups it is an upper bound.
   [[nodiscard]] double penalty_at(const Point& point, const KktCheck& kkt) const {
     double sum = 0;
     for (Index i = 0; i < std::ssize(point.columns); ++i)
@@ -255,16 +294,17 @@ class PathSolver {
 
   /// The relative error of the coefficients. Only the penalty tells nearly dependent columns apart,
   /// so the KKT conditions prove nothing for those whose penalty is lost in rounding.
-  double coefficient_error(const KktCheck& kkt, const Array& correlation) {
+  double coefficient_error(const Point& point, const KktCheck& kkt, const Array& correlation) {
+    const Array coef = within_set(point);
     std::vector<Index> positions;
     bool all_checked = true;
     for (Index a = 0; a < std::ssize(subproblem_.columns); ++a) {
-      const Term& term = subproblem_.terms[a];
       const Index j = subproblem_.columns[a];
+      const Term& term = terms_[j];
       const bool weak = kkt.l2(term) > 0 ? kkt.l2(term) < 1e-7 * term.squares
                                          : kkt.noise(term) > 1e-7 * kkt.l1(term);
-      if (!weak || kkt.absolute_gradient(correlation[j]) + kkt.noise(term) < 0.999 * kkt.l1(term))
-        continue;
+      const double margin = kkt.noise(term) + 0.001 * kkt.l1(term);
+      if (!weak || kkt.subdifferential(term, coef[a]).surrounds(correlation[j], margin)) continue;
       positions.push_back(a);
       all_checked = all_checked && !well_conditioned_.empty() && well_conditioned_[j];
     }
@@ -278,13 +318,14 @@ class PathSolver {
   /// Estimates a point's error from rounding. In extended precision, removes it if it matters.
   void certify(Point& point, const KktCheck& kkt, const Array& correlation) {
     refined_gap_.reset();
-    const double error = std::max(objective_error(point, kkt), coefficient_error(kkt, correlation));
+    const double error =
+        std::max(objective_error(point, kkt), coefficient_error(point, kkt, correlation));
     if (is_accepted(error) || problem_.precision() == Precision::standard) {
       rounding_error_ = std::max(rounding_error_, error);
       return;
     }
     Array coef = point.coef(std::ssize(terms_));
-    point.accuracy = refine(problem_, target_, terms_, kkt, descent_.tol, coef, pool_);
+    point.accuracy = refine(problem_, target_, terms_, groups_, kkt, descent_.tol, coef, pool_);
     store_all(coef, point);
     const double kkt_error = point.accuracy > descent_.tol ? point.accuracy : 0;
     rounding_error_ =
@@ -296,6 +337,7 @@ class PathSolver {
   void check_kkt(std::vector<Array> correlations) {
     failed_ = {};
     for (Index k = done_; Array& correlation : correlations) {
+      pool_correlations(groups_, subproblem_.kkt, terms_, correlation);
       if (k == done_) {
         Point& point = points_[k];
         const KktCheck kkt = subproblem_.kkt.at(alphas_[k]);
@@ -323,6 +365,9 @@ class PathSolver {
   const Descent& descent_;
   std::vector<double> alphas_;
   std::vector<Term> terms_;
+  std::vector<Group> groups_;
+  /// The constant columns whose bounds exclude zero. They stay at rest, outside the working set.
+  std::vector<Index> constants_;
   Subproblem subproblem_;
   InnerSolver solver_;
   /// The first `done_` points are final, and those up to `tried_` hold an attempt.

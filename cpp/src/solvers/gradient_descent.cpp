@@ -20,7 +20,10 @@ struct DescentState {
         statistics(problem.statistics()),
         terms(terms_of(statistics, options.penalty)),
         cross(problem.cross(target)),
-        now({statistics, target, terms, options.penalty}, cross) {}
+        now({statistics, target, terms, options.penalty}, cross) {
+    now.coef = at_rest(terms);
+    if (now.coef != Array(terms.size())) now.correlation = problem.correlation(target, now.coef);
+  }
 
   [[nodiscard]] Index features() const { return statistics.features(); }
 
@@ -102,7 +105,7 @@ Solution textbook_descent(const Problem& problem, Index target, const Options& o
 
   // The problem's residuals are centred, and the textbook's are those plus their mean.
   double intercept = 0;
-  double mean_residual = mean[p + target];
+  double mean_residual = mean[p + target] - kernels().dot(mean.data(), now.coef.data(), p);
   run.history.push_back(run.cost() + mean_residual * mean_residual / 2);
   for (bool stable = false;; ++now.iterations) {
     pool.poll();

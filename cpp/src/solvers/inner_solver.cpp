@@ -15,7 +15,16 @@ double InnerSolver::select_active() {
   active_.clear();
   std::vector<Index> inactive;
   double worst = 0;
+  active_groups_.clear();
+  std::vector<bool> grouped(subproblem_.coef.size());
+  for (const Group& group : subproblem_.groups) {
+    const double error = blocks_.error(group);
+    if (error > 0 || group.norm(subproblem_.coef) > 0) active_groups_.push_back(&group);
+    for (const Index a : group.members) grouped[a] = true;
+    worst = std::max(worst, error);
+  }
   for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) {
+    if (grouped[a]) continue;
     const double error = subproblem_.kkt.error(subproblem_.terms[a], subproblem_.kkt_residual(a));
     (error > 0 || subproblem_.coef[a] != 0 ? active_ : inactive).push_back(a);
     worst = std::max(worst, error);
@@ -23,13 +32,19 @@ double InnerSolver::select_active() {
   // A coordinate that joins late delays convergence by more than sweeping a few idle ones costs.
   if (inactive.size() < active_.size())
     active_.insert(active_.end(), inactive.begin(), inactive.end());
+  alone_ = std::ssize(active_);
+  for (const Group* group : active_groups_)
+    active_.insert(active_.end(), group->members.begin(), group->members.end());
   return worst;
 }
 
 void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
   const WorkingSet::Costs costs = subproblem_.set->costs();
   const double sweep_cost = costs.update * static_cast<double>(active_.size());
-  const double budget = tuning::kInstant + costs.allowance + tuning::kFewestSweeps * sweep_cost;
+  // Groups are curved, so that one solve does not finish, and sweeps must earn each.
+  const double budget = active_groups_.empty() ? tuning::kInstant + costs.allowance +
+                                                     tuning::kFewestSweeps * sweep_cost
+                                               : 0;
   std::optional<Anderson> anderson;
   double error = std::numeric_limits<double>::infinity();
   double solve_cost = 0;
@@ -37,13 +52,16 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     pool_.poll();
     ++iterations;
     credit_ += sweep_cost;
-    const double before = std::exchange(error, subproblem_.set->sweep(subproblem_, active_));
+    const double before =
+        std::exchange(error, subproblem_.set->sweep(subproblem_, std::span(active_).first(alone_)));
+    error = std::max(error, blocks_.sweep(active_groups_));
     if (anderson) {
       if (error > tol) anderson->step();
     } else if (sweeps > 2 && error > tuning::kSlowSweep * before) {
       anderson.emplace(subproblem_, active_);
     }
     if (solve_cost <= 4 * (budget + credit_) || sweeps % 16 == 0) solve_cost = active_set_.cost();
+    if (error <= tol && !active_groups_.empty()) return;
     if (solve_cost <= budget + credit_ && iterations < max_iter) {
       active_set_.solve();
       credit_ = 0;

@@ -20,9 +20,17 @@ constexpr double kUnresolved = std::numeric_limits<double>::quiet_NaN();
 class Refinement {
  public:
   Refinement(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
-             const Regularizer& regularizer, const Array& coef)
-      : problem_(problem), target_(target), terms_(terms), penalty_(regularizer), coef_(coef) {
-    for (const double each : coef) signs_.push_back(each == 0 ? 0 : std::copysign(1.0, each));
+             std::span<const Group> groups, const Regularizer& regularizer, const Array& coef)
+      : problem_(problem),
+        target_(target),
+        terms_(terms),
+        separable_(terms.begin(), terms.end()),
+        groups_(groups),
+        penalty_(regularizer),
+        coef_(coef),
+        signs_(coef.size()) {
+    separate(groups, separable_);
+    for (Index j = 0; j < coef_.size(); ++j) restart(j, coef[j]);
   }
 
   /// Returns the greatest KKT error. Once the support is at its own minimum, adds the worst column.
@@ -31,80 +39,141 @@ class Refinement {
     const double target_norm = std::sqrt(problem_.statistics().squares[coef_.size() + target_]);
     double size = target_norm;
     for (Index j = 0; j < coef_.size(); ++j) size += terms_[j].norm * std::abs(coef_.high[j]);
+    const Array correlation = residuals_.high;
+    Array slopes(terms_.size());
+    for (const Group& group : groups_)
+      group.subgradient(penalty_, terms_, coef_.high, correlation, slopes);
+    double entering_sign = 0;
     double inside = 0;
     double outside = 0;
     Index worst = -1;
     for (Index j = 0; j < coef_.size(); ++j) {
       const Term& term = terms_[j];
       const bool active = signs_[j] != 0;
-      const double sign = active ? signs_[j] : std::copysign(1.0, residuals_.high[j]);
-      const bool allowed = active || penalty_.absolute_gradient(residuals_.high[j]) > 0;
-      residuals_.set(j, residuals_[j] - coef_[j] * penalty_.l2(term) - sign * penalty_.l1(term));
+      const Extended smooth = residuals_[j] - coef_[j] * penalty_.l2(term) - slopes[j];
+      const double side = coef_.high[j] != 0 ? coef_.high[j] : smooth.high;
+      const double sign = active ? signs_[j] : std::copysign(1.0, side);
+      residuals_.set(j, smooth - sign * penalty_.l1(separable_[j]));
+      const Interval piece = penalty_.piece(separable_[j], sign);
+      const bool may_move = active || (residuals_.high[j] > 0 ? coef_.high[j] < piece.upper
+                                                              : coef_.high[j] > piece.lower);
       const double noise =
           (penalty_.penalty(term, 1) > 0 ? kResolution : 100 * kDamping) * size * term.norm;
       // What sets such a column apart from the others may be lost even in double-double.
       if (term.norm > 1e24 * target_norm && noise > 1e-3 * penalty_.l1(term) &&
           penalty_.l1(term) > 0)
         return kUnresolved;
-      if (term.norm == 0 || !allowed || (!active && sign * residuals_.high[j] <= 0)) continue;
+      if (term.norm == 0 || !may_move) continue;
       // Only the L2 part decides how collinear columns share their effect, however small it is.
+      const bool by_ridge =
+          penalty_.l2(term) > 0 && penalty_.l1(separable_[j]) == penalty_.l1(term);
       const double scale =
-          penalty_.l2(term) > 0 ? penalty_.l2(term) * std::abs(coef_.high[j]) : penalty_.l1(term);
+          by_ridge ? penalty_.l2(term) * std::abs(coef_.high[j]) : penalty_.l1(term);
       const double error = std::abs(residuals_.high[j]) / (scale + noise / tol);
-      if (!active && error > outside) worst = j;
+      if (!active && error > outside) {
+        worst = j;
+        entering_sign = sign;
+      }
       double& greatest = active ? inside : outside;
       greatest = std::max(greatest, error);
     }
-    if (inside <= tol && outside > tol) signs_[worst] = std::copysign(1.0, residuals_.high[worst]);
+    moved_ = inside <= tol && outside > tol && enter_group(worst, correlation);
+    if (inside <= tol && outside > tol && !moved_) signs_[worst] = entering_sign;
     return std::max(inside, outside);
   }
 
   void step(ThreadPool& pool) {
+    if (moved_) return;
     std::vector<Index> support;
+    std::vector<Index> rows(terms_.size(), -1);
     for (Index j = 0; j < coef_.size(); ++j) {
-      if (signs_[j] != 0) support.push_back(j);
+      if (signs_[j] == 0) continue;
+      rows[j] = std::ssize(support);
+      support.push_back(j);
     }
     const Index size = std::ssize(support);
-    const Symmetric products = problem_.extended_products(support);
+    Symmetric products = problem_.extended_products(support);
+    for (const Group& group : groups_) {
+      group.hessian(penalty_, coef_.high, [&](Index j, Index k, double cell) {
+        if (rows[k] >= 0 && rows[k] <= rows[j])
+          products.set(rows[j], rows[k], products(rows[j], rows[k]) + cell);
+      });
+    }
     System system{products, {}, std::vector<double>(size), std::vector<bool>(size)};
     ExtendedVector right(size);
     std::vector<Extended> coef;
-    Array signs;
+    std::vector<Interval> pieces;
     for (const Index j : support) {
       system.ridge.push_back(penalty_.l2(terms_[j]) + kDamping * terms_[j].squares);
       right.set(std::ssize(coef), residuals_[j]);
       coef.push_back(coef_[j]);
-      signs.push_back(penalty_.is_nonsmooth(terms_[j]) ? signs_[j] : 0);
+      pieces.push_back(penalty_.piece(separable_[j], signs_[j]));
     }
     const ExtendedVector newton = Factor::of(system, pool)->solve(right);
+    Array whole_step(terms_.size());
+    for (Index i = 0; i < size; ++i) whole_step[support[i]] = newton.high[i];
+    const Group* leaving = nullptr;
+    double limit = 1;
+    for (const Group& group : groups_) {
+      if (const double to_zero = group.fraction_to_zero(coef_.high, whole_step); to_zero < limit) {
+        limit = to_zero;
+        leaving = &group;
+      }
+    }
     std::vector<Extended> step(size);
-    for (Index i = 0; i < size; ++i) step[i] = newton[i];
-    take_active_set_step<Extended>(coef, step, signs);
+    for (Index i = 0; i < size; ++i) step[i] = newton[i] * limit;
+    const Extended fraction = take_active_set_step<Extended>(coef, step, pieces);
     for (Index i = 0; i < size; ++i) {
       coef_.set(support[i], coef[i]);
-      if (coef[i].high == 0 && signs[i] != 0) signs_[support[i]] = 0;
+      const bool at_end = coef[i].high == pieces[i].lower || coef[i].high == pieces[i].upper;
+      if (at_end && coef[i].low == 0) signs_[support[i]] = 0;
     }
+    if (leaving == nullptr || fraction.high < 1) return;
+    for (const Index j : leaving->members) restart(j, 0);
   }
 
   [[nodiscard]] const Array& coef() const { return coef_.high; }
 
  private:
+  void restart(Index j, double coef) {
+    coef_.set(j, coef);
+    signs_[j] = terms_[j].is_free(coef) ? std::copysign(1.0, coef) : 0;
+  }
+
+  /// A group at zero has no Hessian, so a proximal step moves it. False if the column is in none.
+  bool enter_group(Index column, Array correlation) {
+    for (const Group& group : groups_) {
+      if (std::ranges::count(group.members, column) == 0 || group.norm(coef_.high) > 0) continue;
+      Array coef = coef_.high;
+      group.prox(penalty_, terms_, static_cast<double>(group.size()), correlation, coef);
+      for (const Index j : group.members) restart(j, coef[j]);
+      return true;
+    }
+    return false;
+  }
+
   const CoordinateProblem& problem_;
   Index target_;
   std::span<const Term> terms_;
+  /// The terms, less what the groups stand for.
+  std::vector<Term> separable_;
+  std::span<const Group> groups_;
   const Regularizer& penalty_;
   ExtendedVector coef_;
   /// The KKT residuals.
   ExtendedVector residuals_;
-  /// Zero outside the support.
+  /// The side of zero that each coefficient is on; zero for one that a kink holds.
   std::vector<double> signs_;
+  /// Whether the last check moved a group, which leaves the residuals out of date.
+  bool moved_ = false;
 };
 
 }  // namespace
 
 double refine(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
-              const Regularizer& regularizer, double tol, Array& coef, ThreadPool& pool) {
-  Refinement refinement(problem, target, terms, regularizer, coef);
+              std::span<const Group> groups, const Regularizer& regularizer, double tol,
+              Array& coef, ThreadPool& pool) {
+  Refinement refinement(problem, target, terms, groups, regularizer, coef);
   const double wanted = std::max(tol, kEpsilon);
   const Index max_steps = 100 + 10 * std::min<Index>(std::ssize(terms), problem.statistics().rows);
   double error = refinement.check(wanted);

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "penalty/groups.hpp"
 #include "penalty/kkt.hpp"
 #include "problem/problem.hpp"
 #include "support/thread_pool.hpp"
@@ -11,6 +12,7 @@ namespace gramfit::detail {
 
 /// Moves `coef` to the minimum by an active-set method, and returns the KKT error that is left.
 double refine(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
-              const Regularizer& regularizer, double tol, Array& coef, ThreadPool& pool);
+              std::span<const Group> groups, const Regularizer& regularizer, double tol,
+              Array& coef, ThreadPool& pool);
 
 }  // namespace gramfit::detail
