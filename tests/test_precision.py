@@ -198,6 +198,7 @@ def test_ridge_on_too_many_levels_for_a_direct_solve_takes_nearly_equal_numbers(
     )
 
 
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")  # wide data has many exact fits
 @pytest.mark.parametrize("shape", [(20, 50), (30, 600), (500, 14)])
 def test_an_exact_fit_without_a_penalty_is_not_refused(rng, shape):
     X = rng.normal(size=shape)

@@ -81,6 +81,7 @@ class Penalty:
         positive: bool,
         /,
     ) -> None: ...
+    def with_columns(self, lower: _Array, upper: _Array, groups: _Array, /) -> Penalty: ...
 
 class Options:
     def __init__(

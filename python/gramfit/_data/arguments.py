@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -88,3 +88,14 @@ def paired(**arguments: Any) -> Iterable[Any]:
         return gather(arguments).values()
     require_same_index(**arguments)
     return arguments.values()
+
+
+def by_name(values: Any) -> dict[str, Any] | None:
+    """Return the items of a mapping, or of a series that text labels; otherwise None."""
+    pandas = sys.modules.get("pandas")
+    labelled = (
+        pandas and isinstance(values, pandas.Series) and values.index.inferred_type == "string"
+    )
+    if labelled or isinstance(values, Mapping):
+        return {str(name): value for name, value in values.items()}
+    return None

@@ -14,7 +14,7 @@ from .._data.arrays import is_dask
 from .._data.dataset import Dataset, ErrorContext, final_schema, read_dataset
 from .._data.schema import Schema
 from .._results import predicting
-from .._results.result import FitResult, Plan, estimates
+from .._results.result import FitResult, Plan, estimates, is_constrained
 from .._stream.labelled import FoldAssignment, LabelledMoments
 from .._stream.moments import read_moments
 from .._stream.repeats import Repeats
@@ -339,7 +339,7 @@ class LinearModel(ResultHolder):
     def _check_columns(self, schema: Schema) -> None:
         """Refuse parameters that do not suit these columns, without waiting for more rows."""
         if not schema.categories:  # which may yet gain levels
-            _core.validate(self._options(), schema.n_features)
+            _core.validate(self._options(schema), schema.n_features)
 
     def _options(self, schema: Schema | None = None) -> _core.Options:
         """Return the checked parameters, as the core takes them, for these columns."""
@@ -408,7 +408,7 @@ def _warn_about(
     if collinear := fit.collinear:
         rank = f" (rank {targets[0].rank} from {fit.rows} rows)" if targets[0].rank >= 0 else ""
         outcome = f"{rank}, so their coefficients are the solution of least norm"
-        if parameters.get("positive"):
+        if is_constrained(parameters):
             outcome = ", so other coefficients for them may fit as well"
         problem = f"columns {schema.describe(collinear)} are collinear{outcome}"
         warn(CollinearityWarning(problem, "Drop some of them, or use Ridge", kind="collinear"))

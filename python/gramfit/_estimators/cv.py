@@ -31,6 +31,8 @@ from .splits import Grouped, Splits, as_splits, read_splits
 from .state import Fitted, FittedGap
 
 _Result = tuple[_core.Fit, dict[str, Any]]
+#: The folds that stand in for leave-one-out, where that is not possible.
+_FOLDS_FOR_EACH_ROW = 10
 
 
 @dataclass(init=False, repr=False, eq=False, kw_only=True)
@@ -60,6 +62,7 @@ class CrossValidatedModel(LinearModel):
     rule: str = "min"
     standardize: bool = False
     penalty_factor: Any = None
+    bounds: Any = None
 
     alpha_ = Fitted()
     alphas_ = Fitted()
@@ -102,7 +105,8 @@ class CrossValidatedModel(LinearModel):
     def _n_folds(self) -> int | None:
         """Return None where `cv` gives the splits itself."""
         if self.cv is None:
-            return self._DEFAULT_FOLDS
+            # Leave-one-out has no shortcut under bounds.
+            return self._DEFAULT_FOLDS or (0 if self.bounds is None else _FOLDS_FOR_EACH_ROW)
         if isinstance(self.cv, numbers.Real):
             if (count := scalars.integer(self.cv, "cv")) < 2:
                 raise ValueError(f"cv is {count}; cross-validation needs at least 2 folds")
@@ -141,7 +145,7 @@ class CrossValidatedModel(LinearModel):
             )
         if folds > MOST_FOLDS:
             raise ValueError(f"cv is {folds}; for chunks or Dask, give at most {MOST_FOLDS} folds")
-        return FoldAssignment(folds or 10, self.shuffle)
+        return FoldAssignment(folds or _FOLDS_FOR_EACH_ROW, self.shuffle)
 
     def _solve_folds(self, folds: list[_core.Moments], schema: Schema, threads: int) -> _Result:
         rows = sum(fold.rows for fold in folds)
@@ -208,7 +212,7 @@ class RidgeCV(CrossValidatedModel):
         An int of at least 10 asks for that many, from next to no fit to next to no penalty.
     cv : int, splitter or list of (train, test), optional
         By default, exact leave-one-out, which standardises by the scales of all the rows.
-        Chunks and Dask then use 10 folds.
+        Chunks, Dask and `bounds` then use 10 folds.
     shuffle : bool, default True
         As for `ElasticNetCV`.
     rule : {"min", "1se"}, default "min"
@@ -221,7 +225,7 @@ class RidgeCV(CrossValidatedModel):
         Leave-one-out scores all its predictions at once, and passes them as X.
     store_cv_results : bool, default False
         For leave-one-out: whether to keep `cv_results_`.
-    fit_intercept, standardize, penalty_factor, n_jobs, missing
+    fit_intercept, standardize, penalty_factor, bounds, n_jobs, missing
         As for `Ridge`.
     gcv_mode
         No effect.
@@ -276,10 +280,10 @@ class RidgeCV(CrossValidatedModel):
                 "has no standard error, which rule='1se' needs", remedy, subject="scoring"
             )
         stores = scalars.flag(self.store_cv_results, "store_cv_results")
-        if stores and self.cv is not None:
-            remedy = "leave cv out, or read each fold's error from mse_path_"
+        if stores and self._n_folds() != 0:
+            remedy = "leave cv and bounds out, or read each fold's error from mse_path_"
             raise InputError("is for leave-one-out", remedy, subject="store_cv_results")
-        keeps = self.cv is None and (stores or self._has_scorer())
+        keeps = self._n_folds() == 0 and (stores or self._has_scorer())
         return super()._search(folds, alpha_per_target=per_target, keeps_residuals=keeps)
 
     def _stream_folds(self) -> FoldAssignment:
@@ -298,7 +302,8 @@ class RidgeCV(CrossValidatedModel):
         scorer = scoring.read_scorer(self.scoring) if self._has_scorer() else None
         found, splits = self._cross_validate(data, X, threads)
         alphas, per_target = found.choices[0].alphas, len(found.choices) > 1
-        rows = None if self.cv is not None else scoring.left_out(found, data, self.scoring is None)
+        each_row = self._n_folds() == 0
+        rows = scoring.left_out(found, data, self.scoring is None) if each_row else None
         stored = {"cv_results": rows if self.store_cv_results else None}
         if scorer is None:
             fit, fields = self._chosen(found)
@@ -306,7 +311,7 @@ class RidgeCV(CrossValidatedModel):
         if rows is not None:
             scores = scoring.of_rows(scorer, rows, data, per_target)
         else:
-            shared = "fit_intercept", "standardize", "penalty_factor", "n_jobs", "missing"
+            shared = "fit_intercept", "standardize", "penalty_factor", "bounds", "n_jobs", "missing"
             models = [Ridge(a, **{name: getattr(self, name) for name in shared}) for a in alphas]
             splits = splits or as_splits(self._n_folds() or 0, self.shuffle, data)
             scores = scoring.of_splits(scorer, models, splits, data, X, per_target, threads)
@@ -333,7 +338,7 @@ class RidgeCV(CrossValidatedModel):
 
     def _options(self, schema: Schema | None = None) -> _core.Options:
         penalty = core_penalty("ridge", 0.0, 0.0, self.penalty_factor, self.standardize, False)
-        return core_options(schema, penalty, self.fit_intercept)
+        return core_options(schema, penalty, self.fit_intercept, bounds=self.bounds)
 
 
 @dataclass(repr=False, eq=False)
@@ -356,6 +361,8 @@ class ElasticNetCV(CrossValidatedModel):
         "1se" takes the largest alpha whose error is within one standard error of the least.
     fit_intercept, standardize, penalty_factor, positive, tol, max_iter, n_jobs, missing
         As for `ElasticNet`. Each fold is standardised by its own training rows.
+    bounds, feature_groups
+        As for `ElasticNet`.
     copy_X, precompute, random_state, selection, verbose
         No effect.
 
@@ -376,6 +383,7 @@ class ElasticNetCV(CrossValidatedModel):
     eps: float | str = "auto"
     cv: Any = 5
     positive: bool = False
+    feature_groups: Any = None
     tol: float = DEFAULT_TOL
     max_iter: int | None = DEFAULT_MAX_ITER
     copy_X: bool = True
@@ -397,7 +405,17 @@ class ElasticNetCV(CrossValidatedModel):
         penalty = core_penalty(
             "elastic_net", 0.0, 1.0, self.penalty_factor, self.standardize, self.positive
         )
-        return core_options(schema, penalty, self.fit_intercept, "auto", self.tol, self.max_iter)
+        return core_options(
+            schema,
+            penalty,
+            self.fit_intercept,
+            "auto",
+            self.tol,
+            self.max_iter,
+            bounds=self.bounds,
+            groups=self.feature_groups,
+            positive=self.positive,
+        )
 
 
 @dataclass(repr=False, eq=False)

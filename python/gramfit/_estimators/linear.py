@@ -32,6 +32,7 @@ class FixedPenaltyModel(LinearModel):
     max_iter: int | None = DEFAULT_MAX_ITER
     learning_rate: float | str = "auto"
     positive: bool = False
+    bounds: Any = None
     copy_X: bool = True
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -120,6 +121,9 @@ class FixedPenaltyModel(LinearModel):
             self.tol,
             self.max_iter,
             self.learning_rate,
+            bounds=self.bounds,
+            groups=getattr(self, "feature_groups", None),
+            positive=self.positive,
         )
 
 
@@ -134,9 +138,12 @@ class LinearRegression(FixedPenaltyModel):
     fit_intercept : bool, default True
     positive : bool, default False
         Keep every coefficient at or above zero. There are then no standard errors.
+    bounds : (lower, upper), optional
+        Likewise, keep each coefficient between these. Each is None, a number, an array with a value
+        for each coefficient, or a mapping from the names of columns, terms or coefficients.
     solver : {"auto", "summation", "cholesky", "cd", "gd", "cg"}, default "auto"
         "summation" takes one column. "auto" is "cholesky", or "cg" for large sparse X, or "cd"
-        with `positive`.
+        with `positive` or `bounds`.
     tol : float, default 1e-7
         Iterative solvers stop once the optimality conditions hold to this relative accuracy.
     max_iter : int, default 100000
@@ -172,7 +179,7 @@ class Ridge(FixedPenaltyModel):
         Penalise columns of unit variance. Coefficients still come in the original units.
     penalty_factor : array of shape (features,), optional
         Multiplies each column's penalty; 0 leaves a column unpenalised.
-    fit_intercept, positive, tol, max_iter, learning_rate, n_jobs, missing
+    fit_intercept, positive, bounds, tol, max_iter, learning_rate, n_jobs, missing
         As for `LinearRegression`.
     copy_X, random_state
         No effect.
@@ -247,13 +254,17 @@ class ElasticNet(FixedPenaltyModel):
     alpha : float, default 1.0
     l1_ratio : float, default 0.5
     solver : {"auto", "cd", "gd"}, default "auto"
+    feature_groups : "columns", array of shape (features,) or mapping by name, optional
+        A label for each coefficient. ``sum(abs(b))`` becomes the sum over the groups of
+        ``sqrt(size) * norm(b)``, so each is kept or dropped whole. "columns" makes a group of each
+        category, or of each term of a formula. The solver "gd" takes no groups.
     warm_start : bool, default False
         Start coordinate descent from the last fit's coefficients, if it had the same columns.
     tol : float, default 1e-7
         Stop once no column's optimality condition is out by more than this fraction of its penalty.
     standardize, penalty_factor
         As for `Ridge`.
-    fit_intercept, positive, max_iter, learning_rate, n_jobs, missing
+    fit_intercept, positive, bounds, max_iter, learning_rate, n_jobs, missing
         As for `LinearRegression`.
     copy_X, precompute, random_state, selection
         No effect.
@@ -271,6 +282,7 @@ class ElasticNet(FixedPenaltyModel):
     _: KW_ONLY
     standardize: bool = False
     penalty_factor: Any = None
+    feature_groups: Any = None
     warm_start: bool = False
     precompute: Any = False
     random_state: Any = None

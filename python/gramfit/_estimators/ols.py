@@ -10,7 +10,7 @@ from .._data.arrays import is_dask
 from .._data.design import bind
 from .._data.formula.terms import Formula
 from .._results.covariance import Request, with_covariance
-from .._results.result import FitResult
+from .._results.result import FitResult, is_constrained
 from ..exceptions import CollinearityWarning, InputError, warn
 from .formulas import fit_formula, in_chunks, require_plain, suited
 from .linear import LinearRegression
@@ -64,6 +64,10 @@ def least_squares(
 ) -> FitResult:
     """Return the result of `ols`, with a model's other parameters."""
     request = Request.of(cov, groups, time, lags)
+    if request.cov != "classical" and is_constrained(model._parameters()):
+        raise InputError(
+            f"is {cov!r}, but bounds make errors invalid", "leave one out", subject="cov"
+        )
     if request.cov == "classical" and (in_chunks(data) or is_dask(data)):
         return fit_formula(model, text, data, weights)
     if in_chunks(data):
@@ -100,6 +104,10 @@ def _panel(
             "leave it out",
             subject="solver",
         )
+    if is_constrained(model._parameters()):
+        name = "positive" if model.positive else "bounds"
+        remedy = "leave it out, or write an effect as a term such as C(firm)"
+        raise InputError("cannot go with fixed effects or instruments", remedy, subject=name)
     if not formula.terms:
         raise InputError("the formula has no terms", "add a column after the ~", kind="formula")
     result = fit_panel(formula, data, weights, request, model._parameters())

@@ -102,8 +102,17 @@ def core_options(
     tol: Any = DEFAULT_TOL,
     max_iter: Any = DEFAULT_MAX_ITER,
     learning_rate: Any = "auto",
+    *,
+    bounds: Any = None,
+    groups: Any = None,
+    positive: Any = False,
 ) -> _core.Options:
-    """Return a fit's options for the core."""
+    """Return a fit's options for the core. `bounds` and `groups` apply only with a schema."""
+    if bounds is not None or groups is not None:
+        from .constraints import with_columns
+
+        penalty = penalty or core_penalty("none", 0.0, 0.0, None, False, False)
+        penalty = with_columns(penalty, schema, bounds, groups, positive)
     spans = schema.full_spans() if schema and schema.categories else ()
     return _options(penalty, fit_intercept, solver, tol, max_iter, learning_rate, spans)
 

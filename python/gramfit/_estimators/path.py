@@ -54,6 +54,8 @@ def fit_path(
     standardize: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
+    bounds: Any = None,
+    feature_groups: Any = None,
     tol: float = DEFAULT_TOL,
     max_iter: int | None = DEFAULT_MAX_ITER,
     n_jobs: int | None = None,
@@ -84,8 +86,10 @@ def fit_path(
     """
     penalty = core_penalty("elastic_net", 0.0, l1_ratio, penalty_factor, standardize, positive)
     settings = penalty, fit_intercept, "auto", tol, max_iter
+    columns = {"bounds": bounds, "groups": feature_groups, "positive": positive}
+    grid = core_grid(alphas, eps)
     path, _ = _trace(
-        X, y, sample_weight, settings, core_grid(alphas, eps), n_jobs, missing, penalty_factor
+        X, y, sample_weight, settings, grid, n_jobs, missing, penalty_factor, **columns
     )
     return path
 
@@ -154,10 +158,11 @@ def _trace(
     n_jobs: int | None = None,
     missing: str = "raise",
     penalty_factor: Any = None,
+    **columns: Any,
 ) -> tuple[Path, _core.Path]:
-    """The `settings` are the arguments of `core_options` that follow the schema."""
+    """The `settings` and `columns` are the arguments of `core_options` that follow the schema."""
     threads = scalars.threads(n_jobs)
-    core_options(None, *settings)  # refuses bad parameters before any data is read
+    core_options(None, *settings, **columns)  # refuses bad parameters before any data is read
     with ErrorContext() as errors:
         if isinstance(X, Moments) or is_dask(X):
             if isinstance(X, Moments) and (y is not None or sample_weight is not None):
@@ -169,14 +174,16 @@ def _trace(
             )
             errors.schema = schema = final_schema(rows.schema, rows.n_rows, rows.n_dropped, True)
             path = _core.fit_path_moments(
-                rows.folds[0], core_options(schema, *settings), grid, threads
+                rows.folds[0], core_options(schema, *settings, **columns), grid, threads
             )
             flat, n_dropped = rows.flat, rows.n_dropped
         else:
             data = read_dataset(X, y, sample_weight, missing, threads, all_levels=True)
             errors.schema = schema = data.x.schema
             errors.y = data.y
-            path = _core.fit_path(data.core, core_options(schema, *settings), grid, threads)
+            path = _core.fit_path(
+                data.core, core_options(schema, *settings, **columns), grid, threads
+            )
             flat, n_dropped = data.y.ndim == 1, data.n_dropped
     require_factors_in_order(penalty_factor, schema)
     warn_unconverged(path.convergence, settings[-1])

@@ -47,6 +47,11 @@ class Unsaved:
         )
 
 
+def is_constrained(parameters: Mapping[str, Any]) -> bool:
+    """Tell whether an estimator's parameters limit its coefficients."""
+    return bool(parameters.get("positive")) or parameters.get("bounds") is not None
+
+
 class Statistics(NamedTuple):
     """What the core finds for one target of least squares. A `Summary` at any level follows."""
 
@@ -176,7 +181,7 @@ class FitResult(NamedTuple):
     @property
     def biased(self) -> bool:
         """Whether a penalty or a constraint makes the usual tests and intervals invalid."""
-        return self.penalised or bool(self.parameters.get("positive"))
+        return self.penalised or is_constrained(self.parameters)
 
     @property
     def missing(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _core
 from .._data import Array
+from .._data.arguments import by_name
 from .._data.schema import Categories, Interaction, Kind, Levels, Schema, repeated
 from .._data.text import is_numeral
 from .._output.files import replacing
@@ -46,6 +47,7 @@ _FIRST_PARAMETERS = (
     *("fit_intercept", "n_jobs", "missing", "solver", "tol", "max_iter", "learning_rate"),
     *("alpha", "l1_ratio", "standardize", "penalty_factor", "alphas", "eps", "cv", "rule"),
 )
+_BY_NAME = ("bounds", "feature_groups")
 _NOT_FINITE = ("nan", "inf", "-inf")
 _PER_TARGET = ("intercept_", "r2_", "adjusted_r2_", "rss_", "tss_")
 _ALWAYS = (*_PER_TARGET, "coef_", "rank_", "n_iter_", "n_rows_", "n_dropped_", "solver_")
@@ -213,8 +215,12 @@ def _parameter(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
         items = [_parameter(name, item) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
-    # The fit accepted this value, so it is numbers: an array, a series or a Fraction, say.
+    if name in _BY_NAME and (named := by_name(value)) is not None:
+        return {"mapping": {key: _parameter(name, item) for key, item in named.items()}}
+    # The fit accepted this value, so it is labels or numbers, such as a series or a Fraction.
     array = np.asarray(value)
+    if name == "feature_groups" and array.ndim and array.dtype.kind not in "fiub":
+        return _parameter(name, array.tolist())
     cells = _plain(array if array.dtype.kind in "fiub" else array.astype(float))
     return {"array": cells} if array.ndim else cells
 
@@ -422,11 +428,14 @@ def _read_parameter(name: str, value: Any) -> Any:
         return Unsaved(_typed(_fields(value, name, "unsaved")["unsaved"], str, name))
     if isinstance(value, dict) and "tuple" in value:
         return tuple(_read_parameter(name, _typed(value["tuple"], list, name)))
+    if isinstance(value, dict) and name in _BY_NAME and "mapping" in value:
+        named = _typed(value["mapping"], dict, name)
+        return {key: _read_parameter(name, item) for key, item in named.items()}
     if isinstance(value, dict):
         cells = _fields(value, name, "array")["array"]
         array = np.array(cells)
         return array if array.dtype.kind in "fiub" else _numbers(cells, name)
-    return float(value) if value in _NOT_FINITE else value
+    return float(value) if value in _NOT_FINITE and name != "feature_groups" else value
 
 
 def _read_schema(record: Any, of_formula: Any) -> Schema:

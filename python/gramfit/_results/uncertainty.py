@@ -150,9 +150,10 @@ def t_quantile(df: int, level: float) -> float:
 
 def penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
     cause = "penalised" if fit.penalised else "constrained"
+    limit = "positive=True" if fit.parameters.get("positive") else "bounds"
     return InputError(
         f"{fit.estimator} is {cause}, which biases it, so its {wanted} would be invalid",
-        f"{remedy} with{' LinearRegression' if fit.penalised else 'out positive=True'}",
+        f"{remedy} with{' LinearRegression' if fit.penalised else f'out {limit}'}",
         kind=cause,
     )
 
@@ -245,8 +246,9 @@ def _penalty_title(fit: FitResult, target: int) -> str:
     settings += [f"{name}=True" for name in ("standardize", "positive") if given.get(name)]
     if given.get("rule") == "1se":
         settings.append("rule='1se'")
-    if given.get("penalty_factor") is not None:
-        settings.append("penalty_factor=...")
+    for name in ("penalty_factor", "bounds", "feature_groups"):
+        if (value := given.get(name)) is not None:
+            settings.append(f"{name}={value!r}" if isinstance(value, str) else f"{name}=...")
     return f"{fit.estimator}({', '.join(settings)})"
 
 

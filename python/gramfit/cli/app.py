@@ -89,6 +89,14 @@ def fit(
     standardize: Annotated[
         bool, Option("--standardize", help="Penalise columns of unit variance.")
     ] = False,
+    bounds: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]LOW:HIGH", help="Limit coefficients; an end may be left out."),
+    ] = None,
+    group_columns: Annotated[
+        bool,
+        Option("--group-columns", help="Have the lasso keep or drop a category or term whole."),
+    ] = False,
     no_intercept: Annotated[bool, Option("--no-intercept", help="Fit through the origin.")] = False,
     solver: Annotated[
         str, Option(metavar="NAME", help="auto, summation, cholesky, cd, gd or cg.")
@@ -133,6 +141,7 @@ def fit(
         raise BadParameter("it needs --save", param_hint="--moments")
     estimator = fitting.estimator(model, alpha, folds, l1_ratio, standardize, solver)
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
+    fitting.constrain(estimator, bounds or (), group_columns)
     groups, keys = ([n.strip() for each in o or () for n in each.split(",")] for o in (cluster, by))
     if keys and (formula or save or groups or cov not in (None, "classical")):
         raise BadParameter(

@@ -61,6 +61,28 @@ def estimator(
     return made.set_params(standardize=standardize, **chosen)
 
 
+def constrain(model: LinearModel, bounds: Sequence[str], group_columns: bool) -> None:
+    """Give an estimator the bounds and groups that the options describe."""
+    if group_columns:
+        if "feature_groups" not in model.get_params():
+            raise ValueError("--group-columns needs --model lasso or elasticnet")
+        model.set_params(feature_groups="columns")
+    if not bounds:
+        return
+    if "bounds" not in model.get_params():
+        raise ValueError("--bounds needs --model ols, ridge, lasso or elasticnet")
+    lower, upper = {}, {}
+    for text in bounds:
+        name, _, ends = text.rpartition("=")
+        if name in lower or (not name and len(bounds) > 1):
+            raise ValueError("--bounds is given twice for a column; give one for all, or one each")
+        try:
+            lower[name], upper[name] = (float(end) if end else None for end in ends.split(":"))
+        except ValueError:
+            raise ValueError(f"--bounds is {text!r}; write it as 0:1, 0: or price=:0") from None
+    model.set_params(bounds=(lower[""], upper[""]) if "" in lower else (lower, upper))
+
+
 def covariance(
     model: str, cov: str | None, groups: Sequence[str], time: str | None, lags: int | None
 ) -> Request:
@@ -194,7 +216,7 @@ def _document(model: LinearModel, kind: str, table: Table, threads: int) -> dict
         "n_rows": model.n_rows_,
         "n_dropped": model.n_dropped_,
     }
-    if kind == "ols":
+    if kind == "ols" and not model._result().biased:
         summary = model.summary()
         terms = (
             summary.names,
@@ -205,7 +227,7 @@ def _document(model: LinearModel, kind: str, table: Table, threads: int) -> dict
             dict(zip(keys, term, strict=True)) for term in zip(*terms, strict=True)
         ]
         document |= {name: getattr(summary, name) for name in _STATISTICS}
-    else:
+    elif kind != "ols":
         document["alpha"] = _alpha(model)
     machine = {"instruction_set": gf.instruction_set(), "threads": threads}
     return document | {"solver": model.solver_} | machine

@@ -53,7 +53,8 @@ def run(
 def _fit(
     model: FixedPenaltyModel, by: Sequence[str], table: Table, batches: Iterator[Batch]
 ) -> GroupFits:
-    stderr, threads = not model._PENALISED, scalars.threads(model.n_jobs)
+    stderr = not model._PENALISED and model.bounds is None
+    threads = scalars.threads(model.n_jobs)
     held = first_batches(batches)
     for name in set(by).difference(table.text_names) if held else ():
         raise ValueError(
