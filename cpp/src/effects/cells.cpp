@@ -6,8 +6,7 @@
 
 namespace gramfit::detail {
 
-Cells::Cells(const Design& design, std::span<const double> ridge, ThreadPool& pool)
-    : ridge_(ridge), weights_(design.weights()), partial_(0, 0) {
+Cells::Cells(const Design& design, ThreadPool& pool) : weights_(design.weights()), partial_(0, 0) {
   for (const Index f : design.order()) {
     offsets_.push_back(design.levels_of(f).begin);
     if (f != design.largest()) codes_.push_back(design.factor(f).codes.data());
@@ -15,7 +14,7 @@ Cells::Cells(const Design& design, std::span<const double> ridge, ThreadPool& po
   inverse_masses_.resize(design.factor(design.largest()).levels);
   starts_.resize(groups() + 1);
   for (Index g = 0; g < groups(); ++g) {
-    const double mass = design.masses()[levels() + g] + (has_ridge() ? ridge[levels() + g] : 0);
+    const double mass = design.masses()[levels() + g];
     inverse_masses_[g] = mass > 0 ? 1 / mass : 0;
     starts_[g + 1] = starts_[g] + design.counts()[levels() + g];
   }
@@ -72,21 +71,6 @@ void Cells::sort(const Design& design, ThreadPool& pool) {
   });
 }
 
-Array Cells::excess() const {
-  Array each(levels());
-  if (!has_ridge()) return each;
-  std::copy_n(ridge_.begin(), levels(), each.begin());
-  for (Index g = 0; g < groups(); ++g) {
-    const double share = ridge_[levels() + g] * inverse_masses_[g];
-    for (Index cell = starts_[g]; cell < starts_[g + 1]; ++cell) {
-      for (Index f = 0; f < factors(); ++f) {
-        each[offsets_[f] + codes_[f][cell]] += share * weight(cell);
-      }
-    }
-  }
-  return each;
-}
-
 void Cells::pass(Index task, Index width, const double* effects, double* sums,
                  double* totals) const {
   const auto boundary = [&](Index t) -> Index {
@@ -109,9 +93,6 @@ void Cells::pass(Index task, Index width, const double* effects, double* sums,
 void Cells::multiply(Index width, const double* effects, double* out, ThreadPool& pool) {
   partial_.run(width, out, pool,
                [&](Index task, double* sums) { pass(task, width, effects, sums, nullptr); });
-  for (Index at = 0; has_ridge() && at < levels() * width; ++at) {
-    out[at] += ridge_[at / width] * effects[at];
-  }
 }
 
 void Cells::eliminate(Index width, double* sums, ThreadPool& pool) {

@@ -12,18 +12,17 @@ namespace gramfit::detail {
 /// level of the largest factor. "Factors" and "levels" here are the others, in the design's order.
 ///
 /// Write the indicators as [B A], with A those of the groups. Eliminating the groups from the
-/// normal equations leaves the Schur complement S = B'WB - B'WA inverse(A'WA + ridge) A'WB + ridge.
+/// normal equations leaves the Schur complement S = B'WB - B'WA inverse(A'WA) A'WB. Each factor's
+/// block of S is the Laplacian of a graph on its levels.
 class Cells {
  public:
-  /// `ridge` is empty, or has a value for each of the design's levels.
-  Cells(const Design& design, std::span<const double> ridge, ThreadPool& pool);
+  Cells(const Design& design, ThreadPool& pool);
 
   [[nodiscard]] Index size() const { return starts_.back(); }
   [[nodiscard]] Index groups() const { return std::ssize(inverse_masses_); }
   [[nodiscard]] Range cells_of(Index group) const { return {starts_[group], starts_[group + 1]}; }
-  /// One over each group's weight and ridge, or zero if it has neither.
+  /// One over each group's weight, or zero if it has none.
   [[nodiscard]] const Array& inverse_masses() const { return inverse_masses_; }
-  [[nodiscard]] bool has_ridge() const { return !ridge_.empty(); }
 
   [[nodiscard]] Index factors() const { return std::ssize(codes_); }
   [[nodiscard]] Index levels() const { return offsets_.back(); }
@@ -32,9 +31,6 @@ class Cells {
   /// Null if every cell has weight one.
   [[nodiscard]] const double* weights() const { return weights_; }
   [[nodiscard]] double weight(Index cell) const { return weights_ != nullptr ? weights_[cell] : 1; }
-
-  /// Each factor's block of S is a graph Laplacian, plus this diagonal, which is due to the ridge.
-  [[nodiscard]] Array excess() const;
 
   /// out = S effects
   void multiply(Index width, const double* effects, double* out, ThreadPool& pool);
@@ -49,7 +45,6 @@ class Cells {
   /// Runs one task's part of a `GroupPass`.
   void pass(Index task, Index width, const double* effects, double* sums, double* totals) const;
 
-  std::span<const double> ridge_;
   std::vector<Index> offsets_;
   std::vector<Index> starts_;
   Array inverse_masses_;

@@ -78,7 +78,6 @@ Index rank_by_components(const Design& design, std::span<const Index> factors, T
 
 bool is_nested(const Design& design, Index factor, std::span<const std::int32_t> groups) {
   const auto [codes, levels] = design.factor(factor);
-  if (codes.data() == groups.data()) return true;
   Codes met(levels, -1);
   for (Index i = 0; i < design.rows(); ++i) {
     if (!design.is_observed(i)) continue;

@@ -9,8 +9,7 @@
 
 namespace gramfit::detail {
 
-Design::Design(std::span<const FactorView> factors, const Dataset& data, Singletons singletons,
-               ThreadPool& pool)
+Design::Design(std::span<const FactorView> factors, const Dataset& data, ThreadPool& pool)
     : factors_(factors.begin(), factors.end()),
       order_(factors.size()),
       offsets_(factors.size()),
@@ -36,7 +35,7 @@ Design::Design(std::span<const FactorView> factors, const Dataset& data, Singlet
   counts_.resize(total);
   if (data.weights() != nullptr) read_weights(data, pool);
   each_pass(this->factors(), rows(), pool, [&](Index f) { count(f); });
-  if (singletons == Singletons::leave_out) leave_out_singletons(pool);
+  leave_out_singletons(pool);
 
   if (data.weights() == nullptr) {
     masses_.assign(counts_.begin(), counts_.end());

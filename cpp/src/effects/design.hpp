@@ -10,16 +10,12 @@
 
 namespace gramfit::detail {
 
-/// What becomes of a row that is alone in one of its levels, and so is fitted exactly.
-enum class Singletons : std::uint8_t { keep, leave_out };
-
 /// The levels of all factors are numbered in one sequence. The largest factor comes last, since it
 /// is eliminated exactly, and the others come before it from large to small.
 class Design {
  public:
   /// Refers to the factors' codes. Throws `InvalidInput` for a bad code or weight.
-  Design(std::span<const FactorView> factors, const Dataset& data, Singletons singletons,
-         ThreadPool& pool);
+  Design(std::span<const FactorView> factors, const Dataset& data, ThreadPool& pool);
 
   [[nodiscard]] Index rows() const { return std::ssize(factors_[0].codes); }
   /// The rows of positive weight, less any singletons.
@@ -53,6 +49,7 @@ class Design {
   /// How many of a factor's levels have an observation.
   [[nodiscard]] Index observed_levels(Index f) const;
 
+  /// A row that is alone in one of its levels, and so is fitted exactly.
   struct Singleton {
     Index row;
     /// The factor in whose level it was alone, once the singletons before it were gone.

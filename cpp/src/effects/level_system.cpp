@@ -23,10 +23,10 @@ constexpr double kGreatestGain = 1e-22;
 /// Smaller eigenvalues cannot be told from the null space.
 constexpr double kLeastEigenvalue = 1e-9;
 
-Array inverse_masses(const Design& design, std::span<const double> ridge, Index levels) {
+Array inverse_masses(const Design& design, Index levels) {
   Array each(levels);
   for (Index i = 0; i < levels; ++i) {
-    const double mass = design.masses()[i] + (ridge.empty() ? 0 : ridge[i]);
+    const double mass = design.masses()[i];
     each[i] = mass > 0 ? 1 / mass : 0;
   }
   return each;
@@ -130,13 +130,13 @@ class LevelSystem::Iteration {
   std::array<std::vector<Step>, kPadding> history_;
 };
 
-LevelSystem::LevelSystem(const Design& design, std::span<const double> ridge, ThreadPool& pool)
+LevelSystem::LevelSystem(const Design& design, ThreadPool& pool)
     : pool_(pool),
-      cells_(design, ridge, pool),
-      inverse_masses_(inverse_masses(design, ridge, cells_.levels())),
+      cells_(design, pool),
+      inverse_masses_(inverse_masses(design, cells_.levels())),
       preconditioner_(LevelPreconditioner::diagonal(inverse_masses_)) {
   // With three factors, only an exact elimination finds every redundant level.
-  if (cells_.factors() < 2 || cells_.levels() > kDenseLevels || !ridge.empty()) return;
+  if (cells_.factors() < 2 || cells_.levels() > kDenseLevels) return;
   strengthen(40 + 1e7 / static_cast<double>(cells_.size() + 1));
   if (const auto rank = preconditioner_.rank()) {
     rank_ = *rank + design.observed_levels(design.largest());
@@ -163,7 +163,6 @@ bool LevelSystem::strengthen(double iterations) {
 }
 
 void LevelSystem::multiply(Index width, const double* effects, double* out) {
-  ++iterations_;
   pool_.poll();
   if (!schur_) return cells_.multiply(width, effects, out, pool_);
   std::fill_n(out, cells_.levels() * width, 0.0);

@@ -1,4 +1,4 @@
-// The normal equations of the levels: (D'WD + ridge) effects = sums.
+// The normal equations of the levels: D'WD effects = sums.
 #pragma once
 
 #include <array>
@@ -18,8 +18,8 @@ using Lanes = std::array<double, kPadding>;
 /// the sums of a column's residuals, it is the squared distance of those from the exact ones.
 class LevelSystem {
  public:
-  /// `ridge` is empty, or has a value for each level. It and the design must outlive this.
-  LevelSystem(const Design& design, std::span<const double> ridge, ThreadPool& pool);
+  /// The design must outlive this.
+  LevelSystem(const Design& design, ThreadPool& pool);
 
   /// A table of sums in which the largest factor has been eliminated.
   struct Reduced {
@@ -37,10 +37,8 @@ class LevelSystem {
   /// `tolerance` squared times what is left of `squares`, but gains at most about eleven digits.
   void solve(const Reduced& sums, const Lanes& squares, const Lanes& negligible, double tolerance);
 
-  /// The rank of D, where the levels are few enough to factor and no ridge hides it.
+  /// The rank of D, where the levels are few enough to factor.
   [[nodiscard]] std::optional<Index> rank() const { return rank_; }
-  /// How many steps of conjugate gradients have been taken.
-  [[nodiscard]] Index iterations() const { return iterations_; }
 
  private:
   class Iteration;
@@ -60,7 +58,6 @@ class LevelSystem {
   /// Of the preconditioned matrix, apart from zero: below every Ritz value that has been seen.
   std::optional<double> least_eigenvalue_;
   std::optional<Index> rank_;
-  Index iterations_ = 0;
 };
 
 }  // namespace gramfit::detail

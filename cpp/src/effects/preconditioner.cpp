@@ -57,11 +57,7 @@ LevelPreconditioner LevelPreconditioner::exact(const SparseTriangle& schur,
 /// each one's neighbours in a clique, but a random tree with the same expectation takes its place.
 class LevelPreconditioner::Graph {
  public:
-  explicit Graph(Array excess)
-      : excess_(std::move(excess)),
-        heads_(excess_.size(), kNone),
-        degrees_(excess_.size()),
-        places_(excess_.size(), -1) {}
+  explicit Graph(Index size) : heads_(size, kNone), degrees_(size), places_(size, -1) {}
 
   void link(Index a, Index b, double weight) {
     if (!(weight > 0)) return;
@@ -110,7 +106,7 @@ class LevelPreconditioner::Graph {
     while (std::ssize(result.order_) < size) {
       if (result.order_.size() % 4096 == 0) pool.poll();
       const Index level = dequeue();
-      double pivot = excess_[level];
+      double pivot = 0;
       for (Index at = heads_[level]; at != kNone;) {
         const Half half = halves_[at];
         halves_[at].next = std::exchange(free_, at);
@@ -124,7 +120,6 @@ class LevelPreconditioner::Graph {
       const double inverse = pivot > 0 ? 1 / pivot : 0;
       for (const Neighbour& each : star_) {
         result.steps_.add(each.level, each.weight * inverse);
-        excess_[each.level] += each.weight * inverse * excess_[level];
       }
       join_star(inverse);
       const auto neighbours = std::span(result.steps_.columns).subspan(result.steps_.starts.back());
@@ -181,7 +176,6 @@ class LevelPreconditioner::Graph {
     }
   }
 
-  Array excess_;
   std::vector<Half> halves_;
   Index free_ = kNone;
   std::vector<Index> heads_;
@@ -198,7 +192,7 @@ class LevelPreconditioner::Graph {
 LevelPreconditioner LevelPreconditioner::approximate(const Cells& cells,
                                                      const SparseTriangle* schur,
                                                      ThreadPool& pool) {
-  Graph graph(cells.excess());
+  Graph graph(cells.levels());
   for (Index f = 0; f < cells.factors(); ++f) {
     const Range block = cells.levels_of(f);
     for (Index i = block.begin; schur != nullptr && i < block.end; ++i) {

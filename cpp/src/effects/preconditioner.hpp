@@ -9,7 +9,7 @@ namespace gramfit::detail {
 
 class LevelPreconditioner {
  public:
-  /// Ignores all but the diagonal of B'WB + ridge, given its inverses.
+  /// Ignores all but the diagonal of B'WB, given its inverses.
   static LevelPreconditioner diagonal(std::span<const double> inverse_masses);
   /// Exact, and dense. Pivoting leaves the redundant levels to the last.
   static LevelPreconditioner exact(const SparseTriangle& schur,

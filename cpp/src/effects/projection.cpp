@@ -44,20 +44,21 @@ Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a
 
 }  // namespace
 
-Projection::Projection(const Design& design, const Dataset& data, std::span<const double> ridge,
-                       ThreadPool& pool)
+Projection::Projection(const Design& design, const Dataset& data, ThreadPool& pool)
     : design_(design),
       data_(data),
-      ridge_(ridge),
       pool_(pool),
-      system_(design, ridge, pool),
+      system_(design, pool),
       partial_(design.rows(), private_levels(design)),
-      columns_(data_columns() + (design.factors() > 2 && ridge.empty() ? 1 : 0)) {
+      columns_(data_columns() + (design.factors() > 2 ? 1 : 0)) {
   Dataset::Sample sample = data.sample({0, data.rows()});
   shifts_ = std::move(sample.medians);
   sampled_spreads_ = std::move(sample.spreads);
-  find_in_place(data.x(), in_place_);
-  find_in_place(data.y(), in_place_);
+  for (const Matrix* matrix : {&data.x(), &data.y()}) {
+    const auto own = epsilon_of(*matrix, &shifts_[epsilon_.size()], data, {0, data.rows()});
+    epsilon_.insert(epsilon_.end(), own.begin(), own.end());
+    find_in_place(*matrix, in_place_);
+  }
   const Index count = std::ssize(columns_);
   const Index lanes = level_kernels().lanes;
   require_memory(static_cast<double>(design.levels()) * static_cast<double>(count + 3 * lanes),
@@ -96,16 +97,11 @@ void Projection::refine(Bundle& bundle, double tolerance, Precision precision) {
   before.fill(std::numeric_limits<double>::infinity());
   for (int round = 0;; ++round) {
     Lanes squares = extended ? sum_extended_residuals(bundle, sums) : sum_residuals(bundle, sums);
-    if (columns_[bundle.columns.begin].size == 0 && round == 0) describe(bundle, squares, sums);
+    if (!std::exchange(bundle.described, true)) describe(bundle, squares, sums);
     Lanes effect_squares = {};
     if (!bundle.high.empty()) {
       level_kernels().dot(design_.levels(), width, bundle.high.data(), bundle.high.data(),
                           design_.masses().data(), effect_squares.data());
-    }
-    for (Index at = 0; !ridge_.empty() && at < std::ssize(bundle.high); ++at) {
-      const double pull = ridge_[at / width] * bundle.high[at];
-      sums[at] -= pull;
-      squares[at % width] += pull * bundle.high[at];
     }
     const LevelSystem::Reduced reduced = system_.reduce(width, sums.data());
 
@@ -113,7 +109,7 @@ void Projection::refine(Bundle& bundle, double tolerance, Precision precision) {
     Lanes negligible = {};
     for (Index lane = 0; lane < bundle.columns.size(); ++lane) {
       Column& column = columns_[bundle.columns.begin + lane];
-      const double noise = (extended && ridge_.empty() ? kEpsilon * kEpsilon : kEpsilon) / 2 *
+      const double noise = (extended ? kEpsilon * kEpsilon : kEpsilon) / 2 *
                            (column.size + std::sqrt(effect_squares[lane]));
       const double floor =
           bundle.columns.begin + lane < data_columns() ? noise : kNullTolerance * column.size;
@@ -144,10 +140,6 @@ void Projection::refine(Bundle& bundle, double tolerance, Precision precision) {
 void Projection::describe(const Bundle& bundle, const Lanes& squares, const Array& sums) {
   const Range levels = design_.levels_of(design_.order().front());
   const double weight = design_.weight();
-  const Index p = data_.features();
-  std::vector<double> epsilon = epsilon_of(data_.x(), shifts_.data(), data_, {0, data_.rows()});
-  const std::vector<double> of_targets =
-      epsilon_of(data_.y(), shifts_.data() + p, data_, {0, data_.rows()});
   for (Index lane = 0; lane < bundle.columns.size(); ++lane) {
     const Index j = bundle.columns.begin + lane;
     Column& column = columns_[j];
@@ -168,8 +160,7 @@ void Projection::describe(const Bundle& bundle, const Lanes& squares, const Arra
     column.shift = shifts_[j];
     column.spread = std::sqrt(std::max(squares[lane] - total / weight * total, 0.0));
     column.rounding =
-        kLastDigit * column.size +
-        rounding_error(j < p ? epsilon[j] : of_targets[j - p]) * (column.size + offset);
+        kLastDigit * column.size + rounding_error(epsilon_[j]) * (column.size + offset);
   }
 }
 
@@ -341,12 +332,6 @@ Dataset Projection::residuals() const {
     weights = std::make_shared<DenseMatrix>(gramfit::column(design_.weights(), design_.rows()));
   }
   return {matrix(0, data_.features()), matrix(data_.features(), data_.targets()), weights};
-}
-
-Extended Projection::effect(Index level, Index column) const {
-  const Bundle& bundle = bundles_[column / bundles_.front().columns.size()];
-  const Index at = level * bundle.width + column - bundle.columns.begin;
-  return {bundle.high.empty() ? 0 : bundle.high[at], bundle.low.empty() ? 0 : bundle.low[at]};
 }
 
 std::vector<double> Projection::effects(std::span<const double> combination, Index factor) const {

@@ -16,11 +16,8 @@ namespace gramfit::detail {
 /// which both measures their error and gives the right side of the next solve.
 class Projection {
  public:
-  /// `ridge` is empty, or has for each level the penalty on its squared effect. Columns are shifted
-  /// near their medians first, so some factor must then have no penalty: one of a single level will
-  /// do. The arguments must outlive this.
-  Projection(const Design& design, const Dataset& data, std::span<const double> ridge,
-             ThreadPool& pool);
+  /// The arguments must outlive this.
+  Projection(const Design& design, const Dataset& data, ThreadPool& pool);
 
   /// Goes on until each column's error is about `tolerance` times its length, or stops falling.
   /// Throws `BadValue` for bad cells.
@@ -32,7 +29,7 @@ class Projection {
     /// About the shift, and about the mean.
     double size = 0;
     double spread = 0;
-    /// Of its residuals, with any penalty, and of their distance from the exact ones.
+    /// Of its residuals, and of their distance from the exact ones.
     double length = 0;
     double error = 0;
     /// What rounding may have added to the given cells.
@@ -45,13 +42,11 @@ class Projection {
 
   /// The residuals, under the design's weights. Rows of weight zero hold zeros. It refers to this.
   [[nodiscard]] Dataset residuals() const;
-  /// A level's effect on a column of [X y], less its shift.
-  [[nodiscard]] Extended effect(Index level, Index column) const;
   /// Each level's effect on a combination of the columns of [X y]. One factor takes the shifts.
   [[nodiscard]] std::vector<double> effects(std::span<const double> combination,
                                             Index factor) const;
   /// Random effects of about unit size that sum to zero in every observation, and in no other row
-  /// but those that the observations determine. Empty stands for zeros. For no ridge only.
+  /// but those that the observations determine. Empty stands for zeros.
   [[nodiscard]] std::vector<double> null_effects() const;
 
   [[nodiscard]] const LevelSystem& system() const { return system_; }
@@ -64,6 +59,7 @@ class Projection {
     /// `low` is for extended precision. Both are empty while the effects are zero.
     Array high = {};
     Array low = {};
+    bool described = false;
   };
 
   [[nodiscard]] Index data_columns() const { return data_.features() + data_.targets(); }
@@ -83,7 +79,6 @@ class Projection {
 
   const Design& design_;
   const Dataset& data_;
-  std::span<const double> ridge_;
   ThreadPool& pool_;
   LevelSystem system_;
   PartialSums partial_;
@@ -92,6 +87,7 @@ class Projection {
   std::vector<Column> columns_;
   std::vector<double> shifts_;
   std::vector<double> sampled_spreads_;
+  std::vector<double> epsilon_;
   /// The columns that need no packing.
   std::vector<const double*> in_place_;
   std::vector<Bundle> bundles_;

@@ -20,8 +20,7 @@ std::uint64_t mixed(std::uint64_t bits) {
 /// Should two groups collide, S is only less exact, which refinement against the rows makes up for.
 std::uint64_t pattern_of(const Cells& cells, Index group, Index f) {
   const auto [begin, end] = cells.cells_of(group);
-  auto pattern =
-      cells.has_ridge() ? std::bit_cast<std::uint64_t>(cells.inverse_masses()[group]) : 0;
+  std::uint64_t pattern = 0;
   for (Index cell = begin; cell < end; ++cell) {
     std::uint64_t bits = mixed(std::bit_cast<std::uint64_t>(cells.weight(cell)));
     for (Index other = f; other < cells.factors(); ++other) {
@@ -45,7 +44,7 @@ void Links::find(Index f, ThreadPool& pool) {
   for (Index g = 0; g < cells_.groups(); ++g) {
     const Range own = cells_.cells_of(g);
     const auto differs = [&](std::int32_t code) { return code != codes[own.begin]; };
-    if (!cells_.has_ridge() && std::none_of(codes + own.begin, codes + own.end, differs)) continue;
+    if (std::none_of(codes + own.begin, codes + own.end, differs)) continue;
     groups.push_back(g);
     hashes.push_back(pattern_of(cells_, g, f));
   }
@@ -87,10 +86,9 @@ double Links::work() const {
 /// Row i of S is S times the indicator of level i, to which only the groups that link it add.
 class Links::RowMaker {
  public:
-  RowMaker(const Links& links, const Array& excess)
+  explicit RowMaker(const Links& links)
       : links_(links),
         cells_(links.cells_),
-        excess_(excess),
         recent_(cells_.levels()),
         totals_(cells_.levels()),
         owners_(cells_.levels(), -1),
@@ -113,7 +111,7 @@ class Links::RowMaker {
       }
       for (const Index j : touched()) totals_[j] += std::exchange(recent_[j], 0);
     }
-    double diagonal = excess_[level];
+    double diagonal = 0;
     for (const Index j : touched()) {
       const double value = std::exchange(totals_[j], 0.0).high;
       if (j != level && j < block.end) diagonal -= value;
@@ -157,7 +155,6 @@ class Links::RowMaker {
 
   const Links& links_;
   const Cells& cells_;
-  const Array& excess_;
   Array recent_;
   std::vector<Extended> totals_;
   /// The last row that touched each level, and the `count_` levels that this one has.
@@ -178,13 +175,12 @@ std::optional<SparseTriangle> Links::schur_complement(Index most_entries, Thread
     const Index size = ceil_div(levels, 1 + static_cast<Index>(factors_[f].work / 5e5));
     for (Index k = 0; k * size < levels; ++k) tasks.push_back({f, piece(k, size, levels)});
   }
-  const Array excess = cells_.excess();
   std::vector<std::optional<RowMaker>> makers(pool.workers(std::ssize(tasks)));
   std::atomic<Index> entries = 0;
   const auto make = [&](Index t, int worker) {
     if (entries > most_entries) return;
     auto& slot = makers[worker];
-    RowMaker& maker = slot ? *slot : slot.emplace(*this, excess);
+    RowMaker& maker = slot ? *slot : slot.emplace(*this);
     auto& [f, codes, rows] = tasks[t];
     for (Index code = codes.begin; code < codes.end; ++code) {
       maker.append(f, static_cast<std::int32_t>(code), rows);

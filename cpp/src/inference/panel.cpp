@@ -203,12 +203,12 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
   std::optional<Design> design;
   std::optional<Projection> projection;
   if (!model.factors.empty()) {
-    design.emplace(model.factors, dataset, Singletons::leave_out, pool);
+    design.emplace(model.factors, dataset, pool);
     require(design->observations() > 0,
             "every row is a singleton, alone in some level of the fixed effects, so they leave "
             "nothing to fit",
             Remedy{"Leave out a factor whose levels do not repeat"});
-    projection.emplace(*design, dataset, std::span<const double>(), pool);
+    projection.emplace(*design, dataset, pool);
   }
   const Solved solved = solve(dataset, model, projection ? &*projection : nullptr, pool);
   const Dependence dependence(errors, *solved.data, pool);
