@@ -1,6 +1,7 @@
-"""Fixed effects and instruments, as whole calls from a frame. Run as: python bench/effects.py [WORD...]
+"""Fixed effects and instruments, as whole calls from a frame.
 
-fixest runs if Rscript is on the path. `--memory ROWS` prints the peak memory of each kind of fit.
+Run as: python bench/effects.py [WORD...]. fixest runs if Rscript is on the path. With
+`--memory ROWS`, it prints the peak memory of each kind of fit instead.
 """
 
 import shutil
@@ -56,19 +57,21 @@ def with_feols(library, options, formula, groups, frame):
 
 def with_fixest(formula, groups, frame):
     """One R process holds the data, and fits it whenever it reads a line."""
+    vcov = "~" + "+".join(groups) if groups else "'iid'"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "columns"
         frame.to_numpy(float).T.tofile(path)
         script = f"""
             library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)
-            d <- as.data.frame(matrix(readBin("{path.as_posix()}", "double", {frame.size}), {len(frame)}))
+            cells <- readBin("{path.as_posix()}", "double", {frame.size})
+            d <- as.data.frame(matrix(cells, {len(frame)}))
             names(d) <- c({", ".join(map(repr, frame.columns))})
             for (id in c("worker", "year", "firm")) d[[id]] <- as.integer(d[[id]])
             input <- file("stdin", "r")
             repeat {{
               cat("ready\\n"); flush(stdout())
               if (!length(readLines(input, 1))) break
-              se(feols({formula}, d, vcov = {"~" + "+".join(groups) if groups else "'iid'"}, lean = TRUE))
+              se(feols({formula}, d, vcov = {vcov}, lean = TRUE))
             }}"""
         path.with_suffix(".R").write_text(script)
         r = subprocess.Popen(

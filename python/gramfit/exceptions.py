@@ -132,6 +132,10 @@ class MomentsOmittedWarning(Diagnostic, UserWarning):
     reason: str
 
 
+class DisclosureWarning(Diagnostic, UserWarning):
+    """`save` wrote fixed effects that tell something of single rows."""
+
+
 def bad_cell(
     argument: str,
     what: str,

@@ -48,7 +48,7 @@ class Levels:
         return tuple(map(as_text, key)) if len(self.columns) > 1 else as_text(key)
 
     def find(self, other: Levels) -> Array:
-        """Return each of the other's places among these, or -1. Ids of other types match as text."""
+        """Return the place here of each of the other's, or -1. Ids also match as text."""
         places = np.array([self._by_key.get(key, -1) for key in other.keys], np.intp)
         for k in np.flatnonzero(places < 0).tolist():
             places[k] = self._by_text.get(self._text(other.keys[k]), -1)

@@ -101,4 +101,6 @@ def _for_workers(result: FitResult) -> FitResult:
     """Return only what predicts, which is quick to send."""
     parameters = {"missing": result.missing, "n_jobs": task_threads(result.parameters["n_jobs"])}
     coef, intercept = result.coef.copy(), copy.copy(result.intercept)
-    return result._replace(coef=coef, intercept=intercept, moments=None, parameters=parameters)
+    return result._replace(
+        coef=coef, intercept=intercept, moments=None, errors=None, parameters=parameters
+    )

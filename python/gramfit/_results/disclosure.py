@@ -59,7 +59,7 @@ def objection_to_panel(fit: FitResult) -> str | None:
 
 
 def shown_by_effects(fit: FitResult) -> str:
-    """Say what a fit's fixed effects tell of single rows, if anything. They are its coefficients."""
+    """Say what a fit's fixed effects tell of single rows, if anything."""
     shown = []
     if fit.panel and fit.panel.effects and (count := fit.panel.n_singletons):
         shown.append(f"y in {counted(count, 'singleton row')}, to whoever knows the other columns")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,8 @@ from .. import _core
 from .._data import Array, scalars
 from .._data.arguments import paired
 from .._data.dataset import Dataset, ErrorContext, Predictors, read_dataset
-from .._data.formula.terms import Formula
+from .._data.design import table_of
+from .._data.formula.terms import Formula, no_column
 from .._data.ids import Coded, as_text, read_factors
 from .._data.schema import Schema, Unseen
 from .._stream.repeats import LEAST_ROWS, Repeats
@@ -139,7 +141,7 @@ def _error_model(
 def refit(fit: FitResult, table: Any, y: Any, weights: Any, request: Request) -> FitResult:
     """Return a fit under another covariance, or refuse data that is not its own."""
     formula = fit.schema.formula
-    assert formula and fit.panel
+    assert formula
     if y is not None:
         raise InputError("comes from the formula", "pass the table alone", subject="y")
     for name, ids in (("groups", request.groups), ("time", request.time)):
@@ -148,7 +150,8 @@ def refit(fit: FitResult, table: Any, y: Any, weights: Any, request: Request) ->
     again = fit_panel(
         formula, table, formula.weights if weights is None else weights, request, fit.parameters
     )
-    assert again.panel and again.errors and fit.errors
+    assert fit.errors
+    assert again.errors
     before, after = fit.errors.targets[0], again.errors.targets[0]
     if not (
         (again.n_rows, after.df_resid) == (fit.n_rows, before.df_resid)
@@ -174,17 +177,23 @@ def as_plain(
     missing or unseen level are taken out of it; otherwise they are refused.
     """
     panel, domain = fit.panel, fit.domain
-    assert panel and isinstance(x.matrix, list)
+    assert panel
+    assert isinstance(x.matrix, list)
     if len(panel.effects) < len(panel.n_levels):
         raise InputError(
             "this model was saved without the fixed effects that predictions need",
             "Save the original model with effects=True",
+            kind="saved_without_effects",
         )
     slopes, intercept = panel.for_predictions(fit.coef, fit.intercept)
     coef, blocks, unseen = [slopes], list(x.matrix), x.unseen
     relation = [domain["factors"]] if domain else []
     needed = np.zeros(x.n_rows, bool) if drops else chosen
     columns = [each.levels.columns for each in panel.effects]
+    available = table_of(table).names
+    for name in itertools.chain(*columns):
+        if name not in available:
+            raise InputError(*no_column(name, available), kind="formula")
     found = read_factors(columns, table, x.n_rows, needed, threads)
     for effects, (levels, codes) in zip(panel.effects, found, strict=True):
         places = np.append(effects.levels.find(levels), -1)  # the last is for missing ids

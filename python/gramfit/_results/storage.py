@@ -18,7 +18,7 @@ from .._data.schema import Categories, Interaction, Kind, Levels, Schema, repeat
 from .._data.text import is_numeral
 from .._output.files import replacing
 from .._stream.repeats import Repeats
-from ..exceptions import InputError, MomentsOmittedWarning, warn
+from ..exceptions import DisclosureWarning, InputError, MomentsOmittedWarning, warn
 from .disclosure import objection, objection_to_covariance, objection_to_panel, shown_by_effects
 from .result import (
     FEWEST_RIDGE_ALPHAS,
@@ -128,8 +128,9 @@ def save(
         )
         warn(MomentsOmittedWarning(problem, remedy, kind="moments_omitted", reason=reason))
     if panel and type(effects) is str and (shown := shown_by_effects(result)):
-        remedy = "Pass effects=False to leave them out, or effects=True to keep them unwarned"
-        warn(f"the fixed effects in the file show {shown}. {remedy}")
+        problem = f"the fixed effects in the file show {shown}"
+        remedy = "Pass effects=False to leave them out, or effects=True to keep them quietly"
+        warn(DisclosureWarning(problem, remedy, kind="effects_saved"))
     lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
     with replacing(Path(path)) as file:
         file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
@@ -630,9 +631,10 @@ def _read_panel(record: Any, result: FitResult) -> Panel:
         for k in ("n_levels", "constant_within", "effects", "first_stage")
     }
     _require(len(lists["effects"]) in (0, len(formula.absorbed)), "effects is of other factors")
+    read = {k: _numbers(fields[k], k) for k in ("slopes", "constant", "within_r2", "sargan")}
+    read |= {k: _count(fields[k], k) for k in ("n_singletons", "n_redundant", "sargan_df")}
     panel = Panel(
-        **{k: _numbers(fields[k], k) for k in ("slopes", "constant", "within_r2", "sargan")},
-        **{k: _count(fields[k], k) for k in ("n_singletons", "n_redundant", "sargan_df")},
+        **read,
         n_levels=[_count(each, "a number of levels") for each in lists["n_levels"]],
         constant_within=[_typed(each, int, "a factor") for each in lists["constant_within"]],
         effects=[

@@ -214,8 +214,8 @@ class Summary(Document):
         }
         if self.absorbed:
             rows["Within R²"] = Estimate(f"{self.within_r2:.3f}".replace("nan", "NaN"))
-        for name, test in self.first_stage.items():
-            rows[f"First-stage F ({name})"] = Estimate(figure(test.f, 4))
+        for name, stage in self.first_stage.items():
+            rows[f"First-stage F ({name})"] = Estimate(figure(stage.f, 4))
         return {label: cell for label, cell in rows.items() if cell}
 
     def to_frame(self, library: str | None = None) -> Any:

@@ -126,6 +126,14 @@ def fit(
             "does, unless they would reveal a row or be large.",
         ),
     ] = None,
+    effects: Annotated[
+        bool | None,
+        Option(
+            "--effects/--no-effects",
+            help="Whether --save keeps the fixed effects and their ids, which predict needs. By "
+            "default it does, with a warning if they would reveal a row.",
+        ),
+    ] = None,
     json: Json = False,
     missing: Missing = "raise",
     na: Markers = None,
@@ -137,8 +145,10 @@ def fit(
     """Fit a model, and print its summary."""
     from . import fitting
 
-    if moments is not None and save is None:
-        raise BadParameter("it needs --save", param_hint="--moments")
+    parts = {"moments": moments, "effects": effects}
+    chosen = {name: value for name, value in parts.items() if value is not None}
+    if chosen and save is None:
+        raise BadParameter("it needs --save", param_hint=f"--{next(iter(chosen))}")
     estimator = fitting.estimator(model, alpha, folds, l1_ratio, standardize, solver)
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
     fitting.constrain(estimator, bounds or (), group_columns)
@@ -157,7 +167,7 @@ def fit(
         grouping.run(estimator, files, request, rules, json)
         return
     job = fitting.Job(estimator, model, formula, errors)
-    fitting.run(job, files, request, rules, save, "auto" if moments is None else moments, json)
+    fitting.run(job, files, request, rules, save, chosen, json)
 
 
 @app.command()

@@ -2,9 +2,9 @@
 
 import importlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import gramfit as gf
 
@@ -29,6 +29,7 @@ MOST_CELLS_IN_MEMORY = 4_000_000
 
 _PENALISED = {"ridge": "Ridge", "lasso": "Lasso", "elasticnet": "ElasticNet"}
 _STATISTICS = ("cov", "df_resid", "sigma", "f", "f_pvalue", "aic", "bic")
+_OF_EFFECTS = ("absorbed", "n_singletons", "n_redundant", "within_r2")
 
 
 def estimator(
@@ -116,7 +117,7 @@ def run(
     request: Regression,
     rules: Rules,
     save: Path | None,
-    moments: bool | Literal["auto"],
+    saved_parts: Mapping[str, bool],
     as_json: bool,
 ) -> None:
     """Fit, save and print."""
@@ -134,7 +135,7 @@ def run(
             importlib.import_module(".._results.uncertainty", __package__)
             _fit_stream(job, table, itertools.chain(_emptying(held), [more], batches))
     if save:
-        model.save(save, moments=moments)
+        model.save(save, **saved_parts)
     threads = model.n_jobs or gf.available_threads()
     if as_json:
         show_json(_document(model, job.kind, table, threads))
@@ -227,6 +228,11 @@ def _document(model: LinearModel, kind: str, table: Table, threads: int) -> dict
             dict(zip(keys, term, strict=True)) for term in zip(*terms, strict=True)
         ]
         document |= {name: getattr(summary, name) for name in _STATISTICS}
+        document |= {name: getattr(summary, name) for name in _OF_EFFECTS if summary.absorbed}
+        if summary.wu_hausman:
+            document["first_stage_f"] = {name: test.f for name, test in summary.first_stage.items()}
+            document["wu_hausman_pvalue"] = summary.wu_hausman.pvalue
+            document["sargan_pvalue"] = summary.sargan_pvalue
     elif kind != "ols":
         document["alpha"] = _alpha(model)
     machine = {"instruction_set": gf.instruction_set(), "threads": threads}

@@ -22,6 +22,7 @@ SUBJECTS = {
 #: The command's remedies, for the kinds of error and warning where Python's would not do.
 REMEDIES = {
     "collinear": "Drop a column from each dependent set, or use --model ridge",
+    "effects_saved": "Pass --no-effects to leave them out, or --effects to keep them quietly",
     "max_iter": "Try another --solver, or --standardize",
     "moments_omitted": "After loading, predict works, but intervals need --moments. Pass "
     "--no-moments to leave them out without this warning",
@@ -29,6 +30,7 @@ REMEDIES = {
     "not_a_model": "give a file that fit --save wrote",
     "not_categories": "Convert it to numbers, or name it in --categorical if it holds categories",
     "penalised": "Refit with --model ols",
+    "saved_without_effects": "Fit it again without --no-effects",
     "saved_without_moments": "Fit it again with --moments",
     "too_many_columns": "Choose some first, with --model lasso for example",
     "too_many_levels": "Name it in --exclude, convert it to numbers, or group its values",

@@ -1,0 +1,31 @@
+"""Fixed effects and instruments through the command."""
+
+import json
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+
+import gramfit as gf
+from commands import gramfit, in_empty_folder, refusal, succeeds  # noqa: F401
+
+FORMULA = "y ~ x1 + x2 | worker + state^year | d ~ z1 + z2"
+
+
+def test_the_command_fits_saves_and_predicts_as_python_does(reference):
+    path = reference.path("panel/panel.csv")
+    frame = pd.read_csv(path)
+    model = gf.ols(FORMULA, frame, cov="cluster", groups="state")
+    fit, summary = ("fit", path, "--formula", FORMULA, "--cluster", "state"), model.summary()
+
+    status, out, err = gramfit(*fit, "--json", "--save", "model.json")
+    assert (status, "--no-effects" in err) == (0, True)
+    document = json.loads(out)
+    assert_allclose([term["stderr"] for term in document["terms"]], summary.stderr, 1e-9)
+    assert_allclose(document["first_stage_f"]["d"], summary.first_stage["d"].f, 1e-9)
+    assert document["absorbed"] == summary.absorbed
+    predicted = np.array(succeeds("predict", "model.json", path).split()[1:], float)
+    assert_allclose(predicted, model.predict(frame), atol=1e-8)
+
+    succeeds(*fit, "--save", "model.json", "--no-effects")
+    assert "--no-effects" in refusal("predict", "model.json", path)
