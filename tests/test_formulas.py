@@ -76,6 +76,69 @@ def test_random_formulas_span_what_formulaic_does(seed):
     np.testing.assert_allclose(gf.ols(formula, mixed).predict(mixed), np.log(mixed.y), atol=1e-9)
 
 
+def parts_of(name):
+    """Return what gramfit's and statsmodels' names for a term or a coefficient have in common."""
+    return frozenset(name.replace(" ", "").replace("[T.", "[").lower().split(":"))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_formulas_have_the_tests_of_statsmodels(seed):
+    sm = pytest.importorskip("statsmodels.api")
+    rng, data = np.random.default_rng(seed), table(1200, seed)
+    variables = rng.choice([*VARIABLES[:6], "center(c)", "bs(w, df=4)"], 5, replace=False)
+    # Whole crossings, since what a product means without its parts depends on the contrasts.
+    shapes = ["{}", "{}*{}", "{}*{}*{}", "({} + {})*{}", "({} + {} + {})**2"]
+    terms = (rng.choice(shapes).format(*rng.permutation(variables)) for _ in range(3))
+    formula, cov = f"np.log(y) ~ {' + '.join(terms)}", ("classical", "HC1", "HC3")[seed % 3]
+    robust = None if cov == "classical" else cov
+    ours = gf.ols(formula, data, cov=cov).summary()
+    truth = sm.formula.ols(formula, data).fit(cov_type=robust or "nonrobust")
+
+    expected = sm.stats.anova_lm(truth, typ=2, robust=robust).drop("Residual").rename(parts_of)
+    found = ours.anova().to_frame("pandas").rename(parts_of)
+    assert set(found.index) == set(expected.index)
+    for term, row in expected.iterrows():
+        own = found.iloc[list(found.index).index(term)]
+        assert [own.df, own.f, own.pvalue] == pytest.approx(list(row[1:]), rel=1e-9)
+        assert robust or own.sum_sq == pytest.approx(row.sum_sq, rel=1e-9)
+
+    theirs = [parts_of(name) for name in truth.params.index]
+    named = [name for name in ours.names if "bs(" not in name]  # whose columns count from 0 there
+    factors, values = rng.normal(size=(min(3, len(named)), len(named))), rng.normal(size=3) / 10
+    restrictions = np.zeros((len(factors), len(theirs)))
+    restrictions[:, [theirs.index(parts_of(name)) for name in named]] = factors
+    sums = (" + ".join(map("{}*{}".format, row, named)) for row in factors.tolist())
+    test = ours.test(*map("{} = {}".format, sums, values.tolist()))
+    wald = truth.f_test((restrictions, values[: len(factors)]))
+    assert (test.f, test.df_num, test.df_den) == pytest.approx(
+        (wald.fvalue, wald.df_num, wald.df_denom), rel=1e-9
+    )
+
+
+@pytest.mark.parametrize("cov", ["classical", "HC3"])
+def test_the_null_model_is_the_mean(tmp_path, cov):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    truth = smf.wls("y ~ 1", DATA, weights=DATA.w).fit(cov_type=cov.replace("classical", "nonrobust"))
+    fitted = gf.ols("y ~ 1", DATA, "w", cov)
+    fitted.save(tmp_path / "model.json")
+    for model in (fitted, gf.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fitted))):
+        summary, mean = model.summary(), truth.params.item()
+        assert (summary.names, summary.notes, len(summary.anova())) == (["intercept"], [], 0)
+        assert [model.intercept_, *summary.coef, *model.predict({"z": [1, 2]})] == pytest.approx(
+            [mean] * 4, rel=1e-12
+        )
+        assert summary.covariance == pytest.approx(truth.cov_params().to_numpy(), rel=1e-9)
+        assert (summary.aic, summary.df_resid) == pytest.approx((truth.aic, 399), rel=1e-9)
+    rows = [line.split()[0] for line in str(gf.table([fitted])).splitlines() if line[:1].isalnum()]
+    assert rows[:2] == ["intercept", "Std."]
+    assert gf.Lasso().fit_formula("y ~ 1", [DATA[:9], DATA[9:]], "w").intercept_ == pytest.approx(mean)
+
+
+def test_text_that_no_row_has_is_pointed_out():
+    with pytest.warns(UserWarning, match=r"no row has 'X' in column 'g'.*\['x', 'y', 'z'\]"):
+        gf.ols("y ~ I(a > 0 & g != 'X')", DATA.sort_values("g"))
+
+
 def test_coefficients_and_errors_are_statsmodels():
     smf = pytest.importorskip("statsmodels.formula.api")
     formula = "np.log(y) ~ a*g + g*h + I(b**2)"
@@ -268,6 +331,13 @@ def test_a_cell_that_the_fit_never_saw_is_not_predicted():
         ("y ~ ns(k, df=8)", "strictly between"),
         ("y ~ C(g, ref='u')", "no row has the level 'u'"),
         ("y ~ log(k)", "column 'log(k)'. There, k is 0"),
+        ("y ~ I(g > 'x')", "only be compared by == or !="),
+        ("y ~ 2020", "name in backticks"),
+        ("y ~ Q('a')", "name in backticks"),
+        ("y ~ np.power(a, 2)", "x^2"),
+        ("y ~ a + offset(b)", "subtract it from the response"),
+        ("y ~ C(g, Treatment('z'))", "ref='level'"),
+        ("y ~ 0", "no terms"),
         ("y ~ a + y", "also a term"),
         ("g ~ a", "the text"),
     ],
@@ -417,6 +487,36 @@ def test_a_damaged_formula_is_refused(tmp_path, damage):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="inconsistent"):
         gf.load(path)
+
+
+MANY = [f"x{j}" for j in range(15_000)]
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "__import__('pathlib').Path('ran').touch()",
+        "open('ran', 'w')",
+        f"`{'a' * 90_000}`:.",
+        ":".join(f"({':'.join(MANY[j : j + 30])})" for j in range(0, 450, 30)) + ":.",
+        ".:.",
+        "(.)^99",
+    ],
+    ids=lambda terms: terms[:12],
+)
+def test_a_hostile_formula_runs_nothing_and_is_refused_cheaply(tmp_path, monkeypatch, terms):
+    monkeypatch.chdir(tmp_path)
+    gf.ols("y ~ a", DATA).save(path := tmp_path / "model.json")
+    document = json.loads(path.read_text())
+    document["formula"].update(text=f"y ~ {terms}", dot=MANY)
+    path.write_text(json.dumps(document))
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="inconsistent"):
+        gf.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+    assert list(tmp_path.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("chunked", [False, True])

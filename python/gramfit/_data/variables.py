@@ -104,6 +104,8 @@ class Variables:
 
     def _compute(self, variable: Variable) -> Sequence[Column]:
         node = variable.node.parts[0] if variable.as_category else variable.node
+        if node.kind == "number":
+            return [np.ones(self.table.n_rows)]
         known = None if self._known is None else self._known.get(variable.name)
         if variable.column is None:
             columns = self._applied(basis, node) if (basis := functions.basis_of(node)) else None
@@ -190,6 +192,12 @@ class Variables:
         if column.kind != "name":
             raise node.error("only a column can be compared with text")
         factor = as_categories(self._columns[column.value], [text.value], self.place(column.value))
+        if self._may_learn and text.value not in factor.labels:
+            warn(
+                f"no row has {text.text:.80} in column {column.value!r}, so {node.text:.160} never "
+                f"varies. Its values are {list(factor.labels[:20])!s:.400}",
+                UserWarning,
+            )
         matches = [(label == text.value) == (node.kind == "==") for label in factor.labels]
         return np.array([*matches, np.nan])[factor.codes]
 

@@ -146,7 +146,8 @@ class Summary(Document):
         size = len(self.names)
         if self.cov is None:
             return np.full((size, size), np.nan)
-        return self._testing("the covariance matrix").covariance(self._threads).reshape(size, size)
+        cells = self._testing("the covariance matrix").covariance(self._threads)
+        return cells.reshape(-1, math.isqrt(cells.size))[:size, :size]  # less the column of y ~ 1
 
     def test(self, *hypotheses: str) -> WaldTest:
         """Return the F test that all the hypotheses hold, under this summary's covariance.

@@ -165,13 +165,19 @@ def residual_df(fit: FitResult, target: int) -> int | None:
     return max(fit.n_rows - rank - fit.fit_intercept, 0)
 
 
+def _slopes(fit: FitResult, target: int) -> Floats:
+    """Return the coefficients to show. The constant column of ``y ~ 1`` is none of the user's."""
+    coef: Floats = fit.of_target("coef", target)
+    return coef[:0] if fit.schema.formula and fit.schema.formula.is_null else coef
+
+
 def _own_coefficients(fit: FitResult, target: int) -> Floats:
-    coef: Floats = np.append(fit.of_target("intercept", target), fit.of_target("coef", target))
+    coef: Floats = np.append(fit.of_target("intercept", target), _slopes(fit, target))
     return coef if fit.fit_intercept else coef[1:]
 
 
 def _common(fit: FitResult, target: int, title: str, level: float) -> dict[str, Any]:
-    coef = fit.of_target("coef", target)
+    coef = _slopes(fit, target)
     columns = [column_name(fit.schema.label(j)) for j in range(len(coef))]
     intercept = "(intercept)" if "intercept" in columns else "intercept"
     name = fit.schema.targets[target] if fit.schema.targets else target
@@ -182,7 +188,7 @@ def _common(fit: FitResult, target: int, title: str, level: float) -> dict[str, 
         "selected": [columns[j] for j in np.flatnonzero(coef)],
         "has_intercept": fit.fit_intercept,
         "level": level,
-        "_schema": fit.schema,
+        "_schema": fit.schema if columns else None,
         "n_dropped": fit.n_dropped,
     }
 
@@ -271,6 +277,10 @@ def _from_errors(
     common = _common(fit, target, method + _covariance_title(errors), level)
     if fit.panel:
         common |= panel_summary.figures(fit, common["names"], errors.cov)
+    if not common["_schema"]:  # the intercept alone
+        each = ("coef", "stderr", "t", "obstacles")
+        stats = stats._replace(**{name: getattr(stats, name)[:1] for name in each})
+        errors = errors._replace(targets=[stats])
     estimates = errors.estimates[target] if errors.estimates else None
     half = t_quantile(stats.df_test, level) * stats.stderr
     return Summary(

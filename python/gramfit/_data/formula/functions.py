@@ -28,6 +28,13 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
 }
 #: Other programs' names.
 _SYNONYMS = {"factor": "C", "as.factor": "C", "relevel": "C", "i": "C", "ln": "log", "cr": "ns"}
+#: What to write for other programs' functions that have no namesake here.
+_EQUIVALENTS = {
+    "Q": "put the name in backticks",
+    "offset": "subtract it from the response, as in I(y - x) ~ a",
+    **dict.fromkeys(("power", "pow", "square"), "write a power as x^2"),
+    **dict.fromkeys(("Treatment", "contr.treatment"), "write C(g, ref='level')"),
+}
 _FLAGS = {"True": True, "TRUE": True, "False": False, "FALSE": False}
 
 
@@ -36,10 +43,8 @@ def options(call: Node) -> dict[str, Any]:
     name = call.value
     if name not in _OPTIONS:
         near = _SYNONYMS.get(name) or next(iter(difflib.get_close_matches(name[:20], _OPTIONS)), "")
-        raise call.error(
-            f"a formula has no function {name!r:.40}",
-            f"did you mean {near}?" if near else f"choose from {', '.join(_OPTIONS)}",
-        )
+        remedy = f"did you mean {near}?" if near else f"choose from {', '.join(_OPTIONS)}"
+        raise call.error(f"a formula has no function {name!r:.40}", _EQUIVALENTS.get(name, remedy))
     allowed, found = _OPTIONS[name], {}
     usage = f"{name}({', '.join(['x', *(f'{option}=...' for option in allowed)])})"
     if not call.parts or call.parts[0].kind == "=":
@@ -62,9 +67,8 @@ def _constant(node: Node, usage: str, in_list: bool = False) -> Any:
         return _FLAGS[node.text]
     if node.kind == "list" and not in_list:
         return [_constant(part, usage, True) for part in node.parts]
-    raise node.error(
-        "this must be a number, a list of numbers, or text in quotes", f"write {usage}"
-    )
+    remedy = _EQUIVALENTS.get(node.value, f"write {usage}")
+    raise node.error("this must be a number, a list of numbers, or text in quotes", remedy)
 
 
 def basis_of(node: Node) -> Basis | None:
@@ -87,7 +91,7 @@ def operands(node: Node) -> list[Node]:
 def check(variable: Node) -> None:
     """Refuse what cannot be computed from any data."""
     nodes = operands(variable)
-    compared = [part for node in nodes if node.kind in ("==", "!=") for part in node.parts]
+    compared = {part.start for node in nodes if node.kind in ("==", "!=") for part in node.parts}
     for node in nodes:
         if node.kind == "call":
             if isinstance(options(node).get("ref"), list):
@@ -97,8 +101,11 @@ def check(variable: Node) -> None:
                 raise node.error(f"{node.value} makes several columns, so it must stand alone")
         elif node.kind in (":", ".", "list"):
             raise node.error("this has no meaning in arithmetic", "use + - * / and **")
-        elif node.kind == "text" and not any(node is each for each in compared):
-            raise node.error("text can only be compared", "put a column's name in backticks")
+        elif node.kind == "text" and node.start not in compared:
+            raise node.error(
+                "text can only be compared by == or !=",
+                "put a column's name in backticks, or make a column that holds the comparison",
+            )
         if (node is variable or node.kind in ("==", "!=") or basis_of(node)) and not any(
             each.kind == "name" for each in operands(node)
         ):

@@ -19,13 +19,14 @@ from .syntax import Node, parse, quoted
 MOST_COLUMNS = 20_000
 #: Of the terms that are formed along the way, kept or not.
 _MOST_WORK = 10 * MOST_COLUMNS
+#: Of one interaction. Every column that it makes repeats its variables and its name.
+_MOST_CROSSED, _LONGEST_NAME = 20, 2000
 
 
 class Variable:
     """A column, or something computed from columns. A formula has one object for each."""
 
     def __init__(self, node: Node) -> None:
-        functions.check(node)
         self.node = node
         self.name: str = node.value if node.kind == "name" else node.text
         self.as_category = node.kind == "call" and node.value == "C"
@@ -111,6 +112,10 @@ class Formula:
         self.intercept = algebra.intercept
         #: Those that get coefficients.
         self.terms = self.exogenous + self.endogenous
+        #: Whether this is ``y ~ 1``. A fit needs a column, so it gets a constant one.
+        self.is_null = bool(self.intercept and not (self.terms or self.absorbed or self.instruments))
+        if self.is_null:
+            self.terms = ((Variable(Node("number", 1, (), "1", 0, 1)),),)
         if available is not None:
             named = (n for v in algebra.variables.values() for n in functions.operands(v.node))
             absorbed = functions.operands(sides.absorbed) if sides.absorbed else ()
@@ -323,8 +328,8 @@ class _Algebra:
         return tuple(sorted(self._expand(side, constants).values(), key=len))
 
     def _variable(self, node: Node) -> Variable:
-        variable = Variable(node)  # which checks it first
-        return self.variables.setdefault((node.kind == "name", node.key), variable)
+        functions.check(node)
+        return self.variables.setdefault((node.kind == "name", node.key), Variable(node))
 
     def _count(self, terms: int) -> None:
         self._work += terms
@@ -365,7 +370,8 @@ class _Algebra:
             part = part.parts[0] if removed else part
             if part.kind == "number":
                 if not constants or part.value not in (0, 1):
-                    raise part.error("a number is not a term", "put arithmetic inside I()")
+                    remedy = "put arithmetic inside I(), or a column's name in backticks"
+                    raise part.error("a number is not a term", remedy)
                 self.intercept = (part.value == 1) != removed
             elif removed:
                 for key in self._expand(part):
@@ -380,7 +386,15 @@ class _Algebra:
         self._count(0)
         terms: _Terms = {}
         for (ours, first), (theirs, second) in itertools.product(left.items(), right.items()):
-            terms.setdefault(ours | theirs, first + tuple(v for v in second if v not in ours))
+            term = first + tuple(v for v in second if v not in ours)
+            if len(term) > _MOST_CROSSED or sum(len(v.name) for v in term) > _LONGEST_NAME:
+                raise term[0].node.error(
+                    f"an interaction may have {_MOST_CROSSED} variables, whose names have "
+                    f"{_LONGEST_NAME:,} characters in all",
+                    "compute some of it beforehand, or rename the columns",
+                )
+            terms.setdefault(ours | theirs, term)
+            Formula.limit_columns(len(terms))
         self._count(len(terms))
         return terms
 
