@@ -137,6 +137,32 @@ TEST_CASE("indicators can leave out a reference level") {
   CHECK_NEAR(model.intercept, 2);
 }
 
+TEST_CASE("an interaction is the product of its indicators and its values") {
+  constexpr Index kRows = 2003;
+  const Problem source(kRows, 2);
+  for (const std::int32_t levels : {3, 70}) {
+    for (const std::int32_t first : {0, 1}) {
+      INFO(levels, " levels from ", first);
+      std::vector<std::int32_t> codes(kRows);
+      Values values(kRows);
+      Problem expanded(kRows, 1 + 2 * levels);
+      std::ranges::fill(expanded.x, 0.0);
+      for (Index i = 0; i < kRows; ++i) {
+        codes[i] = static_cast<std::int32_t>(i % (levels + first));
+        values[i] = source.x[2 * i] - 40;
+        double* row = &expanded.x[i * expanded.cols];
+        row[0] = source.x[2 * i + 1];
+        if (codes[i] < first) continue;
+        row[1 + codes[i] - first] = 1;
+        row[1 + levels + codes[i] - first] = values[i];
+      }
+      const DenseView cells = indicators(codes.data(), kRows, levels, first);
+      check_same_fit(expanded, MatrixView({strided(&source.x[1], kRows, 1, 2, 1), cells,
+                                           interaction(cells, values.data())}));
+    }
+  }
+}
+
 TEST_CASE("whole weights repeat rows") {
   const Problem problem(3000, 7);
   std::vector<int> weights(problem.rows);
