@@ -94,3 +94,12 @@ def test_refusals():
             gf.table(*arguments, **options)
     with pytest.raises(TypeError, match="holds a ndarray"):
         gf.table([np.ones(3)])
+
+
+def test_a_term_is_one_term_however_it_is_spelt(rng):
+    data = {name: rng.uniform(1, 2, 60) for name in "aby"} | {"g": list("pqr") * 20}
+    first = gf.ols("y ~ a*b + I(a**2) + np.log(b) + a*g", data)
+    second = gf.ols("y ~ b*a + a^2 + log(b) + g*a", data)
+    assert str(gf.table([first, second])) == str(gf.table([first, first]))
+    assert str(gf.table([first, second], "g:a")) == str(gf.table([first, first], "a:g"))
+    assert second.summary().test("a : g").f == pytest.approx(first.summary().test("a:g").f)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._data import scalars
+from .._data.schema import Interaction, Schema
 from .._output.layout import Document, Estimate, Paragraph, Part, Table
 from .._output.markup import latex_table, markdown_table
 from ..exceptions import InputError
@@ -78,8 +79,9 @@ def table(
     headings, summaries = zip(*_columns(models), strict=True)
 
     rows: list[Sequence[str]] = []
-    places = [{name: j for j, name in enumerate(each.names)} for each in summaries]
-    for name in _names(summaries, keep):
+    shown = _spellings(summaries)
+    places = [{shown[name]: j for j, name in enumerate(each.names)} for each in summaries]
+    for name in dict.fromkeys(map(shown.__getitem__, _names(summaries, keep))):
         cells = (
             _cells(each, own[name], digits, stars) if name in own else ("", "")
             for each, own in zip(summaries, places, strict=True)
@@ -119,6 +121,33 @@ def _columns(models: Any) -> list[tuple[str, Summary]]:
     if not columns:
         raise InputError("is empty", "give at least one fitted model", subject="models")
     return columns
+
+
+def _spellings(summaries: Sequence[Summary]) -> dict[str, str]:
+    """Map each name to the first that means the same, as ``a:b`` and ``b:a`` do."""
+    first: dict[Any, str] = {}
+    shown: dict[str, str] = {}
+    for each in summaries:
+        meanings = dict(_meanings(each._schema)) if each._schema else {}
+        for name in each.names:
+            same = first.setdefault(meanings.get(name, name), name)
+            shown.setdefault(name, shown.get(same, same))
+    # One model may spell a term in two ways that it counts as different, such as x and I(x).
+    if any(len({shown[name] for name in each.names}) < len(each.names) for each in summaries):
+        return {name: name for name in shown}
+    return shown
+
+
+def _meanings(schema: Schema) -> Iterator[tuple[str, frozenset[Any]]]:
+    """Yield each of a formula's coefficients, with the set of things that it multiplies."""
+    for j, (term, choice) in enumerate(schema.formula.design if schema.formula else ()):
+        keys = [(variable.node.key, k) for variable, k in zip(term, choice, strict=True)]
+        if isinstance(each := schema.categories.get(j), Interaction):
+            crossed = list(itertools.compress(keys, each.factors))
+            for name, cell in zip(each.levels, each.cells, strict=True):
+                yield name, frozenset([*keys, *zip(crossed, cell, strict=True)])
+        elif each is None and schema.names:
+            yield schema.names[j], frozenset(keys)
 
 
 def _names(summaries: Sequence[Summary], keep: str | Sequence[str] | None) -> list[str]:

@@ -181,11 +181,18 @@ def test(summary: Summary, estimates: inference.Estimates, hypotheses: Sequence[
     terms = coefficients_by_name(summary._terms)
     parser = Parser(summary.names, terms.keys())
     whole = {name: range(j, j + 1) for j, name in enumerate(summary.names)} | terms
+    crossed = {
+        frozenset(name.split(":")): term.features
+        for term in summary._terms
+        for name in (term.alias, term.name)
+        if len(term.variables) > 1
+    }
     zero: set[int] = set()
     restrictions = []
     for text in hypotheses:
         spellings = (text, text.strip(), text.strip().removeprefix("`").removesuffix("`"))
-        if places := next(filter(None, map(whole.get, spellings)), None):
+        reordered = crossed.get(frozenset(map(str.strip, text.split(":"))))
+        if places := next(filter(None, map(whole.get, spellings)), reordered):
             zero.update(places)
         else:
             restrictions += parser.restrictions(text)
