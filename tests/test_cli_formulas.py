@@ -134,3 +134,40 @@ def test_check_takes_a_formula(data):
     data.assign(y=np.exp(data.a**2 + data.w / 5)).to_csv("data.csv", index=False)
     report = json.loads(succeeds("check", "data.csv", "--formula", "log(y) ~ a + g", "--json"))
     assert report["findings"][0]["advice"] == "Add I(a**2) to --formula."
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "formula", ["y ~ . - id - day - gaps", "y ~ a + gaps - gaps", "y ~ w", "y ~ 1"]
+)
+def test_columns_that_a_formula_does_not_use_are_not_read(data, monkeypatch, formula, streamed):
+    data = data[["a", "w", "y", "day"]].assign(id=[f"r{i}" for i in range(300)], gaps=np.nan)
+    data.to_csv("data.csv", index=False)
+    if streamed:
+        monkeypatch.setattr(fitting, "MOST_CELLS_IN_MEMORY", 0)
+    document, truth = (
+        fit("data.csv", "--formula", formula, "--weights", "w"),
+        gf.ols(formula, data, "w"),
+    )
+    assert [each["coef"] for each in document["terms"]] == pytest.approx(
+        truth.summary().coef, 1e-10
+    )
+
+
+@pytest.mark.parametrize("formula", ["y ~ .^2", "y ~ .*g", "y ~ .^2 - a - w:g", "y ~ a:. - a"])
+def test_a_dot_can_be_crossed(data, formula):
+    data = data[["a", "w", "g", "y"]]
+    data.to_csv("data.csv", index=False)
+    found = fit("data.csv", "--formula", formula)["coefficients"]
+    truth = gf.ols(formula, data)
+    assert found == pytest.approx(dict(zip(truth.coef_names_, truth.coef_, strict=True)), 1e-9)
+
+
+def test_a_column_to_take_out_must_exist(data):
+    assert "no column 'nothing'" in refusal("fit", "data.csv", "--formula", "y ~ a - nothing")
+
+
+def test_the_null_model_has_nothing_to_check_or_to_read(data):
+    fit("data.csv", "--formula", "y ~ 1", "--save", "m.json")
+    assert f"predicts {data.y.mean():.12f}"[:16] in refusal("predict", "m.json", "data.csv")
+    assert "besides the intercept" in refusal("check", "data.csv", "--formula", "y ~ 1")

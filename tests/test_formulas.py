@@ -118,7 +118,9 @@ def test_random_formulas_have_the_tests_of_statsmodels(seed):
 @pytest.mark.parametrize("cov", ["classical", "HC3"])
 def test_the_null_model_is_the_mean(tmp_path, cov):
     smf = pytest.importorskip("statsmodels.formula.api")
-    truth = smf.wls("y ~ 1", DATA, weights=DATA.w).fit(cov_type=cov.replace("classical", "nonrobust"))
+    truth = smf.wls("y ~ 1", DATA, weights=DATA.w).fit(
+        cov_type=cov.replace("classical", "nonrobust")
+    )
     fitted = gf.ols("y ~ 1", DATA, "w", cov)
     fitted.save(tmp_path / "model.json")
     for model in (fitted, gf.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fitted))):
@@ -131,7 +133,9 @@ def test_the_null_model_is_the_mean(tmp_path, cov):
         assert (summary.aic, summary.df_resid) == pytest.approx((truth.aic, 399), rel=1e-9)
     rows = [line.split()[0] for line in str(gf.table([fitted])).splitlines() if line[:1].isalnum()]
     assert rows[:2] == ["intercept", "Std."]
-    assert gf.Lasso().fit_formula("y ~ 1", [DATA[:9], DATA[9:]], "w").intercept_ == pytest.approx(mean)
+    assert gf.Lasso().fit_formula("y ~ 1", [DATA[:9], DATA[9:]], "w").intercept_ == pytest.approx(
+        mean
+    )
 
 
 def test_text_that_no_row_has_is_pointed_out():

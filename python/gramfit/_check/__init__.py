@@ -68,6 +68,8 @@ def check(
     if isinstance(X, str):
         formula = bind(X, y, sample_weight)
         require_plain(formula, "check")
+        if formula.is_null:
+            raise InputError("check needs a term besides the intercept", "add a column after the ~")
         if formula.intercept is False:
             raise InputError(
                 "check always fits an intercept", "take the - 1 or 0 out of the formula"

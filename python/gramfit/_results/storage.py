@@ -493,6 +493,7 @@ def _read_interaction(record: Any, parts: tuple[str, ...]) -> Interaction:
 
 
 def _read_formula(record: Any, names: tuple[str, ...] | None) -> Formula:
+    from .._data.formula.syntax import FormulaError
     from .._data.formula.terms import Formula
 
     fields = _fields(record, "formula", "text", "dot", "weights", "labels", "learned")
@@ -506,7 +507,10 @@ def _read_formula(record: Any, names: tuple[str, ...] | None) -> Formula:
             _require(
                 math.isfinite(_typed(number, float, "a number learned")), "a term is not finite"
             )
-    formula = Formula.from_state(fields)
+    try:
+        formula = Formula.from_state(fields)
+    except FormulaError as error:  # whose remedy and caret are for someone who is writing one
+        raise ValueError(error.problem + error.position) from None
     _require(formula.has_learned(), "the formula and what it learned disagree")
     _require(formula.names == names, "the formula and the columns' names disagree")
     return formula

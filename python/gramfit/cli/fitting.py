@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import gramfit as gf
 
 from .._data.formula.syntax import quoted
-from .._data.formula.terms import Formula
 from .._estimators.base import LinearModel
 from .._estimators.formulas import fit_formula
 from .._estimators.ols import least_squares
@@ -17,7 +16,7 @@ from .._output.layout import counted
 from .._results.covariance import Request
 from ..exceptions import InputError
 from .files import every_batch, reading, require_writable
-from .formulas import counting_from_one
+from .formulas import counting_from_one, outline
 from .reading.batch import Batch
 from .reading.columns import Rules
 from .reading.request import Regression
@@ -151,7 +150,7 @@ def _holder(job: Job) -> str | None:
     """Return what needs all the rows at once, if anything does."""
     if job.errors.cov != "classical":
         return f"--cov {job.errors.cov}"
-    formula = None if job.formula is None else Formula(job.formula, None, dot=())
+    formula = None if job.formula is None else outline(job.formula)
     if formula and (formula.needs_all_rows or formula.absorbed or formula.instruments):
         return "this formula"
     return None

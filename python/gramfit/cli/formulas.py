@@ -10,25 +10,37 @@ from .._data.schema import Schema
 from ..exceptions import BadValueError
 from .reading.request import Regression
 
+#: What a dot is taken to hold before the files are read. With fewer, ``.^2`` would be refused.
+_OTHERS = ("\0one", "\0another")
+
+
+def outline(text: str, others: Sequence[str] = ()) -> Formula:
+    """Return a formula whose table is not known yet."""
+    return Formula(text, None, dot=(*others, *_OTHERS))
+
 
 def request_for(text: str, given: Regression) -> Regression:
     """Return what a formula needs from the files, given what the other options ask for."""
-    formula = Formula(text, None, dot=())
+    formula = outline(text)
     has_dot = any(node.kind == "." for node in parse(text).terms.walk())
     if given.exclude and not has_dot:
         raise ValueError("--exclude needs a . in the formula, to leave columns out of")
-    target, *features = (name for name in formula.inputs if name != given.weights)
+    target, *features = (name for name in formula.inputs if name not in (given.weights, *_OTHERS))
     terms = formula.terms + formula.instruments
     variables = {variable for term in terms for variable in term}
     numbers = {name for v in variables if not (v.as_category and v.column) for name in v.columns}
     levels = [v.column for v in variables if v.as_category and v.column not in numbers]
+    # With the dot standing for the named columns, those that still go unused are taken out whole.
+    used = {*formula.response.columns, *formula.ids, *given.ids, given.weights, *_OTHERS}
+    used.update(outline(text, [name for name in formula.named if name not in used]).inputs)
     return replace(
         given,
         target=target,
         features=features,
         categorical=[*given.categorical, *(name for name in levels if name in features)],
         ids=list(dict.fromkeys([*formula.ids, *given.ids])),
-        takes_rest=has_dot,
+        has_dot=has_dot,
+        removed=[name for name in formula.named if name not in used],
         text_target=target in formula.compared,
     )
 

@@ -57,14 +57,12 @@ def run(
     # The reader has already refused any gap that the user did not allow.
     model = load(saved).set_params(missing="drop", n_jobs=threads)
     result = model._result()
+    if (formula := result.schema.formula) and formula.is_null:
+        raise ValueError(f"{saved} reads no column: it predicts {result.intercept} for every row")
     if not (names := list(result.schema.inputs or ())):
         raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")
     penalised = result.penalised
-    ids = (
-        [name for factors in formula.absorbed for name in factors]
-        if (formula := result.schema.formula)
-        else []
-    )
+    ids = [name for factors in formula.absorbed for name in factors] if formula else []
     request = Prediction(
         names,
         levels_by_column(result.schema),

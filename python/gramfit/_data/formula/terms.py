@@ -113,9 +113,13 @@ class Formula:
         #: Those that get coefficients.
         self.terms = self.exogenous + self.endogenous
         #: Whether this is ``y ~ 1``. A fit needs a column, so it gets a constant one.
-        self.is_null = bool(self.intercept and not (self.terms or self.absorbed or self.instruments))
+        self.is_null = bool(
+            self.intercept and not (self.terms or self.absorbed or self.instruments)
+        )
         if self.is_null:
             self.terms = ((Variable(Node("number", 1, (), "1", 0, 1)),),)
+        #: Every column in the text, even those that it takes out.
+        self.named = tuple(dict.fromkeys(itertools.chain(algebra.columns(), *self.absorbed)))
         if available is not None:
             named = (n for v in algebra.variables.values() for n in functions.operands(v.node))
             absorbed = functions.operands(sides.absorbed) if sides.absorbed else ()

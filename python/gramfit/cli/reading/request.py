@@ -21,12 +21,19 @@ class Regression:
     wants_lines: bool = False
     #: Columns that group or order the rows. They are not features unless they are named as such.
     ids: Sequence[str] = ()
-    #: Whether every column is wanted, besides the `features`.
-    takes_rest: bool = False
+    #: Whether a formula wants every column, besides the `features`; None if there is no formula.
+    has_dot: bool | None = None
+    #: Columns that a formula names only to take them out. They are not read.
+    removed: Sequence[str] = ()
     #: Whether a formula compares the target with text.
     text_target: bool = False
 
     keeps_empty_rows = False
+
+    @property
+    def takes_rest(self) -> bool:
+        """Whether the columns that nothing names are wanted."""
+        return not self.features if self.has_dot is None else self.has_dot
 
     @property
     def landmarks(self) -> Sequence[str]:
@@ -45,7 +52,8 @@ class Regression:
             if (weights := header.find(self.weights)) == target:
                 raise ValueError(f"{names[target]!r} is the target, so it cannot be the weights")
             others[weights] = Column(names[weights], "number", role="weights")
-        chosen, excluded = header.find_all(self.features), set(header.find_all(self.exclude))
+        chosen = header.find_all(self.features)
+        excluded = {*header.find_all(self.exclude), *map(header.find, self.removed)}
         categorical, with_gaps = map(header.find_all, (self.categorical, self.gap_as_level))
         if self.features and not chosen:
             raise ValueError("--features is empty. Name some columns, or leave the option out")
@@ -56,10 +64,10 @@ class Regression:
         passed_over = others.keys() | {*header.index, *map(header.find, self.ids)}.difference(
             categorical, with_gaps
         )
-        if self.takes_rest or not chosen:
+        if self.takes_rest:
             rest = (j for j, name in enumerate(names) if name and j not in passed_over)
             chosen = sorted({*chosen, *rest})
-        if not (chosen := [j for j in chosen if j not in excluded]):
+        if not (chosen := [j for j in chosen if j not in excluded]) and self.has_dot is None:
             raise ValueError(f"no column is left to predict {names[target]!r} from")
         for option, named in (("--categorical", categorical), ("--gap-as-level", with_gaps)):
             for j in set(named) - set(chosen):
@@ -81,12 +89,12 @@ class Regression:
 
     def unused(self, header: Header, positions: Sequence[int]) -> list[int]:
         """Return the columns that the user would expect to be read, but which are not."""
-        if self.features and not self.takes_rest:
+        if not self.takes_rest:
             return []
         accounted = {
             *positions,
             *header.margins,
-            *header.find_all([*self.exclude, *self.ids], if_present=True),
+            *header.find_all([*self.exclude, *self.removed, *self.ids], if_present=True),
         }
         return [j for j in range(len(header.names)) if j not in accounted]
 

@@ -73,10 +73,13 @@ class Table:
 
     def to_arrow(self, batches: Sequence[Batch]) -> pa.RecordBatch:
         """Join batches into a frame."""
-        return pa.record_batch(
+        frame = pa.record_batch(
             [column.to_arrow(batches, i) for i, column in enumerate(self.columns)],
             [column.name for column in self.columns],
         )
+        for name in self._request.removed if isinstance(self._request, Regression) else ():
+            frame = frame.append_column(name, pa.nulls(len(frame)))  # for the formula to find
+        return frame
 
     def name_of(self, role: str) -> str | None:
         """Return the name of the target's or the weights' column."""
