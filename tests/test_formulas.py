@@ -182,6 +182,7 @@ def test_terms_are_named_as_written(formula, expected):
         ("I(2^b^-1)", lambda d: 2 ** (1 / d.b)),
         ("I((k + 1)^-1)", lambda d: 1 / (d.k + 1)),
         ("I(a > 0 & g != 'x' | !(b <= 2))", lambda d: ((d.a > 0) & (d.g != "x")) | (d.b > 2)),
+        ("I((a > 0) == True & (b > 1) == FALSE)", lambda d: (d.a > 0) & (d.b <= 1)),
         ("log1p(b) ", lambda d: np.log1p(d.b)),
         ("sqrt(abs(a))", lambda d: np.abs(d.a) ** 0.5),
         ("I(log2(b) + np.log10(w)*exp(c))", lambda d: np.log2(d.b) + np.log10(d.w) * np.exp(d.c)),
@@ -273,6 +274,15 @@ def test_dates_can_be_levels():
     data = DATA.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(DATA.k, "D"))
     assert names("y ~ C(day)", data) == ["C(day)[2020-01-02]", "C(day)[2020-01-03]"]
     assert "dates" in refusal("y ~ day", data)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_a_date_is_one_level_whatever_holds_it(zone):
+    data = DATA.assign(day=pd.Timestamp("2020-01-01", tz=zone) + pd.to_timedelta(DATA.k * 12, "h"))
+    model, means = gf.ols("y ~ C(day)", data), data.groupby("k").y.transform("mean").to_numpy()
+    for days in (data.day.tolist(), [day.to_pydatetime() for day in data.day]):
+        assert model.predict({"day": days}) == pytest.approx(means)
+    assert model.predict(pl.from_pandas(data[["day"]])) == pytest.approx(means)
 
 
 def test_dropped_rows_teach_nothing():

@@ -103,7 +103,7 @@ def _require_room(formula: Formula, n_rows: int) -> None:
         np.empty((count, n_rows))  # which touches no page
     except MemoryError:
         raise TooLargeError(
-            f"the formula computes {count:,} columns of {n_rows:,} rows, which do not fit in memory",
+            f"the formula computes {count:,} columns of {n_rows:,} rows, too many for the memory",
             "Use fewer terms, or give the data in chunks",
         ) from None
 

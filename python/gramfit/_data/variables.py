@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -66,10 +67,7 @@ class Variables:
                 self._columns[name] = self.table.columns([position], "data")[0]
             except ValueError:
                 groups = table_groups(self.table, position, "data")
-                if groups.labels.dtype.kind == "M":
-                    labels = np.datetime_as_string(groups.labels, "auto").tolist()
-                else:
-                    labels = list(map(str, groups.labels))
+                labels = list(map(_level, groups.labels))
                 self._columns[name] = Factor(groups.codes, labels, "category")
         names = [name for name in dict.fromkeys(names) if name not in self._columns]
         columns = self.table.columns([self.place(name).column for name in names], "data")
@@ -233,6 +231,14 @@ class Variables:
         if not len(x):
             raise InputError("no row has a weight above zero and no missing value", "give some")
         return x
+
+
+def _level(value: Any) -> str:
+    """Spell a moment in one way, whatever type holds it."""
+    if isinstance(value, datetime):
+        value = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        value = np.datetime64(value.isoformat())
+    return str(np.datetime_as_string(value, "auto") if isinstance(value, np.datetime64) else value)
 
 
 def _is_small(number: float) -> bool:

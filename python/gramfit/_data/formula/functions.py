@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .bases import Basis, BSpline, Center, NaturalSpline, Poly, Scale
-from .syntax import Node
+from .syntax import FLAGS, Node
 
 ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     name: getattr(np, name) for name in ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs")
@@ -35,7 +35,6 @@ _EQUIVALENTS = {
     **dict.fromkeys(("power", "pow", "square"), "write a power as x^2"),
     **dict.fromkeys(("Treatment", "contr.treatment"), "write C(g, ref='level')"),
 }
-_FLAGS = {"True": True, "TRUE": True, "False": False, "FALSE": False}
 
 
 def options(call: Node) -> dict[str, Any]:
@@ -63,8 +62,8 @@ def _constant(node: Node, usage: str, in_list: bool = False) -> Any:
         return node.value
     if node.kind == "-" and node.parts[0].kind == "number":
         return -_constant(node.parts[0], usage)
-    if node.kind == "name" and node.text in _FLAGS:
-        return _FLAGS[node.text]
+    if node.kind == "name" and node.text in FLAGS:
+        return FLAGS[node.text]
     if node.kind == "list" and not in_list:
         return [_constant(part, usage, True) for part in node.parts]
     remedy = _EQUIVALENTS.get(node.value, f"write {usage}")

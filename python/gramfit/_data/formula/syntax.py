@@ -22,6 +22,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+FLAGS = {"True": True, "TRUE": True, "False": False, "FALSE": False}
 #: How tightly each operator binds, as in R.
 _BINDING = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
 _BINDING |= {":": 7, "^": 9, "**": 9}
@@ -101,7 +102,8 @@ class Sides(NamedTuple):
 
 def quoted(name: str) -> str:
     """Return a column's name as a formula must spell it."""
-    return name if re.fullmatch(_NAME, name) else "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
+    plain = re.fullmatch(_NAME, name) and name not in FLAGS
+    return name if plain else "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 
 
 def parse(text: Any) -> Sides:
@@ -211,6 +213,8 @@ class _Parser:
             if kind in COMPARISONS and left.kind in COMPARISONS:
                 raise operator.error("comparisons do not chain", "write (a < x) & (x < b)")
             right = self._expression(binding + (kind != "^"))
+            if kind in COMPARISONS and right.text in FLAGS:
+                right = right._replace(kind="number", value=int(FLAGS[right.text]))
             left = self._node(kind, None, [left, right], left, right)
         self._nesting -= 1
         return left
