@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from ._estimators.loading import load
     from ._estimators.many import fit_groups, fit_rolling
     from ._estimators.ols import ols
+    from ._estimators.robust import RobustRegression
+    from ._estimators.subsets import BestSubset
     from ._results.comparison import Comparison, table
     from ._results.hypotheses import Anova, WaldTest
     from ._results.many import GroupFits, RollingFits
@@ -38,6 +40,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Anova",
     "BadValueError",
+    "BestSubset",
     "CollinearityWarning",
     "Comparison",
     "ConvergenceWarning",
@@ -57,6 +60,7 @@ __all__ = [
     "Report",
     "Ridge",
     "RidgeCV",
+    "RobustRegression",
     "RollingFits",
     "Summaries",
     "Summary",
@@ -96,6 +100,8 @@ _LAZY = {
     "GroupFits": "._results.many",
     "RollingFits": "._results.many",
     "ols": "._estimators.ols",
+    "RobustRegression": "._estimators.robust",
+    "BestSubset": "._estimators.subsets",
     "table": "._results.comparison",
     "Comparison": "._results.comparison",
     "Anova": "._results.hypotheses",

@@ -15,4 +15,6 @@
 #include "gramfit/panel.hpp"             // IWYU pragma: export
 #include "gramfit/path.hpp"              // IWYU pragma: export
 #include "gramfit/plan.hpp"              // IWYU pragma: export
+#include "gramfit/robust.hpp"            // IWYU pragma: export
+#include "gramfit/subsets.hpp"           // IWYU pragma: export
 #include "gramfit/views.hpp"             // IWYU pragma: export

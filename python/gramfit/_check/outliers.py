@@ -24,6 +24,8 @@ _GREAT_DISTANCE = 1
 _GROSS = ((8, 0.5), (7, 1.5))
 #: The lower limit on the residual once another row is named, since that one may mask it.
 _NEXT_RESIDUAL = 6
+#: A robust fit does not resist a row of more leverage.
+_RESISTED_LEVERAGE = 0.3
 #: Of the RSS. A weaker curve does not explain an influential row.
 _STRONG_CURVE = 0.1
 
@@ -256,6 +258,7 @@ def _describe_outliers(
             f"{'above' if scores[0] > 0 else 'below'} their fit{allowing}, and has "
             f"{_influence_of(whole, worst)}.{scale}",
             remedies=[Remedy("verify_rows")]
+            + [Remedy("robust_fit")] * bool(whole.leverage[rows].max() < _RESISTED_LEVERAGE)
             + [Remedy("mend_patterns")] * (refined and len(influential_rows) > 0),
             evidence={"studentised_residual": scores.tolist(), **_evidence(whole, rows)},
         )

@@ -101,7 +101,7 @@ def find(sample: Sample, notes: list[Note]) -> list[Finding]:
     shape = _bulk(sample, 3)
     if shape is None or not (shape.skewed or shape.oddly_tailed):
         return []
-    heavy = shape.ratio < _NORMAL_RATIO
+    heavy, robust = shape.ratio < _NORMAL_RATIO, False
     # The model of an uneven spread is rough, and what it misses makes the tails look heavier.
     if heavy and not shape.skewed and np.ptp(sample.spread) and shape.ratio_pvalue > 1e-4:
         return []
@@ -123,12 +123,13 @@ def find(sample: Sample, notes: list[Note]) -> list[Finding]:
             f"mean size is {shape.ratio:.2f} of their deviation, not 0.80; {chance(pvalue)})"
         )
         remedy = Remedy("review_residuals" if heavy else "find_column")
+        robust = heavy
     return [
         Finding(
             kind="nonnormal",
             statement=f"The residuals {problem}. Prediction intervals will be wrong, and so will "
             "tests on few rows.",
-            remedies=[remedy],
+            remedies=[remedy] + [Remedy("robust_fit")] * bool(robust),
             evidence={"skewness": shape.skewness, "geary_ratio": shape.ratio, "pvalue": pvalue},
         )
     ]

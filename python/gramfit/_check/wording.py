@@ -26,6 +26,7 @@ Action = Literal[
     "replace_target",
     "try_target",
     "robust_errors",
+    "robust_fit",
     "clustered_errors",
     "cluster_by",
     "weights",
@@ -72,6 +73,7 @@ class Wording:
         "replace_target": "Fit {term} in place of {name}.",
         "try_target": "Fitting {term} may cure it.",
         "robust_errors": "Take standard errors from cov='HC3'.",
+        "robust_fit": "RobustRegression limits the pull of such rows.",
         "clustered_errors": "For a series, take standard errors from cov='HAC'. For a panel, use "
         "cov='cluster', with its units as the groups.",
         "cluster_by": "Take standard errors from cov='cluster', with {columns} as the groups.",
@@ -81,7 +83,7 @@ class Wording:
         "drop": "Drop {columns}.",
         "drop_category": "If you need that effect, fit without {columns}.",
         "ridge": "Or keep them all, and use Ridge.",
-        "select": "Use RidgeCV or LassoCV, or choose fewer columns.",
+        "select": "Use RidgeCV or LassoCV, or choose fewer columns, as BestSubset does.",
         "standardize": "Give Ridge, Lasso and ElasticNet standardize=True.",
     }
 

@@ -8,9 +8,13 @@ from .._results import storage
 from .base import LinearModel
 from .cv import ElasticNetCV, LassoCV, RidgeCV
 from .linear import ElasticNet, Lasso, LinearRegression, Ridge
+from .robust import RobustRegression
+from .subsets import BestSubset
 
-_ESTIMATORS: tuple[type[LinearModel], ...]
-_ESTIMATORS = (LinearRegression, Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV)
+_ESTIMATORS: tuple[type[LinearModel], ...] = (
+    *(LinearRegression, Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV),
+    *(RobustRegression, BestSubset),
+)
 
 
 def load(path: str | os.PathLike[str]) -> LinearModel:

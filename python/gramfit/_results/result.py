@@ -153,6 +153,18 @@ class FitResult(NamedTuple):
     #: It has a value for each row, so a file does not keep it.
     cv_results: Any = None
 
+    # Present after a robust fit. A file does not keep the rows' weights.
+    scale: Any = None
+    weights: Any = None
+    n_downweighted: Any = None
+
+    # Present after a search for subsets.
+    subsets: Any = None
+    rss_path: Any = None
+    criterion_path: Any = None
+    size: Any = None
+    proved_best: Any = None
+
     @property
     def n_features_in(self) -> int:
         return len(self.schema.inputs or ()) or self.schema.n_columns
@@ -180,7 +192,9 @@ class FitResult(NamedTuple):
 
     @property
     def biased(self) -> bool:
-        """Whether a penalty or a constraint makes the usual tests and intervals invalid."""
+        """Whether the tests and intervals of least squares would be invalid."""
+        if self.scale is not None or self.subsets is not None:
+            return True
         return self.penalised or is_constrained(self.parameters)
 
     @property

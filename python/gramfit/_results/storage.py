@@ -40,7 +40,7 @@ VERSION = 3
 _KEYS = {
     1: ("format", "version", "estimator", "parameters", "columns", "attributes", "moments"),
     2: ("correction", "centred", "domain", "repeats", "summary"),
-    3: ("formula", "best_score", "errors", "panel"),
+    3: ("formula", "best_score", "errors", "panel", "robust", "subsets"),
 }
 #: An earlier file may lack any parameter but these.
 _FIRST_PARAMETERS = (
@@ -59,6 +59,12 @@ _OF_SOLVER = {
     "gd": ("dual_gap_", "cost_history_"),
 }
 _OF_SEARCH = ("alpha_", "alphas_", "mse_path_", "mse_stderr_", "mse_mean_", "cv_mse_", "l1_ratio_")
+
+#: The result's fields in the entries that only one estimator has.
+_OF_ESTIMATOR = {
+    "robust": ("scale", "n_downweighted"),
+    "subsets": ("subsets", "rss_path", "criterion_path", "size", "proved_best"),
+}
 
 _OBSTACLES = (
     *("none", "collinear", "constant"),
@@ -116,6 +122,9 @@ def save(
         and _errors_record(result.errors, bool(moments and (result.moments or panel))),
         "panel": panel and _panel_record(panel, bool(effects)),
     }
+    for key, own in _OF_ESTIMATOR.items():
+        fields = {name: getattr(result, name) for name in own}
+        document[key] = None if fields[own[0]] is None else _record(fields)
     try:
         check(_restore(document))
     except ValueError as error:
@@ -355,7 +364,7 @@ def _restore(document: dict[str, Any]) -> FitResult:
     given = _typed(document["parameters"], dict, "parameters")
     parameters = {key: _read_parameter(key, value) for key, value in given.items()}
     schema = _read_schema(document["columns"], document["formula"])
-    chosen = () if "cv" not in given else _OF_SEARCH if "eps" in given else _OF_SEARCH[:-1]
+    chosen = () if "alphas" not in given else _OF_SEARCH if "eps" in given else _OF_SEARCH[:-1]
     attributes = _read_attributes(
         document["attributes"], schema, chosen, document["panel"] is not None
     )
@@ -394,9 +403,54 @@ def _restore(document: dict[str, Any]) -> FitResult:
             "a model with fixed effects or instruments has errors, one target and no moments",
         )
         result = result._replace(panel=_read_panel(document["panel"], result))
+    for key, owner, read in (
+        ("robust", "RobustRegression", _read_robust),
+        ("subsets", "BestSubset", _read_subsets),
+    ):
+        _require((document[key] is None) != (result.estimator == owner), f"{key} is out of place")
+        if document[key] is not None:
+            result = read(_fields(document[key], key, *_OF_ESTIMATOR[key]), result)
+    _require(result.scale is None or document["errors"] is not None, "a robust fit lacks errors")
     if document["errors"] is not None:
         result = result._replace(errors=_read_errors(document["errors"], result))
     return _with_moments(result.named(), document["moments"], document["summary"])
+
+
+def _read_robust(fields: dict[str, Any], result: FitResult) -> FitResult:
+    scale = _numbers(fields["scale"], "scale")
+    count = _numbers(fields["n_downweighted"], "n_downweighted", int)
+    _require(
+        np.shape(scale) == np.shape(count) == np.shape(result.intercept)
+        and np.all((scale >= 0) & (count >= 0) & (count <= result.n_rows)),
+        "the robust scale, or the count of rows weighted down, is wrong",
+    )
+    return result._replace(scale=scale, n_downweighted=count)
+
+
+def _read_subsets(fields: dict[str, Any], result: FitResult) -> FitResult:
+    rss, criterion = (_numbers(fields[name], name) for name in ("rss_path", "criterion_path"))
+    size, proved = _numbers(fields["size"], "size", int), np.array(fields["proved_best"], object)
+    shape = np.shape(result.intercept)
+    _require(
+        np.shape(size) == proved.shape == shape
+        and all(type(each) is bool for each in proved.flat)
+        and np.shape(rss) == np.shape(criterion) == (*shape, *(np.shape(rss)[-1:] or [0]))
+        and np.all((size >= 0) & (size < rss.shape[-1])),
+        "rss_path, criterion_path, size and proved_best disagree",
+    )
+    paths = _typed(fields["subsets"], list, "subsets") if shape else [fields["subsets"]]
+    _require(len(paths) == result.n_targets, "subsets is of other targets")
+    for path in paths:
+        _require(len(_typed(path, list, "subsets")) == rss.shape[-1], "subsets is of other sizes")
+        places = (_count(j, "a column") for each in path for j in _typed(each, list, "a subset"))
+        _require(max(places, default=0) < result.schema.n_features, "a subset is out of range")
+    return result._replace(
+        subsets=fields["subsets"],
+        rss_path=rss,
+        criterion_path=criterion,
+        size=size,
+        proved_best=proved.astype(bool) if shape else proved.item(),
+    )
 
 
 def _with_moments(result: FitResult, record: Any, summary: Any) -> FitResult:
@@ -713,7 +767,8 @@ def _read_errors(record: Any, result: FitResult) -> Errors:
         [_count(each, "clipped") for each in _typed(fields["clipped"], list, "clipped")],
         _typed(fields["exposes_row"], bool, "exposes_row"),
     )
-    _require(errors.cov in COVARIANCES and not result.biased, "errors is of an unknown kind")
+    kinds = ("H1",) if result.scale is not None else () if result.biased else COVARIANCES
+    _require(errors.cov in kinds, "errors is of an unknown kind")
     _require(
         [each.n_rows for each in errors.targets] == [result.n_rows] * result.n_targets
         and len(errors.estimates) in (0, result.n_targets)

@@ -73,6 +73,9 @@ class Summary(Document):
     sargan, sargan_df, sargan_pvalue, wu_hausman
         Sargan's χ² test of over-identification, and the `WaldTest` of exogeneity or None. Both
         assume the classical covariance.
+    downweighted, n_downweighted : list of int, int or None
+        Of a robust fit, whose `sigma` is its scale: the rows that got under half weight, the least
+        first, and their count. A file keeps only the count.
     notes : list of str
         The reason for each NaN, and anything else to know before trusting the figures.
     """
@@ -121,6 +124,8 @@ class Summary(Document):
     sargan_df: int = 0
     sargan_pvalue: float = math.nan
     wu_hausman: WaldTest | None = None
+    downweighted: Sequence[int] = ()
+    n_downweighted: int | None = None
     notes: list[str]
     #: None if there are no standard errors, or if a file kept those alone.
     _estimates: inference.Estimates | None = None
@@ -264,6 +269,13 @@ class Summary(Document):
         yield Table(("", "coef", "std err", "t", "p", *limits), terms)
         if self.absorbed or self.first_stage:
             yield from self._panel_tables()
+            return
+        if self.n_downweighted is not None:
+            figures = [
+                ("Robust scale", figure(self.sigma), "R²", figure(self.r2)),
+                ("Rows under half weight", f"{self.n_downweighted:,}", "RSS", figure(self.rss)),
+            ]
+            yield Table((), figures, labels=(0, 2))
             return
         total = None if self.df_model is None else self.df_model + (self.df_resid or 0)
         sources = [

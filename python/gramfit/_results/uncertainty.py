@@ -16,6 +16,14 @@ from .._output.layout import column_name, counted, listed
 from ..exceptions import InputError
 from . import panel_summary
 from .covariance import COVARIANCES, SERIAL, Errors, Request, classical, from_data
+from .remedies import (
+    refusal,
+    robust_figures,
+    robust_notes,
+    robust_title,
+    subset_notes,
+    subset_title,
+)
 from .result import DIRECT, FitResult
 from .summary import Summaries, Summary
 
@@ -83,6 +91,8 @@ def summarise(
     if kept and cov is not None and (has_data or str(cov).lower() != kept.cov.lower()):
         kept = None
     request = Request.of("classical" if kept or cov is None else cov, groups, time, lags)
+    if fit.scale is not None and (X is not None or not kept):
+        raise penalty_error(fit, "choice of data or cov in summary", "")
     cov = request.cov
     if fit.biased and (has_data or cov != "classical"):
         raise penalty_error(fit, "standard errors", "Call summary() with no data, or refit")
@@ -149,6 +159,8 @@ def t_quantile(df: int, level: float) -> float:
 
 
 def penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
+    if error := refusal(fit, wanted):
+        return error
     cause = "penalised" if fit.penalised else "constrained"
     limit = "positive=True" if fit.parameters.get("positive") else "bounds"
     return InputError(
@@ -209,14 +221,16 @@ def _from_attributes(
             f"The solver {fit.solver!r} did not form the cross-products that standard errors "
             f"need. {remedies['no_moments']}."
         )
+    if fit.subsets is not None:
+        title, notes = subset_title(fit), list(subset_notes(fit, target))
+    else:
+        title, notes = _penalty_title(fit, target) if penalised else "Least squares", [note]
     coef = _own_coefficients(fit, target)
     scores = {
         name: float(fit.of_target(name, target)) for name in ("rss", "tss", "r2", "adjusted_r2")
     }
     figures: dict[str, Any] = {
-        **_common(
-            fit, target, _penalty_title(fit, target) if penalised else "Least squares", level
-        ),
+        **_common(fit, target, title, level),
         **scores,
         **{name: np.full(len(coef), np.nan) for name in ("stderr", "t", "pvalue")},
     }
@@ -231,7 +245,7 @@ def _from_attributes(
         ess=scores["tss"] - scores["rss"],
         cv_mse=float(fit.of_target("cv_mse", target)) if fit.cv_mse is not None else math.nan,
         notes=[
-            note,
+            *notes,
             *[_NO_RANK] * (df is None),
             *[_UNCENTRED] * (not fit.centred),
             *_numbers_as_categories(fit),
@@ -274,7 +288,10 @@ def _from_errors(
 ) -> Summary:
     stats = errors.targets[target]
     method = "Two-stage least squares" if fit.panel and fit.panel.first_stage else "Least squares"
+    method = method if fit.scale is None else robust_title(fit)
     common = _common(fit, target, method + _covariance_title(errors), level)
+    if fit.scale is not None:
+        common |= robust_figures(fit, target)
     if fit.panel:
         common |= panel_summary.figures(fit, common["names"], errors.cov)
     if not common["_schema"]:  # the intercept alone
@@ -297,6 +314,7 @@ def _from_errors(
         f_pvalue=float(special.fdtrc(stats.df_model, stats.df_test, stats.f)),
         notes=[
             *_notes(fit, target, errors, common["names"], remedies),
+            *(() if fit.scale is None else robust_notes(fit, target, common["downweighted"])),
             *panel_summary.instrument_notes(common, errors.cov),
             *_numbers_as_categories(fit),
         ],
@@ -336,7 +354,7 @@ def _notes(
             yield sentence.format(listed(terms), unit=unit, **remedies)
     if stats.df_resid == 0:
         yield NO_DF
-    elif stats.exact:
+    elif stats.exact and fit.scale is None:  # a robust fit has its own note, and no F
         cause = "The target is constant, so the" if stats.tss == 0 else "The"
         yield f"{cause} fit is exact to within rounding, and the tests say nothing."
     elif cov in ("cluster", "DK") and stats.df_test < stats.df_model:
@@ -344,7 +362,7 @@ def _notes(
             f"F is NaN, because {counted(stats.df_test + 1, unit)} cannot test "
             f"{counted(stats.df_model, 'coefficient')} together."
         )
-    elif stats.df_model and math.isnan(stats.f):
+    elif stats.df_model and math.isnan(stats.f) and fit.scale is None:
         yield f"F is NaN, because the {cov} covariance of the coefficients is singular."
     if cov == "cluster" and stats.df_test + 1 < _ENOUGH_GROUPS:
         yield "With so few groups, clustered standard errors are apt to be too small."

@@ -72,8 +72,21 @@ def fit(
         Option(metavar="COLUMNS", help="Fit each group of these, and write a row of CSV for it."),
     ] = None,
     model: Annotated[
-        Literal["ols", "ridge", "lasso", "elasticnet"], Option(help="The penalty, if any.")
+        Literal["ols", "ridge", "lasso", "elasticnet", "huber", "bisquare", "subset"],
+        Option(help="Least squares, a penalty, a robust loss, or the best subset of the columns."),
     ] = "ols",
+    threshold: Annotated[
+        float | None, Option(metavar="X", help="Of a robust loss; by default 1.345 or 4.685.")
+    ] = None,
+    max_features: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most coefficients in a subset.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="For a subset: auto, exact, forward or backward.")
+    ] = None,
+    criterion: Annotated[
+        str | None, Option(metavar="NAME", help="For a subset: bic, aic, adjusted_r2 or cv.")
+    ] = None,
     alpha: Annotated[
         float | None, Option(metavar="X", help="The penalty's size; cross-validated if not given.")
     ] = None,
@@ -149,7 +162,10 @@ def fit(
     chosen = {name: value for name, value in parts.items() if value is not None}
     if chosen and save is None:
         raise BadParameter("it needs --save", param_hint=f"--{next(iter(chosen))}")
-    estimator = fitting.estimator(model, alpha, folds, l1_ratio, standardize, solver)
+    own = {"threshold": threshold, "max_features": max_features, "method": method}
+    estimator = fitting.estimator(
+        model, alpha, folds, l1_ratio, standardize, solver, **own, criterion=criterion
+    )
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
     fitting.constrain(estimator, bounds or (), group_columns)
     groups, keys = ([n.strip() for each in o or () for n in each.split(",")] for o in (cluster, by))

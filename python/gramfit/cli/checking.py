@@ -30,13 +30,14 @@ class _CommandWording(Wording):
         "replace_target": "In --formula, fit {term} in place of {name}.",
         "try_target": "Fitting {term}, with --formula, may cure it.",
         "robust_errors": "Fit with --cov HC3.",
+        "robust_fit": "--model huber limits the pull of such rows.",
         "clustered_errors": "For a series, fit with --cov HAC. For a panel, give --cluster the "
         "column of its units.",
         "cluster_by": "Give --cluster {columns}.",
         "weights": "If you know each row's variance, give --weights a column of one over it.",
         "drop": "Leave out {columns}, with --exclude, --features or --formula.",
         "ridge": "Or keep them all, and fit with --model ridge.",
-        "select": "Fit with --model ridge or lasso, or choose fewer --features.",
+        "select": "Fit with --model ridge, lasso or subset, or choose fewer --features.",
         "standardize": "Give a penalised model --standardize.",
     }
 

@@ -27,6 +27,11 @@ from .terminal import REMEDIES, show, show_json
 MOST_CELLS_IN_MEMORY = 4_000_000
 
 _PENALISED = {"ridge": "Ridge", "lasso": "Lasso", "elasticnet": "ElasticNet"}
+#: The options that only some models take, by their names in Python.
+_OWN_OPTIONS = {
+    "threshold": ("huber", "bisquare"),
+    **dict.fromkeys(("max_features", "method", "criterion"), ("subset",)),
+}
 _STATISTICS = ("cov", "df_resid", "sigma", "f", "f_pvalue", "aic", "bic")
 _OF_EFFECTS = ("absorbed", "n_singletons", "n_redundant", "within_r2")
 
@@ -38,10 +43,24 @@ def estimator(
     l1_ratio: float | None,
     standardize: bool,
     solver: str,
+    **own: Any,
 ) -> LinearModel:
     """Return the estimator that the options describe."""
     if l1_ratio is not None and model != "elasticnet":
         raise ValueError("--l1-ratio needs --model elasticnet")
+    own = {name: value for name, value in own.items() if value is not None}
+    for name in own:
+        if model not in _OWN_OPTIONS[name]:
+            models = " or ".join(_OWN_OPTIONS[name])
+            raise ValueError(f"--{name.replace('_', '-')} needs --model {models}")
+    if model != "ols" and model not in _PENALISED:
+        if alpha is not None or standardize or solver != "auto":
+            raise ValueError(f"--model {model} takes no --alpha, --standardize or --solver")
+        if folds is not None and own.get("criterion") != "cv":
+            raise ValueError("--folds needs a penalty, or --model subset with --criterion cv")
+        if model == "subset":
+            return gf.BestSubset(cv=folds or 5, **own)
+        return gf.RobustRegression(model, **own)
     if folds is not None and (model == "ols" or alpha is not None):
         raise ValueError("--folds needs --model ridge, lasso or elasticnet, and no --alpha")
     if model == "ols":
@@ -150,6 +169,8 @@ def _holder(job: Job) -> str | None:
     """Return what needs all the rows at once, if anything does."""
     if job.errors.cov != "classical":
         return f"--cov {job.errors.cov}"
+    if job.kind in _OWN_OPTIONS["threshold"]:
+        return f"--model {job.kind}"
     formula = None if job.formula is None else outline(job.formula)
     if formula and (formula.needs_all_rows or formula.absorbed or formula.instruments):
         return "this formula"
@@ -183,7 +204,10 @@ def _fit_in_memory(job: Job, table: Table, held: list[Batch], ids: Sequence[str]
         if error.subject != "cv":
             raise
         problem = f"the table has too few rows for {model.get_params()['cv']} folds"
-        raise InputError(problem, "Pass --alpha, or fewer --folds") from None
+        raise InputError(
+            problem,
+            "Pass --alpha, or fewer --folds" if job.kind in _PENALISED else "Pass fewer --folds",
+        ) from None
 
 
 def first_batches(batches: Iterator[Batch]) -> list[Batch]:
@@ -216,7 +240,11 @@ def _document(model: LinearModel, kind: str, table: Table, threads: int) -> dict
         "n_rows": model.n_rows_,
         "n_dropped": model.n_dropped_,
     }
-    if kind == "ols" and not model._result().biased:
+    if isinstance(model, gf.BestSubset):
+        document["subsets"] = [[names[j] for j in subset] for subset in model.subsets_]
+        document |= {"rss_path": model.rss_path_.tolist(), "size": model.size_}
+        document["proved_best"] = model.proved_best_
+    elif model._result().errors or not model._result().biased:
         summary = model.summary()
         terms = (
             summary.names,

@@ -33,7 +33,10 @@ def run(
 ) -> None:
     """Fit each group, and print a row for it."""
     if not isinstance(model, FixedPenaltyModel):
-        raise ValueError("--by does not cross-validate. Pass --alpha")
+        raise ValueError(
+            "--by does not cross-validate, or fit robust models or subsets. "
+            "Pass --model ols, or a penalty with --alpha"
+        )
     model._check_parameters()
     with reading(files, request, rules, model.n_jobs) as (table, batches):
         fits = _fit(model, request.ids, table, batches)

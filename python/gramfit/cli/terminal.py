@@ -9,7 +9,18 @@ from typing import Any
 from .._output.layout import for_json, printable
 from ..exceptions import Diagnostic
 
-_SAME_NAMES = ("alpha", "l1_ratio", "solver", "level", "cov", "time", "lags")
+_SAME_NAMES = (
+    "alpha",
+    "l1_ratio",
+    "solver",
+    "level",
+    "cov",
+    "time",
+    "lags",
+    "threshold",
+    "method",
+    "criterion",
+)
 #: The command's names for the arguments that an error may be about.
 SUBJECTS = {
     "X": "the table",

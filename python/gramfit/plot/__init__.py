@@ -12,5 +12,6 @@ from ._fit import fit
 from ._many import coefficients
 from ._residuals import check, residuals
 from ._search import cost, cv, path
+from ._subsets import subsets
 
-__all__ = ["check", "coefficients", "cost", "cv", "fit", "path", "residuals"]
+__all__ = ["check", "coefficients", "cost", "cv", "fit", "path", "residuals", "subsets"]

@@ -32,7 +32,7 @@ def cost(models: Any, ax: Axes | None = None) -> Axes:
     names: list[str] = []
     curves: list[Floats] = []
     for name, model in each:
-        result = _result_with(model, "cost_history", "a model fitted with solver='gd'")
+        result = result_with(model, "cost_history", "a model fitted with solver='gd'")
         history = result.cost_history
         name = name or f"learning rate {_figure(result.parameters['learning_rate'])}"
         several = isinstance(history, list)
@@ -101,7 +101,7 @@ def cv(model: Any, ax: Axes | None = None, *, target: int | None = None) -> Axes
     target : int, optional
         Which to draw, of several targets that have an alpha each.
     """
-    fitted = _result_with(model, "mse_path", "a fitted RidgeCV, LassoCV or ElasticNetCV")
+    fitted = result_with(model, "mse_path", "a fitted RidgeCV, LassoCV or ElasticNetCV")
     chosen = np.ravel(fitted.alpha)
     own, (count, folds) = choose_target(target, len(chosen)), fitted.mse_path.shape[-2:]
     alphas, means, halves = (
@@ -128,7 +128,7 @@ def cv(model: Any, ax: Axes | None = None, *, target: int | None = None) -> Axes
     return ax
 
 
-def _result_with(model: Any, field: str, wanted: str) -> FitResult:
+def result_with(model: Any, field: str, wanted: str) -> FitResult:
     if not hasattr(model, "_result") or getattr(result := result_of(model), field) is None:
         raise ValueError(f"this {type(model).__name__} has no {field}_; pass {wanted}")
     return result

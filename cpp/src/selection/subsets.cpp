@@ -1,0 +1,226 @@
+#include "gramfit/subsets.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "fit/checked_moments.hpp"
+#include "fit/solve.hpp"
+#include "gramfit/metrics.hpp"
+#include "moments/groups.hpp"
+#include "selection/folds.hpp"
+#include "selection/subset_search.hpp"
+#include "support/errors.hpp"
+
+namespace gramfit {
+
+using namespace detail;
+
+namespace {
+
+using Criterion = SubsetOptions::Criterion;
+
+/// Of the TSS: what the moments' own rounding may leave in an RSS.
+constexpr double kResolution = 1e-24;
+
+/// An empty subset becomes one column of zeros.
+MomentsData selected(const MomentsData& sums, const std::vector<Index>& subset) {
+  return sums.select(subset.empty() ? std::vector<Index>{-1} : subset);
+}
+
+/// Least squares on a subset. It is solved afresh, so no error of the search is in it.
+struct Refit {
+  Refit(const MomentsData& all, const std::vector<Index>& subset, Index target, bool intercept,
+        ThreadPool& pool) {
+    const MomentsData part = selected(all, subset);
+    const ModelMoments sums(part, intercept);
+    const auto factor = sums.factor({}, pool);
+    coef = factor->solve(sums->xy[target]);
+    factor->remove_null_part(coef);
+    rank = factor->rank();
+    if (intercept) constant = part.target_mean(target) - dot(coef, part.mean);
+    double rounding =
+        kResolution * part.yy.high[target] + std::pow(sums.rounding(part.features() + target), 2);
+    for (Index j = 0; j < coef.size(); ++j)
+      rounding += std::pow(coef.high[j] * sums.rounding(j), 2);
+    rss = sums->residual_squares(target, coef).high;
+    if (rss <= rounding) rss = 0;
+  }
+
+  ExtendedVector coef;
+  Extended constant;
+  Index rank = 0;
+  double rss = 0;
+};
+
+/// For each size, the mean squared error of the subsets that are found without each fold.
+std::vector<double> held_out_errors(const FoldMoments& folds, Index target, Index largest,
+                                    const SubsetOptions& options, ThreadPool& pool) {
+  std::vector<std::vector<double>> squares(folds.count());
+  pool.run(folds.count(), [&](Index fold, int /*worker*/) {
+    if (folds.test(fold).rows == 0) return;
+    const MomentsData train = folds.train(fold);
+    require_observations(train.rows);
+    const FoundSubsets found =
+        search_subsets({train, options.fit_intercept}, target, largest, options, pool);
+    for (const std::vector<Index>& subset : found.subsets) {
+      const Refit model(train, subset, target, options.fit_intercept, pool);
+      const MomentsData test = selected(folds.test(fold), subset);
+      const Extended bias = test.target_mean(target) - dot(model.coef, test.mean) - model.constant;
+      const Extended sum = test.residual_squares(target, model.coef) + test.weight * bias * bias;
+      squares[fold].push_back(std::max(sum.high, 0.0));
+      pool.poll();
+    }
+  });
+  std::vector<double> errors(largest + 1);
+  for (const std::vector<double>& each : squares) {
+    for (Index k = 0; k < std::ssize(each); ++k) errors[k] += each[k] / folds.total()->weight.high;
+  }
+  return errors;
+}
+
+SubsetPath path_of(const FoldMoments& folds, Index target, Index largest,
+                   const SubsetOptions& options, ThreadPool& pool) {
+  const MomentsData& all = *folds.total();
+  const ModelMoments sums(all, options.fit_intercept);
+  auto [subsets, proved] = search_subsets(sums, target, largest, options, pool);
+  SubsetPath path{std::move(subsets), {}, {}, 0, proved};
+  const Index first = options.fit_intercept ? 1 : 0;
+  const auto n = static_cast<double>(all.rows);
+  for (Index k = 0; k <= largest; ++k) {
+    const Refit model(all, path.subsets[k], target, options.fit_intercept, pool);
+    pool.poll();
+    if (k > 0 && model.rss >= (1 - 1e-10) * path.rss.back()) {  // the new columns add nothing
+      path.subsets[k] = path.subsets[k - 1];
+      path.rss.push_back(path.rss.back());
+      path.criterion.push_back(path.criterion.back());
+      continue;
+    }
+    path.rss.push_back(model.rss);
+    const double r2 = model.rss > 0 ? 1 - model.rss / path.rss.front() : 1;
+    const double deviance =
+        n * (std::log(2 * std::numbers::pi * model.rss / n) + 1) - all.log_weight;
+    const double price = options.criterion == Criterion::aic ? 2 : std::log(n);
+    path.criterion.push_back(options.criterion == Criterion::adjusted_r2
+                                 ? adjusted_r2(r2, all.rows - first, all.rows - first - model.rank)
+                                 : deviance + price * static_cast<double>(model.rank + first));
+  }
+  if (options.criterion == Criterion::cv) {
+    path.criterion = held_out_errors(folds, target, largest, options, pool);
+  }
+  const double sign = options.criterion == Criterion::adjusted_r2 ? -1 : 1;
+  for (Index k = 1; k <= largest && path.rss[path.chosen] > 0; ++k) {
+    if (sign * path.criterion[k] < sign * path.criterion[path.chosen]) path.chosen = k;
+  }
+  return path;
+}
+
+/// Adds to a fit of all `p` columns one target's model, from a fit of a subset of them.
+void add_target(Fit& fit, const Fit& part, Index target, const std::vector<Index>& subset,
+                Index p) {
+  const auto spread = [&](const std::vector<double>& values, std::vector<double> all = {}) {
+    if (values.empty()) return all;
+    all.resize(p);
+    for (Index j = 0; j < std::ssize(subset); ++j) all[subset[j]] += values[j];
+    return all;
+  };
+  Solution& model = fit.targets.emplace_back(part.targets[target]);
+  model.coef = spread(model.coef);
+  fit.rows = part.rows;
+  fit.solver = part.solver;
+  fit.plan = part.plan;
+  fit.centred = fit.centred && part.centred;
+  for (const Index j : part.collinear) {
+    const auto place = std::ranges::lower_bound(fit.collinear, subset[j]);
+    if (place == fit.collinear.end() || *place != subset[j]) fit.collinear.insert(place, subset[j]);
+  }
+  if (!part.domain || subset.empty()) return;
+  // A sum of the targets' relations is one too.
+  Domain& domain = fit.domain ? *fit.domain : fit.domain.emplace();
+  domain.factors = spread(part.domain->factors, domain.factors);
+  const Extended offset = Extended(domain.offset, domain.correction) +
+                          Extended(part.domain->offset, part.domain->correction);
+  domain.offset = offset.high;
+  domain.correction = offset.low;
+  domain.tolerance += part.domain->tolerance;
+  domain.size += part.domain->size;
+  for (const Domain::Faint& each : part.domain->faint) {
+    domain.faint.push_back({subset[each.column], each.limit, spread(each.factors)});
+  }
+}
+
+SubsetOptions checked(SubsetOptions options, Index features) {
+  require(options.max_features.value_or(1) > 0, Subject{"max_features"}, "is ",
+          options.max_features.value_or(1), Remedy{"Give at least 1"});
+  require(options.method != SubsetOptions::Method::exact ||
+              features <= SubsetOptions::kMostExactColumns,
+          Subject{"X"}, "has ", features, " columns, and an exact search takes at most ",
+          SubsetOptions::kMostExactColumns, Remedy{"Use the method 'forward'"});
+  if (options.widths.empty()) options.widths.assign(features, 1);
+  const auto is_width = [&](Index width) { return width >= 0 && width <= features; };
+  require(std::ranges::all_of(options.widths, is_width) &&
+              std::accumulate(options.widths.begin(), options.widths.end(), Index{0}) == features,
+          Subject{"widths"}, "must add up to the ", features, " columns");
+  return options;
+}
+
+SubsetFit choose(const FoldMoments& folds, const SubsetOptions& options, ThreadPool& pool) {
+  const MomentsData& all = *folds.total();
+  require_observations(all.rows);
+  require(options.criterion != Criterion::cv || (folds.count() > 1 && all.rows >= folds.count()),
+          Subject{"cv"}, "is ", folds.count(), ", and X has ", all.rows, " rows",
+          Remedy{"Give from 2 folds to one for each row"});
+  const Index p = all.features();
+  const Index room = std::max<Index>(all.rows - (options.fit_intercept ? 2 : 1), 0);
+  const Index largest =
+      std::min({options.max_features.value_or(p <= room ? p : all.rows / 2), p, room});
+  SubsetFit result;
+  for (Index t = 0; t < all.targets(); ++t) {
+    const SubsetPath& path = result.paths.emplace_back(path_of(folds, t, largest, options, pool));
+    const std::vector<Index>& subset = path.subsets[path.chosen];
+    const Fit part =
+        solve(std::make_shared<const MomentsData>(selected(all, subset)),
+              {.fit_intercept = options.fit_intercept, .solver = Solver::cholesky}, pool);
+    add_target(result.fit, part, t, subset, p);
+  }
+  return result;
+}
+
+}  // namespace
+
+SubsetFit best_subset(const Data& data, const SubsetOptions& options, const Execution& execution) {
+  ThreadPool pool(execution);
+  const Dataset dataset(data);
+  const SubsetOptions complete = checked(options, dataset.features());
+  if (options.criterion != Criterion::cv) {
+    return choose(FoldMoments({accurate_moments(dataset, {0, dataset.rows()}, pool)}), complete,
+                  pool);
+  }
+  require(options.folds > 1, Subject{"cv"}, "is ", options.folds, Remedy{"Give at least 2 folds"});
+  const Folds folds(dataset, {.folds = options.folds, .shuffle = options.shuffle});
+  const auto read = [&](const Dataset& part, Range rows) {
+    return *accurate_moments(part, rows, pool);
+  };
+  std::vector<FoldMoments::Shared> parts;
+  for (MomentsData& sums :
+       moments_by_group(dataset, folds.partition(), folds.count(), read, pool)) {
+    parts.push_back(std::make_shared<const MomentsData>(std::move(sums)));
+  }
+  return choose(FoldMoments(std::move(parts)), complete, pool);
+}
+
+SubsetFit best_subset(std::span<const Moments> folds, const SubsetOptions& options,
+                      const Execution& execution) {
+  require(!folds.empty(), Subject{"folds"}, "is empty", Remedy{"Give at least one"});
+  std::vector<FoldMoments::Shared> parts;
+  for (const Moments& fold : folds) {
+    require(fold.features() == folds[0].features() && fold.targets() == folds[0].targets(),
+            Subject{"folds"}, "differ in their numbers of columns");
+    parts.push_back(fold.sums());
+  }
+  ThreadPool pool(execution);
+  return choose(FoldMoments(std::move(parts)), checked(options, folds[0].features()), pool);
+}
+
+}  // namespace gramfit
