@@ -11,8 +11,8 @@ from .. import _core
 from .._core import remedies
 from .._data import scalars
 from .._data.dataset import Dataset
-from .._results.covariance import Errors
 from .._results.result import FitResult
+from .._results.statistics import Errors
 from ..exceptions import InputError
 from .base import LinearModel
 from .state import Fitted

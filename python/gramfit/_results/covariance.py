@@ -15,7 +15,8 @@ from .._data import scalars
 from .._data.dataset import Dataset
 from .._data.groups import id_columns, id_key, period_key
 from ..exceptions import BadValueError, InputError
-from .result import FitResult, Statistics
+from .result import FitResult
+from .statistics import Errors, Statistics
 
 _IN_CORE = inference.Covariance.__members__
 COVARIANCES = tuple(_IN_CORE)
@@ -25,64 +26,6 @@ SERIAL = ("HAC", "DK")
 # Factorisations are cached here, since a result is immutable.
 _factored: weakref.WeakKeyDictionary[_core.Moments, tuple[bool, inference.Inference]]
 _factored = weakref.WeakKeyDictionary()
-
-
-class Errors(NamedTuple):
-    """What one covariance makes of a least-squares fit."""
-
-    cov: str
-    targets: Sequence[Statistics]
-    #: For each target, what tests need. Empty if a file left that out.
-    estimates: Sequence[inference.Estimates] = ()
-    #: The name of each column of groups, or "" where it had none.
-    groups: Sequence[str] = ()
-    #: For "cluster", the number of groups in each of those columns.
-    clusters: Sequence[int] = ()
-    periods: int = 0
-    lags: int = 0
-    #: The targets for which negative eigenvalues were made zero.
-    clipped: Sequence[int] = ()
-    #: Whether `estimates` could give away a row of the data.
-    exposes_row: bool = False
-
-    @classmethod
-    def of(cls, found: list[inference.Summary], cov: str, groups: Sequence[str] = ()) -> Errors:
-        """Convert the core's summaries."""
-        first = found[0]
-        return cls(
-            cov,
-            [_statistics(each) for each in found],
-            [each.estimates for each in found],
-            tuple(groups),
-            tuple(first.clusters),
-            first.periods,
-            first.lags,
-            [target for target, each in enumerate(found) if each.clipped],
-            any(each.exposes_row for each in found),
-        )
-
-    def to_state(self) -> dict[str, Any]:
-        """Return the fields in built-in types and arrays."""
-        return self._asdict() | {
-            "targets": [each._asdict() for each in self.targets],
-            "estimates": [each.record() for each in self.estimates],
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Errors:
-        """Undo `to_state`."""
-        return cls(**state)._replace(
-            targets=[Statistics(**each) for each in state["targets"]],
-            estimates=[inference.Estimates(each) for each in state["estimates"]],
-        )
-
-
-def _statistics(found: inference.Summary) -> Statistics:
-    obstacles = [each.name for each in found.obstacles]
-    for term in found.fragile:
-        obstacles[term] = "fragile"
-    fields = {name: getattr(found, name) for name in Statistics._fields if name != "obstacles"}
-    return Statistics(**fields, obstacles=tuple(obstacles))
 
 
 class Request(NamedTuple):

@@ -22,7 +22,7 @@ from .._stream.repeats import LEAST_ROWS, MOST_FEATURES, Repeats
 from .result import FitResult
 
 if TYPE_CHECKING:
-    from .covariance import Errors
+    from .statistics import Errors
 
 #: Sums that agree to this relative tolerance are equal but for rounding.
 _ROUNDING = 1e-12

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -17,9 +17,6 @@ from .._output.layout import Document, Heading, Paragraph, Part, Table, figure, 
 from ..exceptions import InputError
 from .effects import Test
 from .frames import make_frame
-
-if TYPE_CHECKING:
-    from .summary import Summary
 
 _REASONS = {
     "collinear": "collinear or constant columns leave it undetermined",
@@ -170,42 +167,52 @@ def coefficients_by_name(terms: Sequence[Term]) -> dict[str, range]:
     return {term.alias: term.features for term in terms} | {t.name: t.features for t in terms}
 
 
-def test(summary: Summary, estimates: inference.Estimates, hypotheses: Sequence[Any]) -> WaldTest:
-    """See `Summary.test`."""
-    from .restrictions import Parser
+class NamedEstimates(NamedTuple):
+    """The core's estimates, with the names by which hypotheses refer to them."""
 
-    if len(hypotheses) == 1 and isinstance(hypotheses[0], list | tuple):
-        hypotheses = hypotheses[0]
-    if not hypotheses or not all(isinstance(each, str) for each in hypotheses):
-        raise InputError("test takes text", "give restrictions such as 'a = 2*b', or terms")
-    terms = coefficients_by_name(summary._terms)
-    parser = Parser(summary.names, terms.keys())
-    whole = {name: range(j, j + 1) for j, name in enumerate(summary.names)} | terms
-    crossed = {
-        frozenset(name.split(":")): term.features
-        for term in summary._terms
-        for name in (term.alias, term.name)
-        if len(term.variables) > 1
-    }
-    zero: set[int] = set()
-    restrictions = []
-    for text in hypotheses:
-        spellings = (text, text.strip(), text.strip().removeprefix("`").removesuffix("`"))
-        reordered = crossed.get(frozenset(map(str.strip, text.split(":"))))
-        if places := next(filter(None, map(whole.get, spellings)), reordered):
-            zero.update(places)
-        else:
-            restrictions += parser.restrictions(text)
-    found = estimates.test(restrictions, sorted(zero), [], summary._threads)
-    return WaldTest.of(found, listed(hypotheses), str(summary.cov), len(zero))
+    estimates: inference.Estimates
+    names: Sequence[str]
+    terms: Sequence[Term]
+    cov: str
+    threads: int
 
+    def test(self, hypotheses: Sequence[Any]) -> WaldTest:
+        """See `Summary.test`."""
+        from .restrictions import Parser
 
-def anova(summary: Summary, estimates: inference.Estimates) -> Anova:
-    """See `Summary.anova`."""
-    crossed = [term for term in summary._terms if len(term.variables) > 1]
-    cov, tests = str(summary.cov), {}
-    for term in summary._terms:
-        given = [j for other in crossed if term.variables < other.variables for j in other.features]
-        found = estimates.test([], term.features, given, summary._threads)
-        tests[term.name] = WaldTest.of(found, term.name, cov, len(term.features))
-    return Anova(tests, cov, summary.rss, summary.df_resid or 0)
+        if len(hypotheses) == 1 and isinstance(hypotheses[0], list | tuple):
+            hypotheses = hypotheses[0]
+        if not hypotheses or not all(isinstance(each, str) for each in hypotheses):
+            raise InputError("test takes text", "give restrictions such as 'a = 2*b', or terms")
+        terms = coefficients_by_name(self.terms)
+        parser = Parser(self.names, terms.keys())
+        whole = {name: range(j, j + 1) for j, name in enumerate(self.names)} | terms
+        crossed = {
+            frozenset(name.split(":")): term.features
+            for term in self.terms
+            for name in (term.alias, term.name)
+            if len(term.variables) > 1
+        }
+        zero: set[int] = set()
+        restrictions = []
+        for text in hypotheses:
+            spellings = (text, text.strip(), text.strip().removeprefix("`").removesuffix("`"))
+            reordered = crossed.get(frozenset(map(str.strip, text.split(":"))))
+            if places := next(filter(None, map(whole.get, spellings)), reordered):
+                zero.update(places)
+            else:
+                restrictions += parser.restrictions(text)
+        found = self.estimates.test(restrictions, sorted(zero), [], self.threads)
+        return WaldTest.of(found, listed(hypotheses), self.cov, len(zero))
+
+    def anova(self, rss: float, df_resid: int) -> Anova:
+        """See `Summary.anova`."""
+        crossed = [term for term in self.terms if len(term.variables) > 1]
+        tests = {}
+        for term in self.terms:
+            given = [
+                j for other in crossed if term.variables < other.variables for j in other.features
+            ]
+            found = self.estimates.test([], term.features, given, self.threads)
+            tests[term.name] = WaldTest.of(found, term.name, self.cov, len(term.features))
+        return Anova(tests, self.cov, rss, df_resid)

@@ -18,9 +18,10 @@ from .._data.ids import Coded, as_text, read_factors
 from .._data.schema import Schema, Unseen
 from .._stream.repeats import LEAST_ROWS, Repeats
 from ..exceptions import InputError, bad_cell
-from .covariance import Errors, Request
+from .covariance import Request
 from .effects import Effects, Panel, Test
 from .result import FitResult, Plan
+from .statistics import Errors
 
 
 def fit_panel(

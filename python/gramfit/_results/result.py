@@ -13,9 +13,9 @@ from .._data.dataset import Dataset, read_as_fitted
 from .._data.schema import Schema
 from .._stream.repeats import Repeats
 from ..exceptions import InputError
+from .statistics import Errors, Statistics
 
 if TYPE_CHECKING:
-    from .covariance import Errors
     from .effects import Panel
 
 #: scikit-learn's RidgeCV reads a whole number as an alpha, and ours as a count of alphas. Smaller
@@ -50,33 +50,6 @@ class Unsaved:
 def is_constrained(parameters: Mapping[str, Any]) -> bool:
     """Tell whether an estimator's parameters limit its coefficients."""
     return bool(parameters.get("positive")) or parameters.get("bounds") is not None
-
-
-class Statistics(NamedTuple):
-    """What the core finds for one target of least squares. A `Summary` at any level follows."""
-
-    coef: Floats
-    stderr: Floats
-    t: Floats
-    #: For each term, why it has no standard error, "fragile" if it has a doubtful one, or "none".
-    obstacles: tuple[str, ...]
-    n_rows: int
-    df_model: int
-    df_resid: int
-    df_test: int
-    rss: float
-    ess: float
-    tss: float
-    sigma: float
-    r2: float
-    adjusted_r2: float
-    f: float
-    log_likelihood: float
-    aic: float
-    bic: float
-    #: Whether the total sum of squares is about the mean, and whether the fit is exact.
-    centred: bool
-    exact: bool
 
 
 class Plan(NamedTuple):
@@ -250,16 +223,12 @@ class FitResult(NamedTuple):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> FitResult:
         """Undo `to_state`."""
-        if errors := state.get("errors"):
-            from .covariance import Errors
-
-            errors = Errors.from_state(errors)
         if panel := state.get("panel"):
             from .effects import Panel
 
             panel = Panel.from_state(panel)
         return cls(**state)._replace(
-            errors=errors,
+            errors=(errors := state.get("errors")) and Errors.from_state(errors),
             panel=panel,
             schema=Schema.from_state(state["schema"]),
             moments=state["moments"] and _core.Moments(state["moments"]),

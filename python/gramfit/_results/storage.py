@@ -23,14 +23,13 @@ from .disclosure import objection, objection_to_covariance, objection_to_panel, 
 from .result import (
     FEWEST_RIDGE_ALPHAS,
     FitResult,
-    Statistics,
     Unsaved,
     added_to_search_after_0_1,
 )
+from .statistics import Errors, Statistics
 
 if TYPE_CHECKING:
     from .._data.formula.terms import Formula
-    from .covariance import Errors
     from .effects import Effects, Panel, Test
 
 FORMAT = "gramfit-model"
@@ -749,7 +748,7 @@ def _read_test(record: Any) -> Test:
 
 
 def _read_errors(record: Any, result: FitResult) -> Errors:
-    from .covariance import COVARIANCES, Errors
+    from .covariance import COVARIANCES
 
     fields = _fields(record, "errors", *Errors._fields)
     lists = {key: _typed(fields[key], list, key) for key in ("targets", "estimates", "clusters")}

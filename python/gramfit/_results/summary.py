@@ -26,7 +26,7 @@ from .._output.layout import (
 )
 from ..exceptions import InputError
 from .frames import make_frame
-from .hypotheses import Anova, WaldTest, anova, test
+from .hypotheses import Anova, NamedEstimates, WaldTest
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -151,7 +151,7 @@ class Summary(Document):
         size = len(self.names)
         if self.cov is None:
             return np.full((size, size), np.nan)
-        cells = self._testing("the covariance matrix").covariance(self._threads)
+        cells = self._testing("the covariance matrix").estimates.covariance(self._threads)
         return cells.reshape(-1, math.isqrt(cells.size))[:size, :size]  # less the column of y ~ 1
 
     def test(self, *hypotheses: str) -> WaldTest:
@@ -171,16 +171,16 @@ class Summary(Document):
         >>> round(model.summary().test("x0 = 1").pvalue, 4)
         0.4476
         """
-        return test(self, self._testing("test"), hypotheses)
+        return self._testing("test").test(hypotheses)
 
     def anova(self) -> Anova:
         """Return a type II analysis of variance, under this summary's covariance.
 
         Each term is tested after all the others, except for the interactions that contain it.
         """
-        return anova(self, self._testing("anova"))
+        return self._testing("anova").anova(self.rss, self.df_resid or 0)
 
-    def _testing(self, wanted: str) -> inference.Estimates:
+    def _testing(self, wanted: str) -> NamedEstimates:
         if self.cov is None:
             raise InputError(f"{wanted} needs standard errors", self.notes[0].rstrip("."))
         if self._estimates is None:
@@ -189,7 +189,7 @@ class Summary(Document):
                 "Save the original model with moments=True, or give summary its data and a cov",
                 kind="saved_without_moments",
             )
-        return self._estimates
+        return NamedEstimates(self._estimates, self.names, self._terms, self.cov, self._threads)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in self.__dataclass_fields__}

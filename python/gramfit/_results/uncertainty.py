@@ -15,7 +15,7 @@ from .._data.text import is_whole_number
 from .._output.layout import column_name, counted, listed
 from ..exceptions import InputError
 from . import panel_summary
-from .covariance import COVARIANCES, SERIAL, Errors, Request, classical, from_data
+from .covariance import COVARIANCES, SERIAL, Request, classical, from_data
 from .remedies import (
     refusal,
     robust_figures,
@@ -25,6 +25,7 @@ from .remedies import (
     subset_title,
 )
 from .result import DIRECT, FitResult
+from .statistics import Errors
 from .summary import Summaries, Summary
 
 _STATISTICS = (
