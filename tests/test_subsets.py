@@ -97,6 +97,16 @@ def test_ill_conditioned_columns_in_exact_arithmetic(rng, kind):
     assert model.proved_best_
 
 
+@pytest.mark.parametrize("gap", [2.0**-10, 2.0**-25, 2.0**-36])
+def test_twins_that_a_dependence_hides_give_no_false_proof(rng, gap):
+    X = rng.integers(-50, 50, (30, 5)).astype(float)
+    X[:, 4] = X[:, 0] + gap * X[:, 1:4].sum(axis=1)
+    y = X[:, 1:4].sum(axis=1) + rng.normal(size=30)
+    model = gf.BestSubset(2).fit(X, y)
+    assert model.subsets_[2] == [0, 4] or not model.proved_best_
+    assert model.proved_best_ == (gap > 1e-4)
+
+
 def test_hitters_lab(reference):
     frame = pd.read_csv(reference.path("real/hitters.csv")).dropna()
     X, y = frame.drop(columns="Salary"), frame.Salary

@@ -310,6 +310,7 @@ struct Candidates {
     // Where nothing will be proved, a ridge on every column saves finding the collinear ones.
     const bool provable = sums->features() <= SubsetOptions::kMostExactColumns;
     const auto factor = provable ? sums.factor({}, pool) : nullptr;
+    if (provable && !factor->collinear().empty()) find_hidden(sums, *factor, scales);
     for (Index i = 1; i < table.size; ++i) {
       if (provable && !std::ranges::binary_search(factor->collinear(), features[i])) continue;
       const double own = kLeastRidge + std::pow(sums.rounding(features[i]) * scales[i], 2);
@@ -324,13 +325,35 @@ struct Candidates {
     }
   }
 
+  /// A dependence can hide columns that are nearly, but not quite, dependent by themselves: those
+  /// left when its smallest term is taken out, or a pair.
+  void find_hidden(const ModelMoments& sums, const Factor& factor, std::span<const double> scales) {
+    for (const Array& dependence : factor.dependences()) {
+      double squares = 0;
+      double least = kInfinite;
+      for (Index i = 1; i < table.size; ++i) {
+        const double term = std::pow(dependence[features[i]] / scales[i], 2);
+        squares += term;
+        if (term > 0) least = std::min(least, term);
+      }
+      hidden = std::max(hidden, squares / least);
+    }
+    const auto noise = [&](Index i) { return sums.rounding(features[i]) * scales[i] + 1e-14; };
+    for (Index i = 1; i < table.size; ++i) {
+      for (Index j = 1; j < i; ++j) {
+        const double left = (table(i, i) - table(i, j) * table(i, j) / table(j, j)).high;
+        if (left > std::pow(noise(i) + noise(j), 2)) hidden = std::max(hidden, 1 / left);
+      }
+    }
+  }
+
   /// The relative error of an RSS or a bound, in arithmetic of this precision, given the table with
   /// every column swept. An RSS is taken to be at least `floor`.
   [[nodiscard]] double error(const Symmetric& full, double epsilon, double floor) const {
     double trace = 0;
     for (Index i = 1; i < full.size; ++i) trace += std::abs(full(i, i).high);
     return epsilon * trace * static_cast<double>(full.size) +
-           (4 * epsilon + ridge) * (1 + inflation) / std::max(full(0, 0).high, floor);
+           (4 * epsilon + ridge) * (1 + inflation + hidden) / std::max(full(0, 0).high, floor);
   }
 
   /// For each column of the table but y's, its place in X.
@@ -340,6 +363,8 @@ struct Candidates {
   double ridge = 0;
   /// The sum of the independent columns' variance inflation factors.
   double inflation = 0;
+  /// The largest such factor in a subset that the independent columns do not show.
+  double hidden = 0;
 };
 
 }  // namespace
@@ -347,7 +372,7 @@ struct Candidates {
 FoundSubsets search_subsets(const ModelMoments& sums, Index target, Index largest,
                             const SubsetOptions& options, ThreadPool& pool) {
   const Candidates candidates(sums, target, options.widths, pool);
-  const auto& [features, terms, table, ridge, inflation] = candidates;
+  const auto& [features, terms, table, ridge, inflation, hidden] = candidates;
   const bool too_wide = sums->features() > SubsetOptions::kMostExactColumns;
   const Method method =
       options.method == Method::automatic && too_wide ? Method::forward : options.method;
@@ -367,7 +392,8 @@ FoundSubsets search_subsets(const ModelMoments& sums, Index target, Index larges
           is_accepted(candidates.error(full, std::numeric_limits<double>::epsilon(), 1e-30))
               ? BranchAndBound<double>(terms, records, budget, pool).run(table, full)
               : BranchAndBound<Extended>(terms, records, budget, pool).run(table, full);
-      found.proved = finished && is_accepted(candidates.error(full, kExtendedEpsilon, 1e-8));
+      const double least = std::max(records.to_beat.back(), 1e-8);
+      found.proved = finished && is_accepted(candidates.error(full, kExtendedEpsilon, least));
     }
   }
   for (const std::vector<Index>& chosen : records.terms) {
