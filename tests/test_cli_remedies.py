@@ -33,6 +33,7 @@ def test_the_command_fits_what_python_does(options, model):
         "--threshold 2",
         "--model huber --alpha 1",
         "--model huber --cov HC3",
+        "--model huber --by district",
         "--model huber --criterion aic",
         "--model subset --folds 3",
         "--model subset --method all",

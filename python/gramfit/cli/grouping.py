@@ -33,10 +33,9 @@ def run(
 ) -> None:
     """Fit each group, and print a row for it."""
     if not isinstance(model, FixedPenaltyModel):
-        raise ValueError(
-            "--by does not cross-validate, or fit robust models or subsets. "
-            "Pass --model ols, or a penalty with --alpha"
-        )
+        if "alphas" in model.get_params():
+            raise ValueError("--by does not cross-validate. Pass --alpha")
+        raise ValueError("--by needs --model ols, ridge, lasso or elasticnet")
     model._check_parameters()
     with reading(files, request, rules, model.n_jobs) as (table, batches):
         fits = _fit(model, request.ids, table, batches)
