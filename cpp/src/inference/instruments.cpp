@@ -120,6 +120,20 @@ Stage TwoStages::stage(const Columns& targets, const Columns& features) const {
   return result;
 }
 
+Stage TwoStages::first_net_of_controls() const {
+  const Index endogenous = std::ssize(fitted_);
+  const Index exogenous = std::ssize(regressors_) - endogenous;
+  if (exogenous == 0) return first_;
+  const Columns controls = given(0, exogenous);
+  Columns net = given(exogenous, products_.size - 1 - exogenous);
+  const auto model = regress(net, controls);
+  for (Index k = 0; k < std::ssize(net); ++k) {
+    for (Index j = 0; j < exogenous; ++j) net[k].add(-model->coefs[k][j], controls[j]);
+  }
+  const auto instruments = net.begin() + endogenous;
+  return stage({net.begin(), instruments}, {instruments, net.end()});
+}
+
 double TwoStages::sargan(Index absorbed) const {
   if (overidentifying() == 0 || second_.model->is_exact(0)) return kNaN;
   const ExtendedVector& factors = second_.residuals[0][0];

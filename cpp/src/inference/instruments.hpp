@@ -31,6 +31,9 @@ class TwoStages {
 
   /// Of D on [W Z].
   [[nodiscard]] const Stage& first() const { return first_; }
+  /// Of D on Z, both net of W, for data that has no intercept. It has the first stage's residuals
+  /// and its coefficients of Z, in fewer coordinates.
+  [[nodiscard]] Stage first_net_of_controls() const;
   /// On W and the first stage's fit to D. Its target is y, less what the first stage's residuals
   /// add through D, so that its residuals are those of the actual regressors.
   [[nodiscard]] const Stage& second() const { return second_; }

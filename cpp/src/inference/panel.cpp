@@ -235,13 +235,13 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
   }
 
   const Index exogenous = std::ssize(fit.coef) - model.endogenous;
-  const Dataset controls = with_first_columns(*solved.data, exogenous);
-  const auto summarise = [&](const Stage& stage, Index target) {
+  const Dataset controls = with_first_columns(*solved.data, design ? 0 : exogenous);
+  const auto summarise = [&](const Stage& stage, Index target, Absorbed taken_out) {
     const RegressionRows rows =
         rows_of(*solved.whole, stage.basis, stage.residuals[target], *solved.data, pool);
-    return robust_summary(stage.model, target, rows, controls, dependence, absorbed, pool);
+    return robust_summary(stage.model, target, rows, controls, dependence, taken_out, pool);
   };
-  Summary& summary = fit.summary = summarise(solved.last, 0);
+  Summary& summary = fit.summary = summarise(solved.last, 0, absorbed);
   if (design && net_total > 0) {
     fit.within_r2 = solved.stages ? 1 - summary.rss / net_total : summary.r2;
   }
@@ -249,11 +249,16 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
   if (!solved.stages) return fit;
 
   summary.log_likelihood = summary.aic = summary.bic = kNaN;
+  // Controls that are net of effects cannot be indicators, so the tests need nothing more of them.
+  const Stage first = design ? solved.stages->first_net_of_controls() : solved.stages->first();
+  Absorbed with_controls = absorbed;
+  with_controls.parameters += solved.stages->first().model->rank() - first.model->rank();
   Hypothesis irrelevant{.zero = std::vector<Index>(model.instruments)};
-  std::iota(irrelevant.zero.begin(), irrelevant.zero.end(), exogenous + (last.intercept ? 1 : 0));
+  std::iota(irrelevant.zero.begin(), irrelevant.zero.end(),
+            std::ssize(first.model->obstacles) - model.instruments);
   for (Index d = 0; d < model.endogenous; ++d) {
-    const Summary first = summarise(solved.stages->first(), d);
-    fit.first_stage.push_back(first.estimates.test(irrelevant, execution));
+    fit.first_stage.push_back(
+        summarise(first, d, with_controls).estimates.test(irrelevant, execution));
   }
   fit.sargan = solved.stages->sargan(absorbed.parameters);
   fit.sargan_df = solved.stages->overidentifying();
