@@ -58,7 +58,7 @@ void KktCheck::calibrate(std::span<const Term> terms, const Array& coef) {
   for (Index j = 0; j < std::ssize(terms); ++j) {
     if (coef[j] == 0) continue;
     magnitude += terms[j].norm * std::abs(coef[j]);
-    if (!terms[j].is_free(coef[j])) continue;
+    if (!is_free(terms[j], coef[j])) continue;
     largest_term_ = std::max(largest_term_, curvature(terms[j]) * coef[j] * coef[j]);
   }
   largest_term_ = std::sqrt(largest_term_);

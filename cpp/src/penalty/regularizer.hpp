@@ -15,8 +15,6 @@ namespace gramfit::detail {
 struct Term {
   /// The coefficient of the empty model: zero, or the bound that is nearest to it.
   [[nodiscard]] double rest() const { return bounds.clamp(0); }
-  /// Whether a coefficient is neither zero nor on a bound, so that g is smooth around it.
-  [[nodiscard]] bool is_free(double coef) const { return coef != 0 && bounds.surrounds(coef); }
 
   /// The centred sum of squares, which is zero for a constant column, and its root.
   double squares;
@@ -54,12 +52,22 @@ class Regularizer {
   /// The objective's second derivative in the coefficient.
   [[nodiscard]] double curvature(const Term& term) const { return term.squares + l2(term); }
 
+  /// Whether a coefficient is neither zero nor on a bound, so that g is smooth around it.
+  [[nodiscard]] bool is_free(const Term& term, double coef) const {
+    return bounded_ ? coef != 0 && term.bounds.surrounds(coef) : coef != 0;
+  }
+
   /// Where g is smooth, on the side of zero that `side` is. A step must stop at its ends.
   [[nodiscard]] Interval piece(const Term& term, double side) const {
     Interval piece = term.bounds;
     if (l1(term) > 0 && side >= 0) piece.lower = std::max(piece.lower, 0.0);
     if (l1(term) > 0 && side <= 0) piece.upper = std::min(piece.upper, 0.0);
     return piece;
+  }
+
+  /// Where a move ends, if it must keep to the piece that it starts in.
+  [[nodiscard]] double stop(const Term& term, double from, double to) const {
+    return !bounded_ && from * to > 0 ? to : piece(term, from).clamp(to);
   }
 
   /// g(coef)
@@ -86,9 +94,10 @@ class Regularizer {
     return feasible(term, soft_threshold(value, step * l1(term)));
   }
 
-  /// The coefficient that minimises the objective, if the others stay as they are.
-  [[nodiscard]] double minimiser(const Term& term, double coef, double correlation) const {
-    const double inverse = 1 / curvature(term);
+  /// The coefficient that minimises the objective, if the others stay as they are. `inverse` is one
+  /// over the curvature.
+  [[nodiscard]] double minimiser(const Term& term, double coef, double correlation,
+                                 double inverse) const {
     return feasible(term, soft_threshold(correlation + term.squares * coef, l1(term)) * inverse);
   }
 

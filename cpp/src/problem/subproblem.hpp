@@ -33,13 +33,14 @@ struct Subproblem {
     const KktCheck kkt = this->kkt;  // a copy, which stores to `coef` cannot alias
     double worst = 0;
     for (const Index a : active) {
-      const Term& term = terms[a];
+      const Term term = terms[a];
       const double before = coef[a];
+      const double inverse = 1 / kkt.curvature(term);
       const double correlation = own.correlation(a, state);
-      const double after = kkt.minimiser(term, before, correlation);
-      worst = std::max(worst, kkt.error(term, kkt.kkt_residual(term, before, correlation)));
+      const double after = kkt.minimiser(term, before, correlation, inverse);
       coef[a] = after;
       if (after != before) own.move(a, after - before, state);
+      worst = std::max(worst, kkt.error(term, kkt.kkt_residual(term, before, correlation)));
     }
     return worst;
   }

@@ -16,7 +16,7 @@ constexpr int kMaxHalvings = 30;
 }  // namespace
 
 bool ActiveSetSolver::is_free(Index position) const {
-  return subproblem_.terms[position].is_free(subproblem_.coef[position]);
+  return subproblem_.kkt.is_free(subproblem_.terms[position], subproblem_.coef[position]);
 }
 
 bool ActiveSetSolver::in_support(Index column) const {
@@ -30,8 +30,9 @@ double ActiveSetSolver::ridge(Index position) const {
 }
 
 ActiveSetSolver::Costs ActiveSetSolver::costs() const {
-  double size = 0;
-  for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) size += is_free(a) ? 1 : 0;
+  Index free = 0;
+  for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) free += is_free(a) ? 1 : 0;
+  const auto size = static_cast<double>(free);
   const auto staying =
       static_cast<double>(std::ranges::count_if(members_, [&](Index j) { return in_support(j); }));
   const double entering = size - staying;

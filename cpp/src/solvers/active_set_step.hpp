@@ -19,11 +19,13 @@ Real take_active_set_step(std::span<Real> coef, std::span<const Real> step,
   const auto end = [&](Index i) {
     return rounded(step[i]) > 0 ? pieces[i].upper : pieces[i].lower;
   };
-  const auto may_stop = [&](Index i) { return rounded(step[i]) != 0 && std::isfinite(end(i)); };
+  const auto may_stop = [&](Index i, Real at) {
+    return !pieces[i].surrounds(rounded(at)) && rounded(step[i]) != 0 && std::isfinite(end(i));
+  };
   Real fraction = 1;
   Index blocking = -1;
   for (Index i = 0; i < std::ssize(coef); ++i) {
-    if (!may_stop(i)) continue;
+    if (!may_stop(i, coef[i] + step[i])) continue;
     if (const Real to_end = (Real(end(i)) - coef[i]) / step[i];
         rounded(to_end) < rounded(fraction)) {
       fraction = to_end;
@@ -32,7 +34,7 @@ Real take_active_set_step(std::span<Real> coef, std::span<const Real> step,
   }
   for (Index i = 0; i < std::ssize(coef); ++i) {
     coef[i] += fraction * step[i];
-    if (!may_stop(i)) continue;
+    if (i != blocking && !may_stop(i, coef[i])) continue;
     const bool beyond = (rounded(coef[i] - Real(end(i))) > 0) == (rounded(step[i]) > 0);
     if (i == blocking || beyond) coef[i] = end(i);
   }

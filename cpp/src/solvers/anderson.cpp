@@ -62,13 +62,12 @@ Array Anderson::mixing_weights() const {
   return weights;
 }
 
-void Anderson::find_pieces() {
+void Anderson::find_idle() {
   const Array& coef = subproblem_.coef;
-  pieces_.resize(coef.size());
-  for (const Index a : active_) pieces_[a] = subproblem_.kkt.piece(subproblem_.terms[a], coef[a]);
+  idle_.assign(subproblem_.groups.empty() ? 0 : coef.size(), false);
   for (const Group& group : subproblem_.groups) {
     if (group.norm(coef) > 0) continue;
-    for (const Index a : group.members) pieces_[a] = {0, 0};
+    for (const Index a : group.members) idle_[a] = true;
   }
 }
 
@@ -85,8 +84,8 @@ void Anderson::step() {
 
   const KktCheck kkt = subproblem_.kkt;
   const WorkingSet& set = *subproblem_.set;
-  ends_ = subproblem_.coef;
-  find_pieces();
+  ends_.resize(active_.size());
+  find_idle();
   double change = 0;
   double ridge = 0;
   double diagonal = 0;
@@ -94,7 +93,8 @@ void Anderson::step() {
     const Term& term = subproblem_.terms[active_[i]];
     const double from = start_[i];
     const double wanted = from + direction_[i];
-    const double to = ends_[active_[i]] = pieces_[active_[i]].clamp(wanted);
+    const bool idle = !idle_.empty() && idle_[active_[i]];
+    const double to = ends_[i] = idle ? 0 : kkt.stop(term, from, wanted);
     if (to != wanted) {
       set.move(active_[i], to - wanted, image_);
       direction_[i] = to - from;
@@ -106,11 +106,18 @@ void Anderson::step() {
   const double curvature = -set.along(active_, direction_, image_, image_);
   subproblem_.kkt.observe_curvature((curvature + ridge) / diagonal);
   change += curvature / 2 - set.along(active_, direction_, image_, subproblem_.state);
-  change += subproblem_.change_in_groups(subproblem_.coef, ends_);
+  const auto write_ends = [&](Array& coef) {
+    for (Index i = 0; i < std::ssize(active_); ++i) coef[active_[i]] = ends_[i];
+  };
+  if (!subproblem_.groups.empty()) {
+    Array coef = subproblem_.coef;
+    write_ends(coef);
+    change += subproblem_.change_in_groups(subproblem_.coef, coef);
+  }
   if (!(change <= kkt.objective_noise())) return;
-  subproblem_.coef.swap(ends_);
+  write_ends(subproblem_.coef);
   add_scaled(subproblem_.state, 1, image_);
-  for (Index i = 0; i < std::ssize(active_); ++i) start_[i] = subproblem_.coef[active_[i]];
+  start_.swap(ends_);
 }
 
 }  // namespace gramfit::detail

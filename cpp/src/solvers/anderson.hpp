@@ -25,7 +25,7 @@ class Anderson {
   };
 
   void record();
-  void find_pieces();
+  void find_idle();
   /// The weight of each difference, by least squares.
   [[nodiscard]] Array mixing_weights() const;
 
@@ -39,9 +39,9 @@ class Anderson {
   std::deque<Iterate> differences_;
   Array direction_;
   Array image_;
-  /// Over the working set: how far each coefficient may go, and where the step would take it.
-  std::vector<Interval> pieces_;
   Array ends_;
+  /// Over the working set: which coefficients are in a group at zero.
+  std::vector<bool> idle_;
 };
 
 }  // namespace gramfit::detail

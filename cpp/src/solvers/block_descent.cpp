@@ -1,6 +1,7 @@
 #include "solvers/block_descent.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "linalg/lanczos.hpp"
 
@@ -43,7 +44,21 @@ double BlockDescent::inflation(const Group& group) {
   return known = std::max(largest, 1.0);
 }
 
-double BlockDescent::sweep(std::span<const Group* const> groups) {
+void BlockDescent::record_progress(double error) {
+  if (++sweeps_ % kRun != 2) return;
+  if (sweeps_ > kRun && error_before_run_ > 0) {
+    const bool shuffled = shuffles();
+    progress_[shuffled ? 1 : 0] = std::min(error / error_before_run_, 1.0);
+    if (shuffled || progress_[1] > kSlowRun)
+      progress_[shuffled ? 0 : 1] *= 0.98;  // to try it again
+  }
+  error_before_run_ = error;
+}
+
+double BlockDescent::sweep(std::span<const Group*> groups) {
+  // Unlike std::shuffle, this gives the same order with every standard library.
+  for (std::size_t i = 1; shuffles() && i < groups.size(); ++i)
+    std::swap(groups[i], groups[random_() % (i + 1)]);
   Array& coef = subproblem_.coef;
   double worst = 0;
   for (const Group* group : groups) {
@@ -57,6 +72,7 @@ double BlockDescent::sweep(std::span<const Group* const> groups) {
         subproblem_.set->move(a, coef[a] - scratch_[a], subproblem_.state);
     }
   }
+  record_progress(worst);
   return worst;
 }
 

@@ -134,12 +134,14 @@ class PathSolver {
     tried_ = 1;
   }
 
-  /// Completes every group of which a column is chosen.
-  void complete_groups(std::vector<char>& chosen) const {
+  /// Completes every group of which a column is chosen. Returns how many that adds.
+  Index complete_groups(std::vector<char>& chosen) const {
+    Index added = 0;
     for (const Group& group : groups_) {
       if (std::ranges::none_of(group.members, [&](Index j) { return chosen[j] != 0; })) continue;
-      for (const Index j : group.members) chosen[j] = 1;
+      for (const Index j : group.members) added += 1 - std::exchange(chosen[j], 1);
     }
+    return added;
   }
 
   [[nodiscard]] double tolerance(Index k) const {
@@ -156,8 +158,7 @@ class PathSolver {
       for (const Index j : points_[k].columns) chosen[j] = 1;
     }
     for (const Index j : constants_) chosen[j] = 0;
-    complete_groups(chosen);
-    const Index support_size = std::ranges::count(chosen, 1);
+    const Index support_size = std::ranges::count(chosen, 1) + complete_groups(chosen);
 
     const KktCheck next = subproblem_.kkt.at(alphas_[done_]);
     const KktCheck last = subproblem_.kkt.at(alphas_[end - 1]);
@@ -188,7 +189,7 @@ class PathSolver {
     const Index entering = std::min<Index>(std::max(support_size, least), std::ssize(candidates));
     std::ranges::nth_element(candidates, candidates.begin() + entering);
     for (Index i = 0; i < entering; ++i) chosen[candidates[i].second] = 1;
-    complete_groups(chosen);
+    const Index size = support_size + entering + complete_groups(chosen);
     Choice choice;
     for (Index i = entering; i < std::ssize(candidates); ++i) {
       const Index j = candidates[i].second;
@@ -197,35 +198,36 @@ class PathSolver {
           next.error(terms_[j], next.kkt_residual(terms_[j], 0, now.correlation[j]));
       choice.excluded_error = std::max(choice.excluded_error, std::min(error, 1.0));
     }
-    choice.columns.resize(std::ranges::count(chosen, 1) + 1);
+    choice.columns.resize(size + 1);
     for (Index j = 0, count = 0; j < p; count += chosen[j++]) choice.columns[count] = j;
     choice.columns.pop_back();
     return choice;
   }
 
-  /// A point's coefficients, over the working set.
-  [[nodiscard]] Array within_set(const Point& point) const {
-    Array coef(subproblem_.columns.size());
+  /// Writes a point's coefficients, over the working set.
+  void scatter(const Point& point, Array& coef) const {
+    coef.assign(subproblem_.columns.size(), 0);
     for (Index i = 0; i < std::ssize(point.columns); ++i) {
       if (const Index a = subproblem_.position[point.columns[i]]; a >= 0) coef[a] = point.values[i];
     }
-    return coef;
   }
 
   /// Starts from an earlier attempt at this alpha, or else extrapolates linearly from the last two
   /// points, as far as the penalty is smooth.
   void extrapolate_start(Index k) {
     const bool again = k < tried_ || k == 0;
-    Array& coef = subproblem_.coef = within_set(points_[again ? k : k - 1]);
+    Array& coef = subproblem_.coef;
+    scatter(points_[again ? k : k - 1], coef);
     const double span = !again && k > 1 ? alphas_[k - 1] - alphas_[k - 2] : 0;
     if (span >= 0) return;
     const double ahead = std::min((alphas_[k] - alphas_[k - 1]) / span, 1.0);
-    const Array earlier = within_set(points_[k - 2]);
+    const KktCheck kkt = subproblem_.kkt;
+    Array& earlier = scratch_;
+    scatter(points_[k - 2], earlier);
     for (Index a = 0; a < std::ssize(coef); ++a) {
       const Term& term = subproblem_.terms[a];
-      if (!term.is_free(coef[a])) continue;
-      coef[a] =
-          subproblem_.kkt.piece(term, coef[a]).clamp(coef[a] + ahead * (coef[a] - earlier[a]));
+      if (kkt.is_free(term, coef[a]))
+        coef[a] = kkt.stop(term, coef[a], coef[a] + ahead * (coef[a] - earlier[a]));
     }
   }
 
@@ -295,7 +297,8 @@ class PathSolver {
   /// The relative error of the coefficients. Only the penalty tells nearly dependent columns apart,
   /// so the KKT conditions prove nothing for those whose penalty is lost in rounding.
   double coefficient_error(const Point& point, const KktCheck& kkt, const Array& correlation) {
-    const Array coef = within_set(point);
+    Array& coef = scratch_;
+    coef.clear();
     std::vector<Index> positions;
     bool all_checked = true;
     for (Index a = 0; a < std::ssize(subproblem_.columns); ++a) {
@@ -303,8 +306,10 @@ class PathSolver {
       const Term& term = terms_[j];
       const bool weak = kkt.l2(term) > 0 ? kkt.l2(term) < 1e-7 * term.squares
                                          : kkt.noise(term) > 1e-7 * kkt.l1(term);
+      if (!weak) continue;
+      if (coef.empty()) scatter(point, coef);
       const double margin = kkt.noise(term) + 0.001 * kkt.l1(term);
-      if (!weak || kkt.subdifferential(term, coef[a]).surrounds(correlation[j], margin)) continue;
+      if (kkt.subdifferential(term, coef[a]).surrounds(correlation[j], margin)) continue;
       positions.push_back(a);
       all_checked = all_checked && !well_conditioned_.empty() && well_conditioned_[j];
     }
@@ -385,6 +390,7 @@ class PathSolver {
   double rounding_error_ = 0;
   /// The columns that `coefficient_error` last found to be far from dependent.
   std::vector<bool> well_conditioned_;
+  Array scratch_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ double InnerSolver::select_active() {
   std::vector<Index> inactive;
   double worst = 0;
   active_groups_.clear();
-  std::vector<bool> grouped(subproblem_.coef.size());
+  std::vector<bool> grouped(subproblem_.groups.empty() ? 0 : subproblem_.coef.size());
   for (const Group& group : subproblem_.groups) {
     const double error = blocks_.error(group);
     if (error > 0 || group.norm(subproblem_.coef) > 0) active_groups_.push_back(&group);
@@ -24,7 +24,7 @@ double InnerSolver::select_active() {
     worst = std::max(worst, error);
   }
   for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) {
-    if (grouped[a]) continue;
+    if (!grouped.empty() && grouped[a]) continue;
     const double error = subproblem_.kkt.error(subproblem_.terms[a], subproblem_.kkt_residual(a));
     (error > 0 || subproblem_.coef[a] != 0 ? active_ : inactive).push_back(a);
     worst = std::max(worst, error);
@@ -54,8 +54,10 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     credit_ += sweep_cost;
     const double before =
         std::exchange(error, subproblem_.set->sweep(subproblem_, std::span(active_).first(alone_)));
-    error = std::max(error, blocks_.sweep(active_groups_));
-    if (anderson) {
+    if (!active_groups_.empty()) error = std::max(error, blocks_.sweep(active_groups_));
+    if (!active_groups_.empty() && blocks_.shuffles()) {
+      anderson.reset();  // which needs every sweep to be the same map
+    } else if (anderson) {
       if (error > tol) anderson->step();
     } else if (sweeps > 2 && error > tuning::kSlowSweep * before) {
       anderson.emplace(subproblem_, active_);
@@ -75,6 +77,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
 
 double InnerSolver::solve(double tol, Index max_iter, Index& iterations) {
   credit_ /= 2;
+  blocks_.restart();
   for (double before = std::numeric_limits<double>::infinity();;) {
     const double error = select_active();
     if (error <= tol || iterations >= max_iter) return error;

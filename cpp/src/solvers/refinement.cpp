@@ -137,7 +137,7 @@ class Refinement {
  private:
   void restart(Index j, double coef) {
     coef_.set(j, coef);
-    signs_[j] = terms_[j].is_free(coef) ? std::copysign(1.0, coef) : 0;
+    signs_[j] = penalty_.is_free(terms_[j], coef) ? std::copysign(1.0, coef) : 0;
   }
 
   /// A group at zero has no Hessian, so a proximal step moves it. False if the column is in none.
