@@ -130,6 +130,7 @@ double Group::fraction_to_zero(const Array& coef, const Array& step) const {
 
 std::vector<Group> groups_of(const Penalty& penalty, std::span<const Term> terms) {
   std::vector<Group> groups;
+  if (penalty.l1_ratio == 0) return groups;
   std::vector<Index> places(penalty.groups.size(), -1);
   const std::vector<Index> sizes = group_sizes(penalty);
   for (Index j = 0; j < std::ssize(sizes); ++j) {

@@ -9,6 +9,11 @@
 #include "support/tuning.hpp"
 
 namespace gramfit::detail {
+namespace {
+
+constexpr Index kStallsOfGroups = 5;
+
+}  // namespace
 
 double InnerSolver::select_active() {
   subproblem_.refresh();
@@ -78,10 +83,16 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
 double InnerSolver::solve(double tol, Index max_iter, Index& iterations) {
   credit_ /= 2;
   blocks_.restart();
+  // With groups no round is exact, so one that fails to help is no sign of rounding.
+  const Index patience = subproblem_.groups.empty() ? 0 : kStallsOfGroups;
+  Index stalls = 0;
   for (double before = std::numeric_limits<double>::infinity();;) {
     const double error = select_active();
     if (error <= tol || iterations >= max_iter) return error;
-    if (error >= std::exchange(before, error)) subproblem_.kkt.allow_more_noise();
+    if (error >= std::exchange(before, error) && ++stalls > patience) {
+      subproblem_.kkt.allow_more_noise();
+      stalls = 0;
+    }
     iterate(tol, max_iter, iterations);
   }
 }

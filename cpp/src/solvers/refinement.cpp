@@ -15,6 +15,8 @@ namespace {
 constexpr double kResolution = 1e-30;
 /// Added to the diagonal, as a fraction of it, so that a singular support still factors.
 constexpr double kDamping = 1e-26;
+/// A group is taken to be zero once a step leaves this fraction of its norm.
+constexpr double kVanished = 1e-6;
 constexpr double kUnresolved = std::numeric_limits<double>::quiet_NaN();
 
 class Refinement {
@@ -120,15 +122,17 @@ class Refinement {
         leaving = &group;
       }
     }
+    const double length = leaving == nullptr ? 0 : leaving->norm(coef_.high);
     std::vector<Extended> step(size);
     for (Index i = 0; i < size; ++i) step[i] = newton[i] * limit;
-    const Extended fraction = take_active_set_step<Extended>(coef, step, pieces);
+    take_active_set_step<Extended>(coef, step, pieces);
     for (Index i = 0; i < size; ++i) {
       coef_.set(support[i], coef[i]);
       const bool at_end = coef[i].high == pieces[i].lower || coef[i].high == pieces[i].upper;
       if (at_end && coef[i].low == 0) signs_[support[i]] = 0;
     }
-    if (leaving == nullptr || fraction.high < 1) return;
+    // A group that only passes by zero is turning. One that heads straight for it leaves.
+    if (leaving == nullptr || leaving->norm(coef_.high) > kVanished * length) return;
     for (const Index j : leaving->members) restart(j, 0);
   }
 
@@ -173,9 +177,15 @@ class Refinement {
 double refine(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
               std::span<const Group> groups, const Regularizer& regularizer, double tol,
               Array& coef, ThreadPool& pool) {
+  if (regularizer.l1(kUnitTerm) == 0) groups = {};
   Refinement refinement(problem, target, terms, groups, regularizer, coef);
   const double wanted = std::max(tol, kEpsilon);
-  const Index max_steps = 100 + 10 * std::min<Index>(std::ssize(terms), problem.statistics().rows);
+  // Bounds may have to be met or left one at a time, and a group takes several steps to settle.
+  const auto bounded =
+      std::ranges::count_if(terms, [](const Term& t) { return t.bounds != Interval{}; });
+  const Index changes =
+      std::min<Index>(std::ssize(terms), problem.statistics().rows + std::min<Index>(bounded, 300));
+  const Index max_steps = 100 + (groups.empty() ? 10 : 30) * changes;
   double error = refinement.check(wanted);
   for (Index steps = 0; error > wanted && steps < max_steps; ++steps) {
     pool.poll();
