@@ -195,7 +195,7 @@ void Projection::pass(const Bundle& bundle, Range rows, Range cols, const Mutabl
     tables[f].codes = design_.factor(f).codes.data() + rows.begin;
     tables[f].effects = bundle.high.empty() ? nullptr : &bundle.high[levels.begin * bundle.width];
     tables[f].scattered = levels.size() * bundle.width > kCachedCells &&
-                          !(f == design_.largest() && design_.is_sorted());
+                          (f != design_.largest() || !design_.is_sorted());
   }
   const double* weights = design_.weights() != nullptr ? design_.weights() + rows.begin : nullptr;
   level_kernels().pass_rows({bundle.width, rows.size(), given.data(), shifts.data(), weights,

@@ -43,7 +43,7 @@ void validate(const Dataset& data, const PanelModel& model, const ErrorModel& er
 struct Solved {
   Plan plan;
   /// Net of any effects, and the regression of y on all of its X.
-  std::optional<Dataset> data;
+  Dataset data;
   std::shared_ptr<const Regression> whole;
   std::optional<TwoStages> stages;
   /// The one whose coefficients are wanted.
@@ -95,7 +95,7 @@ Solved solve(const Dataset& data, const PanelModel& model, Projection* projectio
       for (Index j = 0; j <= data.features(); ++j)
         rounding.push_back(projection->column(j).rounding);
     }
-    const auto moments = checked_moments(*solved.data, {0, data.rows()}, plan.precision,
+    const auto moments = checked_moments(solved.data, {0, data.rows()}, plan.precision,
                                          {.fit_intercept = intercept}, pool);
     if (!is_accepted(moments.error)) return attempt;
     solved.whole = std::make_shared<Regression>(moments.answer.sums, intercept, pool, rounding);
@@ -211,7 +211,7 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
     projection.emplace(*design, dataset, pool);
   }
   const Solved solved = solve(dataset, model, projection ? &*projection : nullptr, pool);
-  const Dependence dependence(errors, *solved.data, pool);
+  const Dependence dependence(errors, solved.data, pool);
   const Regression& last = *solved.last.model;
   const Regression& least_squares = solved.stages ? solved.stages->least_squares() : last;
 
@@ -222,7 +222,7 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
   const double net_total = least_squares.summary(0).tss;
   double total = net_total;
   Absorbed absorbed;
-  if (design) {
+  if (design && projection) {
     const Index rank = describe_effects(*design, dataset, *projection, least_squares, fit, pool);
     absorbed = {rank, nested_levels(*design, rank, dependence, pool)};
     const Projection::Column& y = projection->column(dataset.features());
@@ -235,10 +235,10 @@ PanelFit fit_panel(const Data& data, const PanelModel& model, const ErrorModel& 
   }
 
   const Index exogenous = std::ssize(fit.coef) - model.endogenous;
-  const Dataset controls = with_first_columns(*solved.data, design ? 0 : exogenous);
+  const Dataset controls = with_first_columns(solved.data, design ? 0 : exogenous);
   const auto summarise = [&](const Stage& stage, Index target, Absorbed taken_out) {
     const RegressionRows rows =
-        rows_of(*solved.whole, stage.basis, stage.residuals[target], *solved.data, pool);
+        rows_of(*solved.whole, stage.basis, stage.residuals[target], solved.data, pool);
     return robust_summary(stage.model, target, rows, controls, dependence, taken_out, pool);
   };
   Summary& summary = fit.summary = summarise(solved.last, 0, absorbed);
