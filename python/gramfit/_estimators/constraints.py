@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _core
 from .._data import Array, Floats, scalars
-from .._data.arguments import as_column, by_name
+from .._data.arguments import as_numbers, by_name
 from .._data.schema import Schema
 from ..exceptions import InputError
 
@@ -22,12 +22,14 @@ def with_columns(
     penalty: _core.Penalty, schema: Schema | None, bounds: Any, groups: Any, positive: Any = False
 ) -> _core.Penalty:
     """Add bounds and groups to a penalty. Without a schema, only check their form."""
-    is_sequence = isinstance(bounds, tuple | list) or (type(bounds) is np.ndarray and bounds.ndim)
-    if bounds is not None and not (is_sequence and len(bounds) == 2):
+    is_pair = (
+        isinstance(bounds, tuple | list | np.ndarray) and _is_sequence(bounds) and len(bounds) == 2
+    )
+    if bounds is not None and not is_pair:
         remedy = "give (lower, upper), each None, a number, an array or a mapping by name"
         raise InputError(f"is {bounds!r:.60}", remedy, subject="bounds")
     if groups is not None and not (
-        groups == "columns" if isinstance(groups, str) else hasattr(groups, "__len__")
+        groups == "columns" if isinstance(groups, str) else _is_sequence(groups)
     ):
         remedy = "give 'columns', a label for each coefficient, or a mapping from names to labels"
         raise InputError(f"is {groups!r:.60}", remedy, subject="feature_groups")
@@ -57,17 +59,30 @@ def with_columns(
     return penalty.with_columns(lower, upper, codes)
 
 
+def _is_sequence(value: Any) -> bool:
+    """Tell whether this holds several values, in order or by name."""
+    unsuited = (
+        isinstance(value, str | bytes | set | frozenset) or getattr(value, "shape", None) == ()
+    )
+    return hasattr(value, "__len__") and not unsuited
+
+
 def _limits(given: Any, default: float, schema: Schema) -> Floats:
     limits = np.full(schema.n_features, default)
     if (named := by_name(given)) is not None:
         for features, value in _places(named, schema, "bounds"):
             limits[features] = default if value is None else scalars.number(value, "bounds")
-    elif given is not None and not hasattr(given, "__len__"):
-        limits[:] = scalars.number(given, "bounds")
+    elif given is not None and not _is_sequence(given):
+        limits[:] = scalars.number(
+            given.item() if isinstance(given, np.ndarray) else given, "bounds"
+        )
     elif given is not None:
-        values = as_column(given, "bounds")
+        values = as_numbers(given, "bounds")
+        if values.shape[1:] not in ((), (1,)):
+            remedy = "give one value for each coefficient, which holds for every target"
+            raise InputError(f"has an end of shape {values.shape}", remedy, subject="bounds")
         _require_count(len(values), schema, "bounds")
-        limits[:] = values
+        limits[:] = values.ravel()
     return limits
 
 
