@@ -41,6 +41,43 @@ def test_groups_span_the_chunks_of_a_stream(suffix, monkeypatch, rng):
     assert_allclose([row["x_stderr"] for row in rows], fits.stderr[:, 1], rtol=1e-9)
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "formula", ["log(y) ~ x * side + I(x^2)", "y ~ 0 + x + C(k)", "y ~ .", "y ~ . - id - k"]
+)
+def test_a_formula_is_fitted_to_each_group(formula, streamed, monkeypatch, rng):
+    n = 300_000 if streamed else 300
+    frame = pd.DataFrame({"id": rng.integers(0, 3, n), "x": rng.normal(size=n)})
+    frame["side"], frame["k"] = rng.choice(["b", "a"], n), rng.integers(0, 3, n)
+    frame["w"], frame["y"] = rng.random(n), np.exp(frame["x"] * frame["id"] / 7 + rng.random(n))
+    frame.loc[7, "x"] = np.nan
+    frame.to_parquet("data.parquet")
+    if streamed:
+        monkeypatch.setattr(fitting, "MOST_CELLS_IN_MEMORY", 1)
+    options = "--by", "id", "--weights", "w", "--missing", "drop", "--json"
+    rows = json.loads(succeeds("fit", "data.parquet", "--formula", formula, *options))
+    for row, (_, part) in zip(rows, frame.dropna().groupby("id"), strict=True):
+        alone = gf.ols(formula.replace(" - id", ""), part.drop(columns="id"), weights="w").summary()
+        assert list(row)[1 : 1 + len(alone.names)] == list(alone.names)
+        assert_allclose([row[name] for name in alone.names], alone.coef, rtol=1e-9)
+        assert_allclose([row[f"{name}_stderr"] for name in alone.names], alone.stderr, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ scale(x)", "learns from the rows"),
+        ("y ~ x | k", "no fixed effects"),
+        ("y ~ 1", "besides the intercept"),
+        ("y ~ x + g", "is in --by"),
+        ("y ~ log(x)", "row 3"),
+    ],
+)
+def test_formulas_that_are_refused(formula, message):
+    file = saved("g,k,x,y\na,1,1,3\na,2,2,5\na,1,-1,4\n")
+    assert message in refusal("fit", file, "--formula", formula, "--by", "g")
+
+
 def test_keys_stay_text_and_small_groups_are_empty():
     lines = ["g,x,y", "=1+1,1,3", "=1+1,2,5", '"a,\x1b",1,1', "-4,1,1", ",5,5"]
     file = saved("\n".join(lines))

@@ -169,10 +169,8 @@ def fit(
     estimator.set_params(fit_intercept=not no_intercept, missing=missing, n_jobs=threads)
     fitting.constrain(estimator, bounds or (), group_columns)
     groups, keys = ([n.strip() for each in o or () for n in each.split(",")] for o in (cluster, by))
-    if keys and (formula or save or groups or cov not in (None, "classical")):
-        raise BadParameter(
-            "it cannot go with --formula, --save, --cov or --cluster", param_hint="--by"
-        )
+    if keys and (save or groups or cov not in (None, "classical")):
+        raise BadParameter("it cannot go with --save, --cov or --cluster", param_hint="--by")
     errors = fitting.covariance(model, cov, groups, time, lags)
     ids = [*keys, *groups, *filter(None, [time])]
     request = _request(target, formula, features, exclude, categorical, gap_as_level, weights, ids)
@@ -180,7 +178,7 @@ def fit(
     if keys:
         from . import grouping
 
-        grouping.run(estimator, files, request, rules, json)
+        grouping.run(estimator, formula, files, request, rules, json)
         return
     job = fitting.Job(estimator, model, formula, errors)
     fitting.run(job, files, request, rules, save, chosen, json)

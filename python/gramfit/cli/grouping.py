@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._data import scalars
+from .._data.formula.terms import Formula
 from .._estimators.base import LinearModel
+from .._estimators.formulas import suited
 from .._estimators.linear import FixedPenaltyModel
 from .._estimators.many import fit_groups, solve_groups
 from .._output.layout import printable
@@ -20,6 +22,7 @@ from .._results.many import GroupFits
 from .._stream.grouped import GroupedRows
 from .files import reading
 from .fitting import first_batches
+from .formulas import counting_from_one, outline
 from .reading.batch import Batch
 from .reading.columns import Rules
 from .reading.ids import as_ids
@@ -29,7 +32,12 @@ from .terminal import show, show_json
 
 
 def run(
-    model: LinearModel, files: Sequence[str], request: Regression, rules: Rules, as_json: bool
+    model: LinearModel,
+    formula: str | None,
+    files: Sequence[str],
+    request: Regression,
+    rules: Rules,
+    as_json: bool,
 ) -> None:
     """Fit each group, and print a row for it."""
     if not isinstance(model, FixedPenaltyModel):
@@ -37,8 +45,10 @@ def run(
             raise ValueError("--by does not cross-validate. Pass --alpha")
         raise ValueError("--by needs --model ols, ridge, lasso or elasticnet")
     model._check_parameters()
+    if formula is not None:
+        _require_separable(outline(formula))
     with reading(files, request, rules, model.n_jobs) as (table, batches):
-        fits = _fit(model, request.ids, table, batches)
+        fits = _fit(model, formula, request.ids, table, batches)
     keys = [as_ids(pa.array(column, pa.string())) for column in fits._keys.columns]
     order = np.lexsort([pc.rank(key, tiebreaker="dense").to_numpy() for key in reversed(keys)])
     columns = fits._table()
@@ -52,8 +62,27 @@ def run(
     return show(text.getvalue().removesuffix("\n"))
 
 
+def _require_separable(formula: Formula) -> None:
+    """Refuse a formula that would not mean in a group what it means in a file of those rows."""
+    if formula.absorbed or formula.instruments:
+        raise ValueError(
+            "--by takes no fixed effects or instruments. Write an effect as a term such as C(firm)"
+        )
+    if formula.needs_all_rows:
+        raise ValueError(
+            "--by takes no function that learns from the rows, as scale and poly do, since each "
+            "group would need its own. Write the terms out, as in x + I(x^2)"
+        )
+    if formula.is_null or not formula.terms:
+        raise ValueError("--by needs a term besides the intercept. Add a column after the ~")
+
+
 def _fit(
-    model: FixedPenaltyModel, by: Sequence[str], table: Table, batches: Iterator[Batch]
+    model: FixedPenaltyModel,
+    text: str | None,
+    by: Sequence[str],
+    table: Table,
+    batches: Iterator[Batch],
 ) -> GroupFits:
     stderr = not model._PENALISED and model.bounds is None
     threads = scalars.threads(model.n_jobs)
@@ -62,15 +91,25 @@ def _fit(
         raise ValueError(
             f"{name!r} is in --by, so it cannot also be the target, the weights or a feature"
         )
+    formula, weights = None, table.name_of("weights")
+    if text is not None and held:
+        formula = Formula(text, [*table.to_arrow(held[:1]).schema.names, *by], weights, by)
+        model = suited(model, formula)
+
+    def arguments(rows_before: int) -> tuple[Any, Any, Any, pa.Table]:
+        rows = (table.to_arrow(held), formula, weights) if formula else table.to_arguments(held)
+        return *rows, _keys(table, held, rows_before, model.missing)
+
     if (more := next(batches, None)) is None:
-        X, y, weights = table.to_arguments(held)
-        return fit_groups(X, y, _keys(table, held, 0, model.missing), weights, model, stderr)
+        X, y, w, keys = arguments(0)
+        with counting_from_one():
+            return fit_groups(X, y, keys, w, model, stderr)
     # The larger a chunk, the more rows share the cost of merging each group's moments.
     batches, total = itertools.chain([more], batches), None
     while held:
-        keys = _keys(table, held, total.labelled.length if total else 0, model.missing)
-        arguments = *table.to_arguments(held), keys
-        part = GroupedRows.read(*arguments, missing=model.missing, threads=threads)
+        before = total.labelled.length if total else 0
+        with counting_from_one(before):
+            part = GroupedRows.read(*arguments(before), missing=model.missing, threads=threads)
         total = total.then(part) if total else part
         held = first_batches(batches)
     assert total is not None
