@@ -7,8 +7,10 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -312,7 +314,17 @@ def test_names_reach_columns_and_levels(table):
     model = gf.LinearRegression(bounds=bounds).fit(X, table.y)
     coef = dict(zip(model.coef_names_, model.coef_, strict=True))
     assert (coef["z"], coef["town[b]"], coef["town[c]"]) == (-0.5, 1, 1.25)
-    assert np.isnan(model.summary().stderr).all()
+    summary = model.summary()
+    held = table.y + 0.5 * X.z - (X.town == "b") - 1.25 * (X.town == "c")
+    free = [name for name in summary.names[1:] if name not in ("z", "town[b]", "town[c]")]
+    design = pd.get_dummies(X, dtype=float)[[name.replace("[", "_").strip("]") for name in free]]
+    expected = sm.OLS(held, sm.add_constant(design)).fit()
+    known = np.isfinite(summary.stderr)
+    assert [summary.names[j] for j in np.flatnonzero(known)] == ["intercept", *free]
+    assert_allclose(summary.stderr[known], expected.bse, rtol=1e-9)
+    assert_allclose(summary.coef, [model.intercept_, *model.coef_], rtol=1e-7)
+    assert summary.r2 == model.r2_
+    assert "A bound holds 'z'" in str(summary)
     with pytest.raises(ValueError, match="without bounds"):
         model.predict_interval(X)
 
@@ -401,7 +413,7 @@ def test_the_command_takes_them(table, tmp_path):
     table.to_csv(file := tmp_path / "table.csv", index=False)
     found = fitted(file, "--bounds", "x=:0.5", "--bounds", "z=-0.25:")["coefficients"]
     assert (found["x"], found["z"]) == (0.5, -0.25)
-    assert "A constraint" in succeeds("fit", file, "--formula", "y ~ x", "--bounds", ":0.5")
+    assert "A bound holds" in succeeds("fit", file, "--formula", "y ~ x", "--bounds", ":0.5")
     assert fitted(file, "--bounds", "0:", "--model", "ridge")["coefficients"]["z"] == 0
     found = fitted(file, "--model", "lasso", "--alpha", "0.05", "--group-columns")["coefficients"]
     model = gf.Lasso(0.05, feature_groups="columns").fit(table.drop(columns="y"), table.y)

@@ -132,12 +132,12 @@ def test_positive_warns_only_of_collinear_columns_that_are_free(rng):
 
 
 @pytest.mark.parametrize("moments", [True, False])
-def test_a_constrained_fit_shows_no_tests(rng, tmp_path, moments):
+def test_a_coefficient_held_at_zero_has_no_test(rng, tmp_path, moments):
     X, y = regression(rng, 60, 3)
     gf.LinearRegression(positive=True).fit(X, y).save(tmp_path / "model", moments)
     model = gf.load(tmp_path / "model")
-    assert np.isnan(model.summary().pvalue).all()
-    assert "LinearRegression(positive=True)" in str(model.summary())
+    assert 0 < np.count_nonzero(model.coef_) < 3
+    assert np.array_equal(np.isnan(model.summary().pvalue[1:]), (model.coef_ == 0) | (not moments))
     for call in (lambda: model.predict_interval(X), lambda: model.summary(X, y, cov="HC3")):
         with pytest.raises(ValueError, match="is constrained"):
             call()

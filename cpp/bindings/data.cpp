@@ -100,6 +100,11 @@ void bind_data(py::module_& module) {
            [](const Moments& self, const std::vector<std::pair<Index, Index>>& runs) {
              return with_baselines(self, runs);
            })
+      .def("with_fixed_coefficients",
+           [](const Moments& self, const std::vector<Index>& features,
+              const std::vector<double>& values) {
+             return with_fixed_coefficients(self, features, values);
+           })
       .def("record", &to_dict, "compact"_a = false)
       .def("__add__", [](const Moments& self, const Moments& other) { return self + other; })
       .def("__reduce__", [](const py::object& self) {

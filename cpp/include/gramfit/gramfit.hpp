@@ -12,6 +12,7 @@
 #include "gramfit/metrics.hpp"           // IWYU pragma: export
 #include "gramfit/missing.hpp"           // IWYU pragma: export
 #include "gramfit/moments.hpp"           // IWYU pragma: export
+#include "gramfit/offsets.hpp"           // IWYU pragma: export
 #include "gramfit/panel.hpp"             // IWYU pragma: export
 #include "gramfit/path.hpp"              // IWYU pragma: export
 #include "gramfit/plan.hpp"              // IWYU pragma: export

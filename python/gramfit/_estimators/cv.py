@@ -189,7 +189,7 @@ def _squeezed(values: Floats) -> Any:
 
 def _warn_of_ends(fit: _core.Fit, choices: list[tuple[Floats, Any]]) -> None:
     """Warn if an alpha beyond the user's might have done better. A choice is alphas and a place."""
-    for (alphas, place), model in zip(choices, fit.targets, strict=False):
+    for (alphas, place), model in zip(choices, fit.targets[: len(choices)], strict=True):
         best, least, most = alphas[place], alphas.min(), alphas.max()
         at_least = best == least > 0
         at_most = best == most and model.coef.any()  # nothing lies beyond the empty model

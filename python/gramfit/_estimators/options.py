@@ -109,7 +109,7 @@ def core_options(
 ) -> _core.Options:
     """Return a fit's options for the core. `bounds` and `groups` apply only with a schema."""
     if bounds is not None or groups is not None:
-        from .constraints import with_columns
+        from .._data.constraints import with_columns
 
         penalty = penalty or core_penalty("none", 0.0, 0.0, None, False, False)
         penalty = with_columns(penalty, schema, bounds, groups, positive)

@@ -695,8 +695,8 @@ def _read_panel(record: Any, result: FitResult) -> Panel:
         n_levels=[_count(each, "a number of levels") for each in lists["n_levels"]],
         constant_within=[_typed(each, int, "a factor") for each in lists["constant_within"]],
         effects=[
-            _read_effects(each, columns, result.domain is not None)
-            for each, columns in zip(lists["effects"], formula.absorbed, strict=False)
+            _read_effects(each, formula.absorbed[j], result.domain is not None)
+            for j, each in enumerate(lists["effects"])
         ],
         first_stage=list(map(_read_test, lists["first_stage"])),
         wu_hausman=_read_test(fields["wu_hausman"]),

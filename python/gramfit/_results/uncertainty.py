@@ -24,7 +24,7 @@ from .remedies import (
     subset_notes,
     subset_title,
 )
-from .result import DIRECT, FitResult
+from .result import DIRECT, FitResult, is_constrained
 from .statistics import Errors
 from .summary import Summaries, Summary
 
@@ -48,6 +48,8 @@ _OBSTACLES = {
     "collinear": "The columns are collinear, so the data does not determine {}. The values shown "
     "are the solution of least norm. {collinear}.",
     "constant": "There is no variation in {}, so there is no coefficient to estimate.",
+    "bound": "A bound holds {}. The other errors take that as given, so they are optimistic where "
+    "another sample might free it.",
     "single_row": "A row of leverage 1 alone decides {}, and its error cannot be estimated. Drop "
     "that row or its column.",
     "single_cluster": "One {unit} alone decides {}, and clustered errors cannot be estimated from "
@@ -126,6 +128,10 @@ def summarise(
         errors = kept or found
     elif not (kept or fit.biased) and (fit.moments or fit.omitted is not None):
         errors = classical(fit)
+    elif fit.moments and is_constrained(fit.parameters) and not fit.penalised:
+        from .bounded import given_bounds
+
+        errors = given_bounds(fit, fit.moments)
     each = [
         _from_errors(fit, t, errors, level, remedies)
         if errors
@@ -213,8 +219,9 @@ def _from_attributes(
     penalised = fit.biased
     df = residual_df(fit, target)
     if penalised:
-        cause = "penalty" if fit.penalised else "constraint"
-        note = f"A {cause} biases the coefficients, so standard errors and tests would be invalid."
+        note = "A penalty biases the coefficients, so standard errors and tests would be invalid."
+        if not fit.penalised:
+            note = "Standard errors under bounds need the cross-products, which this model lacks."
     elif df == 0:
         note = NO_DF
     else:
@@ -290,6 +297,7 @@ def _from_errors(
     stats = errors.targets[target]
     method = "Two-stage least squares" if fit.panel and fit.panel.first_stage else "Least squares"
     method = method if fit.scale is None else robust_title(fit)
+    method += " within bounds" * is_constrained(fit.parameters)
     common = _common(fit, target, method + _covariance_title(errors), level)
     if fit.scale is not None:
         common |= robust_figures(fit, target)
@@ -363,7 +371,7 @@ def _notes(
             f"F is NaN, because {counted(stats.df_test + 1, unit)} cannot test "
             f"{counted(stats.df_model, 'coefficient')} together."
         )
-    elif stats.df_model and math.isnan(stats.f) and fit.scale is None:
+    elif stats.df_model and math.isnan(stats.f) and not fit.biased:
         yield f"F is NaN, because the {cov} covariance of the coefficients is singular."
     if cov == "cluster" and stats.df_test + 1 < _ENOUGH_GROUPS:
         yield "With so few groups, clustered standard errors are apt to be too small."

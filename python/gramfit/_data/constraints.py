@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._data import Array, Floats, scalars
-from .._data.arguments import as_numbers, by_name
-from .._data.schema import Schema
 from ..exceptions import InputError
+from . import Array, Floats, scalars
+from .arguments import as_numbers, by_name
+from .schema import Schema
 
 _NONE: Array = np.empty(0, np.int64)
 
@@ -38,8 +38,7 @@ def with_columns(
     codes = _NONE if groups is None else _codes(groups, schema)
     if bounds is None:
         return penalty.with_columns(_NONE, _NONE, codes)
-    lower, upper = _limits(bounds[0], -math.inf, schema), _limits(bounds[1], math.inf, schema)
-    lower = np.maximum(lower, 0) if positive else lower
+    lower, upper = limits(bounds, positive, schema)
 
     def require(holds: Array, remedy: str) -> None:
         if not holds.all():
@@ -59,6 +58,13 @@ def with_columns(
     return penalty.with_columns(lower, upper, codes)
 
 
+def limits(bounds: Any, positive: bool, schema: Schema) -> tuple[Floats, Floats]:
+    """Return the least and the greatest value of each coefficient."""
+    ends = (None, None) if bounds is None else bounds
+    lower, upper = _one_end(ends[0], -math.inf, schema), _one_end(ends[1], math.inf, schema)
+    return np.maximum(lower, 0) if positive else lower, upper
+
+
 def _is_sequence(value: Any) -> bool:
     """Tell whether this holds several values, in order or by name."""
     unsuited = (
@@ -67,7 +73,7 @@ def _is_sequence(value: Any) -> bool:
     return hasattr(value, "__len__") and not unsuited
 
 
-def _limits(given: Any, default: float, schema: Schema) -> Floats:
+def _one_end(given: Any, default: float, schema: Schema) -> Floats:
     limits = np.full(schema.n_features, default)
     if (named := by_name(given)) is not None:
         for features, value in _places(named, schema, "bounds"):
