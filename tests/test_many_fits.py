@@ -583,3 +583,17 @@ def test_plots_show_the_coefficients_and_their_bands():
     fits = gf.fit_groups(frame, y, np.arange(400) % 50, stderr=True)
     ax = gf.plot.coefficients(fits, Figure().add_subplot(), terms="b")
     assert_array_equal(ax.lines[0].get_ydata(), np.sort(fits.coef[:, 1]))
+
+
+@pytest.mark.parametrize("target", ["y", ""])
+def test_polars_doubles_in_one_piece_are_read_as_any_others(target):
+    X, y, _ = problem(50, 2)
+    frame, y = pl.DataFrame(X, schema=["a", "b"]), pl.Series(target, y)
+    pieces = pl.concat([frame[:20], frame[20:]], rechunk=False)
+    assert gf.fit_rolling(frame, y, 9).to_frame().equals(gf.fit_rolling(pieces, y, 9).to_frame())
+    first, second = (gf.LinearRegression().fit(each, y)._result() for each in (frame, pieces))
+    assert first.schema == second.schema
+    with pytest.raises(ValueError, match="X has 50 rows, but y has 49"):
+        gf.fit_rolling(frame, y[1:], 9)
+    with pytest.raises(ValueError, match=r"row 3.*'b'"):
+        gf.fit_rolling(frame.with_columns(frame["b"].clone().scatter(3, None)), y, 9)

@@ -22,7 +22,7 @@ from .arrays import (
     numeric_cells,
 )
 from .encoding import encode, find_categories, find_unseen, read_columns
-from .frames import Cells, Column, Factor, find_table
+from .frames import Cells, Column, Factor, find_table, plain_doubles
 from .schema import Schema, Unseen, repeated
 
 if TYPE_CHECKING:
@@ -315,12 +315,18 @@ def read_as_fitted(
 
 
 def _read_plain(X: Any, y: Any, weights: Any, missing: str) -> Dataset | None:
-    """The fast path for small fits: a matrix and a flat y that need no conversion."""
-    plain = weights is None and not scalars.drops(missing) and is_readable(X) and is_readable(y)
-    if not (plain and X.ndim == 2 and X.size and y.shape == X.shape[:1]):
+    """The fast path for small fits: columns and a flat y that need no conversion."""
+    if weights is not None or scalars.drops(missing):
         return None
-    x = Predictors(X, len(y), _unnamed(X.shape[1]))
-    return Dataset(_core.Data(X, y, None, False), x, y, None, 0)
+    if is_readable(X) and is_readable(y) and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
+        x = Predictors(X, len(y), _unnamed(X.shape[1]))
+    elif (columns := plain_doubles(X, y)) and columns[1:] and 0 < len(columns[0]) == len(y):
+        schema = Schema(len(columns) - 1, tuple(X.columns), {}, (y.name,) if y.name else None)
+        y = columns.pop()
+        x = Predictors([*columns], len(y), schema)
+    else:
+        return None
+    return Dataset(_core.Data(x.matrix, y, None, False), x, y, None, 0)
 
 
 class _Rows(NamedTuple):

@@ -513,6 +513,18 @@ def _unreadable(place: Place, dtype: object) -> ValueError:
     )
 
 
+def plain_doubles(X: Any, y: Any) -> list[Array] | None:
+    """Return the columns of a polars frame and then a series, if each is one buffer of doubles."""
+    polars = sys.modules.get("polars")
+    if not (polars and type(X) is polars.DataFrame and type(y) is polars.Series):
+        return None
+    every = [*X.get_columns(), y]
+    for series in every:
+        if type(series.dtype) is not polars.Float64 or series.n_chunks() > 1:
+            return None
+    return [as_readable(series.to_numpy(), "X") for series in every]
+
+
 def find_table(data: Any, argument: str) -> Table | None:
     """Return a frame or a series as a table, and None for anything else."""
     if isinstance(data, np.ndarray | list | tuple) or is_sparse(data):

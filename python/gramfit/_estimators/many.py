@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -144,7 +145,6 @@ def fit_rolling(
     for block in data.x.matrix if isinstance(data.x.matrix, list) else ():
         if isinstance(block, tuple):  # a missing level, or one that no observation has
             found["forecast"][block[0] < 0] = np.nan
-    natives = map(unwrapped, (X, y, time, *columns))
     return RollingFits(
         **_shared(found, schema, model, stderr, "window"),
         forecast=found["forecast"],
@@ -152,7 +152,7 @@ def fit_rolling(
         _keys=keys,
         _times=times,
         _units=units,
-        _index=next((each.index for each in natives if hasattr(type(each), "iloc")), None),
+        _index=_index_of(X, y, time, *columns),
     )
 
 
@@ -195,8 +195,18 @@ def _read_blocks(
 
 
 def _library_of(*arguments: Any) -> str | None:
-    libraries = (type(unwrapped(each)).__module__.partition(".")[0] for each in arguments)
-    return next((name for name in libraries if name in ("pandas", "polars")), None)
+    for each in arguments:
+        if (name := type(unwrapped(each)).__module__.partition(".")[0]) in ("pandas", "polars"):
+            return name
+    return None
+
+
+def _index_of(*arguments: Any) -> Any:
+    if pandas := sys.modules.get("pandas"):
+        for each in map(unwrapped, arguments):
+            if isinstance(each, (pandas.DataFrame, pandas.Series)):
+                return each.index
+    return None
 
 
 def _group_fits(
