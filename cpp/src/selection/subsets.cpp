@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 #include "fit/checked_moments.hpp"
 #include "fit/solve.hpp"
@@ -29,30 +30,98 @@ MomentsData selected(const MomentsData& sums, const std::vector<Index>& subset) 
   return sums.select(subset.empty() ? std::vector<Index>{-1} : subset);
 }
 
-/// Least squares on a subset. It is solved afresh, so no error of the search is in it.
-struct Refit {
-  Refit(const MomentsData& all, const std::vector<Index>& subset, Index target, bool intercept,
-        ThreadPool& pool) {
-    const MomentsData part = selected(all, subset);
-    const ModelMoments sums(part, intercept);
-    const auto factor = sums.factor({}, pool);
-    coef = factor->solve(sums->xy[target]);
-    factor->remove_null_part(coef);
-    rank = factor->rank();
-    if (intercept) constant = part.target_mean(target) - dot(coef, part.mean);
-    double rounding =
-        kResolution * part.yy.high[target] + std::pow(sums.rounding(part.features() + target), 2);
-    for (Index j = 0; j < coef.size(); ++j)
-      rounding += std::pow(coef.high[j] * sums.rounding(j), 2);
-    rss = sums->residual_squares(target, coef).high;
-    if (rss <= rounding) rss = 0;
-  }
+using Subsets = std::vector<std::vector<Index>>;
 
+/// Least squares on a subset.
+struct Refit {
   ExtendedVector coef;
   Extended constant;
   Index rank = 0;
   double rss = 0;
 };
+
+/// Solves for subsets that each extend the last, from one factor of the largest.
+class NestedFits {
+ public:
+  NestedFits(const MomentsData& all, const Subsets& subsets, bool intercept, ThreadPool& pool)
+      : order_(order_of_entry(subsets, all.features())),
+        ordered_(all.select(order_)),
+        sums_(ordered_, intercept),
+        factor_(sums_.factor({}, pool)),
+        constant_(sums_.constant()),
+        coef_(all.features()) {}
+
+  /// The coefficients and the rank.
+  Refit extend_to(const std::vector<Index>& subset, Index target) {
+    for (; used_ < std::ssize(subset); ++used_) {
+      if (constant_[used_]) continue;
+      const Remainder added = factor_->remainder(used_);
+      if (!added.independent) continue;
+      ++rank_;
+      Extended effect;
+      for (Index j = 0; j <= used_; ++j) effect += added.combination[j] * sums_->xy[target][j];
+      for (Index j = 0; j <= used_; ++j) {
+        coef_.set(order_[j], coef_[order_[j]] + effect * added.combination[j]);
+      }
+    }
+    Refit model{ExtendedVector(std::ssize(subset)), {}, rank_};
+    for (Index j = 0; j < std::ssize(subset); ++j) model.coef.set(j, coef_[subset[j]]);
+    return model;
+  }
+
+ private:
+  static std::vector<Index> order_of_entry(const Subsets& subsets, Index features) {
+    std::vector<Index> order;
+    std::vector<bool> entered(features);
+    for (const std::vector<Index>& subset : subsets) {
+      for (const Index j : subset) {
+        if (!entered[j]) order.push_back(j);
+        entered[j] = true;
+      }
+    }
+    return order;
+  }
+
+  const std::vector<Index> order_;
+  const MomentsData ordered_;
+  const ModelMoments sums_;
+  const std::unique_ptr<Factor> factor_;
+  const std::vector<bool> constant_;
+  ExtendedVector coef_;
+  Index used_ = 0;
+  Index rank_ = 0;
+};
+
+/// Fits each size's subset from the moments, so no error of the search is in it, and passes the
+/// size and the fit to `take`.
+template <class Take>
+void refit_each(const MomentsData& all, const Subsets& subsets, Index target, bool intercept,
+                ThreadPool& pool, const Take& take) {
+  std::optional<NestedFits> nested;
+  for (Index k = 0; k < std::ssize(subsets); ++k) {
+    const MomentsData part = selected(all, subsets[k]);
+    const ModelMoments sums(part, intercept);
+    Refit model;
+    // Only a stepwise search gets so far, and a factor for each size would cost its fourth power.
+    if (part.features() > SubsetOptions::kMostExactColumns) {
+      if (!nested) nested.emplace(all, subsets, intercept, pool);
+      model = nested->extend_to(subsets[k], target);
+    } else {
+      const auto factor = sums.factor({}, pool);
+      model = {factor->solve(sums->xy[target]), {}, factor->rank()};
+      factor->remove_null_part(model.coef);
+    }
+    if (intercept) model.constant = part.target_mean(target) - dot(model.coef, part.mean);
+    double rounding =
+        kResolution * part.yy.high[target] + std::pow(sums.rounding(part.features() + target), 2);
+    for (Index j = 0; j < model.coef.size(); ++j)
+      rounding += std::pow(model.coef.high[j] * sums.rounding(j), 2);
+    model.rss = sums->residual_squares(target, model.coef).high;
+    if (model.rss <= rounding) model.rss = 0;
+    take(k, model);
+    pool.poll();
+  }
+}
 
 /// For each size, the mean squared error of the subsets that are found without each fold.
 std::vector<double> held_out_errors(const FoldMoments& folds, Index target, Index largest,
@@ -64,14 +133,13 @@ std::vector<double> held_out_errors(const FoldMoments& folds, Index target, Inde
     require_observations(train.rows);
     const FoundSubsets found =
         search_subsets({train, options.fit_intercept}, target, largest, options, pool);
-    for (const std::vector<Index>& subset : found.subsets) {
-      const Refit model(train, subset, target, options.fit_intercept, pool);
-      const MomentsData test = selected(folds.test(fold), subset);
+    const auto score = [&](Index k, const Refit& model) {
+      const MomentsData test = selected(folds.test(fold), found.subsets[k]);
       const Extended bias = test.target_mean(target) - dot(model.coef, test.mean) - model.constant;
       const Extended sum = test.residual_squares(target, model.coef) + test.weight * bias * bias;
       squares[fold].push_back(std::max(sum.high, 0.0));
-      pool.poll();
-    }
+    };
+    refit_each(train, found.subsets, target, options.fit_intercept, pool, score);
   });
   std::vector<double> errors(largest + 1);
   for (const std::vector<double>& each : squares) {
@@ -84,18 +152,16 @@ SubsetPath path_of(const FoldMoments& folds, Index target, Index largest,
                    const SubsetOptions& options, ThreadPool& pool) {
   const MomentsData& all = *folds.total();
   const ModelMoments sums(all, options.fit_intercept);
-  auto [subsets, proved] = search_subsets(sums, target, largest, options, pool);
-  SubsetPath path{std::move(subsets), {}, {}, 0, proved};
+  const auto [subsets, proved] = search_subsets(sums, target, largest, options, pool);
+  SubsetPath path{subsets, {}, {}, 0, proved};
   const Index first = options.fit_intercept ? 1 : 0;
   const auto n = static_cast<double>(all.rows);
-  for (Index k = 0; k <= largest; ++k) {
-    const Refit model(all, path.subsets[k], target, options.fit_intercept, pool);
-    pool.poll();
+  refit_each(all, subsets, target, options.fit_intercept, pool, [&](Index k, const Refit& model) {
     if (k > 0 && model.rss >= (1 - 1e-10) * path.rss.back()) {  // the new columns add nothing
       path.subsets[k] = path.subsets[k - 1];
       path.rss.push_back(path.rss.back());
       path.criterion.push_back(path.criterion.back());
-      continue;
+      return;
     }
     path.rss.push_back(model.rss);
     const double r2 = model.rss > 0 ? 1 - model.rss / path.rss.front() : 1;
@@ -105,7 +171,7 @@ SubsetPath path_of(const FoldMoments& folds, Index target, Index largest,
     path.criterion.push_back(options.criterion == Criterion::adjusted_r2
                                  ? adjusted_r2(r2, all.rows - first, all.rows - first - model.rank)
                                  : deviance + price * static_cast<double>(model.rank + first));
-  }
+  });
   if (options.criterion == Criterion::cv) {
     path.criterion = held_out_errors(folds, target, largest, options, pool);
   }
