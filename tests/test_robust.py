@@ -215,6 +215,17 @@ def test_check_recommends_it_only_where_it_helps(rng):
     assert "RobustRegression" not in str(gf.check(x, y))
 
 
+@pytest.mark.parametrize("zeros", [0, 0.7])
+def test_check_does_not_recommend_it_for_counts_that_are_mostly_zero(rng, zeros):
+    x = rng.normal(size=500)
+    y = rng.poisson(6 * np.exp(x / 10)) * (rng.random(500) >= zeros)
+    y[np.abs(x).argmin()] = 200
+    report = gf.check(x, y)
+    assert "outlier" in [finding.kind for finding in report.findings]
+    helps = gf.RobustRegression().fit(x[:, None], y).scale_ > 0
+    assert ("RobustRegression" in str(report)) == helps == (zeros == 0)
+
+
 @pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning", "ignore:.*does not inherit")
 @losses
 def test_check_estimator(loss):

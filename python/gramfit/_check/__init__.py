@@ -117,10 +117,13 @@ def _examine(data: Dataset, absorbed: Absorbed | None, threads: int) -> Report:
         bends = transforms.nonlinear(sample, confirmed)
         tails = shape.find(sample, notes)
         if dependent := order.find(sample, confirmed, notes):
-            uneven, tails = _without_robust_errors(uneven), _without_robust_errors(tails)
+            # HC3 takes the rows as independent.
+            uneven, tails = _without("robust_errors", uneven), _without("robust_errors", tails)
         findings += outliers.find(whole, clean, sample, bends, notes)
         findings += uneven + dependent + tails
         findings += transforms.skewed_columns(sample, bends, notes)
+        if shape.is_mostly_one_value(sample):  # a robust fit would reject all the other rows
+            findings = _without("robust_fit", findings)
         if culprits := [label for finding in bends + uneven for label in finding.columns]:
             j = labels.index(culprits[0])
             exhibit = culprits[0], sample.rows, sample.x[:, j] + whole.origins[j]
@@ -146,10 +149,10 @@ def _examine(data: Dataset, absorbed: Absorbed | None, threads: int) -> Report:
     )._worded(Wording() if schema.formula else ArrayWording())
 
 
-def _without_robust_errors(findings: list[Finding]) -> list[Finding]:
-    """Withdraw the advice to use HC3, which takes the rows as independent."""
+def _without(action: str, findings: list[Finding]) -> list[Finding]:
+    """Withdraw one piece of advice."""
     return [
-        replace(finding, remedies=[r for r in finding.remedies if r.action != "robust_errors"])
+        replace(finding, remedies=[r for r in finding.remedies if r.action != action])
         for finding in findings
     ]
 

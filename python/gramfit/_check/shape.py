@@ -135,6 +135,12 @@ def find(sample: Sample, notes: list[Note]) -> list[Finding]:
     ]
 
 
+def is_mostly_one_value(sample: Sample) -> bool:
+    """Tell whether half of the target or more is the same."""
+    y = sample.y[: sample.drawn]
+    return bool(2 * np.unique(y, return_counts=True)[1].max() >= len(y))
+
+
 def two_valued_target(data: Dataset) -> list[Finding]:
     """Report a target of two values, for which the other tests of residuals would only mislead."""
     y = np.ravel(np.asarray(data.y))
