@@ -236,3 +236,42 @@ def test_check_estimator():
     assert failures(gf.BestSubset(2)) == set()
     # Repeating rows raises their number, which the criteria count, and weighting them does not.
     assert all("sample_weight_equivalence" in name for name in failures(gf.BestSubset()))
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+@pytest.mark.parametrize("method", ["forward", "backward"])
+@pytest.mark.parametrize("shared", [0, 100])
+def test_long_stepwise_paths(rng, method, shared):
+    """Past 256 columns, the sizes share one factor."""
+    X = rng.normal(size=(700, 280)) + shared * rng.normal(size=(700, 1))
+    X[:, 5], X[:, 6] = X[:, 7] + X[:, 8], 3
+    y = X @ rng.normal(size=280) + rng.normal(size=700)
+    units = 10.0 ** rng.integers(-7, 8, 280)
+    model = gf.BestSubset(method=method, criterion="cv", cv=2, shuffle=False).fit(X * units, y)
+    halves = np.arange(700).reshape(2, -1)
+    inner = [gf.BestSubset(method=method).fit(X[rows] * units, y[rows]) for rows in halves]
+    for k in (256, 257, 270, 280):
+        assert_allclose(model.rss_path_[k], rss_of(X[:, model.subsets_[k]], y), rtol=1e-8)
+        errors = []
+        for fit, train, test in zip(inner, halves, halves[::-1], strict=True):
+            design = np.column_stack([X[:, fit.subsets_[k]], np.ones(700)])
+            coef = np.linalg.lstsq(design[train], y[train], rcond=1e-11)[0]
+            errors.append(np.mean((y[test] - design[test] @ coef) ** 2))
+        assert_allclose(model.criterion_path_[k], np.mean(errors), rtol=1e-7)
+
+
+def test_the_advice_on_larger_subsets(rng):
+    def advises(model, X, y):
+        return "a larger one may do better" in " ".join(str(model.fit(X, y).summary()).split())
+
+    X, y = rng.normal(size=(20, 30)), rng.normal(size=20)
+    assert not advises(gf.BestSubset(), X, y)  # it keeps too many already
+    assert not advises(gf.BestSubset(2), X[:, :5], X[:, 0])
+    levels = pd.DataFrame({"g": list("abcd") * 5})
+    assert advises(gf.BestSubset(2), levels, y + 9 * (levels["g"] == "a"))
+
+
+def test_a_refusal_does_not_print_all_the_folds():
+    model = gf.BestSubset(criterion="cv", cv=[(list(range(500)), list(range(500, 999)))])
+    with pytest.raises(ValueError, match=r"^cv is .{1,60}; it must be a number"):
+        model.fit(np.eye(9), np.arange(9))

@@ -179,7 +179,7 @@ double accumulation_memory(const Dataset& data, Precision precision, ThreadPool&
 MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool) {
   require_memory(accumulation_memory(data, precision, pool),
                  text("The cross-products of ", data.features(), " columns"),
-                 "Use fewer columns, or the solver 'gd', which does without them");
+                 "Use fewer columns, or a model with the solver 'gd', which does without them");
   if (auto sums = accumulate_by_level(data, rows, precision, pool)) return *std::move(sums);
   if (suits_sparse_gram(data)) precision = Precision::extended;
   const Dataset::Sample sample = data.sample(rows);

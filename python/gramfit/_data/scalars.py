@@ -16,21 +16,21 @@ def number(value: Any, name: str) -> float:
     if type(value) is float:
         return value
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise ValueError(f"{name} is {value!r}; it must be a number")
+        raise ValueError(f"{name} is {value!r:.60}; it must be a number")
     return float(value)
 
 
 def integer(value: Any, name: str) -> int:
     """Return a whole number, which may be written as a float such as 1e6."""
     if (type(value) is not int and not number(value, name).is_integer()) or abs(value) >= 2**63:
-        raise ValueError(f"{name} is {value!r}; it must be a whole number below 2**63")
+        raise ValueError(f"{name} is {value!r:.60}; it must be a whole number below 2**63")
     return int(value)
 
 
 def flag(value: Any, name: str) -> bool:
     """Return True or False."""
     if not isinstance(value, (bool, np.bool_)):
-        raise ValueError(f"{name} is {value!r}; it must be True or False")
+        raise ValueError(f"{name} is {value!r:.60}; it must be True or False")
     return bool(value)
 
 
@@ -38,7 +38,7 @@ def choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     """Return one of some names."""
     if not isinstance(value, str) or value not in choices:
         remedy = f"choose from {', '.join(map(repr, choices))}"
-        raise InputError(f"is {value!r}", remedy, subject=name)
+        raise InputError(f"is {value!r:.60}", remedy, subject=name)
     return value
 
 

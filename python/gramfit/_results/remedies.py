@@ -77,7 +77,9 @@ def subset_notes(fit: FitResult, target: int) -> Iterator[str]:
         yield f"The subset of {sizes} was proved to have the least RSS."
     else:
         yield f"The subsets of {sizes} are the best that were found, but were not proved best."
-    if fit.of_target("size", target) == largest < fit.schema.n_features:
-        yield "The largest size that was searched did best, so a larger one may do better."
+    rss = np.atleast_2d(fit.rss_path)[target]
     if fit.parameters["criterion"] != "cv" and fit.n_rows < 2 * fit.schema.n_features:
         yield "With so few rows for each column, this criterion keeps too many. Cross-validate."
+    # By RSS and not by size, since a category may have had no room to enter.
+    elif largest < fit.schema.n_features and rss[fit.of_target("size", target)] == rss[-1] > 0:
+        yield "The largest subset that was allowed did best, so a larger one may do better."
