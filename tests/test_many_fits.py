@@ -597,3 +597,62 @@ def test_polars_doubles_in_one_piece_are_read_as_any_others(target):
         gf.fit_rolling(frame, y[1:], 9)
     with pytest.raises(ValueError, match=r"row 3.*'b'"):
         gf.fit_rolling(frame.with_columns(frame["b"].clone().scatter(3, None)), y, 9)
+
+
+DAYS = [datetime.datetime(2020, 1, day) for day in (3, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pl.Series(DAYS).dt.replace_time_zone("Asia/Tokyo"),
+        pl.Series(DAYS).dt.cast_time_unit("ns"),
+        pl.Series(DAYS).dt.date(),
+        pl.Series([datetime.time(hour) for hour in (3, 1, 2)]),
+        pl.Series([datetime.timedelta(days) for days in (3, 1, 2)]),
+        pl.Series(["b", "c", "a"], dtype=pl.Enum(["c", "b", "a", "unused"])),
+        pl.Series(["b", "c", "a"], dtype=pl.Categorical),
+        pl.Series(["b", "c", "a"]),
+        pl.Series([3, 1, 2], dtype=pl.Int16),
+        pl.Series([3, 1, 2], dtype=pl.UInt32),
+        pl.Series([3.1, 1.1, 2.1], dtype=pl.Float32),
+        pl.Series(["3.1", "1.1", "2.1"]).cast(pl.Decimal(5, 2)),
+    ],
+    ids=lambda keys: str(keys.dtype),
+)
+def test_a_polars_frame_of_fits_joins_its_input(keys):
+    X, y, _ = problem(30, 1)
+    rows = pl.DataFrame({"x": X[:, 0], "key": keys.gather(np.arange(30) % 3), "side": True})
+    for groups in (rows["key"], rows["key", "side"], rows["key", "side"].to_struct()):
+        fits = pickle.loads(pickle.dumps(gf.fit_groups(rows[["x"]], y, groups)))
+        assert fits.to_frame()["key"].dtype == keys.dtype
+        both = rows.with_row_index().join(fits.to_frame(), on="key").sort("index")
+        assert_allclose(both["intercept"] + both["x"] * both["x_right"], fits.predict(X, groups))
+
+
+def test_dates_as_keys_cross_between_libraries():
+    X, y, _ = problem(30, 1)
+    days = pd.Series(pd.DatetimeIndex(DAYS * 10, tz="Asia/Tokyo"))
+    expected = sorted(set(days))
+    assert gf.fit_groups(X, y, pl.from_pandas(days)).to_frame("pandas").index[0].day == 1
+    frame = gf.fit_groups(X, y, days).to_frame("polars")
+    assert isinstance(frame["group"].dtype, pl.Datetime)
+    assert frame["group"].to_list() == expected
+    assert gf.fit_groups(X, y, days.dt.date).to_frame("polars")["group"].dtype == pl.Date
+
+
+@pytest.mark.parametrize(
+    ("index", "places", "title"),
+    [
+        (pd.Index(range(1990, 2010), name="year"), np.arange(1990, 2010), "year"),
+        (pd.period_range("1990", periods=20, freq="Y"), np.arange(20, 40).astype("M8[Y]"), "time"),
+        (pd.Index(range(20, 0, -1), name="id"), np.arange(20), "row"),
+    ],
+)
+def test_windows_are_drawn_along_an_index_of_times(index, places, title):
+    from matplotlib.figure import Figure
+
+    X, y, _ = problem(20, 1)
+    ax = gf.plot.coefficients(gf.fit_rolling(pd.DataFrame(X, index), y, 5), Figure().add_subplot())
+    assert_array_equal(ax.lines[0].get_xdata(), places)
+    assert ax.get_xlabel() == title

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ class Keys(NamedTuple):
     columns: tuple[Array, ...]
     #: For each column, the levels of its pandas categorical type, which give its order.
     levels: tuple[tuple[Any, ...], ...]
+    #: For each column that came from polars, its type there, which numpy's may not keep.
+    types: tuple[Any, ...] = ()
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -76,11 +79,14 @@ def read_keys(
     series = [one for part in parts_of(groups).values() for one in _series(part)]
     series = series if len(series) == len(columns) else [None] * len(columns)
     values = tuple(_values(*pair, rows) for pair in zip(columns, series, strict=True))
-    return codes, Keys(names, values, tuple(map(_levels, series)))
+    types = tuple(each.dtype if _is_polars(each) else None for each in series)
+    return codes, Keys(names, values, tuple(map(_levels, series)), types)
 
 
 def parts_of(groups: Any) -> dict[str, Any]:
     """Name the series, frames or arrays in `groups`, so that their rows can be paired with X's."""
+    if _is_polars(groups) and type(groups.dtype).__name__ == "Struct":
+        groups = groups.struct.unnest()
     several = isinstance(groups, list | tuple) and groups and hasattr(groups[0], "shape")
     if several and len(groups[0].shape) == 1 and groups[0].shape[0] != len(groups) <= 32:
         return {f"groups[{j}]": each for j, each in enumerate(groups)}
@@ -90,6 +96,11 @@ def parts_of(groups: Any) -> dict[str, Any]:
 def from_parts(parts: Sequence[Any]) -> Any:
     """Undo `parts_of`."""
     return parts[0] if len(parts) == 1 else list(parts)
+
+
+def _is_polars(series: Any) -> bool:
+    polars = sys.modules.get("polars")
+    return polars is not None and type(series) is polars.Series
 
 
 def _series(part: Any) -> list[Any]:

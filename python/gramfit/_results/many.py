@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -17,7 +18,7 @@ from .._output.layout import counted
 from .._stream.moments import PICKLE_VERSION, require_known_version
 from ..exceptions import InputError, UnseenLevelWarning, warn
 from .caveats import Caveats
-from .frames import make_frame
+from .frames import frame_library, make_frame, typed_column
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -154,7 +155,10 @@ class GroupFits(Fits):
         """
         columns = self._table()
         index = list(columns)[: len(self._keys.names)]
-        return make_frame(columns, index, library or self._library)
+        library = frame_library(library or self._library)
+        for name, kind in itertools.zip_longest(index, self._keys.types):
+            columns[name] = typed_column(columns[name], kind, library)
+        return make_frame(columns, index, library)
 
     def _table(self) -> dict[str, Array]:
         columns: dict[str, Array] = self._columns()

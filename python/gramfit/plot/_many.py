@@ -89,6 +89,22 @@ def _series(fits: Fits, units: Sequence[Any] | None) -> dict[int, Array]:
     return {position: np.flatnonzero(fits._units == position) for position in positions}
 
 
+def _clock(fits: RollingFits) -> tuple[Array | None, str]:
+    """Return each row's place on the axis, if it is not just its number, and the axis's name."""
+    times, title = fits._times, "time"
+    if times is None and (index := fits._index) is not None:
+        if hasattr(index, "to_timestamp"):  # periods
+            index = index.to_timestamp()
+        rises = index.name is not None and index.is_monotonic_increasing
+        if index.dtype.kind == "M" or (index.dtype.kind in "iufm" and rises):
+            times, title = np.asarray(index.values), str(index.name or title)
+    if times is None:
+        return None, "row"
+    if times.dtype.kind == "m":
+        return times / np.timedelta64(1, "s"), f"{title} in seconds"
+    return times, title
+
+
 def _over_time(
     ax: Axes,
     fits: RollingFits,
@@ -98,12 +114,8 @@ def _over_time(
     margin: Floats | None,
     with_legend: bool,
 ) -> None:
-    times = fits._times
+    times, title = _clock(fits)
     lines: list[Any] = []
-    if times is None and getattr(getattr(fits._index, "dtype", None), "kind", "") == "M":
-        times = fits._index.values
-    elif times is not None and times.dtype.kind == "m":
-        times = times / np.timedelta64(1, "s")
     for rows in series.values():
         x = np.arange(len(rows)) if times is None else times[rows]
         color = DATA if len(series) == 1 else f"C{len(lines)}"
@@ -114,10 +126,10 @@ def _over_time(
     _frame_the_bulk(ax, values[drawn], 0 if margin is None else np.nan_to_num(margin[drawn]))
     if times is not None and times.dtype.kind == "M":
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    label(ax, "row" if times is None else "time", name)
+    label(ax, title, name)
     if with_legend and (keys := fits._keys):
-        title = f"{len(series)} of {keys.count:,}" if len(series) < keys.count else None
-        legend(ax, lines, [_words(key) for key in keys.values()[list(series)]], title=title)
+        share = f"{len(series)} of {keys.count:,}" if len(series) < keys.count else None
+        legend(ax, lines, [_words(key) for key in keys.values()[list(series)]], title=share)
 
 
 def _frame_the_bulk(ax: Axes, values: Floats, margin: Floats | float) -> None:
