@@ -29,3 +29,17 @@ def test_the_command_fits_saves_and_predicts_as_python_does(reference):
 
     succeeds(*fit, "--save", "model.json", "--no-effects")
     assert "--no-effects" in refusal("predict", "model.json", path)
+
+
+def test_effects_alone_and_crossed_clusters(reference):
+    path = reference.path("panel/panel.csv")
+    frame = pd.read_csv(path)
+    summary = gf.ols("y ~ x1 | worker", frame, cov="cluster", groups="state^year").summary()
+    out = succeeds("fit", path, "--formula", "y ~ x1 | worker", "--cluster", "state^year", "--json")
+    assert_allclose([term["stderr"] for term in json.loads(out)["terms"]], summary.stderr, 1e-9)
+
+    alone = "y ~ 1 | worker + year"
+    out = succeeds("fit", path, "--formula", alone, "--save", "model.json", "--effects", "--json")
+    assert json.loads(out)["terms"] == []
+    predicted = np.array(succeeds("predict", "model.json", path).split()[1:], float)
+    assert_allclose(predicted, gf.ols(alone, frame).predict(frame), atol=1e-8)

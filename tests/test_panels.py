@@ -520,3 +520,60 @@ def test_the_summary_and_the_table(panel):
     lines = [line.split() for line in str(gf.table(models)).splitlines()]
     assert ["worker", "effects", "Yes", "Yes"] in lines
     assert ["year", "effects", "Yes"] in lines
+
+
+@pytest.mark.parametrize("cov", [{}, {"cov": "cluster", "groups": "g"}])
+@pytest.mark.parametrize("kind", ["one", "disconnected", "random"])
+def test_effects_alone(kind, cov, tmp_path):
+    frame, factors = design(kind)
+    D = indicators(frame, factors).astype(float)
+    solution, _, rank, _ = np.linalg.lstsq(D, frame.y, rcond=1e-9)
+    model = gf.ols(formula(factors, "1"), frame, **cov)
+    summary = model.summary()
+    assert (summary.names, summary.coef.size, summary.df_resid) == ([], 0, len(frame) - rank)
+    assert (summary.covariance.shape, summary.notes) == ((0, 0), [])
+    assert_allclose(summary.rss, np.sum((frame.y - D @ solution) ** 2))
+    assert_allclose([model.score(frame), model.summary(frame, cov="HC1").r2], summary.r2)
+    assert "a effects" in str(gf.table([model, gf.ols(formula(factors), frame)]))
+    model.save(tmp_path / "model.json")
+    for each in (model, gf.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
+        assert_allclose(each.predict(frame[factors]), D @ solution, atol=1e-8)
+        assert str(each.summary()) == str(summary)
+
+
+@pytest.mark.parametrize("text", ["y ~ x1", "y ~ x1 | a", "y ~ x1 | a + b^c | d ~ z1"])
+def test_clusters_of_crossed_columns(text):
+    frame, _ = design("random")
+    frame["b"] = frame.b.where(frame.index % 50 > 0)
+    frame["cell"] = 7 * frame.b + frame.c
+    expected = gf.ols(text, frame, cov="cluster", groups=["cell", "g"], missing="drop").summary()
+    model = gf.ols(text, frame, cov="cluster", groups=["b^c", "g"], missing="drop")
+    for summary in (model.summary(), model.summary(frame, cov="cluster", groups=["b ^ c", "g"])):
+        assert_allclose(summary.stderr, expected.stderr, 1e-12)
+        assert summary.n_groups == expected.n_groups
+    assert model.summary().groups == ["b^c", "g"]
+    named = frame.dropna().assign(**{"b^c": frame.g})
+    assert gf.ols(text, named, cov="cluster", groups="b^c").summary().n_groups == [25]
+    with pytest.raises(ValueError, match="missing"):
+        gf.ols(text, frame, cov="cluster", groups="b^c")
+    with pytest.raises(ValueError, match="no column 'e'"):
+        gf.ols(text, frame, cov="cluster", groups="b^e")
+
+
+def test_regressors_may_be_listed_among_the_instruments():
+    frame, _ = design("one")
+    expected = gf.ols("y ~ x1 | a | d ~ z1 + z1:x1", frame).summary()
+    summary = gf.ols("y ~ x1 | a | d ~ z1*x1", frame).summary()
+    assert_array_equal(summary.stderr, expected.stderr)
+    assert (summary.first_stage["d"].df_num, summary.sargan_df) == (2, 1)
+    with pytest.raises(ValueError, match="every instrument is also a regressor"):
+        gf.ols("y ~ x1 | d ~ x1", frame)
+
+
+def test_other_spellings_of_an_event_study_are_told_the_right_one():
+    frame, _ = design("nested")
+    frame["treated"] = frame.a % 2
+    with pytest.warns(CollinearityWarning, match=r"write x\*g"):
+        gf.ols("y ~ treated:C(c, ref=2) | a + c", frame)
+    with pytest.raises(ValueError, match=r"x\*C\(g, ref=0\)"):
+        gf.ols("y ~ i(c, treated, ref=2) | a + c", frame)

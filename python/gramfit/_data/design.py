@@ -15,6 +15,7 @@ from .arrays import is_dask
 from .formula.syntax import parse
 from .formula.terms import DesignColumn, Formula, Variable
 from .frames import Column, Crossing, Factor, NamedColumns, Table, find_table
+from .groups import crossed_names
 from .integers import distinct
 from .schema import Interaction, Schema, repeated
 from .variables import Variables, multiply, widened
@@ -48,6 +49,7 @@ def bind(text: str, data: Any, weights: Any = None, labels: Sequence[str] = ()) 
     """Return a formula for a table, which may be Dask's. `weights` counts if it is a name."""
     parse(text)  # whose faults come before the table's
     names = table_of(data._meta if is_dask(data) else data).without_index().names
+    labels = [name for label in labels for name in crossed_names(label, names)]
     return Formula(text, names, weights if isinstance(weights, str) else None, labels)
 
 

@@ -73,10 +73,20 @@ def id_columns(ids: Any, argument: str, n_rows: int, frame: Any = None) -> list[
     return found
 
 
+def crossed_names(name: str, available: Sequence[str] = ()) -> list[str]:
+    """Return the columns that ``state^year`` crosses, unless an available one has that name."""
+    if name in available or "^" not in name:
+        return [name]
+    return [each.strip() for each in name.split("^")]
+
+
 def _named_column(frame: Any, name: str, argument: str) -> Column:
     table = NamedColumns(frame) if isinstance(frame, Mapping) else find_table(frame, argument)
     if table and name in table.names:
         return _id_column(table, table.names.index(name), argument)
+    if table and argument == "groups" and (parts := crossed_names(name))[1:]:
+        keys = [column_groups(_named_column(frame, each, argument), sort=False) for each in parts]
+        return _with_gaps(crossed(keys, sort=False)[0])
     import difflib
 
     nearest = difflib.get_close_matches(name[:200], table.names if table else (), 1)

@@ -39,6 +39,7 @@ def ols(
         The column of weights.
     cov, groups, time, lags
         As for `LinearRegression.summary`, with columns' names. The model keeps this covariance.
+        ``groups="state^year"`` makes a group of each combination.
     missing, n_jobs
         As for `LinearRegression`.
 
@@ -119,5 +120,8 @@ def _panel(
             f"columns {result.schema.describe(collinear)} are collinear{net}, so their "
             "coefficients are NaN"
         )
-        warn(CollinearityWarning(problem, "Drop some of them", kind="collinear"))
+        remedy = "Drop some of them"
+        if formula.absorbed and result.schema.has_interactions:
+            remedy += ". To measure x:g against a reference level of g, write x*g"
+        warn(CollinearityWarning(problem, remedy, kind="collinear"))
     return result

@@ -73,11 +73,11 @@ def fit_panel(
         sargan=fit.sargan,
         sargan_df=fit.sargan_df,
         wu_hausman=Test.of(fit.wu_hausman),
-        has_rare_rows=_has_rare_rows(data),
+        has_rare_rows=not formula.is_null and _has_rare_rows(data),
     )
     first = len(stats.coef) - schema.n_features
     return FitResult(
-        coef=stats.coef[first:].copy(),
+        coef=np.zeros(1) if formula.is_null else stats.coef[first:].copy(),
         intercept=float(stats.coef[0]) if first else 0.0,
         correction=0.0,
         **{name: getattr(stats, name) for name in ("r2", "adjusted_r2", "rss", "tss", "n_rows")},

@@ -303,9 +303,10 @@ def _from_errors(
         common |= robust_figures(fit, target)
     if fit.panel:
         common |= panel_summary.figures(fit, common["names"], errors.cov)
-    if not common["_schema"]:  # the intercept alone
+    if not common["_schema"]:  # the intercept alone, or the fixed effects
         each = ("coef", "stderr", "t", "obstacles")
-        stats = stats._replace(**{name: getattr(stats, name)[:1] for name in each})
+        count = len(common["names"])
+        stats = stats._replace(**{name: getattr(stats, name)[:count] for name in each})
         errors = errors._replace(targets=[stats])
     estimates = errors.estimates[target] if errors.estimates else None
     half = t_quantile(stats.df_test, level) * stats.stderr

@@ -156,6 +156,7 @@ def fit(
     threads: Threads = None,
 ) -> None:
     """Fit a model, and print its summary."""
+    from .._data.groups import crossed_names
     from . import fitting
 
     parts = {"moments": moments, "effects": effects}
@@ -172,7 +173,7 @@ def fit(
     if keys and (save or groups or cov not in (None, "classical")):
         raise BadParameter("it cannot go with --save, --cov or --cluster", param_hint="--by")
     errors = fitting.covariance(model, cov, groups, time, lags)
-    ids = [*keys, *groups, *filter(None, [time])]
+    ids = [*keys, *(name for each in groups for name in crossed_names(each)), *filter(None, [time])]
     request = _request(target, formula, features, exclude, categorical, gap_as_level, weights, ids)
     rules = _rules(missing, na, separator, decimal, encoding)
     if keys:

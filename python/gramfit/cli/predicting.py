@@ -57,7 +57,7 @@ def run(
     # The reader has already refused any gap that the user did not allow.
     model = load(saved).set_params(missing="drop", n_jobs=threads)
     result = model._result()
-    if (formula := result.schema.formula) and formula.is_null:
+    if (formula := result.schema.formula) and formula.is_null and not formula.absorbed:
         raise ValueError(f"{saved} reads no column: it predicts {result.intercept} for every row")
     if not (names := list(result.schema.inputs or ())):
         raise ValueError(f"{saved} has no column names to match. Fit it on a data frame or a file")

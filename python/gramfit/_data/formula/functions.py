@@ -27,9 +27,10 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
     "ns": ("df", "knots", *_BOUNDS),
 }
 #: Other programs' names.
-_SYNONYMS = {"factor": "C", "as.factor": "C", "relevel": "C", "i": "C", "ln": "log", "cr": "ns"}
+_SYNONYMS = {"factor": "C", "as.factor": "C", "relevel": "C", "ln": "log", "cr": "ns"}
 #: What to write for other programs' functions that have no namesake here.
 _EQUIVALENTS = {
+    "i": "write i(g, ref=0) as C(g, ref=0), and i(g, x, ref=0) as x*C(g, ref=0)",
     "Q": "put the name in backticks",
     "offset": "subtract it from the response, as in I(y - x) ~ a",
     **dict.fromkeys(("power", "pow", "square"), "write a power as x^2"),

@@ -110,11 +110,19 @@ class Formula:
         self.exogenous = algebra.terms(sides.terms, constants=True)
         #: None unless the formula says.
         self.intercept = algebra.intercept
+        # Regressors are their own instruments, whether or not they are listed again.
+        if self.instruments:
+            own = set(map(frozenset, self.exogenous))
+            self.instruments = tuple(t for t in self.instruments if frozenset(t) not in own)
+            if not self.instruments:
+                raise sides.terms.error(
+                    "every instrument is also a regressor", "add one that is not in this part"
+                )
         #: Those that get coefficients.
         self.terms = self.exogenous + self.endogenous
-        #: Whether this is ``y ~ 1``. A fit needs a column, so it gets a constant one.
-        self.is_null = bool(
-            self.intercept and not (self.terms or self.absorbed or self.instruments)
+        #: Whether this is ``y ~ 1``, with any effects. A fit needs a column, so it gets a constant.
+        self.is_null = bool(self.intercept or self.absorbed) and not (
+            self.terms or self.instruments
         )
         if self.is_null:
             self.terms = ((Variable(Node("number", 1, (), "1", 0, 1)),),)
