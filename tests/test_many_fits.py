@@ -656,3 +656,9 @@ def test_windows_are_drawn_along_an_index_of_times(index, places, title):
     ax = gf.plot.coefficients(gf.fit_rolling(pd.DataFrame(X, index), y, 5), Figure().add_subplot())
     assert_array_equal(ax.lines[0].get_xdata(), places)
     assert ax.get_xlabel() == title
+
+
+def test_names_are_not_taken_for_keys():
+    X, y, _ = problem(20, 2)
+    with pytest.raises(ValueError, match=r"groups is \['a', 'b'\], but X has 20 rows"):
+        gf.fit_groups(pd.DataFrame(X, columns=["a", "b"]), y, ["a", "b"])

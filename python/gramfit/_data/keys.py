@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..exceptions import InputError
 from . import Array
 from .frames import find_table
 from .groups import Groups, crossed, read_groups, require_ids
@@ -69,6 +70,10 @@ def read_keys(
     """
     if groups is None or isinstance(groups, str):
         raise TypeError(f"groups is {groups!r:.40}; give each row's key, such as frame['store']")
+    if isinstance(groups, list | tuple) and 0 < len(groups) != n_rows and type(groups[0]) is str:
+        remedy = "give each row's key, or for several columns frame[['store', 'year']]"
+        problem = f"is {groups!r:.40}, but X has {n_rows} rows"
+        raise InputError(problem, remedy, subject="groups")
     if hasattr(groups, "is_unique") and all(getattr(groups, "names", [None])):  # a named index
         groups = groups.to_frame(index=False)
     columns = read_groups(groups, "groups", n_rows, threads=threads)
