@@ -99,7 +99,7 @@ Index nested_parameters(const Regression& model, const Dataset& data,
     }
   }
   std::ranges::sort(columns);
-  columns.erase(std::ranges::unique(columns).begin(), columns.end());
+  columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
   Index rank = std::ssize(columns);
   if (std::ranges::any_of(columns,
                           [&](Index j) { return model.obstacle_of(j) != Obstacle::none; })) {
