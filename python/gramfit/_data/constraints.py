@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._output.layout import column_name
 from ..exceptions import InputError
 from . import Array, Floats, scalars
 from .arguments import as_numbers, by_name
@@ -28,6 +29,9 @@ def with_columns(
     if bounds is not None and not is_pair:
         remedy = "give (lower, upper), each None, a number, an array or a mapping by name"
         raise InputError(f"is {bounds!r:.60}", remedy, subject="bounds")
+    if isinstance(bounds, list) and all(type(end) is tuple and len(end) == 2 for end in bounds):
+        remedy = "give the lower limits and then the upper, as in ([a, b], [c, d])"
+        raise InputError("looks like a pair for each coefficient", remedy, subject="bounds")
     if groups is not None and not (
         groups == "columns" if isinstance(groups, str) else _is_sequence(groups)
     ):
@@ -83,6 +87,8 @@ def _one_end(given: Any, default: float, schema: Schema) -> Floats:
             given.item() if isinstance(given, np.ndarray) else given, "bounds"
         )
     elif given is not None:
+        if isinstance(given, list | tuple):
+            given = [default if value is None else value for value in given]
         values = as_numbers(given, "bounds")
         if values.shape[1:] not in ((), (1,)):
             remedy = "give one value for each coefficient, which holds for every target"
@@ -117,7 +123,8 @@ def _codes(groups: Any, schema: Schema) -> Array:
 
 def _places(named: dict[str, Any], schema: Schema, subject: str) -> Iterator[tuple[range, Any]]:
     """Yield the coefficients that each name stands for. A level's comes after its column's."""
-    known = {name: range(j, j + 1) for j, name in enumerate(schema.feature_names or ())}
+    shown = (column_name(schema.label(j)) for j in range(schema.n_features))
+    known = {name: range(j, j + 1) for j, name in enumerate(shown)}
     known |= {name: term.features for term in schema.terms() for name in (term.alias, term.name)}
     if unknown := [name for name in named if name not in known]:
         problem = f"names {unknown[0]!r:.60}, which is no column, term or coefficient"
