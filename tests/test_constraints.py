@@ -429,3 +429,40 @@ def test_the_command_takes_them(table, tmp_path):
         outcome = gramfit("fit", file, *arguments)
         assert outcome.status != 0
         assert message in outcome.err
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_twin_that_touches_its_bound_leaves_both_without_errors(rng, intercept, dtype):
+    X = rng.normal(size=(200, 4)).astype(dtype)
+    y = X @ [1, 2, -1, -1] + rng.normal(size=200)
+    alone = gf.LinearRegression(positive=True, fit_intercept=intercept).fit(X, y).summary()
+    twins = np.column_stack([X, 1.1 * X[:, [0, 2]]]).astype(dtype)
+    model = gf.LinearRegression(positive=True, fit_intercept=intercept).fit(twins, y)
+    summary = model.summary()
+    assert np.isfinite(summary.stderr[intercept:]).tolist() == [False, True, *[False] * 4]
+    assert_allclose(summary.stderr[intercept + 1], alone.stderr[intercept + 1], rtol=1e-6)
+    assert "other values of 'x0' and 'x4' may" in summary.notes[0]
+    assert "A bound holds 'x2', 'x3' and 'x5'" in summary.notes[1]
+    assert "the bounds" in summary.test("x3 = 1").notes[0]
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+def test_a_summary_shows_the_coefficients_that_were_fitted(rng):
+    X, y = rng.normal(size=(30, 80)), rng.normal(size=30)
+    model = gf.LinearRegression(positive=True).fit(X, y)
+    assert model.summary().coef.tolist() == [model.intercept_, *model.coef_]
+
+
+def test_limits_as_a_summary_names_them_or_with_gaps(rng):
+    X, y = sample(rng, 50, 2)
+    expected = gf.LinearRegression(bounds=([9, -INF], INF)).fit(X, y).coef_.tolist()
+    for lower in ({"x0": 9}, {0: 9}, [9, None]):
+        assert gf.LinearRegression(bounds=(lower, None)).fit(X, y).coef_.tolist() == expected
+
+
+def test_a_list_of_pairs_is_not_read_as_the_two_ends(rng):
+    """That form, of scipy's `minimize`, would fix the coefficients at 0 and 1."""
+    with pytest.raises(ValueError, match="a pair for each coefficient"):
+        gf.LinearRegression(bounds=[(0, 1), (0, 1)]).fit(*sample(rng, 50, 2))

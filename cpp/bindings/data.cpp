@@ -5,6 +5,7 @@
 
 #include "arrow.hpp"
 #include "convert.hpp"
+#include "gramfit/slack.hpp"
 
 #if !defined(_WIN32)
 #include <unistd.h>
@@ -104,6 +105,10 @@ void bind_data(py::module_& module) {
            [](const Moments& self, const std::vector<Index>& features,
               const std::vector<double>& values) {
              return with_fixed_coefficients(self, features, values);
+           })
+      .def("slack_features",
+           [](const Moments& self, Index target, const std::vector<double>& coef, bool intercept) {
+             return slack_features(self, target, coef, intercept);
            })
       .def("record", &to_dict, "compact"_a = false)
       .def("__add__", [](const Moments& self, const Moments& other) { return self + other; })

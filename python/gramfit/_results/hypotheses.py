@@ -19,7 +19,7 @@ from .effects import Test
 from .frames import make_frame
 
 _REASONS = {
-    "collinear": "collinear or constant columns leave it undetermined",
+    "collinear": "{causes} leave it undetermined",
     "single_row": "it rests on a row of leverage 1, whose error cannot be estimated",
     "single_cluster": "it rests on one group or period, whose error cannot be estimated",
     "singular": "the covariance of its restrictions is singular",
@@ -63,15 +63,26 @@ class WaldTest(Document):
 
     @classmethod
     def of(
-        cls, found: inference.WaldTest | Test, hypothesis: str, cov: str, n_zero: int = 0
+        cls,
+        found: inference.WaldTest | Test,
+        hypothesis: str,
+        cov: str,
+        n_zero: int = 0,
+        bounded: bool = False,
     ) -> WaldTest:
         """Convert the core's test, which was asked to set `n_zero` coefficients to zero."""
         notes = []
         if reason := _REASONS.get(getattr(found.obstacle, "name", str(found.obstacle))):
-            notes.append(f"There is no test of {hypothesis!r}, because {reason}.")
-        elif found.df_num < n_zero:
+            causes = (
+                "the bounds, or collinear columns," if bounded else "collinear or constant columns"
+            )
             notes.append(
-                f"Some columns are collinear or constant, so the test of {hypothesis!r} is of the "
+                f"There is no test of {hypothesis!r}, because {reason.format(causes=causes)}."
+            )
+        elif found.df_num < n_zero:
+            state = "on a bound, or collinear" if bounded else "collinear or constant"
+            notes.append(
+                f"Some columns are {state}, so the test of {hypothesis!r} is of the "
                 f"{found.df_num:,} of its {n_zero:,} restrictions that the data determines."
             )
         figures = ("f", "df_num", "df_den", "estimate", "stderr", "sum_sq")
@@ -175,6 +186,7 @@ class NamedEstimates(NamedTuple):
     terms: Sequence[Term]
     cov: str
     threads: int
+    bounded: bool = False
 
     def test(self, hypotheses: Sequence[Any]) -> WaldTest:
         """See `Summary.test`."""
@@ -203,7 +215,7 @@ class NamedEstimates(NamedTuple):
             else:
                 restrictions += parser.restrictions(text)
         found = self.estimates.test(restrictions, sorted(zero), [], self.threads)
-        return WaldTest.of(found, listed(hypotheses), self.cov, len(zero))
+        return WaldTest.of(found, listed(hypotheses), self.cov, len(zero), self.bounded)
 
     def anova(self, rss: float, df_resid: int) -> Anova:
         """See `Summary.anova`."""
@@ -214,5 +226,7 @@ class NamedEstimates(NamedTuple):
                 j for other in crossed if term.variables < other.variables for j in other.features
             ]
             found = self.estimates.test([], term.features, given, self.threads)
-            tests[term.name] = WaldTest.of(found, term.name, self.cov, len(term.features))
+            tests[term.name] = WaldTest.of(
+                found, term.name, self.cov, len(term.features), self.bounded
+            )
         return Anova(tests, self.cov, rss, df_resid)

@@ -131,6 +131,7 @@ class Summary(Document):
     _estimates: inference.Estimates | None = None
     _schema: Schema | None = None
     _threads: int = 0
+    _bounded: bool = False
 
     @functools.cached_property
     def _terms(self) -> list[Term]:
@@ -189,7 +190,9 @@ class Summary(Document):
                 "Save the original model with moments=True, or give summary its data and a cov",
                 kind="saved_without_moments",
             )
-        return NamedEstimates(self._estimates, self.names, self._terms, self.cov, self._threads)
+        return NamedEstimates(
+            self._estimates, self.names, self._terms, self.cov, self._threads, self._bounded
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -47,6 +47,8 @@ _STATISTICS = (
 _OBSTACLES = {
     "collinear": "The columns are collinear, so the data does not determine {}. The values shown "
     "are the solution of least norm. {collinear}.",
+    "collinear_in_bounds": "The columns are collinear, so other values of {} may fit as well. "
+    "{collinear}.",
     "constant": "There is no variation in {}, so there is no coefficient to estimate.",
     "bound": "A bound holds {}. The other errors take that as given, so they are optimistic where "
     "another sample might free it.",
@@ -319,6 +321,7 @@ def _from_errors(
         lags=errors.lags if errors.cov in SERIAL else None,
         _estimates=estimates,
         _threads=fit.threads,
+        _bounded="bound" in stats.obstacles,
         pvalue=2 * special.stdtr(stats.df_test, -np.abs(stats.t)),
         conf_int=np.column_stack([stats.coef - half, stats.coef + half]),
         f_pvalue=float(special.fdtrc(stats.df_model, stats.df_test, stats.f)),
