@@ -4,17 +4,16 @@ Run as: python bench/effects.py [WORD...]. fixest runs if Rscript is on the path
 `--memory ROWS`, it prints the peak memory of each kind of fit instead.
 """
 
-import shutil
-import subprocess
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from feols import fixest
 from harness import Case, main
+from r_peers import HAS_R
 
 
 def panel(n, p, firms="random", shuffled=False):
@@ -56,35 +55,7 @@ def with_feols(library, options, formula, groups, frame):
 
 
 def with_fixest(formula, groups, frame):
-    """One R process holds the data, and fits it whenever it reads a line."""
-    vcov = "~" + "+".join(groups) if groups else "'iid'"
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "columns"
-        frame.to_numpy(float).T.tofile(path)
-        script = f"""
-            library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)
-            cells <- readBin("{path.as_posix()}", "double", {frame.size})
-            d <- as.data.frame(matrix(cells, {len(frame)}))
-            names(d) <- c({", ".join(map(repr, frame.columns))})
-            for (id in c("worker", "year", "firm")) d[[id]] <- as.integer(d[[id]])
-            input <- file("stdin", "r")
-            repeat {{
-              cat("ready\\n"); flush(stdout())
-              if (!length(readLines(input, 1))) break
-              se(feols({formula}, d, vcov = {vcov}, lean = TRUE))
-            }}"""
-        path.with_suffix(".R").write_text(script)
-        r = subprocess.Popen(
-            ["Rscript", path.with_suffix(".R")], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        r.stdout.readline()
-
-    def call():
-        r.stdin.write(b"\n")
-        r.stdin.flush()
-        assert r.stdout.readline() == b"ready\n"
-
-    return call
+    return fixest(formula, "~" + "+".join(groups) if groups else "'iid'", frame)
 
 
 def formula_of(p, rest):
@@ -102,7 +73,7 @@ def case(name, n, p, rest, groups=(), target=None, **design):
         "fereg": partial(with_feols, "fereg", lambda module: {}),
         "pyfixest": partial(with_feols, "pyfixest", for_pyfixest),
     }
-    if shutil.which("Rscript"):
+    if HAS_R:
         contenders["fixest"] = with_fixest
     arguments = formula_of(p, rest), list(groups)
     return Case(

@@ -1,7 +1,7 @@
 """Times gramfit beside its peers, each in a process of its own, and prints the ratios.
 
 A benchmark script lists its cases and calls `main`. Patterns on its command line choose the
-cases whose names match.
+cases whose names match, and a pattern in the variable PEERS chooses among the peers.
 """
 
 import json
@@ -81,7 +81,9 @@ def show(time):
 
 
 def report(case):
-    times = {name: in_own_process("--time", case.name, name) for name in case.contenders}
+    wanted = f"^gramfit$|{os.environ.get('PEERS', '')}"
+    names = [name for name in case.contenders if re.search(wanted, name)]
+    times = {name: in_own_process("--time", case.name, name) for name in names}
     ours = times.pop("gramfit")
     if ours is None:
         sys.exit(f"gramfit failed on {case.name}")

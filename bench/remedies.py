@@ -3,45 +3,21 @@
 The peers in R need Rscript on the path, with MASS and leaps.
 """
 
-import shutil
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import gramfit as gf
 from harness import Case, main
-
-
-def in_r(call, X, y):
-    """One R process holds X and y, and makes the call whenever it reads a line."""
-    with tempfile.TemporaryDirectory() as folder:
-        cells, script = Path(folder, "cells"), Path(folder, "fit.R")
-        np.vstack([y, X.T]).tofile(cells)
-        script.write_text(f"""
-            X <- matrix(readBin("{cells.as_posix()}", "double", {X.size + y.size}), {len(y)})
-            y <- X[, 1]; X <- X[, -1]; X1 <- cbind(1, X)
-            input <- file("stdin", "r")
-            repeat {{
-              cat("ready\\n"); flush(stdout())
-              if (!length(readLines(input, 1))) break
-              fit <- {call}
-            }}""")
-        r = subprocess.Popen(["Rscript", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        r.stdout.readline()
-
-    def run():
-        r.stdin.write(b"\n")
-        r.stdin.flush()
-        assert r.stdout.readline() == b"ready\n"
-
-    return run
+from r_peers import HAS_R, in_r
 
 
 def r_peer(name, call):
-    return {name: partial(in_r, call)} if shutil.which("Rscript") else {}
+    def contender(X, y):
+        setup = "y <- cells[, 1]; X <- cells[, -1]; X1 <- cbind(1, X)"
+        return in_r(np.column_stack([y, X]), setup, call)
+
+    return {name: contender} if HAS_R else {}
 
 
 def contaminated(n, p):

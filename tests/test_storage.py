@@ -317,6 +317,49 @@ def test_a_pickle_of_version_1_opens():
     assert repr(stored["unfitted"]) == "Ridge(alpha=3)"
 
 
+def models_of_version_3(data):
+    return {
+        "formula": gf.ols("log(y) ~ ns(a, df=3) + b:g", data, cov="cluster", groups="unit"),
+        "panel": gf.ols("y ~ a | unit + g | b ~ z", data, cov="HC1"),
+        "robust": gf.RobustRegression().fit_formula("y ~ a + b", data),
+        "subset": gf.BestSubset().fit_formula("y ~ a + b + z + g", data),
+        "bounded": gf.Lasso(0.01, bounds=({"a": 0}, 5), feature_groups="columns").fit_formula(
+            "y ~ a + b + g", data
+        ),
+    }
+
+
+def pickles_of_version_3(data):
+    return models_of_version_3(data) | {
+        "levels": gf.LinearRegression().fit(data[["a", "id"]], data.y),
+        "groups": gf.fit_groups(data[["a"]], data.y, data.g),
+        "windows": gf.fit_rolling(data[["a"]][:20], data.y[:20], 10),
+    }
+
+
+@pytest.fixture
+def survey():
+    """Made without a generator, whose streams may change."""
+    i = np.arange(420)
+    data = pd.DataFrame({"a": np.sin(i * i), "z": np.cos(3.0 * i), "unit": i // 14})
+    data["b"], data["g"] = data.z + np.sin(7.0 * i), np.array(list("uvw"))[i % 3]
+    data["id"] = [f"p{k}" for k in i // 2]
+    return data.assign(y=9 + 2 * data.a - data.b + np.sin(i**3.0) + i % 3)
+
+
+def test_files_and_pickles_of_version_3_open(survey):
+    """Once released, the fixtures must never be written again."""
+    fresh, stored = pickles_of_version_3(survey), unpickled(FIXTURES / "version-3.pickle")
+    files = {name: gf.load(FIXTURES / f"version-3-{name}.json") for name in list(fresh)[:5]}
+    for name, model in [*stored.items(), *files.items()]:
+        if name in ("groups", "windows"):
+            pd.testing.assert_frame_equal(model.to_frame("pandas"), fresh[name].to_frame("pandas"))
+            continue
+        assert_allclose(model.predict(survey), fresh[name].predict(survey), rtol=1e-7)
+        assert_allclose(model.summary().stderr, fresh[name].summary().stderr, rtol=1e-7)
+    assert {module for module, _ in classes_named(pickle.dumps(fresh))} == {"gramfit"}
+
+
 def test_a_report_pickles_under_public_names_and_one_of_the_first_release_opens():
     x = np.arange(30.0)
     new = gf.check(x[:, None], x + np.sin(x * x) + 50 * (x == 7))
