@@ -44,6 +44,8 @@ def design(kind, n=600, seed=0):
         "ring": {"b": row % (n // 14), "c": row % 6},
         "chain": {"b": (row + 3) // 6},
         "movers": {"b": pick(n // 30)[walk], "c": row % 6},
+        "occupations": {"b": row[walk] * 7919 % 601, "c": row[walk] * 104729 % 293},
+        "ages in regions": {"b": a % 40 * 6 + row % 6, "c": a % 40 * 20 + row % 6 + a % 9},
         "age and period": {"b": row % 6, "c": row % 6 + a % 9},
         "four": {"b": pick(8), "c": pick(5), "e": a % 4 * 6 + row % 6},
         "few cells": {"a": pick(5), "b": pick(4)},
@@ -227,7 +229,10 @@ def test_many_levels_leave_the_known_residual(kind, weights):
     assert again.fixed_effects_ == model.fixed_effects_
 
 
-@pytest.mark.parametrize("kind", ["ring", "movers", "chain", "nested", "age and period"])
+@pytest.mark.parametrize(
+    "kind",
+    ["ring", "movers", "chain", "nested", "age and period", "occupations", "ages in regions"],
+)
 def test_redundant_levels_among_many(kind):
     frame, factors = design(kind, 13_000 if kind == "movers" else 6006)
     kept = without_singletons(frame, factors)

@@ -74,6 +74,12 @@ class Design {
   bool sorted_ = false;
 };
 
+/// One round of a hash.
+inline std::uint64_t mixed(std::uint64_t bits) {
+  bits *= 0x9E3779B97F4A7C15;
+  return bits ^ (bits >> 32);
+}
+
 /// Below this many rows, a pass over them is not worth a second thread.
 inline constexpr Index kRowsForThreads = 1 << 15;
 

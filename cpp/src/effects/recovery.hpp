@@ -22,6 +22,8 @@ class Recovery {
 
   /// Whether the observations determine the effects, but for a constant in each factor.
   [[nodiscard]] bool is_connected() const { return null_.empty(); }
+  /// If not, random effects that sum to zero in every observation.
+  [[nodiscard]] std::span<const double> null_effects() const { return null_; }
 
   /// Given the combinations of the first so many columns that the levels explain.
   [[nodiscard]] std::optional<Domain> domain(std::span<const Array> explained,

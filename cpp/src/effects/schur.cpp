@@ -11,11 +11,6 @@
 namespace gramfit::detail {
 namespace {
 
-std::uint64_t mixed(std::uint64_t bits) {
-  bits *= 0x9E3779B97F4A7C15;
-  return bits ^ (bits >> 32);
-}
-
 /// A hash of a group's cells, in any order, as far as factor `f` and those after it see them.
 /// Should two groups collide, S is only less exact, which refinement against the rows makes up for.
 std::uint64_t pattern_of(const Cells& cells, Index group, Index f) {

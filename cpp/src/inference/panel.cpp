@@ -8,6 +8,7 @@
 #include "data/computed.hpp"
 #include "data/rounding.hpp"
 #include "effects/connections.hpp"
+#include "effects/rank.hpp"
 #include "effects/recovery.hpp"
 #include "fit/checked_moments.hpp"
 #include "fit/precision.hpp"
@@ -184,9 +185,16 @@ Index describe_effects(const Design& design, const Dataset& data, const Projecti
   }
   fit.singletons = std::ssize(design.singletons());
   if (!recovery.is_connected()) {
-    const Index rank = std::min(rank_by_components(design, design.order(), pool),
-                                projection.system().rank().value_or(connected_rank));
-    fit.redundant = std::max<Index>(connected_rank - rank, 1);
+    const std::optional<Index> factored = projection.system().rank();
+    std::optional<Index> rank;
+    if (!factored && design.factors() > 2) {
+      rank = rank_by_merging(design, recovery.null_effects(), pool);
+    }
+    if (!rank) {
+      rank = std::min(rank_by_components(design, design.order(), pool),
+                      factored.value_or(connected_rank));
+    }
+    fit.redundant = std::max<Index>(connected_rank - *rank, 1);
   }
   return connected_rank - fit.redundant;
 }
