@@ -80,6 +80,6 @@ void bind_many_fits(py::module_& module);
 void bind_selection(py::module_& module);
 void bind_inference(py::module_& module);
 void bind_panel(py::module_& module);
-void bind_remedies(py::module_& module);
+void bind_robust_subsets(py::module_& module);
 
 }  // namespace gramfit::bindings

@@ -5,7 +5,6 @@
 
 #include "arrow.hpp"
 #include "convert.hpp"
-#include "gramfit/slack.hpp"
 
 #if !defined(_WIN32)
 #include <unistd.h>

@@ -10,7 +10,7 @@ PYBIND11_MODULE(_core, module) {
   bind_selection(module);
   bind_inference(module);
   bind_panel(module);
-  bind_remedies(module);
+  bind_robust_subsets(module);
   bind_many_fits(module);
   module.def("available_threads", &gramfit::available_threads);
   module.def("instruction_set", &gramfit::instruction_set);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gramfit/baselines.hpp"         // IWYU pragma: export
+#include "gramfit/bounds.hpp"            // IWYU pragma: export
 #include "gramfit/cross_validation.hpp"  // IWYU pragma: export
 #include "gramfit/errors.hpp"            // IWYU pragma: export
 #include "gramfit/execution.hpp"         // IWYU pragma: export
@@ -12,7 +13,6 @@
 #include "gramfit/metrics.hpp"           // IWYU pragma: export
 #include "gramfit/missing.hpp"           // IWYU pragma: export
 #include "gramfit/moments.hpp"           // IWYU pragma: export
-#include "gramfit/offsets.hpp"           // IWYU pragma: export
 #include "gramfit/panel.hpp"             // IWYU pragma: export
 #include "gramfit/path.hpp"              // IWYU pragma: export
 #include "gramfit/plan.hpp"              // IWYU pragma: export

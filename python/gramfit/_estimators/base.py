@@ -302,7 +302,7 @@ class LinearModel(ResultHolder):
         >>> model.summary().stderr.round(4)
         array([1.455 , 0.3736])
         """
-        from .._results.uncertainty import summarise
+        from .._results.summarising import summarise
 
         return summarise(self._result(), X, y, sample_weight, cov, groups, level, time, lags)
 

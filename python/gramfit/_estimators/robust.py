@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _core
-from .._core import remedies
+from .._core import robust_subsets
 from .._data import scalars
 from .._data.dataset import Dataset
 from .._results.result import FitResult
@@ -67,8 +67,8 @@ class RobustRegression(LinearModel):
     weights_ = Fitted(optional=True)
     n_downweighted_ = Fitted()
 
-    def _robust_options(self) -> remedies.RobustOptions:
-        return remedies.RobustOptions(
+    def _robust_options(self) -> robust_subsets.RobustOptions:
+        return robust_subsets.RobustOptions(
             scalars.choice(self.loss, "loss", ("huber", "bisquare")) == "bisquare",
             None if self.threshold is None else scalars.number(self.threshold, "threshold"),
             scalars.flag(self.fit_intercept, "fit_intercept"),
@@ -87,7 +87,7 @@ class RobustRegression(LinearModel):
         )
 
     def _solve(self, data: Dataset, X: Any, threads: int) -> tuple[_core.Fit, dict[str, Any]]:
-        found = remedies.fit_robust(data.core, self._robust_options(), threads)
+        found = robust_subsets.fit_robust(data.core, self._robust_options(), threads)
         weights = found.weights.reshape(data.n_targets, -1)
         fields: dict[str, Any] = {
             "scale": found.scales,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core import remedies
+from .._core import robust_subsets
 from .._data import scalars
 from .._data.dataset import Dataset
 from .._data.schema import Schema
@@ -18,7 +18,7 @@ from ..exceptions import InputError
 from .base import LinearModel
 from .state import Fitted
 
-_METHODS, _CRITERIA = remedies.Method.__members__, remedies.Criterion.__members__
+_METHODS, _CRITERIA = robust_subsets.Method.__members__, robust_subsets.Criterion.__members__
 
 
 @dataclass(repr=False, eq=False)
@@ -84,11 +84,11 @@ class BestSubset(LinearModel):
             raise InputError(f"is {folds}", f"give from 2 to {MOST_FOLDS} folds", subject="cv")
         return folds
 
-    def _subset_options(self, schema: Schema | None = None) -> remedies.SubsetOptions:
+    def _subset_options(self, schema: Schema | None = None) -> robust_subsets.SubsetOptions:
         most = self.max_features
         if most is not None and (most := scalars.integer(most, "max_features")) < 1:
             raise InputError(f"is {most}", "give at least 1", subject="max_features")
-        return remedies.SubsetOptions(
+        return robust_subsets.SubsetOptions(
             most,
             _METHODS[scalars.choice(self.method, "method", tuple(_METHODS))],
             _CRITERIA[scalars.choice(self.criterion, "criterion", tuple(_CRITERIA))],
@@ -114,7 +114,7 @@ class BestSubset(LinearModel):
     def _solve_folds(
         self, folds: list[_core.Moments] | _core.Data, schema: Schema, threads: int
     ) -> tuple[_core.Fit, dict[str, Any]]:
-        found = remedies.best_subset(folds, self._subset_options(schema), threads)
+        found = robust_subsets.best_subset(folds, self._subset_options(schema), threads)
         paths = found.paths
         return found.fit, {
             "subsets": [path.subsets for path in paths],

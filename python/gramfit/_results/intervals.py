@@ -16,7 +16,7 @@ from .caveats import Caveats
 from .covariance import classical, factorisation
 from .predicting import predictions
 from .result import FitResult
-from .uncertainty import NO_DF, penalty_error, read_level, residual_df, t_quantile
+from .summarising import NO_DF, penalty_error, read_level, residual_df, t_quantile
 
 
 def interval(

@@ -150,7 +150,7 @@ def run(
             _fit_in_memory(job, table, held, request.ids)
         else:
             # The summary's imports are slow, so they are made while the reader works ahead.
-            importlib.import_module(".._results.uncertainty", __package__)
+            importlib.import_module(".._results.summarising", __package__)
             _fit_stream(job, table, itertools.chain(_emptying(held), [more], batches))
     if save:
         model.save(save, **saved_parts)
@@ -158,7 +158,7 @@ def run(
     if as_json:
         show_json(_document(model, job.kind, table, threads))
         return
-    from .._results.uncertainty import summarise
+    from .._results.summarising import summarise
 
     show(summarise(model._result(), remedies=REMEDIES))
     machine = f"{gf.instruction_set()} instructions, {counted(threads, 'thread')}"

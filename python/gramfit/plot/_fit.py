@@ -16,7 +16,7 @@ from .._estimators.line import Line
 from .._output.layout import column_name
 from .._results.intervals import half_widths
 from .._results.result import FitResult
-from .._results.uncertainty import read_level
+from .._results.summarising import read_level
 from ._canvas import MODEL, cloud, label, legend, one_axes
 from ._curve import curve_columns, mean_rows
 from ._observed import Observed, observe

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._results.remedies import CRITERIA
+from .._results.robust_subsets import CRITERIA
 from ._canvas import GUIDE, label, legend, one_axes
 from ._observed import choose_target
 from ._search import result_with

@@ -1,4 +1,4 @@
-"""Huber's regression and best subsets. Run as: python bench/remedies.py [WORD...]
+"""Huber's regression and best subsets. Run as: python bench/robust_subsets.py [WORD...]
 
 The peers in R need Rscript on the path, with MASS and leaps.
 """

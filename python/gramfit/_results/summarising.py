@@ -16,7 +16,8 @@ from .._output.layout import column_name, counted, listed
 from ..exceptions import InputError
 from . import panel_summary
 from .covariance import COVARIANCES, SERIAL, Request, classical, from_data
-from .remedies import (
+from .result import DIRECT, FitResult, is_constrained
+from .robust_subsets import (
     refusal,
     robust_figures,
     robust_notes,
@@ -24,7 +25,6 @@ from .remedies import (
     subset_notes,
     subset_title,
 )
-from .result import DIRECT, FitResult, is_constrained
 from .statistics import Errors
 from .summary import Summaries, Summary
 
@@ -170,12 +170,14 @@ def t_quantile(df: int, level: float) -> float:
 def penalty_error(fit: FitResult, wanted: str, remedy: str) -> ValueError:
     if error := refusal(fit, wanted):
         return error
-    cause = "penalised" if fit.penalised else "constrained"
-    limit = "positive=True" if fit.parameters.get("positive") else "bounds"
+    if not fit.penalised:
+        limit = "positive=True" if fit.parameters.get("positive") else "bounds"
+        problem = f"{fit.estimator} is constrained, so it offers only the errors in summary()"
+        return InputError(problem, f"{remedy} without {limit}", kind="constrained")
     return InputError(
-        f"{fit.estimator} is {cause}, which biases it, so its {wanted} would be invalid",
-        f"{remedy} with{' LinearRegression' if fit.penalised else f'out {limit}'}",
-        kind=cause,
+        f"{fit.estimator} is penalised, which biases it, so its {wanted} would be invalid",
+        f"{remedy} with LinearRegression",
+        kind="penalised",
     )
 
 

@@ -62,10 +62,10 @@ void bind_subsets(py::module_& module) {
 
 }  // namespace
 
-void bind_remedies(py::module_& module) {
-  py::module_ remedies = module.def_submodule("remedies");
-  bind_robust(remedies);
-  bind_subsets(remedies);
+void bind_robust_subsets(py::module_& module) {
+  py::module_ robust_subsets = module.def_submodule("robust_subsets");
+  bind_robust(robust_subsets);
+  bind_subsets(robust_subsets);
 }
 
 }  // namespace gramfit::bindings
