@@ -1,8 +1,8 @@
 #include "effects/rank.hpp"
 
-#include <Eigen/SparseCore>
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -60,6 +60,50 @@ Classes merge_levels(const Design& design, std::span<const double> null, ThreadP
   return classes;
 }
 
+/// The cross-products of some equations, over just the classes that are in them.
+class NormalEquations {
+ public:
+  struct Term {
+    std::int32_t unknown;
+    double sign;
+  };
+
+  explicit NormalEquations(Index unknowns) : places_(unknowns, -1) {}
+
+  void add(std::span<const Term> equation) {
+    for (const Term& term : equation) {
+      if (places_[term.unknown] >= 0) continue;
+      places_[term.unknown] = static_cast<std::int32_t>(columns_.size());
+      columns_.emplace_back();
+    }
+    for (const Term& a : equation) {
+      for (const Term& b : equation) {
+        columns_[places_[a.unknown]][places_[b.unknown]] += a.sign * b.sign;
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Index> rank(double most_work, ThreadPool& pool) const {
+    if (columns_.empty()) return 0;
+    SparseColumns matrix;
+    for (const auto& column : columns_) {
+      for (const auto& [row, value] : column) {
+        matrix.rows.push_back(row);
+        matrix.values.push_back(value);
+      }
+      matrix.starts.push_back(static_cast<std::int32_t>(matrix.rows.size()));
+    }
+    auto cholesky = SparseCholesky::analyse(std::move(matrix), most_work, pool);
+    if (!cholesky) return std::nullopt;
+    const auto pivots = cholesky->factor(std::vector<double>(columns_.size()), kLeastPivot, pool);
+    return std::ranges::count_if(pivots, [](double each) { return each >= kLeastPivot; });
+  }
+
+ private:
+  Codes places_;
+  std::vector<std::map<std::int32_t, double>> columns_;
+};
+
 }  // namespace
 
 std::optional<Index> rank_by_merging(const Design& design, std::span<const double> null,
@@ -72,7 +116,7 @@ std::optional<Index> rank_by_merging(const Design& design, std::span<const doubl
   const auto class_of = [&](Index f, Index row) { return classes.of_level[design.level(f, row)]; };
 
   // The difference of two rows in one level of the largest factor is an equation in the classes.
-  std::vector<Eigen::Triplet<double>> terms;
+  std::vector<std::pair<Index, Index>> distinct;
   std::unordered_set<std::uint64_t> seen;
   const bool few = each_pair(design, pool, [&](Index i, Index before) {
     std::uint64_t hash = 0;
@@ -81,31 +125,22 @@ std::optional<Index> rank_by_merging(const Design& design, std::span<const doubl
       const std::uint64_t b = class_of(f, before);
       if (a != b) hash = mixed(hash + (a << 32 | b));
     }
-    if (hash == 0 || !seen.insert(hash).second) return true;
-    const auto equation = static_cast<int>(seen.size() - 1);
-    for (const Index f : others) {
-      if (class_of(f, i) == class_of(f, before)) continue;
-      terms.emplace_back(equation, class_of(f, i), 1);
-      terms.emplace_back(equation, class_of(f, before), -1);
-    }
-    return equation < most_equations;
+    if (hash != 0 && seen.insert(hash).second) distinct.emplace_back(i, before);
+    return std::ssize(distinct) <= most_equations;
   });
   if (!few) return std::nullopt;
-  // The zeros put the whole diagonal in the pattern.
-  const auto spare = static_cast<int>(seen.size());
-  for (int k = 0; k < classes.count; ++k) terms.emplace_back(spare + k, k, 0);
-  Eigen::SparseMatrix<double> equations(spare + classes.count, classes.count);
-  equations.setFromTriplets(terms.begin(), terms.end());
-  Eigen::SparseMatrix<double> gram = equations.transpose() * equations;
-  gram.makeCompressed();
-  auto cholesky =
-      SparseCholesky::analyse({{gram.outerIndexPtr(), gram.outerIndexPtr() + classes.count + 1},
-                               {gram.innerIndexPtr(), gram.innerIndexPtr() + gram.nonZeros()},
-                               {gram.valuePtr(), gram.valuePtr() + gram.nonZeros()}},
-                              most_work, pool);
-  if (!cholesky) return std::nullopt;
-  const auto pivots = cholesky->factor(std::vector<double>(classes.count), kLeastPivot, pool);
-  Index rank = -std::ranges::count_if(pivots, [](double each) { return each < kLeastPivot; });
+  NormalEquations equations(classes.count);
+  for (const auto& [i, before] : distinct) {
+    std::vector<NormalEquations::Term> terms;
+    for (const Index f : others) {
+      if (class_of(f, i) == class_of(f, before)) continue;
+      terms.insert(terms.end(), {{class_of(f, i), 1}, {class_of(f, before), -1}});
+    }
+    equations.add(terms);
+  }
+  const std::optional<Index> determined = equations.rank(most_work, pool);
+  if (!determined) return std::nullopt;
+  Index rank = *determined - classes.count;
   for (Index f = 0; f < design.factors(); ++f) rank += design.observed_levels(f);
   return rank;
 }
