@@ -15,7 +15,9 @@ constexpr double kVisitsPerPass = 4;
 /// it costs the second number, and its iterations are slower too.
 constexpr double kPassesToStrengthen = 10;
 constexpr double kPassesWithoutSchur = 120;
-constexpr Index kMostIterations = 5000;
+/// A restart loses the small eigenvalues, of which three sparsely linked factors can have
+/// thousands.
+constexpr Index kMostIterations = 30'000;
 
 /// Rounding leaves a little of the sums outside the range of S, so the residual of one solve cannot
 /// safely fall below this fraction of their energy.
