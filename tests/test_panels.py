@@ -582,3 +582,12 @@ def test_other_spellings_of_an_event_study_are_told_the_right_one():
         gf.ols("y ~ treated:C(c, ref=2) | a + c", frame)
     with pytest.raises(ValueError, match=r"x\*C\(g, ref=0\)"):
         gf.ols("y ~ i(c, treated, ref=2) | a + c", frame)
+
+
+def test_ids_in_the_index_are_pointed_out():
+    frame = design("random")[0].set_index(["a", "b"])
+    for text, options in (("y ~ x1 | a + b", {}), ("y ~ x1", {"cov": "cluster", "groups": "a"})):
+        with pytest.raises(ValueError, match=r"no column 'a'.*reset_index"):
+            gf.ols(text, frame, **options)
+    with pytest.raises(ValueError, match="no column 'x3'; did you mean"):
+        gf.ols("y ~ x3 | a", frame)

@@ -50,7 +50,15 @@ def bind(text: str, data: Any, weights: Any = None, labels: Sequence[str] = ()) 
     parse(text)  # whose faults come before the table's
     names = table_of(data._meta if is_dask(data) else data).without_index().names
     labels = [name for label in labels for name in crossed_names(label, names)]
-    return Formula(text, names, weights if isinstance(weights, str) else None, labels)
+    weights = weights if isinstance(weights, str) else None
+    try:
+        return Formula(text, names, weights, labels)
+    except InputError as error:
+        # pandas' panels often keep their ids in the index.
+        if index := list(filter(None, getattr(getattr(data, "index", None), "names", ()))):
+            Formula(text, [*names, *map(str, index)], weights, labels)  # raises any other fault
+            error.amend(remedy="it is in the index, so call reset_index() first")
+        raise
 
 
 def read_design(
