@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -11,9 +12,9 @@ using gramfit::column;
 
 // Within the first two levels, x departs from its mean by -1, 0 and 1, and y by -2, 0, 2 and by
 // -4, 1, 3. The last row is a singleton.
-const std::vector<std::int32_t> kCodes{0, 1, 0, 1, 0, 1, 2};
-const std::vector<double> kX{1, 11, 2, 12, 3, 13, 4};
-const std::vector<double> kY{3, 0, 5, 5, 7, 7, 12};
+constexpr std::array<std::int32_t, 7> kCodes{0, 1, 0, 1, 0, 1, 2};
+constexpr std::array<double, 7> kX{1, 11, 2, 12, 3, 13, 4};
+constexpr std::array<double, 7> kY{3, 0, 5, 5, 7, 7, 12};
 
 TEST_CASE("absorbed effects") {
   const auto fit = gramfit::fit_panel({column(kX), column(kY)}, {.factors = {{kCodes, 3}}});
@@ -25,7 +26,7 @@ TEST_CASE("absorbed effects") {
 }
 
 TEST_CASE("an instrument with absorbed effects") {
-  std::vector<double> columns = kX;
+  std::vector<double> columns(kX.begin(), kX.end());
   columns.insert(columns.end(), {0, 0, 1, 1, 1, 1, 0});
   const auto fit =
       gramfit::fit_panel({gramfit::col_major(columns.data(), 7, 2), column(kY)},

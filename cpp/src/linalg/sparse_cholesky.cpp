@@ -13,12 +13,13 @@ namespace {
 constexpr std::int32_t kRoot = -1;
 
 std::vector<std::int32_t> minimum_degree_order(const SparseColumns& matrix) {
-  using Matrix = Eigen::SparseMatrix<double>;
-  const Matrix copy =
-      Eigen::Map<const Matrix>(matrix.size(), matrix.size(), std::ssize(matrix.rows),
-                               matrix.starts.data(), matrix.rows.data(), matrix.values.data());
+  const Index n = matrix.size();
+  if (n <= 0) return {};
+  const Eigen::Map<const Eigen::SparseMatrix<double>> view(n, n, std::ssize(matrix.rows),
+                                                           matrix.starts.data(), matrix.rows.data(),
+                                                           matrix.values.data());
   Eigen::AMDOrdering<std::int32_t>::PermutationType order;
-  Eigen::AMDOrdering<std::int32_t>()(copy.selfadjointView<Eigen::Lower>(), order);
+  Eigen::AMDOrdering<std::int32_t>()(view.selfadjointView<Eigen::Lower>(), order);
   return {order.indices().begin(), order.indices().end()};
 }
 

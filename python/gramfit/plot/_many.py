@@ -57,7 +57,7 @@ def coefficients(
     for spare in axes[len(chosen) :]:
         spare.remove()
     reach = _critical_values(fits, level)
-    for name, panel in zip(chosen, axes, strict=False):
+    for name, panel in zip(chosen, axes[: len(chosen)], strict=True):
         margin = None if fits.stderr is None else reach * fits.stderr[:, names.index(name)]
         if isinstance(fits, RollingFits):
             _over_time(panel, fits, series, name, estimates[name], margin, panel is axes[0])
