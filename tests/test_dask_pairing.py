@@ -335,6 +335,8 @@ KEEPING = {
 @pytest.mark.parametrize("count", [1, 4])
 @pytest.mark.parametrize("step", KEEPING)
 def test_steps_that_keep_rows_in_order_take_any_y(local, step, count):
+    if step in ("lookup", "rebuilt") and dask.__version__.startswith("2025.1."):
+        pytest.skip("this Dask cannot show the one graph unoptimised, and hides the other's steps")
     frame = lazy(local, count)
     X = KEEPING[step](frame).to_frame("a")
     assert slope(X, local.y.to_numpy()) == pytest.approx(2)

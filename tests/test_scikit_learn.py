@@ -66,6 +66,10 @@ def three_targets(rng, n=60, p=5):
 def test_scikit_learns_own_defaults_are_accepted(rng, estimator):
     X, y = regression(rng, 60, 3)
     parameters = getattr(theirs, type(estimator).__name__)().get_params()
+    for removed in ("n_alphas", "store_cv_values"):  # by scikit-learn 1.9
+        parameters.pop(removed, None)
+    if parameters.get("alphas", 0) in (None, "warn"):
+        del parameters["alphas"]
     with warnings.catch_warnings(action="ignore"):
         assert clone(estimator).set_params(**parameters).fit(X, y).score(X, y) > 0
 

@@ -73,6 +73,7 @@ def test_a_path_sorts_its_alphas_and_takes_several_targets(rng):
     ("name", "target", "without"), [("prostate", "lpsa", ["train"]), ("gasoline", "octane", [])]
 )
 def test_the_choices_are_scikit_learns(reference, name, target, without):
+    pytest.importorskip("sklearn", "1.7", reason="its searches take a count of alphas from 1.7")
     X, y = reference.xy(f"real/{name}.csv", target, without)
     for estimator, settings, tight in [
         ("LassoCV", {"alphas": 20, "eps": 0.003}, TIGHT),

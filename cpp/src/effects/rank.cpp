@@ -1,9 +1,9 @@
 #include "effects/rank.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -112,29 +112,38 @@ std::optional<Index> rank_by_merging(const Design& design, std::span<const doubl
   const Index most_equations = 10'000 + design.rows() / 64;
   const double most_work = 1e8 + 200 * static_cast<double>(design.rows());
   const Classes classes = merge_levels(design, null, pool);
-  const auto others = design.order().first(design.factors() - 1);
-  const auto class_of = [&](Index f, Index row) { return classes.of_level[design.level(f, row)]; };
+  struct Classified {
+    std::int32_t operator()(Index row) const { return of_code[codes[row]]; }
+    const std::int32_t* codes;
+    const std::int32_t* of_code;
+  };
+  std::vector<Classified> others;
+  for (const Index f : design.order().first(design.factors() - 1))
+    others.push_back({design.factor(f).codes.data(), &classes.of_level[design.levels_of(f).begin]});
 
   // The difference of two rows in one level of the largest factor is an equation in the classes.
   std::vector<std::pair<Index, Index>> distinct;
-  std::unordered_set<std::uint64_t> seen;
+  // Their hashes, by open addressing. Zero marks a free slot, and a pair that gives no equation.
+  std::vector<std::uint64_t> seen(std::bit_ceil(static_cast<std::size_t>(3 * most_equations)));
   const bool few = each_pair(design, pool, [&](Index i, Index before) {
     std::uint64_t hash = 0;
-    for (const Index f : others) {
-      const std::uint64_t a = class_of(f, i);
-      const std::uint64_t b = class_of(f, before);
+    for (const Classified& class_of : others) {
+      const std::uint64_t a = class_of(i);
+      const std::uint64_t b = class_of(before);
       if (a != b) hash = mixed(hash + (a << 32 | b));
     }
-    if (hash != 0 && seen.insert(hash).second) distinct.emplace_back(i, before);
+    std::size_t slot = hash & (seen.size() - 1);
+    while (seen[slot] != hash && seen[slot] != 0) slot = (slot + 1) & (seen.size() - 1);
+    if (std::exchange(seen[slot], hash) != hash) distinct.emplace_back(i, before);
     return std::ssize(distinct) <= most_equations;
   });
   if (!few) return std::nullopt;
   NormalEquations equations(classes.count);
   for (const auto& [i, before] : distinct) {
     std::vector<NormalEquations::Term> terms;
-    for (const Index f : others) {
-      if (class_of(f, i) == class_of(f, before)) continue;
-      terms.insert(terms.end(), {{class_of(f, i), 1}, {class_of(f, before), -1}});
+    for (const Classified& class_of : others) {
+      if (class_of(i) == class_of(before)) continue;
+      terms.insert(terms.end(), {{class_of(i), 1}, {class_of(before), -1}});
     }
     equations.add(terms);
   }

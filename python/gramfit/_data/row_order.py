@@ -42,6 +42,7 @@ _KEEPS_ORDER = re.compile(
     | assign | eval | apply | map | where | mask | replace | fillna | fillna_check | combine
     | astype | to_numeric | to_timedelta | to_timestamp | _to_string_dtype | _categorize_block
     | to_frame | to_series | add_prefix | add_suffix | reset_index | rename_axis | assign_index
+    | drop_by_shallow_copy
     | concat | _concat | boundary_slice | split_evenly | drop_overlap | get_overlap
     | _combined_parts | _overlap_chunk | cum(sum|prod|min|max)(_aggregate)?
     | cumulative_wrapper(_intermediate)?
