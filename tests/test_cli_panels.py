@@ -43,3 +43,19 @@ def test_effects_alone_and_crossed_clusters(reference):
     assert json.loads(out)["terms"] == []
     predicted = np.array(succeeds("predict", "model.json", path).split()[1:], float)
     assert_allclose(predicted, gf.ols(alone, frame).predict(frame), atol=1e-8)
+
+
+def test_ids_in_two_spellings_are_refused_unless_vouched_for(reference):
+    frame = pd.read_csv(reference.path("panel/panel.csv")).rename(columns=str.upper)
+    frame["STATE"] = [f"s{each}" for each in frame["STATE"]]
+    frame.to_csv("clean.csv", index=False)
+    frame.loc[:1, "STATE"] = frame.loc[0, "STATE"].upper()
+    frame.to_csv("mixed.csv", index=False)
+    options = ("--formula", "y ~ x1 | state", "--json")
+    clean = json.loads(succeeds("fit", "clean.csv", *options))
+    assert list(clean["coefficients"]) == ["x1"]
+    frame.assign(STATE=None).to_csv("empty.csv", index=False)
+    assert "Pass --missing drop" in refusal("fit", "empty.csv", *options)
+    assert "one id in two spellings" in refusal("fit", "mixed.csv", *options)
+    apart = json.loads(succeeds("fit", "mixed.csv", *options, "--categorical", "state"))
+    assert apart["absorbed"]["state"] == clean["absorbed"]["state"] + 1

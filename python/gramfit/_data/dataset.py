@@ -98,7 +98,7 @@ class ErrorContext:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, BadValueError):
             if error.problem in ("NaN", MISSING, MASKED):
-                error.amend(remedy=f"{error.remedy}, as missing='drop' does")
+                error.amend(remedy=f"{error.remedy}, as missing='drop' does", kind="missing")
             if error.argument == "y" and self.y is not None and self.y.size > len(self.y):
                 error.amend(flat=False)
             if self.schema:

@@ -35,6 +35,7 @@ REMEDIES = {
     "collinear": "Drop a column from each dependent set, or use --model ridge",
     "effects_saved": "Pass --no-effects to leave them out, or --effects to keep them quietly",
     "max_iter": "Try another --solver, or --standardize",
+    "missing": "Pass --missing drop to pass over such rows",
     "moments_omitted": "After loading, predict works, but intervals need --moments. Pass "
     "--no-moments to leave them out without this warning",
     "no_moments": "In Python, call summary(X, y) to get them",

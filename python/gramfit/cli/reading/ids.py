@@ -17,6 +17,22 @@ def tidied(cells: pa.Array, gaps: Collection[str]) -> pa.Array:
     return cells.take(coded.indices)
 
 
+def refuse_lookalikes(name: str, ids: pa.Array) -> None:
+    """Refuse text ids that differ only in case, in Unicode form or by a full stop."""
+    if pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type):
+        return
+    labels = pc.unique(ids).drop_null()
+    skeletons = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(labels, "NFKD")), ".")
+    counts = pc.value_counts(skeletons)
+    if len(counts) < len(labels):
+        shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))[0]
+        first, second, *_ = labels.filter(pc.equal(skeletons, shared)).to_pylist()
+        raise ValueError(
+            f"column {name!r} holds {first!r:.60} and {second!r:.60}, which look like one id in "
+            "two spellings. Correct them, or name the column in --categorical to keep them apart"
+        )
+
+
 def as_ids(cells: pa.Array) -> pa.Array:
     """Return tidied text as numbers, if they tell the same cells apart."""
     for dtype in (pa.int64(), pa.float64()):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .columns import Column
 from .levels import GAP_LEVEL, Levels
-from .names import Header
+from .names import Header, loosely
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ class Regression:
 
     def columns(self, header: Header) -> list[Column]:
         """Choose the columns, from the first file's header."""
-        names, target = header.names, header.find(self.target)
+        names, target = list(header.names), header.find(self.target)
+        if self.has_dot is not None:  # a formula finds its columns under its own spelling
+            for name in filter(header.__contains__, (self.target, *self.features)):
+                names[header.find(name)] = name
         others = {
             target: Column(
                 names[target], "category" if self.text_target else "number", role="target"
@@ -70,7 +73,10 @@ class Regression:
         if not (chosen := [j for j in chosen if j not in excluded]) and self.has_dot is None:
             raise ValueError(f"no column is left to predict {names[target]!r} from")
         for option, named in (("--categorical", categorical), ("--gap-as-level", with_gaps)):
-            for j in set(named) - set(chosen):
+            for j in set(named) - {
+                *chosen,
+                *map(header.find, self.ids if named is categorical else ()),
+            }:
                 raise ValueError(f"{names[j]!r} is in {option}, but is not among the features")
         features = [
             Column(
@@ -81,6 +87,11 @@ class Regression:
             for j in chosen
         ]
         return [*features, *others.values()]
+
+    def trusts(self, name: str) -> bool:
+        """Tell whether the user has vouched for a column's spellings."""
+        named = (part for text in self.categorical for part in (text, *text.split(",")))
+        return loosely(name) in map(loosely, named)
 
     def as_text(self, header: Header, columns: Sequence[Column]) -> list[str]:
         """Return the names of the columns whose cells are wanted as they are written."""

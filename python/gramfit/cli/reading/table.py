@@ -19,7 +19,7 @@ from .batch import Batch
 from .columns import Column, Rules
 from .database import connect, reason
 from .delimited import DelimitedFile
-from .ids import as_ids, tidied
+from .ids import as_ids, refuse_lookalikes, tidied
 from .names import Header
 from .parquet import ParquetFile
 from .request import Regression, Request
@@ -91,7 +91,10 @@ class Table:
         frame = self.to_arrow(batches)
         for name in dict.fromkeys(names):
             if name not in frame.schema.names:
-                frame = frame.append_column(name, as_ids(self.id_text(batches, name)))
+                ids = as_ids(self.id_text(batches, name))
+                if isinstance(self._request, Regression) and not self._request.trusts(name):
+                    refuse_lookalikes(name, ids)
+                frame = frame.append_column(name, ids)
         return frame
 
     def id_text(self, batches: Sequence[Batch], name: str) -> pa.Array:
