@@ -68,8 +68,9 @@ def test_scikit_learns_own_defaults_are_accepted(rng, estimator):
     parameters = getattr(theirs, type(estimator).__name__)().get_params()
     for removed in ("n_alphas", "store_cv_values"):  # by scikit-learn 1.9
         parameters.pop(removed, None)
-    if parameters.get("alphas", 0) in (None, "warn"):
-        del parameters["alphas"]
+    for changing in ("alphas", "store_cv_results"):  # earlier releases hold a placeholder there
+        if parameters.get(changing) in (None, "warn"):
+            parameters.pop(changing, None)
     with warnings.catch_warnings(action="ignore"):
         assert clone(estimator).set_params(**parameters).fit(X, y).score(X, y) > 0
 
