@@ -11,7 +11,7 @@ namespace gramfit::detail {
 namespace {
 
 /// A copy of so many cells stays in cache while it is read.
-constexpr Index kCellsPerCopy = 1 << 19;
+constexpr Index kCellsPerCopy = 1 << 18;
 
 /// The number of stored cells in a row. A category takes one.
 Index stored_width(const Dataset& data) {
