@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "data/indicators.hpp"
 #include "data/sparse.hpp"
 #include "support/tuning.hpp"
 
@@ -12,10 +13,9 @@ namespace {
 /// Appends a block's columns, by a counting sort of its rows.
 void append_indicators(const DenseView& block, Compressed& columns) {
   const auto each = [&](const auto& take) {
-    const auto* codes = static_cast<const std::int32_t*>(block.data);
     for (Index i = 0; i < block.rows; ++i) {
-      const Index level = Index{codes[i * block.row_stride]} - block.first_level;
-      if (level >= 0 && level < block.cols) take(i, level);
+      const Index level = indicator_column(block, i);
+      if (level < block.cols) take(i, level);
     }
   };
   std::vector<Index> next(block.cols + 1);
@@ -25,7 +25,7 @@ void append_indicators(const DenseView& block, Compressed& columns) {
   columns.starts.insert(columns.starts.end(), next.begin() + 1, next.end());
   each([&](Index row, Index level) {
     columns.own_indices[next[level]] = static_cast<Compressed::Position>(row);
-    columns.own_values[next[level]++] = block.values != nullptr ? block.values[row] : 1;
+    columns.own_values[next[level]++] = indicator_value(block, row);
   });
 }
 

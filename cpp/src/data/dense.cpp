@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "data/indicators.hpp"
 #include "support/memory.hpp"
 
 namespace gramfit::detail {
@@ -98,10 +99,6 @@ void read_remainders(const DenseView& column, double* out) {
   for (Index i = 0; i < column.rows; ++i) out[i] = remainder_of(cells[i * column.row_stride]);
 }
 
-double indicator_value(const DenseView& view, Index row) {
-  return view.values != nullptr ? view.values[row] : 1;
-}
-
 void pack_columns(const DenseView& view, const double* shift, double* out, Index stride) {
   if (view.element != Element::indicator) {
     kernels().pack(columns_of(view), shift, out, stride);
@@ -112,23 +109,21 @@ void pack_columns(const DenseView& view, const double* shift, double* out, Index
     std::fill(vector, vector + view.rows, shift != nullptr ? -shift[j] : 0.0);
     std::fill(vector + view.rows, vector + padded(view.rows), 0.0);
   }
-  const auto* codes = static_cast<const std::int32_t*>(view.data);
   for (Index i = 0; i < view.rows; ++i) {
-    const Index j = Index{codes[i * view.row_stride]} - view.first_level;
-    if (j >= 0 && j < view.cols) out[j * stride + i] += indicator_value(view, i);
+    const Index j = indicator_column(view, i);
+    if (j < view.cols) out[j * stride + i] += indicator_value(view, i);
   }
 }
 
 /// out[v] += (indicators - shift) coef[v], by looking up each row's level.
 void multiply_indicators(const DenseView& view, const double* shift, const Vectors& coef,
                          const MutableVectors& out) {
-  const auto* codes = static_cast<const std::int32_t*>(view.data);
   for (Index v = 0; v < coef.count; ++v) {
     const double* factors = coef.high + v * coef.stride;
     const double centre = shift != nullptr ? kernels().dot(shift, factors, view.cols) : 0;
     for (Index i = 0; i < view.rows; ++i) {
-      const Index j = Index{codes[i * view.row_stride]} - view.first_level;
-      const double factor = j >= 0 && j < view.cols ? factors[j] : 0;
+      const Index j = indicator_column(view, i);
+      const double factor = j < view.cols ? factors[j] : 0;
       out.high[v * out.stride + i] += factor * indicator_value(view, i) - centre;
     }
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "data/indicators.hpp"
 #include "data/rounding.hpp"
 #include "solvers/elimination.hpp"
 
@@ -231,9 +232,7 @@ LevelRegression::Demeaned LevelRegression::demean(const MatrixView& x, const Den
   Demeaned result{Array((columns() + 1) * stride), {}};
   const DenseView& block = *block_at(x, levels_.sums.features);
   for (Index i = rows.begin; i < rows.end; ++i) {
-    const Index level = Index{static_cast<const std::int32_t*>(block.data)[i * block.row_stride]} -
-                        block.first_level;
-    result.groups.push_back(level >= 0 && level < baseline() ? level : baseline());
+    result.groups.push_back(indicator_column(block, i));
   }
   const DenseMatrix predictors(x);
   const DenseMatrix target(y != nullptr ? MatrixView(*y) : x);

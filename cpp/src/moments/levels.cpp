@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/indicators.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -28,11 +29,7 @@ struct Category {
   [[nodiscard]] Index levels() const { return view.cols; }
 
   /// `levels()` for a row that has none of the indicators.
-  [[nodiscard]] Index level(Index row) const {
-    const auto* codes = static_cast<const std::int32_t*>(view.data);
-    const Index level = Index{codes[row * view.row_stride]} - view.first_level;
-    return level >= 0 && level < levels() ? level : levels();
-  }
+  [[nodiscard]] Index level(Index row) const { return indicator_column(view, row); }
 
   [[nodiscard]] bool is_interaction() const { return view.values != nullptr; }
   /// A factor times the row's cell in its level's column.
