@@ -15,7 +15,7 @@ function(gramfit_objects target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "kernels/.*target\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/kernels/[^/]*target\\.cpp$")
 gramfit_objects(gramfit_core ${sources})
 gramfit_precompile(gramfit_core)
 target_link_libraries(gramfit_core PRIVATE Eigen3::Eigen Threads::Threads)
