@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from .. import _core
 from .._data import scalars
+from .._data.arrays import is_dask
 from .._data.dataset import Dataset
 from .._data.schema import Schema
 from .._results.result import FitResult
@@ -19,6 +20,9 @@ from . import hints, state
 from .base import LinearModel
 from .by_hand import Given
 from .options import DEFAULT_MAX_ITER, DEFAULT_TOL, core_options, core_penalty, numbers_of
+
+if TYPE_CHECKING:
+    from .._stream.backlog import Backlog
 
 
 @dataclass(init=False, repr=False, eq=False, kw_only=True)
@@ -47,14 +51,21 @@ class FixedPenaltyModel(LinearModel):
         >>> model.partial_fit([[3]], [7]).coef_
         array([2.])
         """
+        from .._stream.backlog import joined, read_next
+
         self._check_parameters()
         before = self._held
         seen, owner = self._seen(before), type(self).__name__
-        part = read_moments(X, y, sample_weight, self.missing, self.n_jobs, None, seen, owner)
+        threads = scalars.threads(self.n_jobs)
+        part = (
+            read_moments(X, y, sample_weight, self.missing, self.n_jobs)
+            if is_dask(X)
+            else read_next(seen, (X, y, sample_weight), self.missing, threads, owner)
+        )
         with state.writing:
             if self._held is not before:  # another thread has been here meanwhile
                 seen = self._seen(self._held)
-            rows = part if seen is None else seen.then(part)
+            rows = joined(seen, part, threads)
             if rows.n_rows:
                 self._check_columns(rows.schema)
             self._held = state.Unsolved(rows, self._parameters())
@@ -76,8 +87,10 @@ class FixedPenaltyModel(LinearModel):
         return self._adopt(self._solve_moments(moments._labelled))
 
     @staticmethod
-    def _seen(held: FitResult | state.Unsolved | Given | None) -> LabelledMoments | None:
+    def _seen(held: FitResult | state.Unsolved | Given | None) -> Backlog | None:
         """Return the moments of the rows that a model has been given."""
+        from .._stream.backlog import Backlog
+
         if not isinstance(held, FitResult):
             return held.rows if isinstance(held, state.Unsolved) else None
         if held.schema.formula:
@@ -94,9 +107,8 @@ class FixedPenaltyModel(LinearModel):
                 "partial_fit too"
             )
         flat, length = held.coef.ndim == 1, held.n_rows + held.n_dropped
-        return LabelledMoments.of(
-            [held.moments], held.schema, flat, held.n_dropped, length, held.repeats
-        )
+        counts = held.n_dropped, length
+        return Backlog(LabelledMoments.of([held.moments], held.schema, flat, *counts, held.repeats))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,8 +24,11 @@ from . import hints, legacy
 from .by_hand import Given, changed
 from .protocol import Estimator
 
-#: One lock serves every model, so that none holds a lock and all still pickle. It is held only for
-#: work that keeps the GIL anyway: never while rows are read, or a model is solved.
+if TYPE_CHECKING:
+    from .._stream.backlog import Backlog
+
+#: One lock serves every model, so that none holds a lock and all still pickle. It is held only to
+#: merge: never while a caller's rows are read, or a model is solved.
 writing = threading.RLock()
 
 
@@ -42,8 +45,12 @@ if hasattr(os, "register_at_fork"):
 class Unsolved(NamedTuple):
     """What `partial_fit` has read, with the parameters at its last call."""
 
-    rows: LabelledMoments
+    rows: Backlog
     parameters: Mapping[str, Any]
+
+    def moments(self) -> LabelledMoments:
+        """Return the moments of all the rows."""
+        return self.rows.settled(scalars.threads(self.parameters["n_jobs"]))
 
     def known(self) -> dict[str, Any]:
         """Return the fields of the result that need no solve."""
@@ -156,7 +163,7 @@ class ResultHolder(Estimator):
             raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
         as_then = object.__new__(type(self))
         vars(as_then).update(held.parameters)
-        result = as_then._solve_moments(held.rows)
+        result = as_then._solve_moments(held.moments())
         with writing:
             if self._held is held:  # or else more rows came meanwhile, which must not be lost
                 self._held = result
@@ -196,7 +203,7 @@ class ResultHolder(Estimator):
         elif isinstance(held, Given):
             state["given"] = dict(held.values)
         elif held:
-            state["unsolved"] = {"rows": held.rows.to_state(), "parameters": held.parameters}
+            state["unsolved"] = {"rows": held.moments().to_state(), "parameters": held.parameters}
         return PICKLE_VERSION, state
 
     def __setstate__(self, pickled: Any) -> None:
@@ -210,7 +217,9 @@ class ResultHolder(Estimator):
                 parameters=_unsaved_from_state({**implied, **result.parameters})
             )
         elif saved := state.get("unsolved"):
-            rows = LabelledMoments.from_state(saved["rows"])
+            from .._stream.backlog import Backlog
+
+            rows = Backlog(LabelledMoments.from_state(saved["rows"]))
             self._held = Unsolved(rows, implied | saved["parameters"])
         elif saved := state.get("given"):
             self._held = Given(saved)

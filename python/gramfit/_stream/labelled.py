@@ -65,14 +65,22 @@ class LabelledMoments(NamedTuple):
         missing: str,
         threads: int,
         split: FoldAssignment | None = None,
-        after: LabelledMoments | None = None,
-        owner: str = "",
+    ) -> LabelledMoments:
+        """Read a chunk."""
+        with ErrorContext():
+            data = read_chunk(X, y, weights, missing, threads)
+        return cls.of_dataset(data, threads, split)
+
+    @classmethod
+    def of_dataset(
+        cls,
+        data: Dataset,
+        threads: int,
+        split: FoldAssignment | None = None,
         reader: _core.Reader | None = None,
     ) -> LabelledMoments:
-        """Read a chunk, which must have the columns of the rows that it comes `after`."""
-        known = after.schema if after and after.n_rows else None
+        """Take the moments of a chunk that has been read."""
         with ErrorContext() as errors:
-            data = read_chunk(X, y, weights, missing, threads, known, owner)
             errors.schema, errors.y = data.x.schema, data.y
             own = reader or _core.Reader(threads)
             try:

@@ -20,17 +20,13 @@ def read_moments(
     missing: str,
     n_jobs: int | None,
     split: FoldAssignment | None = None,
-    after: LabelledMoments | None = None,
-    owner: str = "",
 ) -> LabelledMoments:
-    """Read data, here or on Dask's workers, with the columns of the rows it comes `after`."""
+    """Read data, here or on Dask's workers."""
     if is_dask(X):
         from . import dask
 
         return dask.read_moments(X, y, weights, missing, n_jobs, split)
-    return LabelledMoments.read(
-        X, y, weights, missing, scalars.threads(n_jobs), split, after, owner
-    )
+    return LabelledMoments.read(X, y, weights, missing, scalars.threads(n_jobs), split)
 
 
 def require_known_version(version: int) -> None:

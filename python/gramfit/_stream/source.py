@@ -14,6 +14,7 @@ from .. import _core
 from .._data.dataset import read_as_fitted, read_chunk
 from .._data.schema import Schema
 from ..exceptions import locate
+from .backlog import Backlog, joined, read_next
 from .labelled import FoldAssignment, LabelledMoments
 
 #: Beyond this many features, descent reads a source repeatedly rather than hold p × p.
@@ -127,7 +128,7 @@ class Source:
         if folds and not folds.shuffle:
             folds = folds._replace(n_rows=self._count_rows())
         chunks = self._chunk_arguments()
-        total: LabelledMoments | None = None
+        total: Backlog | None = None
         for chunk in chunks:
             if total is None and may_repeat and self.repeatable:
                 first = self._outline(chunk, None)
@@ -136,16 +137,16 @@ class Source:
                 self._rows = self._chunks = 0
             if folds and total:
                 folds = folds._replace(first_row=total.n_rows)
-            part = LabelledMoments.read(
-                *chunk, self._missing, self._threads, folds, total, self._owner, self._reader
+            part = read_next(
+                total, chunk, self._missing, self._threads, self._owner, folds, self._reader
             )
-            if total is None and part.n_rows:
-                check(part.schema)
-            total = part if total is None else total.then(part)
+            is_first, total = total is None, joined(total, part, self._threads)
+            if is_first and total.n_rows:
+                check(total.schema)
             self._advance(part.length)
             del chunk
         assert total is not None  # an empty source has raised
-        return total
+        return total.settled(self._threads)
 
     def _count_rows(self) -> int:
         """Make a pass to learn where consecutive folds end."""
