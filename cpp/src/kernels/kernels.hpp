@@ -82,6 +82,20 @@ struct Pair {
   T low;
 };
 
+/// out[j] += the sum, over the listed k, of vector[k] * rows[k][j], for j below `width`. The low
+/// parts of `vector` and `rows` are both set, or neither.
+struct NonzeroProduct {
+  Pair<const double*> vector;
+  const std::int32_t* nonzeros;
+  Index count;
+  /// Of `vector`, as `norms` are of the padded columns of `rows`.
+  double norm;
+  Vectors rows;
+  Index width;
+  const double* norms;
+  Pair<double*> out;
+};
+
 struct SparseEntry {
   Index index;
   Pair<double> value;
@@ -108,6 +122,9 @@ struct Kernels {
   void (*lane_norms)(const Vectors& vectors, Index length, double* out);
   void (*multiply)(const Product& product);
   void (*contract)(const Contraction& contraction);
+  /// Writes the positions of a padded vector's nonzeros, and counts them. `out` is as long.
+  Index (*list_nonzeros)(const double* vector, Index length, std::int32_t* out);
+  void (*multiply_nonzeros)(const NonzeroProduct& product);
 
   double (*dot)(const double* a, const double* b, Index length);
   /// out += factor * a

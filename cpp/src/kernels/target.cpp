@@ -3,6 +3,7 @@
 #include "kernels/contract.hpp"
 #include "kernels/level_loops.hpp"
 #include "kernels/multiply.hpp"
+#include "kernels/nonzeros.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/special.hpp"
 #include "kernels/vectors.hpp"
@@ -21,6 +22,8 @@ constinit const Kernels GRAMFIT_TARGET = {
     .lane_norms = lane_norms,
     .multiply = multiply,
     .contract = contract,
+    .list_nonzeros = list_nonzeros,
+    .multiply_nonzeros = multiply_nonzeros,
     .dot = dot,
     .add_scaled = add_scaled,
     .dot_extended = dot_extended,

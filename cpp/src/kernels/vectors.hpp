@@ -36,11 +36,25 @@ GRAMFIT_INLINE Wide load_wide(Pair<const double*> from, Index k, Index count) {
           from.low != nullptr ? load_first(from.low + k, count) : Vec{}};
 }
 
+/// For a low part that is smaller than the high one.
+GRAMFIT_INLINE Wide normalised(Wide value) {
+  const Vec high = value.high + value.low;
+  return {high, value.low - (high - value.high)};
+}
+
+/// Renormalising only now and then keeps the chain of dependent additions short.
 inline Pair<double> dot_extended(Pair<const double*> a, Pair<const double*> b, Index length) {
+  constexpr Index kRun = Index{8} * kLanes;
   Wide sum{};
-  each_register(length, [&](Index k, Index count) {
-    sum = plus(sum, times(load_wide(a, k, count), load_wide(b, k, count)));
-  });
+  for (Index first = 0; first < length; first += kRun) {
+    Wide run{};
+    each_register(lesser(kRun, length - first), [&](Index k, Index count) {
+      const Wide term = times(load_wide(a, first + k, count), load_wide(b, first + k, count));
+      const Wide total = exact_sum(run.high, term.high);
+      run = {total.high, run.low + (total.low + term.low)};
+    });
+    sum = plus(sum, run);
+  }
   const Wide total = plus(lane_sums<1>(&sum), Wide{});
   return {total.high[0], total.low[0]};
 }

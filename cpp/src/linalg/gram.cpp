@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "linalg/extended_product.hpp"
+
 namespace gramfit::detail {
 namespace {
 
@@ -68,7 +70,7 @@ class Worker {
         job.b_norms = &norms_[b.begin * kPadding];
       }
       job.ahead = std::exchange(ahead, {});
-      kernels().multiply(job);
+      low_.empty() ? kernels().multiply(job) : extended_.multiply(job);
     };
     // The first vector after the shared ones joins their triangle, so one target needs no other
     // product. A very large triangle is done in bands, with a check for interrupts after each.
@@ -91,6 +93,7 @@ class Worker {
   Array high_;
   Array low_;
   Array norms_;
+  ExtendedProduct extended_;
   std::vector<const char*> ahead_;
 };
 

@@ -1,0 +1,77 @@
+#include "linalg/extended_product.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "support/range.hpp"
+
+namespace gramfit::detail {
+namespace {
+
+constexpr Index kStrip = 64;
+/// Passing over zeros pays from this many vectors, and up to this fraction of nonzeros.
+constexpr Index kFewestVectors = 24;
+constexpr double kMostNonzeros = 0.5;
+
+double norm(const double* lane_norms, Index vector) {
+  const double* lanes = lane_norms + vector * kPadding;
+  return std::sqrt(kernels().dot(lanes, lanes, kPadding));
+}
+
+}  // namespace
+
+bool ExtendedProduct::list_nonzeros(const Product& product) {
+  const Vectors& a = product.a;
+  const Index length = product.length;
+  if (std::min(a.count, product.b.count) < kFewestVectors) return false;
+  // Few columns leave the registers part empty.
+  const double fraction = kMostNonzeros * static_cast<double>(product.b.count) /
+                          static_cast<double>(product.b.count + kStrip / 2);
+  const auto most = static_cast<Index>(fraction * static_cast<double>(a.count * length));
+  nonzeros_.resize(std::max<Index>(std::ssize(nonzeros_), most + length));
+  starts_.assign(1, 0);
+  for (Index i = 0; i < a.count && starts_.back() <= most; ++i) {
+    starts_.push_back(starts_.back() + kernels().list_nonzeros(a.high + i * a.stride, length,
+                                                               &nonzeros_[starts_.back()]));
+  }
+  return starts_.back() <= most;
+}
+
+void ExtendedProduct::multiply(const Product& product) {
+  if (!list_nonzeros(product)) return kernels().multiply(product);
+  const Vectors& a = product.a;
+  const Vectors& b = product.b;
+  const MutableVectors& out = product.out;
+  constexpr Index kStride = vector_stride(kStrip);
+  const auto transposed = [&](const double* vectors, Range strip, Array& rows) -> const double* {
+    if (vectors == nullptr) return nullptr;
+    rows.resize(std::max<Index>(std::ssize(rows), product.length * kStride));
+    kernels().pack({vectors + strip.begin * b.stride, Element::f64, product.length,
+                    strip.size(), 1, b.stride},
+                   nullptr, rows.data(), kStride);
+    return rows.data();
+  };
+  for (Index s = 0; s * kStrip < b.count; ++s) {
+    const Range strip = piece(s, kStrip, b.count);
+    const Vectors rows{transposed(b.high, strip, high_), kStride, product.length,
+                       transposed(b.low, strip, low_)};
+    std::array<double, kStrip> norms{};
+    for (Index j = 0; j < strip.size(); ++j) norms[j] = norm(product.b_norms, strip.begin + j);
+    for (Index i = product.triangle ? strip.begin : 0; i < a.count; ++i) {
+      if (starts_[i + 1] == starts_[i]) continue;
+      const Index at = i * out.stride + strip.begin;
+      kernels().multiply_nonzeros({
+          .vector = {a.high + i * a.stride, a.low != nullptr ? a.low + i * a.stride : nullptr},
+          .nonzeros = &nonzeros_[starts_[i]],
+          .count = starts_[i + 1] - starts_[i],
+          .norm = norm(product.a_norms, i),
+          .rows = rows,
+          .width = product.triangle ? std::min(strip.size(), i + 1 - strip.begin) : strip.size(),
+          .norms = norms.data(),
+          .out = {out.high + at, out.low + at},
+      });
+    }
+  }
+}
+
+}  // namespace gramfit::detail
