@@ -36,6 +36,24 @@ bool factor_block(Cholesky& matrix, Range block, const Block& update, double lea
   return true;
 }
 
+/// For each vector, adds `kPadding` sums: its products with some rows, left of their diagonal
+/// block.
+void multiply_left_of(const Cholesky& factor, Range block, const Vectors& vectors, double* sums) {
+  if (block.begin == 0) return;
+  const Vectors rows{factor.row(block.begin), factor.row(1) - factor.row(0), block.size()};
+  kernels().multiply({vectors, rows, block.begin, {sums, kPadding, vectors.count}});
+}
+
+/// Forward substitution within a diagonal block, given the `sums` from its left.
+void substitute(const Cholesky& factor, Range block, const double* sums, double* x) {
+  for (Index i = block.begin; i < block.end; ++i) {
+    const double* row = factor.row(i);
+    double rest = x[i] - sums[i - block.begin];
+    for (Index k = block.begin; k < i; ++k) rest -= row[k] * x[k];
+    x[i] = rest / row[i];
+  }
+}
+
 struct Rotation {
   double cosine;
   double sine;
@@ -72,14 +90,41 @@ void shift_rows(Cholesky& factor, Index first, Index removed, std::vector<Rotati
 
 }  // namespace
 
-bool Cholesky::append(const double* cells, double least_pivot) {
-  if ((size_ + 1) * stride_ > std::ssize(cells_)) {
-    Cholesky larger(size_ + size_ / 2 + 16);
+void Cholesky::grow(Index size) {
+  if (size * stride_ > std::ssize(cells_) || size > stride_) {
+    Cholesky larger(std::max(size, size_ + size_ / 2 + 16));
     for (Index i = 0; i < size_; ++i) std::copy_n(row(i), i + 1, larger.row(i));
-    larger.size_ = size_;
     *this = std::move(larger);
   }
-  double* last = row(size_);
+  size_ = size;
+}
+
+bool Cholesky::factor_from(Index first, double least_pivot, ThreadPool& pool) {
+  if (first == 0) return factor(least_pivot, pool);
+  Array known;
+  for (Index b = 0; b * kPadding < size_; ++b) {
+    const Range block = piece(b, kPadding, size_);
+    const Range rows{std::max(first, block.begin), size_};
+    known.assign(rows.size() * kPadding, 0);
+    multiply_left_of(*this, block, {row(rows.begin), stride_, rows.size()}, known.data());
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      double* own = row(i);
+      const double* sums = &known[(i - rows.begin) * kPadding];
+      substitute(*this, {block.begin, std::min(block.end, i)}, sums, own);
+      if (i >= block.end) continue;
+      double pivot = own[i] - sums[i - block.begin];
+      for (Index k = block.begin; k < i; ++k) pivot -= own[k] * own[k];
+      if (!(pivot > least_pivot)) return false;
+      own[i] = std::sqrt(pivot);
+    }
+    if (b % 16 == 15) pool.poll();
+  }
+  return true;
+}
+
+bool Cholesky::append(const double* cells, double least_pivot) {
+  grow(size_ + 1);
+  double* last = row(--size_);
   std::copy_n(cells, size_, last);
   solve_lower(last);
   const double pivot = cells[size_] - kernels().dot(last, last, size_);
@@ -135,15 +180,27 @@ bool Cholesky::factor(double least_pivot, ThreadPool& pool) {
 }
 
 void Cholesky::solve_lower(double* x) const {
-  const auto dot = kernels().dot;
-  for (Index i = 0; i < size_; ++i) x[i] = (x[i] - dot(row(i), x, i)) / row(i)[i];
+  for (Index b = 0; b * kPadding < size_; ++b) {
+    const Range block = piece(b, kPadding, size_);
+    std::array<double, kPadding> sums{};
+    multiply_left_of(*this, block, {x, 0, 1}, sums.data());
+    substitute(*this, block, sums.data(), x);
+  }
 }
 
 void Cholesky::solve_upper(double* x) const {
-  const auto add_scaled = kernels().add_scaled;
-  for (Index i = size_ - 1; i >= 0; --i) {
-    x[i] /= row(i)[i];
-    add_scaled(x, -x[i], row(i), i);
+  for (Index b = ceil_div(size_, kPadding) - 1; b >= 0; --b) {
+    const Range block = piece(b, kPadding, size_);
+    std::array<double, kPadding> negated{};
+    for (Index i = block.end - 1; i >= block.begin; --i) {
+      double rest = x[i];
+      for (Index k = block.end - 1; k > i; --k) rest -= row(k)[i] * x[k];
+      x[i] = rest / row(i)[i];
+      negated[i - block.begin] = -x[i];
+    }
+    if (b == 0) break;
+    const Source columns{row(block.begin), Element::f64, block.begin, block.size(), 1, stride_};
+    kernels().contract({columns, {}, {negated.data(), 0, 1}, {x, 0, 1}});
   }
 }
 

@@ -20,6 +20,11 @@ class Cholesky {
   /// Factors in place. Gives up, returning false, at a squared pivot below `least_pivot`.
   bool factor(double least_pivot, ThreadPool& pool);
 
+  /// Adds rows, for the caller to fill with those of the matrix.
+  void grow(Index size);
+  /// As `factor`, where the rows before `first` are those of the factor already.
+  bool factor_from(Index first, double least_pivot, ThreadPool& pool);
+
   /// Extends the factor, given the new matrix row up to its diagonal. Gives up as `factor` does.
   bool append(const double* cells, double least_pivot);
   /// Makes this the factor of the matrix without one row and its column.

@@ -95,7 +95,8 @@ Symmetric MomentsProblem::extended_products(std::span<const Index> columns) cons
 }
 
 CoordinateProblem::Schedule MomentsProblem::schedule() const {
-  return {1, statistics_.features() < tuning::kColumnsForTwoThreads ? 1 : 2};
+  const Index p = statistics_.features();
+  return {p <= tuning::kFewColumns ? 8 : 1, p < tuning::kColumnsForTwoThreads ? 1 : 2};
 }
 
 }  // namespace gramfit::detail

@@ -15,6 +15,18 @@ constexpr int kMaxHalvings = 30;
 
 }  // namespace
 
+bool extend_factor(Cholesky& factor, const Subproblem& subproblem, WorkingSet::Positions positions,
+                   ThreadPool& pool, const std::function<double(Index)>& ridge) {
+  const Index first = factor.size();
+  const Index size = std::ssize(positions);
+  if (first == size) return true;
+  factor.grow(size);
+  subproblem.set->products(positions, first,
+                           {factor.row(first), factor.vectors().stride, size - first});
+  for (Index i = first; i < size; ++i) factor.row(i)[i] += ridge(i);
+  return factor.factor_from(first, 0, pool);
+}
+
 bool ActiveSetSolver::is_free(Index position) const {
   return subproblem_.kkt.is_free(subproblem_.terms[position], subproblem_.coef[position]);
 }
@@ -54,6 +66,7 @@ double ActiveSetSolver::cost() const {
 
 std::vector<Index> ActiveSetSolver::positions() const {
   std::vector<Index> list;
+  list.reserve(subproblem_.coef.size());
   std::vector<bool> listed(subproblem_.coef.size());
   for (const Index column : members_) {
     list.push_back(subproblem_.position[column]);
@@ -81,19 +94,9 @@ bool ActiveSetSolver::update() {
     if (!in_support(members_[i])) drop(i);
   }
   const std::vector<Index> list = positions();
-  const Index size = std::ssize(list);
-  const Index first = std::ssize(members_);
-  if (first == size) return true;
-  Array rows((size - first) * size);
-  subproblem_.set->products(list, first, {rows.data(), size, size - first});
-  for (Index i = first; i < size; ++i) {
-    double* row = &rows[(i - first) * size];
-    row[i] += ridge(list[i]);
-    if (!factor_.append(row, 0)) return false;
+  for (Index i = std::ssize(members_); i < std::ssize(list); ++i)
     members_.push_back(subproblem_.columns[list[i]]);
-    pool_.poll();
-  }
-  return true;
+  return extend_factor(factor_, subproblem_, list, pool_, [&](Index i) { return ridge(list[i]); });
 }
 
 bool ActiveSetSolver::rebuild() {
@@ -146,6 +149,9 @@ void ActiveSetSolver::minimise_model() {
   Array residuals;
   Array coef;
   std::vector<Interval> pieces;
+  residuals.reserve(list.size());
+  coef.reserve(list.size());
+  pieces.reserve(list.size());
   for (const Index a : list) {
     residuals.push_back(subproblem_.kkt_residual(a) - (curved_ ? slopes[a] : 0));
     coef.push_back(subproblem_.coef[a]);

@@ -1,12 +1,18 @@
 // An active-set method: within the penalty's smooth pieces, the minimum is a linear solve.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "linalg/cholesky.hpp"
 #include "problem/subproblem.hpp"
 
 namespace gramfit::detail {
+
+/// Extends a factor of the first of these columns' Hessian to all of them. `ridge(i)` is what to
+/// add to the diagonal for `positions[i]`. Gives up as `Cholesky::factor` does.
+bool extend_factor(Cholesky& factor, const Subproblem& subproblem, WorkingSet::Positions positions,
+                   ThreadPool& pool, const std::function<double(Index)>& ridge);
 
 /// Keeps a Cholesky factor of the support from one solve to the next, and updates it as columns
 /// come and go.

@@ -34,10 +34,13 @@ class PathSolver {
         alphas_(std::move(alphas)),
         terms_(terms_of(problem.statistics(), options.penalty)),
         groups_(groups_of(options.penalty, terms_)),
+        l1_weights_(terms_.size()),
         subproblem_(problem, target, {problem.statistics(), target, terms_, options.penalty}),
         solver_(subproblem_, pool),
         points_(alphas_.size()),
-        latest_{alphas_.front(), {}} {}
+        latest_{alphas_.front(), {}} {
+    std::ranges::transform(terms_, l1_weights_.begin(), &Term::l1);
+  }
 
   /// Returns the rounding error, and stops as soon as that is too large.
   double run(Index max_columns) {
@@ -171,10 +174,13 @@ class PathSolver {
     const double threshold_last = tuning::kScreeningMargin * last.l1(kUnitTerm);
     std::vector<std::pair<double, Index>> candidates;
     for (Index j = 0; j < p; ++j) {
-      const Term& term = terms_[j];
-      const double absolute_gradient = next.absolute_gradient(term, now.correlation[j]);
       const double extrapolated =
           latest_.correlation[j] + ahead * (latest_.correlation[j] - earlier[j]);
+      if (std::max(std::abs(now.correlation[j]) - threshold_now * l1_weights_[j],
+                   std::abs(extrapolated) - threshold_last * l1_weights_[j]) <= 0)
+        continue;
+      const Term& term = terms_[j];
+      const double absolute_gradient = next.absolute_gradient(term, now.correlation[j]);
       const bool near =
           std::max(absolute_gradient - threshold_now * term.l1,
                    next.absolute_gradient(term, extrapolated) - threshold_last * term.l1) > 0;
@@ -246,6 +252,9 @@ class PathSolver {
   void store(std::span<const Index> columns, const Array& coef, Point& point) const {
     point.columns.clear();
     point.values.clear();
+    const auto size = coef.size() - std::ranges::count(coef, 0.0) + constants_.size();
+    point.columns.reserve(size);
+    point.values.reserve(size);
     const ExtendedVector& centre = problem_.statistics().centre;
     Extended intercept = centre[std::ssize(terms_) + target_];
     const auto add = [&](Index column, double value) {
@@ -330,7 +339,8 @@ class PathSolver {
       return;
     }
     Array coef = point.coef(std::ssize(terms_));
-    point.accuracy = refine(problem_, target_, terms_, groups_, kkt, descent_.tol, coef, pool_);
+    point.accuracy =
+        refine(problem_, target_, terms_, groups_, kkt, subproblem_, descent_.tol, coef, pool_);
     store_all(coef, point);
     const double kkt_error = point.accuracy > descent_.tol ? point.accuracy : 0;
     rounding_error_ =
@@ -346,9 +356,11 @@ class PathSolver {
       if (k == done_) {
         Point& point = points_[k];
         const KktCheck kkt = subproblem_.kkt.at(alphas_[k]);
+        const double strength = kkt.l1(kUnitTerm);
         for (Index j = 0; j < std::ssize(terms_); ++j) {
+          if (std::abs(correlation[j]) <= strength * l1_weights_[j] || subproblem_.position[j] >= 0)
+            continue;
           const Term& term = terms_[j];
-          if (std::abs(correlation[j]) <= kkt.l1(term) || subproblem_.position[j] >= 0) continue;
           const double error = kkt.error(term, kkt.kkt_residual(term, 0, correlation[j]));
           point.accuracy = std::max(point.accuracy, error);
         }
@@ -371,6 +383,8 @@ class PathSolver {
   std::vector<double> alphas_;
   std::vector<Term> terms_;
   std::vector<Group> groups_;
+  /// Apart from the terms, so that scans over all columns read less.
+  Array l1_weights_;
   /// The constant columns whose bounds exclude zero. They stay at rest, outside the working set.
   std::vector<Index> constants_;
   Subproblem subproblem_;

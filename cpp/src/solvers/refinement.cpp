@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <utility>
 #include <vector>
 
+#include "linalg/cholesky.hpp"
 #include "linalg/factor.hpp"
+#include "solvers/active_set.hpp"
 #include "solvers/active_set_step.hpp"
 
 namespace gramfit::detail {
@@ -15,6 +19,10 @@ namespace {
 constexpr double kResolution = 1e-30;
 /// Added to the diagonal, as a fraction of it, so that a singular support still factors.
 constexpr double kDamping = 1e-26;
+/// The same for a factor in double, which serves while each whole step leaves at most `kProgress`
+/// of the error.
+constexpr double kRoughDamping = 1e-14;
+constexpr double kProgress = 0.1;
 /// A group is taken to be zero once a step leaves this fraction of its norm.
 constexpr double kVanished = 1e-6;
 constexpr double kUnresolved = std::numeric_limits<double>::quiet_NaN();
@@ -22,15 +30,18 @@ constexpr double kUnresolved = std::numeric_limits<double>::quiet_NaN();
 class Refinement {
  public:
   Refinement(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
-             std::span<const Group> groups, const Regularizer& regularizer, const Array& coef)
+             std::span<const Group> groups, const Regularizer& regularizer,
+             const Subproblem& subproblem, const Array& coef)
       : problem_(problem),
         target_(target),
         terms_(terms),
         separable_(terms.begin(), terms.end()),
         groups_(groups),
         penalty_(regularizer),
+        subproblem_(subproblem),
         coef_(coef),
-        signs_(coef.size()) {
+        signs_(coef.size()),
+        rough_(groups.empty()) {
     separate(groups, separable_);
     for (Index j = 0; j < coef_.size(); ++j) restart(j, coef[j]);
   }
@@ -79,39 +90,30 @@ class Refinement {
       double& greatest = active ? inside : outside;
       greatest = std::max(greatest, error);
     }
+    const double before = std::exchange(inside_, inside);
+    if (whole_step_ && inside > std::max(tol, kProgress * before)) rough_ = false;
     moved_ = inside <= tol && outside > tol && enter_group(worst, correlation);
     if (inside <= tol && outside > tol && !moved_) signs_[worst] = entering_sign;
     return std::max(inside, outside);
   }
 
-  void step(ThreadPool& pool) {
+  void step(double tol, ThreadPool& pool) {
     if (moved_) return;
     std::vector<Index> support;
-    std::vector<Index> rows(terms_.size(), -1);
     for (Index j = 0; j < coef_.size(); ++j) {
-      if (signs_[j] == 0) continue;
-      rows[j] = std::ssize(support);
-      support.push_back(j);
+      if (signs_[j] != 0) support.push_back(j);
     }
     const Index size = std::ssize(support);
-    Symmetric products = problem_.extended_products(support);
-    for (const Group& group : groups_) {
-      group.hessian(penalty_, coef_.high, [&](Index j, Index k, double cell) {
-        if (rows[k] >= 0 && rows[k] <= rows[j])
-          products.set(rows[j], rows[k], products(rows[j], rows[k]) + cell);
-      });
-    }
-    System system{products, {}, std::vector<double>(size), std::vector<bool>(size)};
     ExtendedVector right(size);
     std::vector<Extended> coef;
     std::vector<Interval> pieces;
     for (const Index j : support) {
-      system.ridge.push_back(penalty_.l2(terms_[j]) + kDamping * terms_[j].squares);
       right.set(std::ssize(coef), residuals_[j]);
       coef.push_back(coef_[j]);
       pieces.push_back(penalty_.piece(separable_[j], signs_[j]));
     }
-    const ExtendedVector newton = Factor::of(system, pool)->solve(right);
+    rough_ = rough_ && update_rough_factor(support, pool);
+    const ExtendedVector newton = rough_ ? rough_step(support) : exact_step(support, right, pool);
     Array whole_step(terms_.size());
     for (Index i = 0; i < size; ++i) whole_step[support[i]] = newton.high[i];
     const Group* leaving = nullptr;
@@ -125,7 +127,9 @@ class Refinement {
     const double length = leaving == nullptr ? 0 : leaving->norm(coef_.high);
     std::vector<Extended> step(size);
     for (Index i = 0; i < size; ++i) step[i] = newton[i] * limit;
-    take_active_set_step<Extended>(coef, step, pieces);
+    const double fraction = take_active_set_step<Extended>(coef, step, pieces).high;
+    whole_step_ = fraction == 1 && inside_ > tol;
+    if (fraction == 0) rough_ = false;
     for (Index i = 0; i < size; ++i) {
       coef_.set(support[i], coef[i]);
       const bool at_end = coef[i].high == pieces[i].lower || coef[i].high == pieces[i].upper;
@@ -139,6 +143,57 @@ class Refinement {
   [[nodiscard]] const Array& coef() const { return coef_.high; }
 
  private:
+  [[nodiscard]] ExtendedVector exact_step(std::span<const Index> support,
+                                          const ExtendedVector& right, ThreadPool& pool) const {
+    const Index size = std::ssize(support);
+    std::vector<Index> rows(terms_.size(), -1);
+    for (Index i = 0; i < size; ++i) rows[support[i]] = i;
+    Symmetric products = problem_.extended_products(support);
+    for (const Group& group : groups_) {
+      group.hessian(penalty_, coef_.high, [&](Index j, Index k, double cell) {
+        if (rows[k] >= 0 && rows[k] <= rows[j])
+          products.set(rows[j], rows[k], products(rows[j], rows[k]) + cell);
+      });
+    }
+    System system{products, {}, std::vector<double>(size), std::vector<bool>(size)};
+    for (const Index j : support)
+      system.ridge.push_back(penalty_.l2(terms_[j]) + kDamping * terms_[j].squares);
+    return Factor::of(system, pool)->solve(right);
+  }
+
+  /// Makes `factor_` that of the support. Fails if rounding, or the working set, does not allow it.
+  bool update_rough_factor(std::span<const Index> support, ThreadPool& pool) {
+    for (Index i = std::ssize(members_) - 1; i >= 0; --i) {
+      if (signs_[members_[i]] != 0) continue;
+      factor_.remove(i);
+      members_.erase(members_.begin() + i);
+    }
+    const Index first = std::ssize(members_);
+    const Index size = std::ssize(support);
+    if (first == size) return true;
+    std::vector<bool> is_member(terms_.size());
+    for (const Index j : members_) is_member[j] = true;
+    std::ranges::copy_if(support, std::back_inserter(members_),
+                         [&](Index j) { return !is_member[j]; });
+    std::vector<Index> positions;
+    for (const Index j : members_) positions.push_back(subproblem_.position[j]);
+    if (std::ranges::min(positions) < 0) return false;
+    return extend_factor(factor_, subproblem_, positions, pool, [&](Index i) {
+      const Term& term = terms_[members_[i]];
+      return penalty_.l2(term) + kRoughDamping * term.squares;
+    });
+  }
+
+  [[nodiscard]] ExtendedVector rough_step(std::span<const Index> support) const {
+    Array solved;
+    for (const Index j : members_) solved.push_back(residuals_.high[j]);
+    factor_.solve(solved.data());
+    ExtendedVector step(std::ssize(support));
+    for (Index i = 0; i < step.size(); ++i)
+      step.high[std::ranges::lower_bound(support, members_[i]) - support.begin()] = solved[i];
+    return step;
+  }
+
   void restart(Index j, double coef) {
     coef_.set(j, coef);
     signs_[j] = penalty_.is_free(terms_[j], coef) ? std::copysign(1.0, coef) : 0;
@@ -163,6 +218,7 @@ class Refinement {
   std::vector<Term> separable_;
   std::span<const Group> groups_;
   const Regularizer& penalty_;
+  const Subproblem& subproblem_;
   ExtendedVector coef_;
   /// The KKT residuals.
   ExtendedVector residuals_;
@@ -170,15 +226,23 @@ class Refinement {
   std::vector<double> signs_;
   /// Whether the last check moved a group, which leaves the residuals out of date.
   bool moved_ = false;
+  /// The residuals are in double-double, so steps from a factor in double converge, unless the
+  /// support is nearly singular. These are that factor, its columns, and whether it still serves.
+  Cholesky factor_{0};
+  std::vector<Index> members_;
+  bool rough_;
+  /// The greatest error in the support, and whether the last step should have removed it.
+  double inside_ = 0;
+  bool whole_step_ = false;
 };
 
 }  // namespace
 
 double refine(const CoordinateProblem& problem, Index target, std::span<const Term> terms,
-              std::span<const Group> groups, const Regularizer& regularizer, double tol,
-              Array& coef, ThreadPool& pool) {
+              std::span<const Group> groups, const Regularizer& regularizer,
+              const Subproblem& subproblem, double tol, Array& coef, ThreadPool& pool) {
   if (regularizer.l1(kUnitTerm) == 0) groups = {};
-  Refinement refinement(problem, target, terms, groups, regularizer, coef);
+  Refinement refinement(problem, target, terms, groups, regularizer, subproblem, coef);
   const double wanted = std::max(tol, kEpsilon);
   // Bounds may have to be met or left one at a time, and a group takes several steps to settle.
   const auto bounded =
@@ -189,7 +253,7 @@ double refine(const CoordinateProblem& problem, Index target, std::span<const Te
   double error = refinement.check(wanted);
   for (Index steps = 0; error > wanted && steps < max_steps; ++steps) {
     pool.poll();
-    refinement.step(pool);
+    refinement.step(wanted, pool);
     error = refinement.check(wanted);
   }
   coef = refinement.coef();
