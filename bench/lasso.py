@@ -20,6 +20,7 @@ class Problem(NamedTuple):
     y: np.ndarray
     w: np.ndarray | None
     alphas: np.ndarray
+    l1_ratio: float
 
     @property
     def intercept(self):
@@ -31,14 +32,20 @@ class Problem(NamedTuple):
         if self.intercept:
             residuals -= np.average(residuals, axis=0, weights=self.w)
         errors = np.average(residuals**2, axis=0, weights=self.w)
-        return errors / 2 + self.alphas * np.abs(coefs).sum(axis=1, dtype=float)
+        penalties = self.l1_ratio * np.abs(coefs) + (1 - self.l1_ratio) * coefs**2 / 2
+        return errors / 2 + self.alphas * penalties.sum(axis=1, dtype=float)
 
     def by_columns(self):
         return self.X.tocsc() if sparse.issparse(self.X) else np.asfortranarray(self.X)
 
 
-def regression(n, p, density=None, correlation=0.0, order="C", dtype="f8", weighted=False):
-    """A tenth of the columns matter, or fewer where rows are few."""
+def regression(
+    n, p, density=None, correlation=0.0, shared=0.0, order="C", dtype="f8", weighted=False, used=0
+):
+    """`correlation` is that of neighbours, and `shared` that of every two columns.
+
+    Unless `used` says how many, a tenth of the columns matter, or fewer where rows are few.
+    """
     rng = np.random.default_rng(0)
     if density:
         X = sparse.random(n, p, density, "csc", random_state=rng, data_rvs=rng.standard_normal)
@@ -46,47 +53,50 @@ def regression(n, p, density=None, correlation=0.0, order="C", dtype="f8", weigh
         X = rng.standard_normal((p, n))
         for j in range(1, p if correlation else 0):
             X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]
+        if shared:
+            X = np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.standard_normal(n)
         X = np.asarray(X.T, dtype, order=order)
     coef = np.zeros(p)
-    used = max(min(p // 10, n // 20), min(p, 3))
+    used = used or max(min(p // 10, n // 20), min(p, 3))
     coef[rng.choice(p, used, replace=False)] = rng.standard_normal(used)
     signal = X @ coef
     y = (signal + signal.std() / 3 * rng.standard_normal(n)).astype(dtype)
     return X, y, rng.uniform(0.5, 2, n) if weighted else None
 
 
-def problem(n, p, steps, **kind):
+def problem(n, p, steps, l1_ratio=1.0, **kind):
     X, y, w = regression(n, p, **kind)
-    largest = float(np.abs(X.T @ y).max()) / n
+    largest = float(np.abs(X.T @ y).max()) / n / l1_ratio
     shares = np.geomspace(1, 1e-3 if n > p else 1e-2, steps) if steps > 1 else np.array([1 / 20])
-    return (Problem(X, y, w, largest * shares),)
+    return (Problem(X, y, w, largest * shares, l1_ratio),)
 
 
 def gramfit_lasso(task, **settings):
     import gramfit
 
-    X, y, w, alphas = task
+    X, y, w, alphas, settings["l1_ratio"] = task
     if task.intercept:
-        return lambda: gramfit.Lasso(alphas[0], **settings).fit(X, y, w).coef_[None]
+        return lambda: gramfit.ElasticNet(alphas[0], **settings).fit(X, y, w).coef_[None]
     return lambda: gramfit.fit_path(X, y, alphas=alphas, fit_intercept=False, **settings).coefs
 
 
 def sklearn_lasso(task, tol, precompute=False):
-    from sklearn.linear_model import Lasso, lasso_path
+    from sklearn.linear_model import ElasticNet, enet_path
 
-    X, (_, y, w, alphas) = task.by_columns(), task
+    X, (_, y, w, alphas, l1_ratio) = task.by_columns(), task
     settings = {"tol": tol, "max_iter": 10**6, "precompute": precompute, "copy_X": False}
+    settings["l1_ratio"] = l1_ratio
     if task.intercept:
         X = X.copy() if sparse.issparse(X) else X.copy("F")  # it centres this in place
         settings["copy_X"] = w is not None
-        return lambda: Lasso(alphas[0], **settings).fit(X, y, w).coef_[None]
-    return lambda: lasso_path(X, y, alphas=alphas, **settings)[1].T
+        return lambda: ElasticNet(alphas[0], **settings).fit(X, y, w).coef_[None]
+    return lambda: enet_path(X, y, alphas=alphas, **settings)[1].T
 
 
 def celer_lasso(task, tol):
     from celer import Lasso, celer_path
 
-    X, (_, y, _, alphas) = task.by_columns(), task
+    X, (_, y, _, alphas, _) = task.by_columns(), task
     settings = {"tol": tol, "max_iter": 100, "prune": True}
     if task.intercept:
         return lambda: Lasso(alphas[0], **settings).fit(X, y).coef_[None]
@@ -96,7 +106,7 @@ def celer_lasso(task, tol):
 def skglm_lasso(task, tol):
     from skglm import Lasso
 
-    X, (_, y, _, alphas) = task.by_columns(), task
+    X, (_, y, _, alphas, _) = task.by_columns(), task
     model = Lasso(alphas[0], tol=tol * alphas[0], max_iter=100, fit_intercept=task.intercept)
     if task.intercept:
         return lambda: model.fit(X, y).coef_[None]
@@ -106,8 +116,9 @@ def skglm_lasso(task, tol):
 def adelie_lasso(task, tol):
     import adelie
 
-    X, (_, y, w, alphas) = task.by_columns(), task
+    X, (_, y, w, alphas, l1_ratio) = task.by_columns(), task
     settings = {"lmda_path": alphas, "intercept": task.intercept, "tol": tol / 1e5}
+    settings["alpha"] = l1_ratio
 
     def fit():
         matrix = adelie.matrix.sparse if sparse.issparse(X) else adelie.matrix.dense
@@ -121,8 +132,9 @@ def adelie_lasso(task, tol):
 def glmnet_lasso(task, tol):
     from glmnet import ElasticNet
 
-    X, (_, y, w, alphas) = task.by_columns(), task
+    X, (_, y, w, alphas, l1_ratio) = task.by_columns(), task
     model = ElasticNet(
+        alpha=l1_ratio,
         lambda_path=alphas,
         standardize=False,
         fit_intercept=task.intercept,
@@ -147,7 +159,9 @@ def at_equal_accuracy(peer, task):
 
 def case(n, p, steps, target, **kind):
     peers = {"sklearn": sklearn_lasso, "adelie": adelie_lasso, "glmnet": glmnet_lasso}
-    if "weighted" not in kind:
+    if "l1_ratio" in kind:
+        del peers["glmnet"]  # which scales y, and so weighs the two penalties otherwise
+    elif "weighted" not in kind:
         peers |= {"celer": celer_lasso, "skglm": skglm_lasso}
     if n > p and "density" not in kind:
         peers["sklearn Gram"] = partial(sklearn_lasso, precompute=True)
@@ -168,6 +182,9 @@ CASES = [
     *(case(20_000, 50_000, steps, 2, density=0.001) for steps in (1, 100)),
     *(case(n, p, steps, 1) for n, p in [(100, 10), (100, 1000)] for steps in (1, 100)),
     case(20_000, 2000, 1, 1),
+    case(110_000, 183, 1, 2, used=50),
+    case(300, 3000, 100, 2, l1_ratio=0.1, correlation=0.98),
+    case(300, 3000, 100, 2, l1_ratio=0.1, shared=0.98),
     *(
         case(n, p, 1, 1, **kind)
         for n, p in [(100_000, 200), (500, 20_000)]

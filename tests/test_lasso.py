@@ -178,3 +178,47 @@ def test_a_wild_row_does_not_hide_the_minimum(rng, n, p, wild_target):
         gf.LassoCV(alphas=[alpha], cv=2).fit(X, y).coef_,
     ):
         assert_allclose(other, model.coef_, atol=1e-9)
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**32),
+    shared=st.sampled_from([0, 0.9, 0.999]),
+    l1_ratio=st.sampled_from([0, 0.01, 0.1, 0.5]),
+    flags=st.fixed_dictionaries(
+        dict.fromkeys(["fit_intercept", "standardize", "positive"], st.booleans())
+    ),
+    weighted=st.booleans(),
+)
+def test_a_support_may_outnumber_the_rows(seed, shared, l1_ratio, flags, weighted):
+    rng = np.random.default_rng(seed)
+    X = np.sqrt(1 - shared) * rng.normal(size=(37, 500)) + np.sqrt(shared) * rng.normal(
+        size=(37, 1)
+    )
+    y = X[:, :5].sum(axis=1) + rng.normal(size=37)
+    w = rng.integers(0, 4, 37) * rng.random(37) if weighted else None
+    options = {"l1_ratio": l1_ratio, "penalty_factor": rng.uniform(0.9, 1.1, 500), **flags}
+    path = gf.fit_path(X, y, sample_weight=w, alphas=np.geomspace(30, 1e-3, 12), **options)
+    for alpha, coef in zip(path.alphas, path.coefs, strict=True):
+        assert kkt_error(X, y, coef, alpha, w, **options) < 1e-6
+
+
+def test_a_large_support_of_like_columns_takes_few_iterations(rng):
+    X = 0.1 * rng.normal(size=(60, 1200)) + rng.normal(size=(60, 1))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=60)
+    _, coefs, _, iterations = gf.enet_path(X, y, l1_ratio=0.1, eps=0.01, return_n_iter=True)
+    assert np.count_nonzero(coefs, axis=0).max() > 600
+    assert np.median(iterations) <= 2
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(30_001, 11), (4003, 150), (45, 700)])
+def test_scattered_cells_read_alike_in_either_layout(rng, shape, dtype):
+    X = (rng.normal(size=(shape[0], shape[1] + 3)) + 5).astype(dtype)[::-1, 2:-1]
+    y = X[:, ::40].sum(axis=1) + rng.normal(size=len(X))
+    w = rng.integers(0, 3, len(X))
+    by_rows, by_columns = (
+        gf.LassoCV(alphas=[0.1]).fit(each, y, w) for each in (X, np.asfortranarray(X))
+    )
+    assert_allclose(by_rows.mse_path_, by_columns.mse_path_, rtol=1e-6)
+    assert kkt_error(X, y, gf.Lasso(0.3).fit(X, y, w).coef_, 0.3, w) < 1e-6

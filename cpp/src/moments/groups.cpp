@@ -6,12 +6,13 @@
 #include <numeric>
 
 #include "data/rounding.hpp"
+#include "data/scattered.hpp"
 
 namespace gramfit::detail {
 namespace {
 
 /// A copy of so many cells stays in cache while it is read.
-constexpr Index kCellsPerCopy = 1 << 18;
+constexpr Index kCellsPerCopy = 1 << 17;
 
 /// The number of stored cells in a row. A category takes one.
 Index stored_width(const Dataset& data) {
@@ -101,6 +102,7 @@ Index rows_per_copy(const Dataset& data) {
   const Index width = stored_width(data);
   const Index p = data.features();
   // A merge costs p^2, and a row width^2.
+  if (has_plain_rows(data.x())) return std::max<Index>(kCellsPerCopy / width, 256 * p);
   return std::max(kCellsPerCopy / width, 32 * p * p / width);
 }
 
@@ -121,7 +123,8 @@ MomentsData moments_of_rows(const Dataset& data, std::span<const Index> rows,
   locating_bad_cells(data, pool, [&] {
     for (Index b = 0; b * height < std::ssize(rows); ++b) {
       const Range some = piece(b, height, std::ssize(rows));
-      sums.merge(read(data.take(rows.subspan(some.begin, some.size()), pool), {0, some.size()}));
+      sums.merge(
+          read(rows_of(data, rows.subspan(some.begin, some.size()), pool), {0, some.size()}));
       pool.poll();
     }
   });
@@ -134,14 +137,20 @@ std::vector<MomentsData> moments_by_group(const Dataset& data, std::span<const s
   // A block of rows at a time, so that neighbours in other groups are still in cache.
   const Index height = std::min(rows_per_copy(data), data.rows()) * count;
   for (Index b = 0; b * height < data.rows(); ++b) {
-    const Grouping grouping(groups, piece(b, height, data.rows()), count);
-    for (Index g = 0; g < count; ++g) {
-      if (grouping.rows(g).empty()) continue;
-      MomentsData part = moments_of_rows(data, grouping.rows(g), read, pool);
-      if (sums[g].rows == 0) std::swap(sums[g], part);
-      sums[g].merge(part);
-      pool.poll();
-    }
+    const Range block = piece(b, height, data.rows());
+    const Grouping grouping(groups, block, count);
+    // Groups that are too small to share among threads get one each.
+    const bool small = block.size() / count * data.features() <= 2 * kCellsPerCopy &&
+                       block.size() * data.features() > kCellsPerCopy;
+    pool.split(count, small ? 1 : count, [&](Range some) {
+      for (Index g = some.begin; g < some.end; ++g) {
+        if (grouping.rows(g).empty()) continue;
+        MomentsData part = moments_of_rows(data, grouping.rows(g), read, pool);
+        if (sums[g].rows == 0) std::swap(sums[g], part);
+        sums[g].merge(part);
+        pool.poll();
+      }
+    });
   }
   return sums;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "data/scattered.hpp"
 #include "linalg/gram.hpp"
 #include "problem/gram_set.hpp"
 #include "support/tuning.hpp"
@@ -73,11 +74,9 @@ class ChosenColumns final : public GramSet {
   [[nodiscard]] Symmetric gram_matrix() const {
     const Index size = std::ssize(columns_);
     const auto fill = [&](Range rows, Panel& panel) {
-      for (Index a = 0; a < size; ++a) {
-        const Range column{columns_[a], columns_[a] + 1};
-        data_.x().read_columns(rows, column, problem_.statistics().centre.high.data(),
-                               panel.slice(a, 1).high, 0);
-      }
+      std::vector<double*> vectors(size);
+      for (Index a = 0; a < size; ++a) vectors[a] = panel.slice(a, 1).high;
+      read_chosen(data_.x(), rows, columns_, problem_.statistics().centre.high.data(), vectors);
       if (data_.weights() == nullptr) return;
       Array roots(padded(rows.size()));
       data_.read_weights(rows, roots.data());

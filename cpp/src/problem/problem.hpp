@@ -96,6 +96,11 @@ class WorkingSet {
   /// Writes the lower triangle of the Gram matrix of `positions`, from row `first` on.
   virtual void products(Positions positions, Index first, const MutableVectors& out) const = 0;
 
+  /// Unless this is zero, the set holds its columns as dense vectors of this length, and a state
+  /// starts with the residuals.
+  [[nodiscard]] virtual Index dense_length() const { return 0; }
+  [[nodiscard]] virtual const double* dense_column(Index /*position*/) const { return nullptr; }
+
   /// For each state, the correlation of every column of the data, chosen or not.
   [[nodiscard]] virtual std::vector<Array> correlations(std::span<const Array> states) const = 0;
   /// `coef` runs over every column of the data.

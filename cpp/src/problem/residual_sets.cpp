@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/scattered.hpp"
 #include "data/sparse.hpp"
 #include "linalg/gram.hpp"
 #include "problem/subproblem.hpp"
@@ -143,6 +144,11 @@ class DenseSet final : public ResidualSet {
     }
   }
 
+  [[nodiscard]] Index dense_length() const override { return length_; }
+  [[nodiscard]] const double* dense_column(Index position) const override {
+    return vectors_[position];
+  }
+
   [[nodiscard]] Costs costs() const override {
     const auto n = static_cast<double>(length_);
     return {10 + 0.2 * n, 2 + 0.02 * n, 0.1 * static_cast<double>(data_.x().cells())};
@@ -163,12 +169,15 @@ class DenseSet final : public ResidualSet {
   void gather(Positions positions) {
     constexpr Index kRows = 128;
     const Index rows_per_task = kRows * (1 + 256 / (std::ssize(positions) + 1));
+    std::vector<Index> columns;
+    for (const Index a : positions) columns.push_back(columns_[a]);
     pool_.split(data_.rows(), rows_per_task, [&](Range rows) {
-      for (const Index a : positions) {
-        const Index j = columns_[a];
-        const MutableVectors vector{vectors_[a] + rows.begin, 0, 1};
-        data_.x().read_columns(rows, {j, j + 1}, profile_.centre.high.data(), vector.high, 0);
-        kernels_.transform(vector, padded(rows.size()), {.per_vector = &profile_.centre.low[j]},
+      std::vector<double*> vectors;
+      for (const Index a : positions) vectors.push_back(vectors_[a] + rows.begin);
+      read_chosen(data_.x(), rows, columns, profile_.centre.high.data(), vectors);
+      for (Index k = 0; k < std::ssize(columns); ++k) {
+        kernels_.transform({vectors[k], 0, 1}, padded(rows.size()),
+                           {.per_vector = &profile_.centre.low[columns[k]]},
                            {&roots_[rows.begin], 0, 1}, true);
       }
     });

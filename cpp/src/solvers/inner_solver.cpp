@@ -18,7 +18,7 @@ constexpr Index kStallsOfGroups = 5;
 double InnerSolver::select_active() {
   subproblem_.refresh();
   active_.clear();
-  std::vector<Index> inactive;
+  inactive_.clear();
   double worst = 0;
   active_groups_.clear();
   std::vector<bool> grouped(subproblem_.groups.empty() ? 0 : subproblem_.coef.size());
@@ -31,19 +31,29 @@ double InnerSolver::select_active() {
   for (Index a = 0; a < std::ssize(subproblem_.coef); ++a) {
     if (!grouped.empty() && grouped[a]) continue;
     const double error = subproblem_.kkt.error(subproblem_.terms[a], subproblem_.kkt_residual(a));
-    (error > 0 || subproblem_.coef[a] != 0 ? active_ : inactive).push_back(a);
+    (error > 0 || subproblem_.coef[a] != 0 ? active_ : inactive_).push_back(a);
     worst = std::max(worst, error);
   }
   // A coordinate that joins late delays convergence by more than sweeping a few idle ones costs.
-  if (inactive.size() < active_.size())
-    active_.insert(active_.end(), inactive.begin(), inactive.end());
+  if (inactive_.size() < active_.size())
+    active_.insert(active_.end(), inactive_.begin(), inactive_.end());
   alone_ = std::ssize(active_);
   for (const Group* group : active_groups_)
     active_.insert(active_.end(), group->members.begin(), group->members.end());
   return worst;
 }
 
+bool InnerSolver::solve_dual(Index& iterations) {
+  ++iterations;
+  credit_ = 0;
+  in_dual_ = dual_.solve();
+  dual_tries_ = in_dual_ ? dual_tries_ - 1 : 0;
+  return in_dual_;
+}
+
 void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
+  const double dual_cost = dual_tries_ > 0 ? dual_.cost() : std::numeric_limits<double>::infinity();
+  if (in_dual_ && dual_cost < 2 * active_set_.cost() && solve_dual(iterations)) return;
   const WorkingSet::Costs costs = subproblem_.set->costs();
   const double sweep_cost = costs.update * static_cast<double>(active_.size());
   // Groups are curved, so that one solve does not finish, and sweeps must earn each.
@@ -69,7 +79,10 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     }
     if (solve_cost <= 4 * (budget + credit_) || sweeps % 16 == 0) solve_cost = active_set_.cost();
     if (error <= tol && !active_groups_.empty()) return;
-    if (solve_cost <= budget + credit_ && iterations < max_iter) {
+    if (std::min(solve_cost, dual_cost) <= budget + credit_ && iterations < max_iter) {
+      if (dual_cost < solve_cost && dual_tries_ > 0 && solve_dual(iterations)) return;
+      if (iterations >= max_iter) return;
+      in_dual_ = false;
       active_set_.solve();
       credit_ = 0;
       ++iterations;
@@ -82,6 +95,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
 
 double InnerSolver::solve(double tol, Index max_iter, Index& iterations) {
   credit_ /= 2;
+  dual_tries_ = 2;
   blocks_.restart();
   // With groups no round is exact, so one that fails to help is no sign of rounding.
   const Index patience = subproblem_.groups.empty() ? 0 : kStallsOfGroups;

@@ -6,16 +6,21 @@
 #include "problem/subproblem.hpp"
 #include "solvers/active_set.hpp"
 #include "solvers/block_descent.hpp"
+#include "solvers/dual_newton.hpp"
 
 namespace gramfit::detail {
 
 /// Sweeps of coordinate descent find the support, with Anderson acceleration if they are slow. An
-/// active-set solve gives the exact minimum, and runs once the sweeps have cost as much as it
-/// would.
+/// active-set solve, or one in the dual if that is cheaper, gives the exact minimum. It runs once
+/// the sweeps have cost as much as it would.
 class InnerSolver {
  public:
   InnerSolver(Subproblem& subproblem, ThreadPool& pool)
-      : subproblem_(subproblem), pool_(pool), active_set_(subproblem, pool), blocks_(subproblem) {}
+      : subproblem_(subproblem),
+        pool_(pool),
+        active_set_(subproblem, pool),
+        dual_(subproblem, pool),
+        blocks_(subproblem) {}
 
   /// Counts each sweep or solve in `iterations`. Returns the KKT error, with the state up to date.
   double solve(double tol, Index max_iter, Index& iterations);
@@ -23,18 +28,27 @@ class InnerSolver {
  private:
   /// Lists the coordinates to sweep, and gives the greatest error.
   double select_active();
+  /// Returns whether it succeeded.
+  bool solve_dual(Index& iterations);
   void iterate(double tol, Index max_iter, Index& iterations);
 
   Subproblem& subproblem_;
   ThreadPool& pool_;
   ActiveSetSolver active_set_;
+  DualNewton dual_;
   BlockDescent blocks_;
   /// The first `alone_` coordinates are in no group, and the rest are those of `active_groups_`.
   std::vector<Index> active_;
   Index alone_ = 0;
+  std::vector<Index> inactive_;
   std::vector<const Group*> active_groups_;
   /// In nanoseconds: the time spent in sweeps since the last active-set solve.
   double credit_ = 0;
+  /// Whether the last solve was in the dual. The next then starts there, with no sweep.
+  bool in_dual_ = false;
+  /// How many more times the dual may be tried at this alpha, before rounding is taken to defeat
+  /// it.
+  int dual_tries_ = 0;
 };
 
 }  // namespace gramfit::detail

@@ -1,0 +1,20 @@
+// Reading chosen rows or columns of a matrix, in the order in which they lie in memory.
+#pragma once
+
+#include <span>
+
+#include "data/dataset.hpp"
+
+namespace gramfit::detail {
+
+/// As `Matrix::read_columns`, for a list of columns. Column `columns[a]` is packed at `out[a]`.
+void read_chosen(const Matrix& matrix, Range rows, std::span<const Index> columns,
+                 const double* shift, std::span<double* const> out);
+
+/// Whether each row is one run of floating-point cells, so that `rows_of` need not copy it.
+bool has_plain_rows(const Matrix& matrix);
+
+/// As `Dataset::take`, for reading once. The data and the list must outlive the result.
+Dataset rows_of(const Dataset& data, std::span<const Index> rows, ThreadPool& pool);
+
+}  // namespace gramfit::detail
