@@ -246,6 +246,42 @@ def test_redundant_levels_among_many(kind):
     assert summary.n_redundant == D.shape[1] - (len(factors) - 1) - rank
 
 
+@settings(max_examples=60)
+@given(st.integers(0, 2**32), st.integers(3, 5), st.integers(2, 40), st.booleans())
+def test_the_rank_of_any_factors(seed, count, most_levels, in_pairs):
+    rng, factors = np.random.default_rng(seed), list("abcef"[:count])
+    cells = rng.integers(1, 4 * most_levels)
+    ids = rng.integers(rng.integers(1, most_levels, count), size=(cells, count))
+    if in_pairs:
+        ids[:, 0] = np.arange(cells) // 2
+    frame = pd.DataFrame(np.repeat(ids, 3, axis=0), columns=factors)
+    frame[["x1", "y"]] = rng.standard_normal((len(frame), 2))
+    rank = np.linalg.matrix_rank(indicators(frame, factors).astype(float))
+    assert gf.ols(formula(factors, "x1"), frame).summary().df_resid == len(frame) - rank - 1
+
+
+def test_the_rank_of_large_factors_that_few_movers_link(rng):
+    jobs = rng.integers(1300, size=(2, 4400))
+    frame = pd.DataFrame({"a": np.arange(4400) // 2, "b": jobs[0], "c": jobs[1]})
+    D = scipy.sparse.csr_array(indicators(frame, "bc").astype(float))
+    moves = D[::2] - D[1::2]
+    rank = 2200 + np.count_nonzero(np.linalg.eigvalsh((moves @ moves.T).toarray()) > 1e-8)
+    frame = pd.concat([frame, frame], ignore_index=True)
+    frame[["x1", "y"]] = rng.standard_normal((len(frame), 2))
+    assert gf.ols("y ~ x1 | a + b + c", frame).summary().df_resid == len(frame) - rank - 1
+
+
+def test_three_factors_within_the_clusters():
+    """In each region, age is year less cohort, which no pair of the three shows."""
+    frame, _ = design("four")
+    region, year, cohort = frame.a % 5, frame.index % 6, frame.a % 7
+    parts = {"b": year, "c": cohort, "e": year - cohort}
+    frame = frame.assign(a=frame.g, g=region, **{k: 100 * region + v for k, v in parts.items()})
+    nested = np.linalg.matrix_rank(indicators(frame, "bce").astype(float)) - 1
+    summary = gf.ols(formula("abce"), frame, cov="cluster", groups="g").summary()
+    assert_allclose(summary.stderr, Truth(frame, "abce", ["x1", "x2"]).clustered("g", nested), 1e-9)
+
+
 def test_groups_too_wide_for_the_schur_complement():
     """A long chain of levels, and a few groups that each hold very many."""
     rng, link = np.random.default_rng(0), np.arange(24_000)

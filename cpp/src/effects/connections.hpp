@@ -17,8 +17,6 @@ class Components {
 
   /// Joins the levels whose observations share a level of `other`.
   void link_by(Index other);
-  /// Joins the levels that are joined in another partition of the same factor.
-  void merge(Components& other);
   void join(std::int32_t a, std::int32_t b);
 
   /// The first level in a level's component.
@@ -32,10 +30,6 @@ class Components {
   Codes parents_;
   Index count_;
 };
-
-/// The rank of some factors' indicators. It is exact for one or two. For more it counts the levels
-/// that pairs of factors make redundant, and so may be too high.
-Index rank_by_components(const Design& design, std::span<const Index> factors, ThreadPool& pool);
 
 /// Whether all observations of each level are in one group.
 bool is_nested(const Design& design, Index factor, std::span<const std::int32_t> groups);

@@ -137,12 +137,9 @@ LevelSystem::LevelSystem(const Design& design, ThreadPool& pool)
       cells_(design, pool),
       inverse_masses_(inverse_masses(design, cells_.levels())),
       preconditioner_(LevelPreconditioner::diagonal(inverse_masses_)) {
-  // With three factors, only an exact elimination finds every redundant level.
+  // Three factors are often nearly redundant, which does not slow an exact elimination.
   if (cells_.factors() < 2 || cells_.levels() > kDenseLevels) return;
   strengthen(40 + 1e7 / static_cast<double>(cells_.size() + 1));
-  if (const auto rank = preconditioner_.rank()) {
-    rank_ = *rank + design.observed_levels(design.largest());
-  }
 }
 
 bool LevelSystem::strengthen(double iterations) {

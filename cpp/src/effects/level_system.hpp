@@ -37,9 +37,6 @@ class LevelSystem {
   /// `tolerance` squared times what is left of `squares`, but gains at most about eleven digits.
   void solve(const Reduced& sums, const Lanes& squares, const Lanes& negligible, double tolerance);
 
-  /// The rank of D, where the levels are few enough to factor.
-  [[nodiscard]] std::optional<Index> rank() const { return rank_; }
-
  private:
   class Iteration;
 
@@ -57,7 +54,6 @@ class LevelSystem {
   bool strengthened_ = false;
   /// Of the preconditioned matrix, apart from zero: below every Ritz value that has been seen.
   std::optional<double> least_eigenvalue_;
-  std::optional<Index> rank_;
 };
 
 }  // namespace gramfit::detail

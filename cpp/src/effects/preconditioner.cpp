@@ -47,7 +47,6 @@ LevelPreconditioner LevelPreconditioner::exact(const SparseTriangle& schur,
     }
     result.end_step(i, 1 / pivots[i]);
   }
-  result.rank_ = size - std::ssize(left);
   // Unlike zero, this pivot lets the iterations find a link that was too weak to count.
   for (const Index i : left) result.end_step(i, inverse_masses[i]);
   return result;

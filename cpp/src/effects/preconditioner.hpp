@@ -22,8 +22,6 @@ class LevelPreconditioner {
   void solve(Index width, double* table) const {
     level_kernels().substitute(steps_.view(), order_.data(), width, table);
   }
-  /// The rank of S, if the elimination is exact.
-  [[nodiscard]] std::optional<Index> rank() const { return rank_; }
 
  private:
   class Graph;
@@ -35,7 +33,6 @@ class LevelPreconditioner {
 
   SparseTriangle steps_;
   std::vector<std::int32_t> order_;
-  std::optional<Index> rank_;
 };
 
 }  // namespace gramfit::detail

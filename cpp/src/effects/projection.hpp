@@ -49,8 +49,6 @@ class Projection {
   /// but those that the observations determine. Empty stands for zeros.
   [[nodiscard]] std::vector<double> null_effects() const;
 
-  [[nodiscard]] const LevelSystem& system() const { return system_; }
-
  private:
   /// Some consecutive columns, which share the lanes of a table.
   struct Bundle {

@@ -1,157 +1,136 @@
 #include "effects/rank.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <map>
 #include <utility>
-#include <vector>
 
 #include "effects/connections.hpp"
-#include "linalg/sparse_cholesky.hpp"
+#include "linalg/echelon.hpp"
+#include "support/errors.hpp"
 
 namespace gramfit::detail {
 namespace {
 
 /// To keep equal levels apart costs only time, but to merge unequal ones loses a dimension.
 constexpr double kSameValue = 1e-8;
-constexpr double kLeastPivot = 1e-9;
+/// So many equations for each unknown are enough to choose the order of elimination by.
+constexpr std::int32_t kSampled = 8;
 
-/// Calls `visit(row, before)` for each observation and the one before it in its level of the
-/// largest factor, for as long as that returns true. Returns whether it reached the end.
-template <class Visit>
-bool each_pair(const Design& design, ThreadPool& pool, const Visit& visit) {
-  const auto [groups, count] = design.factor(design.largest());
-  std::vector<Index> last_rows(count, -1);
-  for (Index i = 0; i < design.rows(); ++i) {
-    if (i % kRowsForThreads == 0) pool.poll();
-    if (!design.is_observed(i)) continue;
-    const Index before = std::exchange(last_rows[groups[i]], i);
-    if (before >= 0 && !visit(i, before)) return false;
+/// Two observations in one level of a factor. Their difference is an equation in the others.
+struct RowPairs {
+  /// Calls `visit(row, before)` for each observation and the one before it in its level, for as
+  /// long as that returns true.
+  template <class Visit>
+  void each(const Visit& visit) const {
+    const auto [groups, count] = design.factor(within);
+    std::vector<Index> last_rows(count, -1);
+    for (Index i = 0; i < design.rows(); ++i) {
+      if (i % kRowsForThreads == 0) pool.poll();
+      if (!design.is_observed(i)) continue;
+      const Index before = std::exchange(last_rows[groups[i]], i);
+      if (before >= 0 && !visit(i, before)) return;
+    }
   }
-  return true;
-}
 
-/// The merged levels of all factors but the largest.
-struct Classes {
-  Codes of_level;
-  std::int32_t count = 0;
+  const Design& design;
+  Index within;
+  ThreadPool& pool;
 };
 
-/// Only levels that meet are compared, since among all pairs some would be close by chance.
-Classes merge_levels(const Design& design, std::span<const double> null, ThreadPool& pool) {
-  Classes classes{Codes(design.levels_of(design.largest()).begin)};
-  for (const Index f : design.order().first(design.factors() - 1)) {
-    const auto [codes, levels] = design.factor(f);
-    const Index first = design.levels_of(f).begin;
-    Components same(design, f);
-    each_pair(design, pool, [&, codes = codes](Index row, Index before) {
+/// A factor's levels, merged into classes, which are the unknowns.
+struct MergedFactor {
+  [[nodiscard]] std::int32_t class_of(Index row) const { return of_code[codes[row]]; }
+
+  std::span<const std::int32_t> codes;
+  Codes of_code;
+};
+
+/// Numbers the classes from `count` on. Only levels that meet are compared, since among all pairs
+/// some would be close by chance.
+MergedFactor merge_levels(const RowPairs& pairs, Index f, std::span<const double> null,
+                          std::int32_t& count) {
+  const Design& design = pairs.design;
+  MergedFactor merged{design.factor(f).codes, Codes(design.factor(f).levels)};
+  const Index first = design.levels_of(f).begin;
+  Components same(design, f);
+  if (!null.empty()) {
+    pairs.each([&, codes = merged.codes](Index row, Index before) {
       const double apart = null[first + codes[row]] - null[first + codes[before]];
       if (std::abs(apart) < kSameValue) same.join(codes[row], codes[before]);
       return same.count() > 1;
     });
-    for (std::int32_t code = 0; code < levels; ++code) {
-      if (design.counts()[first + code] == 0) continue;
-      const std::int32_t root = same.find(code);
-      classes.of_level[first + code] =
-          root == code ? classes.count++ : classes.of_level[first + root];
-    }
   }
-  return classes;
+  for (std::int32_t code = 0; code < std::ssize(merged.of_code); ++code) {
+    if (design.counts()[first + code] == 0) continue;
+    const std::int32_t root = same.find(code);
+    merged.of_code[code] = root == code ? count++ : merged.of_code[root];
+  }
+  return merged;
 }
 
-/// The cross-products of some equations, over just the classes that are in them.
-class NormalEquations {
- public:
-  struct Term {
-    std::int32_t unknown;
-    double sign;
+/// The rank of the equations that the pairs give.
+Index rank_among(const RowPairs& pairs, std::span<const MergedFactor> factors, Index classes) {
+  using Term = SparseEquations::Term;
+  std::vector<Term> terms(2 * factors.size());
+  const auto equation_of = [&](Index row, Index before) {
+    std::size_t size = 0;
+    for (const MergedFactor& factor : factors) {
+      terms[size] = {factor.class_of(row), 1};
+      terms[size + 1] = {factor.class_of(before), -1};
+      size += terms[size].unknown != terms[size + 1].unknown ? 2 : 0;
+    }
+    return std::span<const Term>(terms).first(size);
   };
-
-  explicit NormalEquations(Index unknowns) : places_(unknowns, -1) {}
-
-  void add(std::span<const Term> equation) {
-    for (const Term& term : equation) {
-      if (places_[term.unknown] >= 0) continue;
-      places_[term.unknown] = static_cast<std::int32_t>(columns_.size());
-      columns_.emplace_back();
+  SparseEquations sample;
+  Codes uses(classes);
+  bool complete = true;
+  pairs.each([&](Index row, Index before) {
+    const auto equation = equation_of(row, before);
+    if (std::ranges::none_of(equation, [&](Term each) { return uses[each.unknown] < kSampled; })) {
+      complete = complete && equation.empty();
+      return true;
     }
-    for (const Term& a : equation) {
-      for (const Term& b : equation) {
-        columns_[places_[a.unknown]][places_[b.unknown]] += a.sign * b.sign;
-      }
-    }
+    for (const Term& term : equation) ++uses[term.unknown];
+    sample.terms.insert(sample.terms.end(), equation.begin(), equation.end());
+    sample.finish_equation();
+    return true;
+  });
+  const double most_work = 2e10 + 1000 * static_cast<double>(pairs.design.rows());
+  Echelon echelon(sample, classes, most_work, pairs.pool);
+  if (!complete) {
+    pairs.each([&](Index row, Index before) {
+      echelon.add(equation_of(row, before));
+      return true;
+    });
   }
-
-  [[nodiscard]] std::optional<Index> rank(double most_work, ThreadPool& pool) const {
-    if (columns_.empty()) return 0;
-    SparseColumns matrix;
-    for (const auto& column : columns_) {
-      for (const auto& [row, value] : column) {
-        matrix.rows.push_back(row);
-        matrix.values.push_back(value);
-      }
-      matrix.starts.push_back(static_cast<std::int32_t>(matrix.rows.size()));
-    }
-    auto cholesky = SparseCholesky::analyse(std::move(matrix), most_work, pool);
-    if (!cholesky) return std::nullopt;
-    const auto pivots = cholesky->factor(std::vector<double>(columns_.size()), kLeastPivot, pool);
-    return std::ranges::count_if(pivots, [](double each) { return each >= kLeastPivot; });
-  }
-
- private:
-  Codes places_;
-  std::vector<std::map<std::int32_t, double>> columns_;
-};
+  require(!echelon.gave_up(),
+          "the degrees of freedom cannot be counted: too few rows link too many levels of the "
+          "fixed effects",
+          Remedy{"Cross two of the factors, as in a^b, or leave one out"});
+  return echelon.rank();
+}
 
 }  // namespace
 
-std::optional<Index> rank_by_merging(const Design& design, std::span<const double> null,
-                                     ThreadPool& pool) {
-  // Designs that come near these limits take about as long to fit.
-  const Index most_equations = 10'000 + design.rows() / 64;
-  const double most_work = 1e8 + 200 * static_cast<double>(design.rows());
-  const Classes classes = merge_levels(design, null, pool);
-  struct Classified {
-    std::int32_t operator()(Index row) const { return of_code[codes[row]]; }
-    const std::int32_t* codes;
-    const std::int32_t* of_code;
-  };
-  std::vector<Classified> others;
-  for (const Index f : design.order().first(design.factors() - 1))
-    others.push_back({design.factor(f).codes.data(), &classes.of_level[design.levels_of(f).begin]});
-
-  // The difference of two rows in one level of the largest factor is an equation in the classes.
-  std::vector<std::pair<Index, Index>> distinct;
-  // Their hashes, by open addressing. Zero marks a free slot, and a pair that gives no equation.
-  std::vector<std::uint64_t> seen(std::bit_ceil(static_cast<std::size_t>(3 * most_equations)));
-  const bool few = each_pair(design, pool, [&](Index i, Index before) {
-    std::uint64_t hash = 0;
-    for (const Classified& class_of : others) {
-      const std::uint64_t a = class_of(i);
-      const std::uint64_t b = class_of(before);
-      if (a != b) hash = mixed(hash + (a << 32 | b));
-    }
-    std::size_t slot = hash & (seen.size() - 1);
-    while (seen[slot] != hash && seen[slot] != 0) slot = (slot + 1) & (seen.size() - 1);
-    if (std::exchange(seen[slot], hash) != hash) distinct.emplace_back(i, before);
-    return std::ssize(distinct) <= most_equations;
-  });
-  if (!few) return std::nullopt;
-  NormalEquations equations(classes.count);
-  for (const auto& [i, before] : distinct) {
-    std::vector<NormalEquations::Term> terms;
-    for (const Classified& class_of : others) {
-      if (class_of(i) == class_of(before)) continue;
-      terms.insert(terms.end(), {{class_of(i), 1}, {class_of(before), -1}});
-    }
-    equations.add(terms);
+Index indicator_rank(const Design& design, std::vector<Index> factors, std::span<const double> null,
+                     ThreadPool& pool) {
+  Index levels = 0;
+  for (const Index f : factors) levels += design.observed_levels(f);
+  const Index largest =
+      std::ranges::max(factors, {}, [&](Index f) { return design.factor(f).levels; });
+  std::erase(factors, largest);
+  if (factors.empty()) return levels;
+  if (factors.size() == 1) {
+    Components components(design, factors[0]);
+    components.link_by(largest);
+    return levels - components.count();
   }
-  const std::optional<Index> determined = equations.rank(most_work, pool);
-  if (!determined) return std::nullopt;
-  Index rank = *determined - classes.count;
-  for (Index f = 0; f < design.factors(); ++f) rank += design.observed_levels(f);
-  return rank;
+  const RowPairs pairs{design, largest, pool};
+  std::vector<MergedFactor> merged;
+  merged.reserve(factors.size());
+  std::int32_t classes = 0;
+  for (const Index f : factors) merged.push_back(merge_levels(pairs, f, null, classes));
+  return levels - classes + rank_among(pairs, merged, classes);
 }
 
 }  // namespace gramfit::detail

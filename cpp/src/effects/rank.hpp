@@ -1,17 +1,17 @@
-// The rank of the indicators of three or more factors, which no graph's components give.
+// The rank of some factors' indicators.
 #pragma once
 
-#include <optional>
 #include <span>
+#include <vector>
 
 #include "effects/design.hpp"
 
 namespace gramfit::detail {
 
-/// Given a random vector from the indicators' null space. Levels that share a value in it share one
-/// in the whole null space, so they can be merged, and what is left is usually small enough to
-/// factor. Empty if it is not.
-std::optional<Index> rank_by_merging(const Design& design, std::span<const double> null,
-                                     ThreadPool& pool);
+/// `null` may be empty, or else is a random vector from the indicators' null space. Levels that
+/// share a value in it share one in the whole null space, so they can be merged, which usually
+/// leaves little to do. Throws `InvalidInput` if too much is left.
+Index indicator_rank(const Design& design, std::vector<Index> factors, std::span<const double> null,
+                     ThreadPool& pool);
 
 }  // namespace gramfit::detail

@@ -127,7 +127,7 @@ Index nested_levels(const Design& design, Index rank, const Dependence& dependen
   }
   if (nested.empty()) return 0;
   if (std::ssize(nested) == design.factors()) return rank - 1;
-  return std::min(rank_by_components(design, nested, pool), rank) - 1;
+  return indicator_rank(design, std::move(nested), {}, pool) - 1;
 }
 
 /// Makes the summary's figures those of y itself, whose sum of squares is `total`.
@@ -185,16 +185,9 @@ Index describe_effects(const Design& design, const Dataset& data, const Projecti
   }
   fit.singletons = std::ssize(design.singletons());
   if (!recovery.is_connected()) {
-    const std::optional<Index> factored = projection.system().rank();
-    std::optional<Index> rank;
-    if (!factored && design.factors() > 2) {
-      rank = rank_by_merging(design, recovery.null_effects(), pool);
-    }
-    if (!rank) {
-      rank = std::min(rank_by_components(design, design.order(), pool),
-                      factored.value_or(connected_rank));
-    }
-    fit.redundant = std::max<Index>(connected_rank - *rank, 1);
+    const Index rank = indicator_rank(design, {design.order().begin(), design.order().end()},
+                                      recovery.null_effects(), pool);
+    fit.redundant = std::max<Index>(connected_rank - rank, 1);
   }
   return connected_rank - fit.redundant;
 }
