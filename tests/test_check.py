@@ -552,3 +552,46 @@ def test_display_and_conversion(rng):
     assert {"kind", "rows", "problem", "advice", "evidence"} < set(data["findings"][0])
     assert data["vif"] == {name: None, "copy": None, "b": report.vif[2]}
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
+
+
+@pytest.mark.parametrize("form", ["array", "float32", "sparse", "clocks", "gaps"])
+@pytest.mark.parametrize("distinct", [24, 14])
+def test_wide_data_with_repeated_rows_and_lone_columns(rng, form, distinct):
+    X = rng.integers(-50, 50, (distinct, 90)).astype(float)[np.arange(24) % distinct]
+    X[:, 7], X[:, 40], X[:, 60] = 3, rng.integers(-9, 9, 24), np.arange(24) == 2
+    y, weights = rng.normal(size=24), rng.uniform(0.5, 2, 24)
+    given = {"float32": X.astype("f4"), "sparse": sp.csr_array(X), "clocks": X.astype(int) + 2**61}
+    given["gaps"] = np.vstack([X, np.full(90, np.nan)])
+    size = 24 + (form == "gaps")
+    report = gf.check(
+        given.get(form, X), np.resize(y, size), np.resize(weights, size), missing="drop"
+    )
+
+    def unexplained(design, values):
+        weighted = np.sqrt(weights)[:, None] * np.c_[np.ones(24), design]
+        return values - weighted @ np.linalg.lstsq(weighted, values, rcond=1e-10)[0]
+
+    residuals = unexplained(X, np.sqrt(weights) * y) / np.sqrt(weights)
+    assert_allclose(report.residuals[:24], residuals, atol=1e-9)
+    assert_allclose(report.leverage[:24], 1 - np.diag(unexplained(X, np.eye(24))), atol=1e-9)
+    vif = np.where(np.arange(90) == 7, np.nan, np.inf)
+    for j in (40, 60) if distinct < 24 else ():
+        own = np.sqrt(weights) * X[:, j]
+        total, left = (unexplained(each, own) for each in (X[:, :0], np.delete(X, j, 1)))
+        vif[j] = total @ total / (left @ left)
+    assert_allclose(report.vif, vif, 1e-8)
+    assert ("collinear", [7], []) in found(report)
+
+
+def test_wide_data_is_judged_by_its_replicates(rng):
+    X = np.repeat(rng.normal(size=(8, 300)), 10, axis=0)
+    y = X[:, 0] + rng.normal(size=80)
+    y[33] += 30
+    assert found(gf.check(X, y)) == [("outlier", [], [33]), ("collinear", [*range(300)], [])]
+
+
+def test_wide_data_of_few_varying_columns(rng):
+    X, y = np.zeros((30, 70)), rng.normal(size=30)
+    assert found(gf.check(X, y)) == [("collinear", [*range(70)], [])]
+    X[:, 5] = X[:, 9] = rng.normal(size=30)
+    assert ("collinear", [5, 9], []) in found(gf.check(X, y))

@@ -196,6 +196,12 @@ void bind_model(py::module_& module) {
         return adopt(released(
             threads, [&](const auto& how) { return take(view, chosen, first, count, how); }));
       });
+  module.def("describe_columns", [](const HeldData& held, int threads) {
+    auto made =
+        released(threads, [&](const auto& how) { return describe_columns(held.data, how); });
+    return py::make_tuple(made.weight, adopt(std::move(made.mean)),
+                          adopt(std::move(made.deviation)), adopt(std::move(made.epsilon)));
+  });
   module.def("take_from",
              [](const py::object& x, const Indices& rows, const Doubles& origins, int threads) {
                const MatrixView view = to_matrix(x);

@@ -159,6 +159,17 @@ class Inference {
   std::shared_ptr<const detail::LevelRegression> by_level_;
 };
 
+/// What one pass tells of each column of [X y], without their cross-products.
+struct ColumnSummary {
+  double weight = 0;
+  std::vector<double> mean;
+  /// As in `Collinearity`.
+  std::vector<double> deviation;
+  /// As in `MomentsRecord`.
+  std::vector<double> epsilon;
+};
+ColumnSummary describe_columns(const Data& data, const Execution& execution = {});
+
 /// Copies `count` columns, from `first`, of the given rows. The result is column-major.
 std::vector<double> take(const MatrixView& x, std::span<const Index> rows, Index first, Index count,
                          const Execution& execution = {});

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "inference/level_regression.hpp"
+#include "moments/profile.hpp"
 #include "support/errors.hpp"
 
 namespace gramfit {
@@ -185,6 +186,20 @@ std::vector<double> Inference::coordinates(const MatrixView& x, const Execution&
       std::copy_n(vectors[l], rows.size(), result.data() + l * x.rows() + rows.begin);
     }
   });
+  return result;
+}
+
+ColumnSummary describe_columns(const Data& data, const Execution& execution) {
+  ThreadPool pool(execution);
+  const Profile profile(Dataset(data), true, pool);
+  ColumnSummary result{profile.weight, profile.centre.rounded(), {}, profile.epsilon};
+  const Index p = profile.features();
+  for (Index j = 0; j < profile.centre.size(); ++j) {
+    const double squares = j >= p                ? profile.total_squares(j - p)
+                           : profile.constant[j] ? 0
+                                                 : profile.squares[j];
+    result.deviation.push_back(std::sqrt(squares) / std::sqrt(profile.weight));
+  }
   return result;
 }
 

@@ -40,7 +40,7 @@ def find(fit: Fit, schema: Schema) -> list[Category]:
         if span.stop > span.start:
             name = schema.names[column] if schema.names else column
             found.append(Category(range(span.start, span.stop), [name]))
-    means, runs = fit.moments.means, [range(0)]
+    means, runs = fit.means, [range(0)]
     for j in np.flatnonzero(own).tolist():
         run = runs[-1]
         covariances = fit.correlation[j, run] * fit.deviation[run] * fit.deviation[j]
@@ -109,7 +109,7 @@ def _between_levels(fit: Fit, category: Category) -> Floats:
         between = LevelMeans(fit.absorbed.codes[rows], roots, len(rows)).project(x)
         return np.asarray(np.sum(between**2, 0) / np.maximum(np.sum(x**2, 0), 1e-300))
     own = category.features
-    sizes = fit.moments.means[own]
+    sizes = fit.means[own]
     covariances = fit.correlation[own] * fit.deviation[own, None]
     # The baseline's indicator is one less the others.
     sizes = np.append(sizes, 1 - sizes.sum())
@@ -156,9 +156,7 @@ def _describe_dependent(fit: Fit, categories: list[Category]) -> Finding:
     """Describe indicators that lack a baseline, or categories that share some of their levels."""
     columns = _columns(categories)
     surplus = [
-        each.columns[-1]
-        for each in categories
-        if fit.moments.means[each.features].sum() > 1 - _ROUNDING
+        each.columns[-1] for each in categories if fit.means[each.features].sum() > 1 - _ROUNDING
     ]
     return Finding(
         kind="collinear",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from .._data import Array, Floats
 from .._data.dataset import Dataset
 from .._data.integers import SMALL
 from .absorbed import Absorbed
+from .wide import Spanning
 
 if TYPE_CHECKING:
     from .._core import _Matrix
@@ -29,22 +31,44 @@ class Fit:
     """A fit that leaves some rows `excluded`, and judges those as new observations."""
 
     def __init__(
-        self, data: Dataset, absorbed: Absorbed | None, threads: int, excluded: Array = _NONE
+        self,
+        data: Dataset,
+        absorbed: Absorbed | None,
+        threads: int,
+        excluded: Array = _NONE,
+        spanning: Spanning | None = None,
     ) -> None:
         self.data, self.absorbed, self.threads, self.excluded = data, absorbed, threads, excluded
+        self.spanning = spanning
         left_out = np.zeros(data.x.n_rows if len(excluded) else 0, bool)
         left_out[excluded] = True
-        self.moments = _core.Moments.from_data(_without(data, left_out), threads)
-        model = inference.Inference(self.moments, True, threads)
-        self.deviation, self.vif, correlation = model.collinearity(True)
+        if absorbed or not Spanning.saves_work(data):
+            model, fitted = self._fit_all_columns(left_out)
+        else:
+            model, fitted = self._fit_spanning_columns(left_out)
+        self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
+            fitted.core, left_out, threads
+        )
+        self.rounding = self._rounding()
+        fractions = np.clip(self.means[:-1], 0, 1)
+        #: Marks the columns of zeros and ones, whose mean fixes their deviation.
+        self.indicators = (
+            np.abs(self.deviation - np.sqrt(fractions * (1 - fractions))) < 1e-9 * self.deviation
+        )
+
+    def _fit_all_columns(self, left_out: Array) -> tuple[inference.Inference, Dataset]:
+        data, absorbed, threads = self.data, self.absorbed, self.threads
+        moments = _core.Moments.from_data(_without(data, left_out), threads)
+        model = inference.Inference(moments, True, threads)
+        deviation, self.vif, correlation = model.collinearity(True)
         self.correlation = correlation.reshape(len(self.vif), -1)
         #: Of every feature, an absorbed category's too.
         self.all_vif = self.vif
         if absorbed:
             data = absorbed.whole
-            moments = _core.fit(_without(data, left_out), _BY_LEVEL, threads).moments
-            assert moments is not None
-            model = inference.Inference(moments, True, threads)
+            by_level = _core.fit(_without(data, left_out), _BY_LEVEL, threads).moments
+            assert by_level is not None
+            model = inference.Inference(by_level, True, threads)
             self.all_vif = model.collinearity(False)[1]
             self.vif = absorbed.narrowed(self.all_vif)
         self.summary = model.summaries()[0]
@@ -52,40 +76,65 @@ class Fit:
         if absorbed:
             self.coef = absorbed.narrowed(self.coef)
             self.coef[absorbed.span.start] = 0
-        self.residuals, self.leverage, self.studentised, self.cooks_distance = model.influence(
-            data.core, left_out, threads
-        )
-        self._epsilon = self.moments.record()["epsilon"]
+        deviations = np.append(deviation, math.sqrt(self.summary.tss / moments.weight))
+        self._describe(moments.weight, moments.means, deviations, moments.record()["epsilon"])
+        return model, data
+
+    def _fit_spanning_columns(self, left_out: Array) -> tuple[inference.Inference, Dataset]:
+        self._describe(*inference.describe_columns(_without(self.data, left_out), self.threads))
+        if self.spanning is None:
+            cells = self.cells(np.arange(self.data.x.n_rows))
+            self.spanning = Spanning.of(self.data, cells, self._standardised(), self.epsilon)
+        moments = _core.Moments.from_data(_without(self.spanning.data, left_out), self.threads)
+        model = inference.Inference(moments, True, self.threads)
+        self.summary = model.summaries()[0]
+        self.coef = self.spanning.widened(self.summary.coef[1:], np.zeros(len(self.deviation)))
+        of_others = np.where(self.deviation > 0, np.inf, np.nan)
+        self.all_vif = self.vif = self.spanning.widened(model.collinearity(False)[1], of_others)
+        return model, self.spanning.data
+
+    def _describe(self, weight: float, means: Floats, deviations: Floats, epsilon: Floats) -> None:
+        """Note what is known of each column of [X y]."""
+        self.weight, self.means, self.epsilon = weight, means, epsilon
+        self._deviations, self.deviation = deviations, deviations[:-1]
+        large_mean = (epsilon == 0) & (np.abs(means) > np.maximum(1e6 * deviations, SMALL))
+        # The margin keeps shifted values far from zero, so that no log or root is tried on them.
+        margin = np.sign(means) * np.maximum(1e4 * deviations, 1e4)
         #: Subtracted from each column of [X y] by `cells` and `target`. Zero, except for integers
         #: so large that floats would round away their differences.
-        self.origins = self._origins()
-        self.rounding = self._rounding()
-        fractions = np.clip(self.moments.means[:-1], 0, 1)
-        #: Marks the columns of zeros and ones, whose mean fixes their deviation.
-        self.indicators = (
-            np.abs(self.deviation - np.sqrt(fractions * (1 - fractions))) < 1e-9 * self.deviation
+        self.origins = np.where(large_mean, means - margin, 0)
+
+    def _standardised(self) -> Floats:
+        """Return the fitted rows of X, weighted so that varying columns have unit length."""
+        rows = np.setdiff1d(np.arange(self.data.x.n_rows), self.excluded)
+        rows = rows[self.root_weights(rows) > 0]
+        roots, cells = (
+            self.root_weights(rows),
+            self._take(self.data.x.matrix, rows, self.means[:-1]),
         )
+        cells -= np.einsum("i,ij->j", roots**2, cells) / self.weight  # what rounding the means left
+        cells *= roots[:, None] / math.sqrt(self.weight)
+        cells /= np.where(self.deviation > 0, self.deviation, np.inf)
+        return cells
+
+    @functools.cached_property
+    def correlation(self) -> Floats:
+        """Of the columns of X. A fit of them all has set it."""
+        cells = self._standardised()
+        products: Floats = cells.T @ cells
+        np.fill_diagonal(products, 1)
+        return products
 
     def without(self, rows: Array) -> Fit:
         """Return the fit of the same data that leaves out these rows."""
-        return Fit(self.data, self.absorbed, self.threads, rows)
-
-    def _deviations(self) -> Floats:
-        return np.append(self.deviation, math.sqrt(self.summary.tss / self.moments.weight))
-
-    def _origins(self) -> Floats:
-        means, deviations = self.moments.means, self._deviations()
-        large_mean = (self._epsilon == 0) & (np.abs(means) > np.maximum(1e6 * deviations, SMALL))
-        # The margin keeps shifted values far from zero, so that no log or root is tried on them.
-        margin = np.sign(means) * np.maximum(1e4 * deviations, 1e4)
-        return np.where(large_mean, means - margin, 0)
+        return Fit(self.data, self.absorbed, self.threads, rows, self.spanning)
 
     def _rounding(self) -> float:
         """Return a sigma that the rounding of the cells, or of the sums, could account for."""
-        inexact = np.where(self._epsilon == 0, 0, self.moments.means)
-        terms = np.append(self.coef, 1) * np.hypot(inexact, self._deviations())
-        size = math.hypot(*terms) * math.sqrt(self.moments.weight / self.summary.n_rows)
-        return 4 * size * float(max(np.finfo(float).eps, *self._epsilon))
+        inexact = np.where(self.epsilon == 0, 0, self.means)
+        terms = np.append(self.coef, 1) * np.hypot(inexact, self._deviations)
+        size = math.hypot(*terms) * math.sqrt(self.weight / self.summary.n_rows)
+        return 4 * size * float(max(np.finfo(float).eps, *self.epsilon))
 
     def cells(self, rows: Array) -> Floats:
         """Return some rows of X, less the `origins`."""

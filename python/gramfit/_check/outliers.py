@@ -190,7 +190,7 @@ def _remote(whole: Fit, sample: Sample, known: list[int]) -> dict[int, int]:
 
 def _leverage_columns(whole: Fit, sample: Sample, places: Array) -> list[int]:
     """Return, for each of some rows of the sample, the column that adds most to its leverage."""
-    z = (sample.x - (whole.moments.means - whole.origins)[:-1]) / np.where(
+    z = (sample.x - (whole.means - whole.origins)[:-1]) / np.where(
         whole.deviation > 0, whole.deviation, np.inf
     )
     products = whole.correlation

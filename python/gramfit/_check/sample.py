@@ -60,7 +60,7 @@ class Sample:
 
         weights = None if data.weights is None else data.weights[self.rows[: self.kept]]
         # The columns' own types say how finely they can be told apart.
-        epsilon = whole.moments.record()["epsilon"][:-1]
+        epsilon = whole.epsilon[:-1]
         every: _Matrix = self.x
         if self.levels:
             roots = self.root_weights[:, None]
@@ -68,8 +68,9 @@ class Sample:
             # What is left of a column that the levels determine is only rounding.
             every *= np.ptp(every[: self.kept], axis=0) > 1e-12 * np.abs(self.x).max(axis=0)
             kept = _core.Data(every[: self.kept], self.y[: self.kept], weights, False)
-        elif np.any((epsilon == 0) & (np.abs(whole.moments.means[:-1]) > SMALL)):
-            kept, every = data.take(self.rows[: self.kept]), data.x.take(self.rows).matrix
+        elif whole.spanning or np.any((epsilon == 0) & (np.abs(whole.means[:-1]) > SMALL)):
+            source = whole.spanning.data if whole.spanning else data
+            kept, every = source.take(self.rows[: self.kept]), source.x.take(self.rows).matrix
         else:
             x = self.x[: self.kept].astype("f4" if max(epsilon) > 1e-10 else "f8", copy=False)
             kept = _core.Data(x, self.y[: self.kept], weights, False)
