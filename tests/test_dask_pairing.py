@@ -283,6 +283,22 @@ def test_arrays_that_were_persisted_uncounted(local, csv):
         assert slope(*dask.persist(*pair)) == pytest.approx(2)
 
 
+@pytest.mark.parametrize("move", ["sort", "from_pandas"])
+@pytest.mark.parametrize("change", [lambda a: a.rechunk(70), lambda a: a + 0, lambda a: a[:, :1]])
+def test_a_persisted_array_is_refused_beside_a_frame(local, csv, move, change):
+    both = change(MOVES[move](local)[["a", "y"]].to_dask_array(lengths=True)).persist()
+    for y in (local.y, lazy(local).y, csv.y, csv.y.values):
+        assert slope_or_refusal(both[:, :1], y) is None
+    assert slope_or_refusal(lazy(local)[["y"]], both[:, 0]) is None
+    assert slope(dd.from_dask_array(both)[[0]], 2 * both[:, 0]) == pytest.approx(2)
+
+
+def test_an_array_that_was_only_persisted_takes_any_y(local):
+    X = da.from_array(local[["a"]].to_numpy(), 50).persist()
+    for y in (local.y, lazy(local).y):
+        assert slope(X, y) == pytest.approx(2)
+
+
 @pytest.mark.parametrize(
     "move",
     [

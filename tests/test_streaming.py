@@ -254,6 +254,12 @@ def test_repeated_passes_need_the_same_rows(rng):
         gf.Ridge(solver="gd").fit_chunks(lambda: chunks)
     with pytest.raises(ValueError, match="other values of y on pass 3"):
         gf.Ridge(solver="gd").fit_chunks(lambda: [wide(rng)])
+    (X, y), names = wide(rng), list(map(str, range(2001)))
+    for noisy in (lambda: X * rng.random(), lambda: pa.table([*rng.random((2001, 60))], names)):
+        with pytest.raises(ValueError, match="other values of X on pass 3"):
+            gf.Ridge(solver="gd").fit_chunks(lambda noisy=noisy: [(noisy(), y)])
+    with pytest.raises(ValueError, match="other values of sample_weight on pass 3"):
+        gf.Ridge(solver="gd").fit_chunks(lambda: [(X, y, rng.random(60))])
 
 
 def test_a_million_columns_need_repeated_passes():

@@ -66,6 +66,8 @@ _RELABELS = {"SetIndexBlockwise.operation", "_SetIndexPost.operation", "assign_i
 _SHUFFLE = re.compile(r"((disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin)-")
 _REDUCTION = re.compile(r"-tree-|^seriesquantile")
 _ARRAY_OF_FRAME = re.compile(r"\bvalues-[0-9a-f]+$")
+#: Arrays that were read or wrapped, and so never were a frame.
+_ORIGINAL_ARRAY = re.compile(r"(array|from-zarr|from-npy-stack)-")
 _PERSISTED = "was persisted, which hides any reordering"
 _PERSISTED_UNCOUNTED = (
     "was persisted with blocks of unknown length, like an array from a frame (if it never was a "
@@ -116,6 +118,9 @@ class History:
         self._repeatable: dict[Step, dict[Any, Any]] = defaultdict(dict)
         #: The partitions that `from_pandas` made, by the name of their tasks.
         self._sources: dict[str, list[Any]] = defaultdict(list)
+        #: The persisted arrays, which may have come from a frame's rows in any order.
+        self._opaque: set[Step] = set()
+        self._has_frame = _is_pandas(values)
         self._relabelled = False
         self.origins: list[Any] = []
         if isinstance(blocks[0], Delayed):
@@ -156,6 +161,7 @@ class History:
                 known[key] = self._after(key, tasks, inputs)
             else:
                 known[key] = self._source(key, tasks[key], uncounted)
+        self._has_frame |= any(rows.in_frame for rows in known.values())
         used = {_name(each) for key in needs for each in needs[key] if _name(each) != _name(key)}
         wanted = {block.key for block in self.blocks}
         return {key: rows for key, rows in known.items() if key in wanted or _name(key) not in used}
@@ -172,6 +178,8 @@ class History:
                 steps.add(Step(_PERSISTED, name))
             elif is_block and uncounted:
                 steps.add(Step(_PERSISTED_UNCOUNTED, name))
+            elif is_block and not _ORIGINAL_ARRAY.match(name):
+                self._opaque.add(Step(_PERSISTED, name))
         return _Rows(frozenset(steps), _is_pandas(held) or _is_frames_own(task), False, key)
 
     def _after(self, key: Any, tasks: dict[Any, Any], inputs: dict[Any, _Rows]) -> _Rows:
@@ -219,6 +227,10 @@ class History:
             given = (call.operand("frame").index for call in self._calls.values() if call.sort)
             indexes = [index for index in given if not index.is_monotonic_increasing]
         return self._steps | {Step(what, tokenize(each)) for each in indexes}
+
+    def hidden_from(self, other: History) -> set[Step]:
+        """Return what could have parted these rows from a frame's. Arrays have only positions."""
+        return self._opaque if other._has_frame and not other._opaque else set()
 
     def repeats(self, other: History, unshared: set[Step]) -> bool:
         """Tell whether the steps that only one has are the same moves, made on other columns.
@@ -380,8 +392,8 @@ def doubts_about(histories: Mapping[str, History]) -> dict[str, Doubt]:
     doubts = {}
     for name, theirs in others:
         assume_sorting = ours.hides_sorting or theirs.hides_sorting
-        expected = ours.steps(assume_sorting)
-        unshared = expected ^ theirs.steps(assume_sorting)
+        expected = ours.steps(assume_sorting) | ours.hidden_from(theirs)
+        unshared = expected ^ (theirs.steps(assume_sorting) | theirs.hidden_from(ours))
         if unshared and not ours.repeats(theirs, unshared):
             step = min(unshared)
             cause = f"{first if step in expected else name} {step.description}"

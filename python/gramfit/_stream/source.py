@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._core import inference
 from .._data.dataset import read_as_fitted, read_chunk
 from .._data.schema import Schema
 from ..exceptions import locate
@@ -73,7 +74,7 @@ class Source:
         self._reader = _core.Reader(threads)
         self._passes = self._rows = self._chunks = 0
         self._length: int | None = None
-        self._checksum: int | None = None
+        self._checksums: dict[str, int] = {}
         #: The chunk in hand, while an error could be about it.
         self._reading: int | None = None
 
@@ -180,19 +181,33 @@ class Source:
 
     def datasets(self, schema: Schema) -> Iterator[_core.Data]:
         """Make one more pass, with every chunk encoded alike."""
-        checksum = 0
+        checksums = dict.fromkeys(("y", "X", "sample_weight"), 0)
         for chunk in self._chunk_arguments():
             data = read_as_fitted(*chunk, self._missing, self._threads, schema, self._owner)
             length = data.x.n_rows
             if length > data.n_dropped:
                 yield data.core
-            # Exact, and the same for any order of the rows.
-            checksum += int(np.asarray(data.y, np.float64).view(np.uint64).sum())
+            for name, cells in zip(checksums, (data.y, data.x.matrix, data.weights), strict=True):
+                checksums[name] = (checksums[name] + _checksum(cells, length)) % 2**64
             self._advance(length)
             del chunk, data
-        if self._checksum not in (None, checksum % 2**64):
-            raise ValueError(
-                f"source gave other values of y on pass {self._passes} than before; make it "
-                "return the same rows each time, with any random generator seeded anew"
-            )
-        self._checksum = checksum % 2**64
+        for name, checksum in checksums.items():
+            if self._checksums.setdefault(name, checksum) != checksum:
+                raise ValueError(
+                    f"source gave other values of {name} on pass {self._passes} than before; make "
+                    "it return the same rows each time, with any random generator seeded anew"
+                )
+
+
+def _checksum(cells: Any, n_rows: int) -> int:
+    """Add up the bits of a matrix, which is exact in any order. None stands for weights of 1."""
+    if cells is None:
+        return n_rows * _checksum(np.ones(1), 1)
+    if isinstance(cells, list):  # of columns, and of the codes of categories
+        own = (each[0] if isinstance(each, tuple) else each for each in cells)
+        return sum(_checksum(each, n_rows) for each in own)
+    if isinstance(cells, tuple):
+        cells = cells[-1]
+    elif not isinstance(cells, np.ndarray):
+        cells = inference.take([cells], np.arange(n_rows), 0, 1, 1)
+    return int(np.asarray(cells, np.float64).view(np.uint64).sum())
