@@ -29,6 +29,16 @@ inline double rounding_error(double epsilon) {
   return epsilon == kExact ? 0 : std::max(epsilon, kLastDigit) / 2;
 }
 
+/// A shift within a few deviations of a column's centre, whose subtraction is seldom rounded, which
+/// halves the cost of double-double products. It has few digits, and so leaves exact every cell
+/// beyond half of it. It is zero where that is near enough, so that zeros stay.
+inline double exact_shift(double centre, double deviation) {
+  if (3 * deviation >= std::abs(centre)) return 0;
+  if (!(deviation > 1e-3 * std::abs(centre))) return centre;  // Sterbenz's lemma
+  const double unit = std::ldexp(1.0, std::ilogb(deviation) - 1);
+  return std::round((centre - std::copysign(1.5 * deviation, centre)) / unit) * unit;
+}
+
 /// As `Matrix::epsilon`, for X or y, except that doubles are exact if every observation in these
 /// rows is a whole number. Only columns whose `means` are large enough for that to matter are read.
 std::vector<double> epsilon_of(const Matrix& matrix, const double* means, const Dataset& data,

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "fit/pilot.hpp"
 #include "fit/plan.hpp"
 #include "fit/precision.hpp"
 #include "gramfit/baselines.hpp"
+#include "linalg/double_factor.hpp"
 #include "moments/levels.hpp"
+#include "moments/second_pass.hpp"
 #include "penalty/penalty.hpp"
 
 namespace gramfit::detail {
@@ -50,20 +53,59 @@ bool restore_residuals(const Dataset& data, Range rows, std::span<const Extended
 }
 
 Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precision precision,
-                                        const Options& options, ThreadPool& pool) {
-  auto sums = std::make_shared<MomentsData>(accumulate(data, rows, precision, pool));
-  if (precision == Precision::extended || sums->rows == 0) return {{sums, std::nullopt}, 0};
-  auto solved = solve_normal_equations({*sums, options.fit_intercept}, precision, options, pool);
-  if (!solved) return {};
-  const bool restored = restore_residuals(data, rows, solved->of_targets, *sums, pool);
-  if (!restored && !is_penalised(options.penalty)) return {};
-  return {{sums, std::move(solved)}, 0};
+                                        const Options& options, ThreadPool& pool, double floor) {
+  if (precision == Precision::extended)
+    return {{std::make_shared<MomentsData>(accumulate(data, rows, precision, pool)), {}}, 0};
+  const Index most = affordable_directions(data, rows) - data.targets();
+  if (most < 0) floor = Factor::kLeastEigenvalue;
+  Pilot pilot = options.precision
+                    ? Pilot()
+                    : pilot_of(data, rows, options, floor, std::max<Index>(most, 0), pool);
+  if (pilot.needs_extended) return {};
+  const bool suspects = !pilot.relations.empty();
+  RelationCheck check(std::move(pilot.relations));
+  const auto sums = std::make_shared<MomentsData>(
+      accumulate(data, rows, precision, pool, suspects ? &check : nullptr));
+  if (sums->rows == 0) return {{sums, std::nullopt}, 0};
+
+  const ModelMoments model(*sums, options.fit_intercept);
+  const auto with_residuals = [&](Coefficients solved) -> Attempt<CheckedMoments> {
+    const bool restored = restore_residuals(data, rows, solved.of_targets, *sums, pool);
+    if (!restored && !is_penalised(options.penalty)) return {};
+    return {{sums, std::move(solved)}, 0};
+  };
+  if (options.solver == Solver::summation)
+    return with_residuals(*solve_normal_equations(model, precision, options, pool));
+  DoubleFactor factor(model.system(options.penalty));
+  if (!factor.factor_semidefinite(pool)) return {};
+  if (factor.least_eigenvalue() > Factor::kLeastEigenvalue)
+    return with_residuals(solve_normal_equations(model, factor, pool));
+
+  const auto solve_corrected = [&] {
+    // Without an intercept, the factor refers to a copy of the sums that is now out of date.
+    if (options.fit_intercept && factor.is_regular())
+      return solve_normal_equations(model, factor, pool);
+    return *solve_normal_equations({*sums, options.fit_intercept}, Precision::extended, options,
+                                   pool);
+  };
+  const std::vector<Relation> relations = check.confirmed(rows.size());
+  const std::vector<Array> known = null_vectors(relations, options.fit_intercept);
+  if (!known.empty() && factor.weak_directions(Factor::kLeastEigenvalue, 0, known)) {
+    correct_moments(data, rows, relations, {}, {}, *sums, pool);
+    return with_residuals(solve_corrected());
+  }
+  const auto directions = most < 0 ? std::nullopt : factor.weak_directions(floor, most, known);
+  if (!directions) return {};
+  std::vector<Array> coefs;
+  for (const ExtendedVector& cross : model->xy) coefs.push_back(factor.solve_roughly(cross).high);
+  correct_moments(data, rows, relations, *directions, coefs, *sums, pool);
+  return {{sums, solve_corrected()}, 0};
 }
 
 std::shared_ptr<const MomentsData> accurate_moments(const Dataset& data, Range rows,
                                                     ThreadPool& pool) {
   const auto attempt = [&](const Plan& plan, bool /*is_last*/) {
-    return checked_moments(data, rows, plan.precision, {}, pool);
+    return checked_moments(data, rows, plan.precision, {}, pool, Factor::kLeastEigenvalue);
   };
   return first_accurate(plans_for_moments(data, rows), attempt).sums;
 }

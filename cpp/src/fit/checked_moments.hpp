@@ -17,11 +17,17 @@ struct CheckedMoments {
   std::optional<Coefficients> coefficients;
 };
 
-/// Standard precision is accepted if the scaled normal equations are well conditioned. Where the
-/// fit is then nearly exact, a pass over the residuals restores the digits of their sum of squares.
-/// Moments that are accepted for least squares stay accurate when merged with others that are.
+/// Moments in double keep ten digits down to this scaled eigenvalue, and coefficients keep all once
+/// the moments are corrected along the residuals.
+inline constexpr double kLeastCorrectedEigenvalue = 1e-5;
+
+/// Standard precision is accepted if the scaled normal equations are well conditioned, or if a
+/// second pass can correct the few directions whose eigenvalues are below `floor`. Where the fit is
+/// nearly exact, a pass over the residuals restores the digits of their sum of squares. Moments
+/// that are accepted for least squares stay as accurate when merged with others that are.
 Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precision precision,
-                                        const Options& options, ThreadPool& pool);
+                                        const Options& options, ThreadPool& pool,
+                                        double floor = kLeastCorrectedEigenvalue);
 
 /// In as much precision as least squares needs, which is enough for any fit.
 std::shared_ptr<const MomentsData> accurate_moments(const Dataset& data, Range rows,

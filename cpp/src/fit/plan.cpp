@@ -45,11 +45,37 @@ bool prefers_moments(const Dataset& data, double passes, ThreadPool& pool) {
          fits_in_memory(2 * accumulation_memory(data, Precision::standard, pool));
 }
 
+/// Judged from a few rows. Products in double-double pass over zeros.
+bool is_mostly_zeros(const Dataset& data, Range rows) {
+  constexpr Index kSampled = 8;
+  const Index p = data.features();
+  const MatrixView* x = data.x().dense();
+  const auto is_category = [](const DenseView& block) {
+    return block.element == Element::indicator;
+  };
+  if (std::min(p, rows.size()) < kColumnsToPassOverZeros) return false;
+  if (x == nullptr)
+    return static_cast<double>(data.x().cells()) <
+           kFewNonzeros * static_cast<double>(p) * static_cast<double>(data.rows());
+  if (std::ranges::any_of(x->blocks(), is_category)) return false;  // which are summed by level
+  Array cells(padded(p));
+  Index nonzeros = 0;
+  for (Index s = 0; s < kSampled; ++s) {
+    const Index row = rows.begin + rows.size() * s / kSampled;
+    data.x().read_rows({row, row + 1}, {0, p}, cells.data(), 0);
+    nonzeros += std::ssize(cells) - std::ranges::count(cells, 0.0);
+    if (static_cast<double>(nonzeros) > kFewNonzeros * static_cast<double>(kSampled * p))
+      return false;
+  }
+  return true;
+}
+
 /// Whether moments in double-double cost no more than trying double first.
 bool starts_extended(const Dataset& data, Range rows, const Penalty& penalty) {
   const Index products = (data.features() + data.targets() + 1) * (data.features() + 16);
   const bool singular = !is_penalised(penalty) && rows.size() <= data.features();
-  return rows.size() <= kFewProducts / products || singular || suits_sparse_gram(data);
+  return rows.size() <= kFewProducts / products || singular || suits_sparse_gram(data) ||
+         is_mostly_zeros(data, rows);
 }
 
 bool eliminates_levels(const Dataset& data) {
@@ -163,8 +189,11 @@ std::vector<Plan> plans_for(const Dataset& data, const Options& options, Job job
     if (route == Route::dual && is_bounded(options.penalty)) continue;
     const bool checked =
         route == Route::moments && job == Job::fit && is_linear_solve(solver, options.penalty);
-    if (options.precision ? options.precision == Precision::standard
-                          : !checked || !starts_extended(data, {0, data.rows()}, options.penalty)) {
+    const Range all{0, data.rows()};
+    const bool skips_standard =
+        checked ? starts_extended(data, all, options.penalty)
+                : (route == Route::dual || job == Job::leave_one_out) && is_mostly_zeros(data, all);
+    if (options.precision ? options.precision == Precision::standard : !skips_standard) {
       plans.push_back({route, solver, Precision::standard});
     }
     const bool refines =

@@ -1,4 +1,5 @@
-// The planner: choosing the route, the solver and the precision, from shapes and options alone.
+// The planner: choosing the route, the solver and the precision, from the options and the data's
+// shape.
 #pragma once
 
 #include <cstdint>

@@ -16,7 +16,7 @@ using Block = std::array<double, kBlock * kBlock>;
 
 /// Factors a diagonal block minus `update`, and writes the inverse of its factor.
 bool factor_block(Cholesky& matrix, Range block, const Block& update, double least_pivot,
-                  Block& inverse) {
+                  double floor, Block& inverse) {
   inverse.fill(0);
   for (Index i = 0; i < block.size(); ++i) {
     double* row = matrix.row(block.begin + i) + block.begin;
@@ -25,7 +25,7 @@ bool factor_block(Cholesky& matrix, Range block, const Block& update, double lea
       double rest = row[j] - update[i * kBlock + j];
       for (Index k = 0; k < j; ++k) rest -= row[k] * above[k];
       if (j == i && !(rest > least_pivot)) return false;
-      row[j] = j < i ? rest * inverse[j * kBlock + j] : std::sqrt(rest);
+      row[j] = j < i ? rest * inverse[j * kBlock + j] : std::sqrt(std::max(rest, floor));
     }
     double* own = &inverse[i * kBlock];
     own[i] = 1 / row[i];
@@ -142,14 +142,14 @@ void Cholesky::remove(Index index) {
   for (; i < size_; ++i) shift_rows<1>(*this, i, index, rotations);
 }
 
-bool Cholesky::factor(double least_pivot, ThreadPool& pool) {
+bool Cholesky::factor(double least_pivot, ThreadPool& pool, double floor) {
   for (Index b = 0; b * kBlock < size_; ++b) {
     const Range block = piece(b, kBlock, size_);
     const Vectors pivots{row(block.begin), stride_, block.size()};
     Block update{};
     kernels().multiply({pivots, pivots, block.begin, {update.data(), kBlock, kBlock}, true});
     Block inverse;
-    if (!factor_block(*this, block, update, least_pivot, inverse)) return false;
+    if (!factor_block(*this, block, update, least_pivot, floor, inverse)) return false;
 
     const Index below = size_ - block.end;
     if (below == 0) break;

@@ -17,8 +17,9 @@ class Cholesky {
   double* row(Index i) { return &cells_[i * stride_]; }
   [[nodiscard]] const double* row(Index i) const { return &cells_[i * stride_]; }
 
-  /// Factors in place. Gives up, returning false, at a squared pivot below `least_pivot`.
-  bool factor(double least_pivot, ThreadPool& pool);
+  /// Factors in place. Gives up, returning false, at a squared pivot below `least_pivot`. One that
+  /// is below `floor` is raised to it.
+  bool factor(double least_pivot, ThreadPool& pool, double floor = 0);
 
   /// Adds rows, for the caller to fill with those of the matrix.
   void grow(Index size);

@@ -1,7 +1,9 @@
 // Solving a symmetric system to full accuracy, whatever its units, condition or rank.
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "support/extended.hpp"
@@ -31,7 +33,6 @@ struct Remainder {
 /// A Cholesky factorisation of a system scaled to a unit diagonal. It refers to the products.
 class Factor {
  public:
-  Factor() = default;
   Factor(const Factor&) = delete;
   Factor& operator=(const Factor&) = delete;
   virtual ~Factor() = default;
@@ -45,11 +46,10 @@ class Factor {
                                            double least_eigenvalue = kLeastEigenvalue);
   /// In double-double, leaving out each column that earlier ones explain to within rounding.
   static std::unique_ptr<Factor> extended(const System& system, ThreadPool& pool);
-  /// The first of those that serves.
-  static std::unique_ptr<Factor> of(const System& system, ThreadPool& pool) {
-    auto factor = in_double(system, pool);
-    return factor ? std::move(factor) : extended(system, pool);
-  }
+  /// The first of those that serves. If it is only for so many calls of `solve`, and not for
+  /// remainders, refinement lets double serve far more often.
+  static std::unique_ptr<Factor> of(const System& system, ThreadPool& pool,
+                                    std::optional<Index> solves = std::nullopt);
 
   /// A solution in which the unknowns of columns left out are zero.
   [[nodiscard]] virtual ExtendedVector solve(const ExtendedVector& right) const = 0;
@@ -67,6 +67,22 @@ class Factor {
   [[nodiscard]] bool is_exactly_dependent() const { return exactly_dependent_; }
 
  protected:
+  explicit Factor(const System& system) {
+    columns_.reserve(system.products.size);
+    for (Index j = 0; j < system.products.size; ++j) {
+      if (!system.constant[j]) columns_.push_back(j);
+    }
+    scale_.resize(columns_.size());
+  }
+
+  [[nodiscard]] Index size() const { return std::ssize(columns_); }
+  [[nodiscard]] Index position(Index column) const {
+    return std::ranges::lower_bound(columns_, column) - columns_.begin();
+  }
+
+  /// Those that are not constant, and by what each is scaled.
+  std::vector<Index> columns_;
+  std::vector<double> scale_;
   bool exactly_dependent_ = true;
   Index rank_ = 0;
   std::vector<Index> collinear_;

@@ -61,12 +61,14 @@ auto locator(const Dataset& data) {
 /// Cross-products about a shift, and the sums of the shifted columns.
 struct ShiftedMoments {
   ShiftedMoments(const Dataset& data, Range rows, const std::vector<double>& shift,
-                 Precision precision, ThreadPool& pool)
+                 Precision precision, ThreadPool& pool, RelationCheck* check)
       : sums(data.features(), data.targets()), totals(std::ssize(shift)) {
     const Index p = data.features();
     const auto fill = [&](Range block, Panel& panel) {
       pack_rows(data, shift.data(), block, panel);
+      if (check != nullptr) check->test(panel, shift.data(), block.size());
     };
+    if (check != nullptr) check->restart();
     const Gram products =
         suits_sparse_gram(data)
             ? sparse_gram(data, rows, shift, pool)
@@ -147,15 +149,6 @@ void check_magnitudes(const Dataset& data, const ShiftedMoments& pass,
   }
 }
 
-/// Double-double is twice as fast when the shift is exact. That holds for a shift within a factor
-/// of two of every value (Sterbenz's lemma), and for zero, which suits a column whose spread
-/// exceeds its median.
-void prefer_exact_shifts(const Dataset::Sample& sample, std::vector<double>& shift) {
-  for (Index j = 0; j < std::ssize(shift); ++j) {
-    if (sample.spreads[j] > std::abs(shift[j])) shift[j] = 0;
-  }
-}
-
 /// Lowers the epsilon of each single-precision column whose length is nearly all in one huge value.
 void discount_sentinels(const Dataset& data, Range rows, const std::vector<double>& medians,
                         MomentsData& sums) {
@@ -176,7 +169,8 @@ double accumulation_memory(const Dataset& data, Precision precision, ThreadPool&
   return gram_memory(shared + data.targets(), shared, precision, workers) + sums;
 }
 
-MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool) {
+MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool,
+                       RelationCheck* check) {
   require_memory(accumulation_memory(data, precision, pool),
                  text("The cross-products of ", data.features(), " columns"),
                  "Use fewer columns, or a model with the solver 'gd', which does without them");
@@ -184,13 +178,14 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
   if (suits_sparse_gram(data)) precision = Precision::extended;
   const Dataset::Sample sample = data.sample(rows);
   std::vector<double> shift = sample.medians;
-  if (precision == Precision::extended) prefer_exact_shifts(sample, shift);
+  for (Index j = 0; precision == Precision::extended && j < std::ssize(shift); ++j)
+    shift[j] = exact_shift(shift[j], sample.spreads[j] / 3);
   for (bool guessed = true;; guessed = false) {
-    ShiftedMoments pass(data, rows, shift, precision, pool);
+    ShiftedMoments pass(data, rows, shift, precision, pool, check);
     check_magnitudes(data, pass, sample.spreads, pool);
     if (pass.sums.rows == 0) return std::move(pass.sums);
     const bool standard = precision == Precision::standard;
-    const bool cancels = pass.cancels(standard ? 32 : 16);
+    const bool cancels = pass.cancels(standard ? 32 : 64);
     if (cancels && standard && !guessed && std::ranges::any_of(shift, is_coarse)) {
       return accumulate(data, rows, Precision::extended, pool);  // no double is a better shift
     }

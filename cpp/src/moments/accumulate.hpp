@@ -7,6 +7,7 @@
 #include "data/dataset.hpp"
 #include "linalg/gram.hpp"
 #include "moments/moments_data.hpp"
+#include "moments/relation.hpp"
 
 namespace gramfit::detail {
 
@@ -14,7 +15,8 @@ namespace gramfit::detail {
 double accumulation_memory(const Dataset& data, Precision precision, ThreadPool& pool);
 
 /// The moments of a range of rows. Throws `BadValue` for bad cells, and `TooLarge`.
-MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool);
+MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool,
+                       RelationCheck* check = nullptr);
 
 /// Each target's `MomentsData::residual_squares`, taken from the rows themselves, which keeps its
 /// digits when the fit is nearly exact.

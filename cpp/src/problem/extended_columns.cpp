@@ -2,6 +2,7 @@
 
 #include "data/products.hpp"
 #include "data/sparse.hpp"
+#include "support/vector_buffer.hpp"
 
 namespace gramfit::detail {
 
@@ -48,12 +49,41 @@ ExtendedVector ExtendedColumns::predictions(const Array& coef) const {
   return weigh(ExtendedVector(sums), 0);
 }
 
+/// Once the vector has no mean, the features need no centring.
+ExtendedVector ExtendedColumns::row_factors(ExtendedVector weighted) const {
+  remove_mean(weighted);
+  ExtendedVector factors(padded(data_.rows()));
+  for (Index i = 0; i < data_.rows(); ++i) factors.set(i, weighted[i] * roots_[i]);
+  return factors;
+}
+
+template <class Visit>
+void ExtendedColumns::each_column(const Visit& visit) const {
+  const Index n = data_.rows();
+  const Index width = std::clamp<Index>(padded(60'000 / n), 2 * kPadding, 64);
+  pool_.split(data_.features(), columns_per_task(), [&](Range part) {
+    VectorBuffer cells(width, n);
+    for (Index first = part.begin; first < part.end; first += width) {
+      const Range cols{first, std::min(first + width, part.end)};
+      data_.x().read_columns({0, n}, cols, nullptr, cells[0], cells.stride());
+      for (Index j = 0; j < cols.size(); ++j) {
+        double* column = cells[j];
+        for (Index i = 0; i < n && profile_.rows < n; ++i)
+          column[i] = profile_.weights[i] > 0 ? column[i] : 0;
+        visit(first + j, ExtendedCells{column, nullptr});
+      }
+      pool_.poll();
+    }
+  });
+}
+
+Index ExtendedColumns::columns_per_task() const {
+  return padded(std::max(ceil_div(data_.features(), 16), 100'000 / data_.rows()));
+}
+
 ExtendedVector ExtendedColumns::correlate(ExtendedVector weighted, Precision precision) const {
   const Index n = data_.rows();
-  // Once the vector has no mean, the features need no centring.
-  remove_mean(weighted);
-  ExtendedVector factors(padded(n));
-  for (Index i = 0; i < n; ++i) factors.set(i, weighted[i] * roots_[i]);
+  const ExtendedVector factors = row_factors(std::move(weighted));
   ExtendedVector sums(data_.features());
   const auto add = [&](Index i, Index j, double cell) {
     if (profile_.weights[i] > 0) sums.set(j, sums[j] + factors[i] * cell);
@@ -67,21 +97,24 @@ ExtendedVector ExtendedColumns::correlate(ExtendedVector weighted, Precision pre
         add(columns.indices[at], j, columns.values[at]);
     }
   } else {
-    pool_.split(data_.features(), 64, [&](Range cols) {
-      const Index stride = vector_stride(n);
-      Array cells(cols.size() * stride);
-      data_.x().read_columns({0, n}, cols, nullptr, cells.data(), stride);
-      for (Index j = 0; j < cols.size(); ++j) {
-        double* column = &cells[j * stride];
-        for (Index i = 0; i < n; ++i) column[i] = profile_.weights[i] > 0 ? column[i] : 0;
-        sums.set(cols.begin + j, dot({column, nullptr}, factors.from(0), n));
-      }
-      data_.x().each_remainder({0, n}, cols, [&](Index i, Index j, double remainder) {
-        add(i, cols.begin + j, remainder);
-      });
-    });
+    each_column([&](Index j, ExtendedCells cells) { sums.set(j, dot(cells, factors.from(0), n)); });
+    data_.x().each_remainder({0, n}, {0, data_.features()}, add);
   }
   return sums;
+}
+
+ExtendedVector ExtendedColumns::times_row_products(ExtendedVector weighted,
+                                                   const Array& scales) const {
+  const Index n = data_.rows();
+  const ExtendedVector factors = row_factors(std::move(weighted));
+  const Index per_task = columns_per_task();
+  std::vector sums(ceil_div(data_.features(), per_task), ExtendedVector(n));
+  each_column([&](Index j, ExtendedCells cells) {
+    if (scales[j] == 0) return;
+    sums[j / per_task].add(0, n, dot(cells, factors.from(0), n) * scales[j] * scales[j], cells);
+  });
+  for (Index k = 1; k < std::ssize(sums); ++k) sums[0].add(1.0, sums[k]);
+  return weigh(sums[0], 0);
 }
 
 }  // namespace gramfit::detail

@@ -23,8 +23,17 @@ class ExtendedColumns {
   void remove_mean(ExtendedVector& weighted) const;
   /// The product of every feature with such a column.
   [[nodiscard]] ExtendedVector correlate(ExtendedVector weighted, Precision precision) const;
+  /// Z Z' weighted, where Z is the features times their `scales`. Rounds 64-bit integers.
+  [[nodiscard]] ExtendedVector times_row_products(ExtendedVector weighted,
+                                                  const Array& scales) const;
 
  private:
+  [[nodiscard]] ExtendedVector row_factors(ExtendedVector weighted) const;
+  /// Calls `visit(j, cells)` on each feature as it is, on several threads. Each takes
+  /// `columns_per_task` in order.
+  template <class Visit>
+  void each_column(const Visit& visit) const;
+  [[nodiscard]] Index columns_per_task() const;
   /// Centres and weights one value for each row. `centre` must be close to their mean.
   [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
   [[nodiscard]] ExtendedVector read(const Matrix& matrix, Index column, Index place) const;

@@ -61,9 +61,10 @@ System ModelMoments::system(const Penalty& penalty) const {
   return system;
 }
 
-std::unique_ptr<Factor> ModelMoments::factor(const Penalty& penalty, ThreadPool& pool) const {
+std::unique_ptr<Factor> ModelMoments::factor(const Penalty& penalty, ThreadPool& pool,
+                                             std::optional<Index> solves) const {
   const System declared = system(penalty);
-  auto factor = Factor::of(declared, pool);
+  auto factor = Factor::of(declared, pool, solves);
   const auto is_single_precision = [&](Index j) { return centred_.epsilon[j] > kLastDigit; };
   if (factor->is_exactly_dependent() ||
       std::ranges::none_of(factor->collinear(), is_single_precision))

@@ -38,8 +38,10 @@ class ModelMoments {
   /// The normal equations under a ridge penalty, or none.
   [[nodiscard]] System system(const Penalty& penalty) const;
   /// Factors the normal equations. Columns that agree to within the rounding of single precision
-  /// count as collinear, unless their difference significantly predicts a target.
-  [[nodiscard]] std::unique_ptr<Factor> factor(const Penalty& penalty, ThreadPool& pool) const;
+  /// count as collinear, unless their difference significantly predicts a target. `solves` is as in
+  /// `Factor::of`.
+  [[nodiscard]] std::unique_ptr<Factor> factor(const Penalty& penalty, ThreadPool& pool,
+                                               std::optional<Index> solves = std::nullopt) const;
   /// Whether some combination of the columns is one in every row, given the factor of their
   /// unpenalised system about zero.
   [[nodiscard]] bool spans_constant(const Factor& factor) const;

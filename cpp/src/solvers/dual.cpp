@@ -62,8 +62,15 @@ void Dual::choose_border() {
   for (Index j = 0; j < data_.features(); ++j) {
     if (scale_[j] == 0 || profile_.squares[j] / penalty_weights_[j] <= limit) continue;
     border_.push_back(j);
-    scale_[j] = 0;
+    scale_[j] = alpha_ > 0 ? 0 : std::ldexp(1.0, std::ilogb(*typical / profile_.squares[j]) / 2);
+    penalty_weights_[j] /= 1 - scale_[j] * scale_[j];
   }
+}
+
+double Dual::null_eigenvalue() const {
+  double trace = 0;
+  for (Index j = 0; j < data_.features(); ++j) trace += profile_.squares[j] * scale_[j] * scale_[j];
+  return trace > 0 ? trace / profile_.weight / static_cast<double>(profile_.rows) : 1;
 }
 
 Symmetric Dual::row_products() const {
@@ -71,6 +78,8 @@ Symmetric Dual::row_products() const {
   const Index p = data_.features();
   Array shift(padded(p));
   std::copy_n(profile_.centre.high.begin(), p, shift.begin());
+  for (Index j = 0; j < p && precision_ == Precision::extended; ++j)
+    shift[j] = exact_shift(shift[j], std::sqrt(profile_.variance[j]));
   const auto fill = [&](Range cols, Panel& panel) {
     const MutableVectors& vectors = panel.vectors;
     data_.x().read_rows({0, n}, cols, vectors.high, vectors.stride);
@@ -98,16 +107,13 @@ Symmetric Dual::row_products() const {
   Symmetric products = gram({n, n, {0, p}, fill, locate}, precision_, pool_).shared;
 
   if (options_.fit_intercept) {
-    // The shift was the mean only to rounding, so finish the centring here.
+    // The shift was only near the mean, so finish the centring here.
     const ExtendedVector ones = filled(n, 1);
     const ExtendedVector weights(std::span(profile_.weights).first(n));
     const Extended total = dot(weights, ones);
     ExtendedVector means(n);
     means.add(1.0 / total, products * weights);
-    double diagonal = 0;
-    for (Index i = 0; i < n; ++i) diagonal += weights.high[i] * products(i, i).high / total.high;
-    const double null_eigenvalue = diagonal > 0 ? diagonal / static_cast<double>(profile_.rows) : 1;
-    means.add((dot(means, weights) / total + null_eigenvalue) * -0.5, ones);
+    means.add((dot(means, weights) / total + null_eigenvalue()) * -0.5, ones);
     products.add_outer(-1.0, means, ones);
     products.add_outer(-1.0, ones, means);
   }
@@ -135,28 +141,67 @@ System Dual::row_system() const {
   return system;
 }
 
-bool Dual::factor(double alpha) {
+bool Dual::factor_rows(std::optional<Index> solves) {
+  // A round of refinement reads the data, at the cost of the products of about this many rows.
+  constexpr Index kRowsPerRound = 60;
+  const System system = row_system();
+  const bool standard = precision_ == Precision::standard;
+  const bool refines = solves && kRowsPerRound * *solves < data_.rows() &&
+                       !(standard && data_.has_integers_beyond(kDoubleBits, {0, data_.rows()}));
+  factor_.reset();
+  auto factor = std::make_unique<DoubleFactor>(system);
+  const bool serves =
+      factor->factor(refines ? factor->least_regular() : Factor::kLeastEigenvalue, pool_);
+  const bool well_conditioned = serves && factor->least_eigenvalue() > Factor::kLeastEigenvalue;
+  factor_precision_ = well_conditioned ? Precision::standard : Precision::extended;
+  rough_factor_ = serves && standard && !well_conditioned ? factor.get() : nullptr;
+  if (serves) {
+    factor_ = std::move(factor);
+  } else if (factor.reset(); !standard) {
+    factor_ = Factor::extended(system, pool_);
+  }
+  return factor_ != nullptr;
+}
+
+ExtendedVector Dual::solve_rows(const ExtendedVector& right) const {
+  if (rough_factor_ == nullptr) return factor_->solve(right);
+  return rough_factor_->solve(right, [this](const ExtendedVector& x) {
+    ExtendedVector product = columns_.times_row_products(x, scale_);
+    const ExtendedVector& roots = columns_.root_weights();
+    if (options_.fit_intercept) product.add(dot(roots, x) * null_eigenvalue(), roots);
+    return product;
+  });
+}
+
+bool Dual::factor(double alpha, std::optional<Index> targets) {
   alpha_ = alpha;
   if (products_.size == 0) products_ = row_products();
-  const System system = row_system();
-  factor_ = Factor::in_double(system, pool_);
-  factor_precision_ = factor_ ? Precision::standard : Precision::extended;
-  if (!factor_ && precision_ == Precision::extended) factor_ = Factor::extended(system, pool_);
-  if (!factor_ || (alpha == 0 && !border_.empty() && factor_->rank() < profile_.rows)) return false;
+  // Least squares also solves for a null vector.
+  if (targets) *targets += std::ssize(border_) + (alpha == 0 ? 1 : 0);
+  if (!factor_rows(targets)) return false;
 
   const Index count = std::ssize(border_);
   require_memory(3 * std::pow(count, 2), text("The system of ", count, " unpenalised columns"),
                  "Penalise more of them");
-  solved_border_.clear();
+  solved_border_.assign(count, {});
   schur_ = Symmetric(count);
-  System bordered{schur_, {}, std::vector<double>(count), std::vector<bool>(count)};
+  std::vector<ExtendedVector> border(count);
+  const Index n = data_.rows();
+  pool_.split(count, rough_factor_ != nullptr ? count : ceil_div(400'000, n * n), [&](Range some) {
+    for (Index a = some.begin; a < some.end; ++a) {
+      border[a] = columns_.feature(border_[a]);
+      solved_border_[a] = solve_rows(border[a]);
+    }
+  });
+  pool_.split(count, ceil_div(400'000, count * n + 1), [&](Range some) {
+    for (Index a = some.begin; a < some.end; ++a) {
+      for (Index b = 0; b <= a; ++b) schur_.set(a, b, dot(border[a], solved_border_[b]));
+    }
+  });
+  System bordered{schur_, {}, {}, std::vector<bool>(count)};
   for (Index a = 0; a < count; ++a) {
-    const ExtendedVector column = columns_.feature(border_[a]);
-    solved_border_.push_back(factor_->solve(column));
-    for (Index b = 0; b <= a; ++b) schur_.set(a, b, dot(column, solved_border_[b]));
     bordered.ridge.push_back(penalty_weights_[border_[a]]);
-    bordered.rounding[a] = 1e-9 * std::sqrt(schur_(a, a).high);  // the solves' own error
-    pool_.poll();
+    bordered.rounding.push_back(1e-9 * std::sqrt(schur_(a, a).high));  // the solves' own error
   }
   schur_factor_ = count > 0 ? Factor::of(bordered, pool_) : nullptr;
   return true;
@@ -169,7 +214,7 @@ Dual::Unknowns Dual::regress(ExtendedVector& target) const {
   }
   factor_->remove_null_part(in_range);
   const Index count = std::ssize(border_);
-  ExtendedVector of_rows = factor_->solve(in_range);
+  ExtendedVector of_rows = solve_rows(in_range);
   ExtendedVector of_border(count);
   if (schur_factor_) {
     for (Index a = 0; a < count; ++a) of_border.set(a, dot(solved_border_[a], in_range));
@@ -192,12 +237,15 @@ ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
   for (Index j = 0; j < coef.size(); ++j) {
     if (scale_[j] != 1) coef.set(j, coef[j] * scale_[j] * scale_[j]);
   }
-  for (Index a = 0; a < std::ssize(border_); ++a) coef.set(border_[a], unknowns.of_border[a]);
+  for (Index a = 0; const Index j : border_) {
+    const Extended part_in_z = Extended::product(scale_[j] * scale_[j], penalty_weights_[j]);
+    coef.set(j, unknowns.of_border[a++] * (part_in_z + 1.0));
+  }
   return coef;
 }
 
 Attempt<Fit> Dual::solve(double alpha) {
-  if (!factor(alpha)) return {};
+  if (!factor(alpha, data_.targets())) return {};
   const Index p = data_.features();
   const Index varying = std::ranges::count(profile_.constant, false);
   const Index rank = alpha == 0 ? factor_->rank() - (options_.fit_intercept ? 1 : 0) : varying;

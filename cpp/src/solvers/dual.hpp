@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gramfit/fit.hpp"
-#include "linalg/factor.hpp"
+#include "linalg/double_factor.hpp"
 #include "linalg/gram.hpp"
 #include "moments/profile.hpp"
 #include "problem/extended_columns.hpp"
@@ -24,14 +24,15 @@ class Dual {
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const ExtendedColumns& columns() const { return columns_; }
   /// Columns kept out of Z, whose coefficients come from a bordered system: those with no penalty,
-  /// and those so large that their products would swamp the rest.
+  /// and those so large that their products would swamp the rest. Least squares leaves a small part
+  /// of each in Z, so that Z has the rank of the whole.
   [[nodiscard]] const std::vector<Index>& border() const { return border_; }
   /// A column's multiple of alpha.
   [[nodiscard]] double penalty_weight(Index column) const { return penalty_weights_[column]; }
 
-  /// Factors at a ridge alpha no smaller than that of the options. Fails if the precision is too
-  /// low, and for least squares whose rows are dependent until the border is counted.
-  [[nodiscard]] bool factor(double alpha);
+  /// Factors at a ridge alpha no smaller than that of the options, for so many targets or for any
+  /// number. Fails if the precision is too low.
+  [[nodiscard]] bool factor(double alpha, std::optional<Index> targets = std::nullopt);
   /// After `factor`: the residuals of a column of `columns()`.
   [[nodiscard]] ExtendedVector residuals(ExtendedVector target) const;
 
@@ -47,6 +48,10 @@ class Dual {
 
   void choose_border();
   [[nodiscard]] System row_system() const;
+  [[nodiscard]] bool factor_rows(std::optional<Index> solves);
+  [[nodiscard]] ExtendedVector solve_rows(const ExtendedVector& right) const;
+  /// The eigenvalue that `row_products` gives the null direction, over the total weight.
+  [[nodiscard]] double null_eigenvalue() const;
   /// Replaces the target with its residuals.
   Unknowns regress(ExtendedVector& target) const;
   [[nodiscard]] ExtendedVector coefficients(const Unknowns& unknowns) const;
@@ -65,6 +70,9 @@ class Dual {
   /// Made by the first `factor`.
   Symmetric products_;
   std::unique_ptr<Factor> factor_;
+  /// The same factor, if its solves must be refined against the data itself.
+  const DoubleFactor* rough_factor_ = nullptr;
+  /// What the sums that give the coefficients need.
   Precision factor_precision_ = Precision::standard;
   /// With the border B and K = Z Z' + alpha I: K^-1 B, and the Schur complement B' K^-1 B.
   std::vector<ExtendedVector> solved_border_;

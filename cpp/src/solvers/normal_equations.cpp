@@ -26,15 +26,20 @@ std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Pre
   if (options.solver == Solver::summation) return solve_by_summation(sums);
   const auto factor = precision == Precision::standard
                           ? Factor::in_double(sums.system(options.penalty), pool)
-                          : sums.factor(options.penalty, pool);
+                          : sums.factor(options.penalty, pool, sums->targets());
   if (!factor) return std::nullopt;
-  Coefficients result{std::vector<ExtendedVector>(sums->targets()), factor->rank(),
-                      factor->collinear(), factor->dependences()};
+  return solve_normal_equations(sums, *factor, pool);
+}
+
+Coefficients solve_normal_equations(const ModelMoments& sums, const Factor& factor,
+                                    ThreadPool& pool) {
+  Coefficients result{std::vector<ExtendedVector>(sums->targets()), factor.rank(),
+                      factor.collinear(), factor.dependences()};
   const Index p = sums->features();
   pool.split(sums->targets(), ceil_div(200'000, p * (p + 32)), [&](Range targets) {
     for (Index t = targets.begin; t < targets.end; ++t) {
-      result.of_targets[t] = factor->solve(sums->xy[t]);
-      factor->remove_null_part(result.of_targets[t]);
+      result.of_targets[t] = factor.solve(sums->xy[t]);
+      factor.remove_null_part(result.of_targets[t]);
     }
   });
   return result;

@@ -23,6 +23,8 @@ struct Coefficients {
 /// Empty if `sums` are in standard precision, and too ill-conditioned for it.
 std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Precision precision,
                                                    const Options& options, ThreadPool& pool);
+Coefficients solve_normal_equations(const ModelMoments& sums, const Factor& factor,
+                                    ThreadPool& pool);
 
 Fit to_fit(const ModelMoments& sums, const Coefficients& coefficients, const Options& options);
 

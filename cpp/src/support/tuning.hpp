@@ -12,6 +12,12 @@ namespace gramfit::detail::tuning {
 inline constexpr Index kFewColumns = 100;
 /// Up to this many products, accumulating in double-double costs too little to notice.
 inline constexpr Index kFewProducts = 500'000;
+/// With no more than this fraction of nonzeros, and so many columns, it is as cheap as double.
+inline constexpr double kFewNonzeros = 0.3;
+inline constexpr Index kColumnsToPassOverZeros = 40;
+/// A pilot is for data of so many times its rows, and of so many products.
+inline constexpr Index kRowsPerPilotRow = 16;
+inline constexpr double kWorthAPilot = 2.5e7;
 /// Moments that take less than this are always worth having.
 inline constexpr double kCheapMoments = 5e5;
 /// A direct solve that takes less than this, or than so many iterations, is never put off.
