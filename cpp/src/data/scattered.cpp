@@ -70,12 +70,6 @@ class ChosenRows final : public Matrix {
       all_.read_rows(row(rows.begin + i), cols, out + i * stride, 0);
   }
 
-  void locate(Range rows, Range cols, Index bytes,
-              std::vector<const char*>& segments) const override {
-    if (cols.size() * 16 < bytes) return;
-    for (Index i = rows.begin; i < rows.end; ++i) all_.locate(row(i), cols, bytes, segments);
-  }
-
   [[nodiscard]] std::shared_ptr<const Matrix> take(std::span<const Index> rows,
                                                    ThreadPool& pool) const override {
     std::vector<Index> own(rows.size());

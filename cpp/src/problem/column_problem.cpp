@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/products.hpp"
+#include "penalty/penalty.hpp"
 #include "problem/conditioning.hpp"
 #include "problem/residual_sets.hpp"
 #include "problem/sparse_factor.hpp"
@@ -187,9 +188,12 @@ std::optional<Index> ColumnProblem::rank_of(std::span<const Index> columns) cons
 }
 
 /// Dense data spends its time in the KKT check, which is as fast for four alphas as for one. Sparse
-/// data checks two at once, and spends as long in sweeps, which are serial, so two solvers run.
+/// data checks two at once. It spends as long in the working set, which is serial, so two solvers
+/// run; and so does dense data that stays in cache, unless it is too small to pay for a thread.
 CoordinateProblem::Schedule ColumnProblem::schedule() const {
-  return data_.x().sparse() != nullptr ? Schedule{2, 2} : Schedule{4, 1};
+  if (data_.x().sparse() != nullptr) return {2, 2};
+  constexpr Interval kCellsForTwoSolvers{2e5, 2e6};
+  return {4, kCellsForTwoSolvers.surrounds(static_cast<double>(data_.x().cells())) ? 2 : 1};
 }
 
 }  // namespace gramfit::detail

@@ -40,7 +40,7 @@ Attempt<Path> trace(const CoordinateProblem& problem, const Plan& plan, const Op
                  text("A path of ", count, " alphas over ", p, " columns"), "Use fewer alphas");
   path.coefs = zeros(targets * count * p);
   for (Index t = 0; t < targets; ++t) {
-    const auto [points, error] = descend_path(problem, t, options, path.alphas, pool);
+    const auto [points, error] = descend_path(problem, t, options, path.alphas, pool, true);
     if (!is_accepted(error)) return {{}, error};
     merge_convergence(path.convergence, convergence_of(points, options.descent));
     for (Index k = 0; const Point& point : points) {

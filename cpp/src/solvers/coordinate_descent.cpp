@@ -100,8 +100,10 @@ class PathSolver {
   void add_continuation() {
     if (2 * std::ssize(terms_) < problem_.statistics().rows) return;
     const KktCheck kkt = subproblem_.kkt.at(alphas_.front());
+    const double strength = kkt.l1(kUnitTerm);
     double ratio = 0;
     for (Index j = 0; j < std::ssize(terms_); ++j) {
+      if (std::abs(latest_.correlation[j]) <= ratio * strength * l1_weights_[j]) continue;
       if (kkt.l1(terms_[j]) == 0 || terms_[j].norm == 0) continue;
       const double gradient = kkt.absolute_gradient(terms_[j], latest_.correlation[j]);
       ratio = std::max(ratio, gradient / kkt.l1(terms_[j]));
@@ -129,7 +131,8 @@ class PathSolver {
       at_zero = false;
       if (term.norm == 0) constants_.push_back(j);
     }
-    latest_.correlation = at_zero ? problem_.cross(target_) : problem_.correlation(target_, coef);
+    cross_ = problem_.cross(target_);
+    latest_.correlation = at_zero ? cross_ : problem_.correlation(target_, coef);
     pool_correlations(groups_, subproblem_.kkt, terms_, latest_.correlation);
     if (!warm) add_continuation();
     if (at_zero) return;
@@ -197,7 +200,7 @@ class PathSolver {
     for (Index i = 0; i < entering; ++i) chosen[candidates[i].second] = 1;
     const Index size = support_size + entering + complete_groups(chosen);
     Choice choice;
-    for (Index i = entering; i < std::ssize(candidates); ++i) {
+    for (Index i = entering; i < std::ssize(candidates) && choice.excluded_error < 1; ++i) {
       const Index j = candidates[i].second;
       if (chosen[j] != 0) continue;
       const double error =
@@ -285,7 +288,8 @@ class PathSolver {
   }
 
   /// The relative error of the objective, whose terms can cancel.
-  [[nodiscard]] double objective_error(const Point& point, const KktCheck& kkt) const {
+  [[nodiscard]] double objective_error(const Point& point, const KktCheck& kkt,
+                                       std::span<const double> correlation = {}) const {
     if (point.columns.empty()) return 0;
     const Index p = std::ssize(terms_);
     const double tss = problem_.statistics().squares[p + target_];
@@ -295,6 +299,14 @@ class PathSolver {
     }
     const double penalty = penalty_at(point, kkt);
     if (const double bound = cancellation_error(terms, penalty); is_accepted(bound)) return bound;
+    if (!correlation.empty() && groups_.empty()) {
+      // This RSS has the same rounding error, so it can show that error to be small.
+      double rss = tss;
+      for (Index i = 0; i < std::ssize(point.columns); ++i)
+        rss -= point.values[i] * (cross_[point.columns[i]] + correlation[point.columns[i]]);
+      const double bound = cancellation_error(terms, penalty + std::max(rss, 0.0) / 2);
+      if (is_accepted(2 * bound)) return bound;
+    }
     const double rss = problem_.residual_squares(target_, point.coef(p));
     // Many columns can interpolate the rows, so a small RSS is then no sign of cancellation.
     const bool wide = p > std::max(problem_.statistics().rows, tuning::kFewColumns);
@@ -332,8 +344,8 @@ class PathSolver {
   /// Estimates a point's error from rounding. In extended precision, removes it if it matters.
   void certify(Point& point, const KktCheck& kkt, const Array& correlation) {
     refined_gap_.reset();
-    const double error =
-        std::max(objective_error(point, kkt), coefficient_error(point, kkt, correlation));
+    const double error = std::max(objective_error(point, kkt, correlation),
+                                  coefficient_error(point, kkt, correlation));
     if (is_accepted(error) || problem_.precision() == Precision::standard) {
       rounding_error_ = std::max(rounding_error_, error);
       return;
@@ -395,6 +407,8 @@ class PathSolver {
   Index tried_ = 0;
   /// The number of continuation points. Their iterations count towards the first requested point.
   Index continuation_ = 0;
+  /// X'y
+  Array cross_;
   Gradient earlier_;
   Gradient latest_;
   /// At the first point that the last round could not accept, if any.
@@ -417,9 +431,9 @@ Array Point::coef(Index features) const {
 
 Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index target,
                                          const Options& options, std::span<const double> alphas,
-                                         ThreadPool& pool) {
+                                         ThreadPool& pool, bool interleave) {
   const Index count = std::ssize(alphas);
-  const Index stride = std::min(problem.schedule().interleaved, count);
+  const Index stride = interleave ? std::min(problem.schedule().interleaved, count) : 1;
   std::vector<Point> points(count);
   std::vector<double> errors(stride);
   pool.run(stride, [&](Index first, int /*worker*/) {

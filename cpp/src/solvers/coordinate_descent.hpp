@@ -22,10 +22,11 @@ struct Point {
   double accuracy = 0;
 };
 
-/// The alphas replace the penalty's own, and must not rise.
+/// The alphas replace the penalty's own, and must not rise. To `interleave` them lets solvers
+/// run side by side, for more work in all: it suits a path that has the threads to itself.
 Attempt<std::vector<Point>> descend_path(const CoordinateProblem& problem, Index target,
                                          const Options& options, std::span<const double> alphas,
-                                         ThreadPool& pool);
+                                         ThreadPool& pool, bool interleave = false);
 
 /// Gives up if the working set would exceed `max_columns`.
 Attempt<Solution> coordinate_descent(const CoordinateProblem& problem, Index target,

@@ -12,6 +12,9 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kStallsOfGroups = 5;
+/// For each column that a sweep moved in or out of the support, an active-set solve drops a few,
+/// and each drop costs a few triangular solves.
+constexpr double kSolvesPerChange = 12;
 
 }  // namespace
 
@@ -43,6 +46,19 @@ double InnerSolver::select_active() {
   return worst;
 }
 
+double InnerSolver::cost_of_drops() {
+  in_support_.resize(subproblem_.coef.size());
+  Index changes = 0;
+  Index size = 0;
+  for (const Index a : active_) {
+    const char now = subproblem_.coef[a] != 0 ? 1 : 0;
+    changes += now ^ std::exchange(in_support_[a], now);
+    size += now;
+  }
+  return kSolvesPerChange * static_cast<double>(changes) *
+         tuning::triangular_solves_time(static_cast<double>(size));
+}
+
 bool InnerSolver::solve_dual(Index& iterations) {
   ++iterations;
   credit_ = 0;
@@ -63,6 +79,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
   std::optional<Anderson> anderson;
   double error = std::numeric_limits<double>::infinity();
   double solve_cost = 0;
+  cost_of_drops();
   for (Index sweeps = 1; iterations < max_iter; ++sweeps) {
     pool_.poll();
     ++iterations;
@@ -77,10 +94,12 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     } else if (sweeps > 2 && error > tuning::kSlowSweep * before) {
       anderson.emplace(subproblem_, active_);
     }
-    if (solve_cost <= 4 * (budget + credit_) || sweeps % 16 == 0) solve_cost = active_set_.cost();
+    const bool soon = std::min(solve_cost, dual_cost) <= 4 * (budget + credit_);
+    if (soon || sweeps % 16 == 0) solve_cost = active_set_.cost();
     if (error <= tol && !active_groups_.empty()) return;
-    if (std::min(solve_cost, dual_cost) <= budget + credit_ && iterations < max_iter) {
-      if (dual_cost < solve_cost && dual_tries_ > 0 && solve_dual(iterations)) return;
+    const double primal_cost = solve_cost + (soon ? cost_of_drops() : 0);
+    if (std::min(primal_cost, dual_cost) <= budget + credit_ && iterations < max_iter) {
+      if (dual_cost < primal_cost && dual_tries_ > 0 && solve_dual(iterations)) return;
       if (iterations >= max_iter) return;
       in_dual_ = false;
       active_set_.solve();

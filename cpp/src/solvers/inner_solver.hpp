@@ -28,6 +28,9 @@ class InnerSolver {
  private:
   /// Lists the coordinates to sweep, and gives the greatest error.
   double select_active();
+  /// What an active-set solve would cost besides, going by the support's change since the last
+  /// call.
+  double cost_of_drops();
   /// Returns whether it succeeded.
   bool solve_dual(Index& iterations);
   void iterate(double tol, Index max_iter, Index& iterations);
@@ -41,6 +44,7 @@ class InnerSolver {
   std::vector<Index> active_;
   Index alone_ = 0;
   std::vector<Index> inactive_;
+  std::vector<char> in_support_;
   std::vector<const Group*> active_groups_;
   /// In nanoseconds: the time spent in sweeps since the last active-set solve.
   double credit_ = 0;
