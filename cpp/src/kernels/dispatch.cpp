@@ -8,6 +8,7 @@
 #include "kernels/batch.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/levels.hpp"
+#include "kernels/strips.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -18,6 +19,9 @@ namespace detail {
 
 namespace targets {
 extern const Kernels baseline, avx2, avx512, neon;
+namespace strips {
+extern const StripKernels baseline, avx2, avx512, neon;
+}
 namespace levels {
 extern const LevelKernels baseline, avx2, avx512, neon;
 }
@@ -75,6 +79,17 @@ const Kernels& choose() {
 const Kernels& kernels() {
   static const Kernels& chosen = choose();
   return chosen;
+}
+
+const StripKernels& strip_kernels() {
+#if defined(__x86_64__)
+  if (&kernels() == &targets::avx512) return targets::strips::avx512;
+  return &kernels() == &targets::avx2 ? targets::strips::avx2 : targets::strips::baseline;
+#elif defined(__aarch64__)
+  return targets::strips::neon;
+#else
+  return targets::strips::baseline;
+#endif
 }
 
 const LevelKernels& level_kernels() {

@@ -6,6 +6,7 @@
 #include "kernels/nonzeros.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/special.hpp"
+#include "kernels/strip_loops.hpp"
 #include "kernels/vectors.hpp"
 
 #define GRAMFIT_QUOTE(name) #name
@@ -31,6 +32,13 @@ constinit const Kernels GRAMFIT_TARGET = {
     .add_sparse_outer = add_sparse_outer,
     .bidiagonal_norms = bidiagonal_norms,
 };
+
+namespace strips {
+
+extern const StripKernels GRAMFIT_TARGET;
+constinit const StripKernels GRAMFIT_TARGET = {.multiply = multiply_strips};
+
+}  // namespace strips
 
 namespace levels {
 

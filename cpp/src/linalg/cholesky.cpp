@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <utility>
 #include <vector>
+
+#include "linalg/strips.hpp"
 
 namespace gramfit::detail {
 namespace {
 
 constexpr Index kBlock = 24;
 constexpr Index kRowsPerTask = 96;
+constexpr Index kBand = 5 * kBlock;
 
 using Block = std::array<double, kBlock * kBlock>;
 
@@ -52,6 +56,21 @@ void substitute(const Cholesky& factor, Range block, const double* sums, double*
     for (Index k = block.begin; k < i; ++k) rest -= row[k] * x[k];
     x[i] = rest / row[i];
   }
+}
+
+/// Takes what a finished band of columns contributes from all the later ones.
+void update_trailing(Cholesky& matrix, Range band, Strips& strips, ThreadPool& pool) {
+  const Index stride = matrix.vectors().stride;
+  const Index size = matrix.size() - band.end;
+  pool.split(size, 4 * kRowsPerTask, [&](Range rows) {
+    strips.pack({matrix.row(band.end + rows.begin) + band.begin, stride, rows.size()}, rows.begin,
+                {0, band.size()});
+  });
+  pool.split(size, kTileWidth * (1 + size / (8 * kTileWidth)), [&](Range cols) {
+    const Index first = band.end + cols.begin;
+    strips.add_products({cols.begin, size}, cols, band.size(), -1, matrix.row(first) + first,
+                        stride);
+  });
 }
 
 struct Rotation {
@@ -143,11 +162,19 @@ void Cholesky::remove(Index index) {
 }
 
 bool Cholesky::factor(double least_pivot, ThreadPool& pool, double floor) {
-  for (Index b = 0; b * kBlock < size_; ++b) {
+  std::optional<Strips> strips;
+  // The first `done` columns have been taken from all the later ones.
+  for (Index b = 0, done = 0; b * kBlock < size_; ++b) {
     const Range block = piece(b, kBlock, size_);
-    const Vectors pivots{row(block.begin), stride_, block.size()};
+    if (block.begin == done + kBand && size_ - block.begin > 2 * kBand) {
+      update_trailing(*this, {done, block.begin}, strips ? *strips : strips.emplace(size_, kBand),
+                      pool);
+      done = block.begin;
+    }
+    const Index depth = block.begin - done;
+    const Vectors pivots{row(block.begin) + done, stride_, block.size()};
     Block update{};
-    kernels().multiply({pivots, pivots, block.begin, {update.data(), kBlock, kBlock}, true});
+    kernels().multiply({pivots, pivots, depth, {update.data(), kBlock, kBlock}, true});
     Block inverse;
     if (!factor_block(*this, block, update, least_pivot, floor, inverse)) return false;
 
@@ -158,7 +185,7 @@ bool Cholesky::factor(double least_pivot, ThreadPool& pool, double floor) {
       const Index first = block.end + rows.begin;
       alignas(64) std::array<double, kRowsPerTask * kBlock> rest{};
       const MutableVectors scratch{rest.data(), kBlock, rows.size()};
-      kernels().multiply({{row(first), stride_, rows.size()}, pivots, block.begin, scratch});
+      kernels().multiply({{row(first) + done, stride_, rows.size()}, pivots, depth, scratch});
       for (Index i = 0; i < rows.size(); ++i) {
         double* cells = row(first + i) + block.begin;
         for (Index j = 0; j < kBlock; ++j) {

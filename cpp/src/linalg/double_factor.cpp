@@ -71,6 +71,7 @@ bool DoubleFactor::factor_semidefinite(ThreadPool& pool) {
 
 std::optional<std::vector<Array>> DoubleFactor::weak_directions(
     double floor, Index most, std::span<const Array> known) const {
+  if (least_eigenvalue_ > 4 * floor) return std::vector<Array>();
   // Each small pivot has an eigenvalue below it.
   Index small_pivots = 0;
   for (Index i = 0; i < size(); ++i) small_pivots += std::pow(cholesky_.row(i)[i], 2) < floor;

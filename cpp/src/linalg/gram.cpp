@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "linalg/banded_gram.hpp"
 #include "linalg/extended_product.hpp"
 
 namespace gramfit::detail {
@@ -141,6 +142,10 @@ Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
   Gram total{Symmetric(source.shared),
              std::vector(source.vectors - source.shared, ExtendedVector(source.shared + 1))};
   if (source.elements.size() == 0) return total;
+  if (precision == Precision::standard && total.shared.size > 0 && suits_bands(source)) {
+    add_by_bands(source, total, pool);
+    return total;
+  }
   const Index length = elements_per_task(source, precision);
   const Index tasks = ceil_div(source.elements.size(), length);
   const Index threads = pool.workers(tasks);

@@ -58,31 +58,39 @@ auto locator(const Dataset& data) {
   };
 }
 
+/// Takes out the first row and column, in place.
+Symmetric without_first(Symmetric matrix) {
+  --matrix.size;
+  for (Array* cells : {&matrix.cells.high, &matrix.cells.low}) {
+    for (Index j = 0; j < matrix.size; ++j)
+      std::copy_n(cells->begin() + Symmetric::start(j + 1) + 1, j + 1,
+                  cells->begin() + Symmetric::start(j));
+    cells->resize(Symmetric::start(matrix.size));
+  }
+  return matrix;
+}
+
 /// Cross-products about a shift, and the sums of the shifted columns.
 struct ShiftedMoments {
   ShiftedMoments(const Dataset& data, Range rows, const std::vector<double>& shift,
                  Precision precision, ThreadPool& pool, RelationCheck* check)
-      : sums(data.features(), data.targets()), totals(std::ssize(shift)) {
+      : sums(0, 0), totals(std::ssize(shift)) {
     const Index p = data.features();
     const auto fill = [&](Range block, Panel& panel) {
       pack_rows(data, shift.data(), block, panel);
       if (check != nullptr) check->test(panel, shift.data(), block.size());
     };
     if (check != nullptr) check->restart();
-    const Gram products =
+    Gram products =
         suits_sparse_gram(data)
             ? sparse_gram(data, rows, shift, pool)
             : gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, pool);
+    const Extended weight = products.shared(0, 0);
+    for (Index j = 0; j < p; ++j) totals.set(j, products.shared(j + 1, 0));
+    sums = MomentsData(without_first(std::move(products.shared)), data.targets());
     sums.rows = products.weight_totals.positive;
     sums.log_weight = products.weight_totals.log_sum;
-    sums.weight = products.shared(0, 0);
-    for (Index j = 0; j < p; ++j) {
-      totals.set(j, products.shared(j + 1, 0));
-      const Index from = Symmetric::start(j + 1) + 1;
-      std::copy_n(&products.shared.cells.high[from], j + 1,
-                  &sums.xx.cells.high[Symmetric::start(j)]);
-      std::copy_n(&products.shared.cells.low[from], j + 1, &sums.xx.cells.low[Symmetric::start(j)]);
-    }
+    sums.weight = weight;
     for (Index t = 0; t < data.targets(); ++t) {
       totals.set(p + t, products.others[t][0]);
       sums.xy[t].add(0, p, 1.0, products.others[t].from(1));

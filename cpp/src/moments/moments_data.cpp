@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "data/integers.hpp"
 
 namespace gramfit::detail {
 
-MomentsData::MomentsData(Index features, Index targets)
-    : mean(features + targets),
-      xx(features),
-      xy(targets, ExtendedVector(features)),
+MomentsData::MomentsData(Symmetric products, Index targets)
+    : mean(products.size + targets),
+      xx(std::move(products)),
+      xy(targets, ExtendedVector(xx.size)),
       yy(targets),
-      epsilon(features, std::numeric_limits<double>::epsilon()),
+      epsilon(xx.size, std::numeric_limits<double>::epsilon()),
       target_epsilon(targets, kExact) {}
 
 void MomentsData::add_outer(Extended factor, const ExtendedVector& left,

@@ -9,7 +9,8 @@
 namespace gramfit::detail {
 
 struct MomentsData {
-  MomentsData(Index features, Index targets);
+  MomentsData(Index features, Index targets) : MomentsData(Symmetric(features), targets) {}
+  MomentsData(Symmetric products, Index targets);
 
   [[nodiscard]] Index features() const { return xx.size; }
   [[nodiscard]] Index targets() const { return yy.size(); }

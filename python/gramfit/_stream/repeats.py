@@ -111,7 +111,7 @@ def _doubtful(data: Dataset) -> dict[int, tuple[float, ...]]:
         width = len(values) if values and not isinstance(X, tuple) else data.x.schema.n_columns
         size = min(most, _MOST_CELLS // width)
         columns = _sample(data, _spread_rows(n_rows, data.weights, size), values)
-        values = {j: found for j, cells in columns if (found := _in_doubt_among(cells))}
+        values = {j: found for j, found in columns if found}
         if not values or size >= n_rows or once:
             break
     return values
@@ -119,34 +119,46 @@ def _doubtful(data: Dataset) -> dict[int, tuple[float, ...]]:
 
 def _sample(
     data: Dataset, rows: slice | Array, wanted: Collection[int]
-) -> Iterator[tuple[int, Array]]:
-    """Yield some rows of the `wanted` columns of [X y]; if none, of any that may be in doubt."""
+) -> Iterator[tuple[int, tuple[float, ...]]]:
+    """Yield what some rows leave in doubt in the `wanted` columns of [X y]; if none, in any."""
     X, schema, y = data.x.matrix, data.x.schema, data.y
-    targets = [y] if y.ndim == 1 else list(y.T)
     if isinstance(X, list):
+        targets = [y] if y.ndim == 1 else list(y.T)
         numeric = [j for j in range(schema.n_columns + len(targets)) if j not in schema.categories]
         blocks: list[Any] = [each for each in X if not isinstance(each, tuple)]
         for j, block in zip(numeric, blocks + targets, strict=True):
             if wanted and j not in wanted:
                 continue
             if isinstance(block, np.ndarray):
-                yield j, block[rows]
+                yield j, _in_doubt_among(block[rows])
             else:  # which indexing would copy whole
-                yield j, inference.take([block], _positions(rows), 0, 1, 1)
+                yield j, _in_doubt_among(inference.take([block], _positions(rows), 0, 1, 1))
         return
     taken = rows
     if isinstance(X, tuple):
-        X, taken = _dense_rows(X, _positions(rows)), slice(None)
-    if not wanted:
-        ordered = np.column_stack([X[taken], y[rows]])
-        ordered.sort(axis=0)
-        # In order, a value that all but two rows have fills a run that starts in the first three.
-        if (run := len(ordered) - LEAST_ROWS) > 0:
-            wanted = (ordered[:LEAST_ROWS] == ordered[run:]).any(axis=0).nonzero()[0].tolist()
+        X, taken = _dense_rows(X, _positions(rows)), slice(0, len(_positions(rows)), 1)
+    for first, block, own in (0, X, taken), (schema.n_columns, y.reshape(len(y), -1), rows):
+        columns = np.arange(block.shape[1])
+        some = [j - first for j in wanted if 0 <= j - first < len(columns)]
+        if wanted and 8 * len(some) < len(columns):
+            columns = columns[some]
+            cells = block[_positions(own)[:, None], columns]
         else:
-            wanted = range(ordered.shape[1])
-    for j in wanted:
-        yield j, X[taken, j] if j < schema.n_columns else targets[j - schema.n_columns][rows]
+            cells = block[own]
+        for k, found in _columns_in_doubt(cells):
+            if (j := first + int(columns[k])) in wanted or not wanted:
+                yield j, found
+
+
+def _columns_in_doubt(cells: Array) -> Iterator[tuple[int, tuple[float, ...]]]:
+    """As `_in_doubt_among`, for all the columns at once. It may pass over those that are cleared."""
+    if len(cells) < 2 * LEAST_ROWS:
+        yield from enumerate(map(_in_doubt_among, cells.T))
+        return
+    usual = np.sort(cells[: 2 * LEAST_ROWS - 1], axis=0)[LEAST_ROWS - 1]
+    others = np.add.reduce((cells != usual).view(np.uint8), axis=0, dtype=np.uint16)
+    for k in np.flatnonzero(others < LEAST_ROWS).tolist():
+        yield k, _in_doubt_among(cells[:, k]) if others[k] else (float(usual[k]),) * LEAST_ROWS
 
 
 def _dense_rows(X: _Sparse, rows: Array) -> Array:
