@@ -16,6 +16,7 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import PolynomialFeatures
+from threadpoolctl import threadpool_limits
 
 from harness import in_own_process, seconds, show
 from real_tables import load
@@ -69,10 +70,14 @@ def estimator(library, model, X, y):
 
 def times(library, words):
     warnings.simplefilter("ignore")
-    return {
-        title: seconds(partial(estimator(library, model, X, y).fit, X, y), budget=0.1)
-        for title, model, X, y in cases(words)
-    }
+    found = {}
+    for title, model, X, y in cases(words):
+        fit = partial(estimator(library, model, X, y).fit, X, y)
+        found[title] = seconds(fit, budget=0.1)
+        if library == "sklearn":  # whose small fits are often quicker on one thread
+            with threadpool_limits(1):
+                found[title] = min(found[title], seconds(fit, budget=0.1))
+    return found
 
 
 def report(words):

@@ -61,7 +61,9 @@ Pilot pilot_of(const Dataset& data, Range rows, const Options& options, double f
     DoubleFactor factor(model.system(penalty));
     if (!factor.factor_semidefinite(pool)) return {.needs_extended = true};
     if (factor.least_eigenvalue() > Factor::kLeastEigenvalue * bias) return {};
-    Pilot pilot{.relations = relations_in(sample, pool)};
+    Pilot pilot;
+    if (!DoubleFactor(model.system({})).factor(DoubleFactor::kLeastToRefine, pool))
+      pilot.relations = relations_in(sample, pool);
     if (std::ssize(pilot.relations) > 2 + p / 4) return {.needs_extended = true};
     const std::vector<Array> known = null_vectors(pilot.relations, options.fit_intercept);
     pilot.needs_extended = !factor.weak_directions(floor * bias, most, known);

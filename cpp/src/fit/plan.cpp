@@ -16,6 +16,8 @@ namespace {
 
 using namespace tuning;
 
+constexpr Index kCostlyToFactor = 500;
+
 /// Rough times in nanoseconds.
 struct Costs {
   explicit Costs(const Dataset& data) {
@@ -100,7 +102,10 @@ std::vector<Route> direct_routes(const Dataset& data, const Options& options) {
     if (Costs(data).direct >= kCheapSolve && *steps >= kFewestIterations)
       routes.push_back(Route::columns);
   }
-  if (is_wide(data)) routes.push_back(Route::dual);
+  // With an intercept, square data has a column too many, which only the dual does without.
+  const bool singular = data.features() == data.rows() && data.features() > kCostlyToFactor &&
+                        options.fit_intercept && !is_penalised(options.penalty);
+  if (is_wide(data) || singular) routes.push_back(Route::dual);
   routes.push_back(Route::moments);
   return routes;
 }
