@@ -134,6 +134,32 @@ def test_one_row_outside_the_pilot_breaks_a_relation(rng, fault):
     assert abs(model.predict(X[-1:])[0] - y[-1]) < 1e-5  # that row has a direction to itself
 
 
+def test_a_sentinel_in_two_of_many_single_precision_columns(rng):
+    X = rng.normal(size=(600, 130)).astype("f4")
+    y = X[:, 0] - X[:, 1] + rng.normal(size=600)
+    X[0, :2] = 999_999_999
+    model = gf.LinearRegression().fit(X, y)
+    assert model.rank_ == 130
+    assert error_of(model, X.astype(float), y) < 1e-14
+
+
+def test_a_few_columns_whose_shift_is_rounded(rng):
+    X = columns(rng, "twins", 300, 60)
+    X[:, [3, 7]] += 9 * X[:, 3].std()
+    X[::50, [3, 7]] *= 1e-3
+    X[:, 7] = X[:, 3] * (1 + 1e-7 * rng.normal(size=300))
+    y = X @ rng.normal(size=60) + rng.normal(size=300)
+    assert error_of(gf.LinearRegression().fit(X, y), X, y) < 1e-14
+
+
+def test_square_least_squares(rng):
+    X, y = rng.normal(size=(520, 520)), rng.normal(size=520)
+    with pytest.warns(gf.CollinearityWarning, match="rank 519"):
+        model = gf.LinearRegression().fit(X, y)
+    shortest = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    assert_allclose(model.coef_, shortest, atol=1e-9)
+
+
 def test_a_bad_cell_is_named_by_its_own_row_whichever_the_pilot_reads(rng):
     X = rng.normal(size=(70_000, 5))
     X[40_000:, 2] = np.nan

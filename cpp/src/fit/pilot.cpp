@@ -45,7 +45,8 @@ Pilot pilot_of(const Dataset& data, Range rows, const Options& options, double f
   const Index p = data.features();
   const Index count = 2 * p + 64;
   const double work = static_cast<double>(rows.size()) * std::pow(p + 16, 2);
-  if (p < 2 || rows.size() < tuning::kRowsPerPilotRow * count || work < tuning::kWorthAPilot)
+  if (p < 2 || data.x().dense() == nullptr || rows.size() < tuning::kRowsPerPilotRow * count ||
+      work < tuning::kWorthAPilot)
     return {};
   const Dataset sample = spread_rows(data.with_target(0), rows, count, pool);
   Penalty penalty = options.penalty;

@@ -1,5 +1,6 @@
 #include "linalg/extended_product.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -37,7 +38,37 @@ bool ExtendedProduct::list_nonzeros(const Product& product) {
   return starts_.back() <= most;
 }
 
+bool ExtendedProduct::add_few_low_parts(const Product& product) {
+  const Vectors& a = product.a;
+  if (!product.triangle || a.low == nullptr || a.count < kFewestVectors) return false;
+  std::vector<Index> with_low;
+  for (Index i = 0; i < a.count; ++i) {
+    const double* low = a.low + i * a.stride;
+    if (kernels().dot(low, low, product.length) == 0) continue;
+    with_low.push_back(i);
+    if (5 * std::ssize(with_low) > a.count) return false;
+  }
+  Array sums(a.count);
+  for (const Index i : with_low) {
+    std::ranges::fill(sums, 0.0);
+    kernels().multiply({{a.high, a.stride, a.count},
+                        {a.low + i * a.stride, 0, 1},
+                        product.length,
+                        {sums.data(), 1, a.count}});
+    sums[i] *= 2;
+    for (Index j = 0; j < a.count; ++j)
+      product.out.low[std::max(i, j) * product.out.stride + std::min(i, j)] += sums[j];
+  }
+  return true;
+}
+
 void ExtendedProduct::multiply(const Product& product) {
+  Product rest = product;
+  if (add_few_low_parts(product)) rest.a.low = rest.b.low = nullptr;
+  multiply_all(rest);
+}
+
+void ExtendedProduct::multiply_all(const Product& product) {
   if (!list_nonzeros(product)) return kernels().multiply(product);
   const Vectors& a = product.a;
   const Vectors& b = product.b;
@@ -46,9 +77,9 @@ void ExtendedProduct::multiply(const Product& product) {
   const auto transposed = [&](const double* vectors, Range strip, Array& rows) -> const double* {
     if (vectors == nullptr) return nullptr;
     rows.resize(std::max<Index>(std::ssize(rows), product.length * kStride));
-    kernels().pack({vectors + strip.begin * b.stride, Element::f64, product.length,
-                    strip.size(), 1, b.stride},
-                   nullptr, rows.data(), kStride);
+    kernels().pack(
+        {vectors + strip.begin * b.stride, Element::f64, product.length, strip.size(), 1, b.stride},
+        nullptr, rows.data(), kStride);
     return rows.data();
   };
   for (Index s = 0; s * kStrip < b.count; ++s) {

@@ -16,6 +16,9 @@ class ExtendedProduct {
   void multiply(const Product& product);
 
  private:
+  /// Adds the products with low parts, in double, if only a few vectors have any.
+  static bool add_few_low_parts(const Product& product);
+  void multiply_all(const Product& product);
   /// Lists the nonzeros of each vector of a. False once they prove too many.
   bool list_nonzeros(const Product& product);
 

@@ -204,8 +204,7 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
       const double* means = pass.sums.mean.high.data();
       pass.sums.epsilon = epsilon_of(data.x(), means, data, rows);
       pass.sums.target_epsilon = epsilon_of(data.y(), means + data.features(), data, rows);
-      if (precision == Precision::extended)
-        discount_sentinels(data, rows, sample.medians, pass.sums);
+      discount_sentinels(data, rows, sample.medians, pass.sums);
       return std::move(pass.sums);
     }
     // The sample medians were a poor shift, as under very uneven weights. Repeat about the means.

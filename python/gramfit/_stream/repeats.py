@@ -107,7 +107,7 @@ def _doubtful(data: Dataset) -> dict[int, tuple[float, ...]]:
     # To take any rows of these is to read them all, which is done only once.
     once = isinstance(X, tuple) and X[0] != "csr" and n_rows > _SAMPLES[-1]
     values: dict[int, tuple[float, ...]] = {}
-    for most in _SAMPLES:
+    for most in _SAMPLES if n_rows > _SAMPLES[-1] else _SAMPLES[::2]:
         width = len(values) if values and not isinstance(X, tuple) else data.x.schema.n_columns
         size = min(most, _MOST_CELLS // width)
         columns = _sample(data, _spread_rows(n_rows, data.weights, size), values)
@@ -136,13 +136,15 @@ def _sample(
         return
     taken = rows
     if isinstance(X, tuple):
-        X, taken = _dense_rows(X, _positions(rows)), slice(0, len(_positions(rows)), 1)
+        X, taken = _dense_rows(X, _positions(rows)), slice(None)
     for first, block, own in (0, X, taken), (schema.n_columns, y.reshape(len(y), -1), rows):
         columns = np.arange(block.shape[1])
         some = [j - first for j in wanted if 0 <= j - first < len(columns)]
         if wanted and 8 * len(some) < len(columns):
             columns = columns[some]
-            cells = block[_positions(own)[:, None], columns]
+            cells = (
+                block[own][:, columns] if isinstance(own, slice) else block[own[:, None], columns]
+            )
         else:
             cells = block[own]
         for k, found in _columns_in_doubt(cells):
