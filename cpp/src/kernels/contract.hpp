@@ -36,6 +36,13 @@ class Contractor {
   static constexpr int kSums = Operands + (Squares ? 1 : 0);
   static constexpr int kGroup = Operands == 1 ? 4 : kRegisters / 8;
 
+  /// How far ahead to prefetch, for runs of contiguous cells that are read side by side. The
+  /// hardware does it for long runs, and a small source is likely to be in cache.
+  GRAMFIT_INLINE static Index lookahead(Index runs, Index length, Index pitch) {
+    if (length > 2048 || runs * length < 8192 || runs < 32) return 0;
+    return 2 * kGroup * pitch * (1 + 64 / length);
+  }
+
   GRAMFIT_INLINE static void add(Vec (&sums)[kSums], Vec cell, const Vec (&factors)[Operands]) {
     GRAMFIT_UNROLL
     for (int v = 0; v < Operands; ++v) sums[v] = multiply_add(cell, factors[v], sums[v]);
@@ -48,6 +55,7 @@ class Contractor {
     const Index pitch = source_.vector_stride;
     const Index length = source_.length;
     const T* cells = cells_ + vector * pitch;
+    const Index ahead = lookahead(source_.vectors, length, pitch);
     Vec sums[N][kSums] = {};
     const auto visit = [&](Index k, Bits mask) __attribute__((always_inline)) {
       Vec factors[Operands];
@@ -57,6 +65,7 @@ class Contractor {
       }
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
+        if (ahead != 0) prefetch(cells + i * pitch + k, ahead);
         Vec cell = load(cells + i * pitch + k);
         if constexpr (Mode == Shifted::per_vector) cell -= shift_[vector + i];
         if constexpr (Mode == Shifted::per_element) cell -= load(shift_ + k);
@@ -83,6 +92,7 @@ class Contractor {
     const double* shift = shift_;
     double* out = out_;
     const Index out_stride = out_stride_;
+    const Index ahead = lookahead(source_.length, vectors, pitch);
     Vec factors[N][Operands];
     GRAMFIT_UNROLL
     for (int i = 0; i < N; ++i) {
@@ -95,6 +105,7 @@ class Contractor {
       Vec sums[kSums] = {};
       GRAMFIT_UNROLL
       for (int i = 0; i < N; ++i) {
+        if (ahead != 0) prefetch(cells + i * pitch + vector, ahead);
         Vec cell = load(cells + i * pitch + vector);
         if constexpr (Mode == Shifted::per_vector) cell -= load(shift + vector);
         if constexpr (Mode == Shifted::per_element) cell -= shift[element + i];

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/products.hpp"
+#include "data/scattered.hpp"
 #include "penalty/penalty.hpp"
 #include "problem/conditioning.hpp"
 #include "problem/residual_sets.hpp"
@@ -89,11 +90,13 @@ ResidualSums residual_sums(const Dataset& data, const Statistics& whole, Index t
     return sums;
   }
   // Each block of rows is still in cache for the second product.
+  const Index height =
+      has_plain_rows(x) ? padded(ceil_div(x.rows_per_task(), 4)) : x.rows_per_task();
   Array all = sum_over_parts(n, x.cells(), wanted + 1, pool, [&](Range part, double* sums) {
     Residuals residuals(data, whole, target, coef);
     Array values;
-    for (Index first = part.begin; first < part.end; first += x.rows_per_task()) {
-      const Range rows{first, std::min(first + x.rows_per_task(), part.end)};
+    for (Index first = part.begin; first < part.end; first += height) {
+      const Range rows{first, std::min(first + height, part.end)};
       values.assign(padded(rows.size()), 0);
       x.multiply(rows, {0, p}, centre, factors, {values.data(), 0, 1});
       sums[wanted] += residuals.from_predictions(rows, values);
