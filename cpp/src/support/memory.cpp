@@ -19,7 +19,7 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 std::align_val_t alignment_for(std::size_t bytes) {
   // Aligning a short array would cost more than it saves.
   if (bytes <= 1024) return std::align_val_t{alignof(std::max_align_t)};
-  return std::align_val_t{bytes >= kHugePage ? kHugePage : 64};
+  return std::align_val_t{64};
 }
 
 void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
@@ -34,14 +34,21 @@ void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size
 
 void* allocate_aligned(std::size_t bytes) {
   if (bytes < kHugePage) return ::operator new(bytes, alignment_for(bytes));
+  // glibc maps a large aligned block anew each time, with all its page faults, but reuses a plain
+  // one. So this aligns by hand, and keeps the block's address in front.
   const std::size_t whole_pages = (bytes + kHugePage - 1) / kHugePage * kHugePage;
-  void* memory = ::operator new(whole_pages, alignment_for(bytes));
+  std::size_t space = whole_pages + kHugePage;
+  void* const block = ::operator new(space + sizeof(void*));
+  void* memory = static_cast<void**>(block) + 1;
+  std::align(kHugePage, whole_pages, memory, space);
+  static_cast<void**>(memory)[-1] = block;
   prefer_huge_pages(memory, whole_pages);
   return memory;
 }
 
 void release_aligned(void* memory, std::size_t bytes) noexcept {
-  ::operator delete(memory, alignment_for(bytes));
+  if (bytes < kHugePage) return ::operator delete(memory, alignment_for(bytes));
+  ::operator delete(static_cast<void**>(memory)[-1]);
 }
 
 std::vector<double> zeros(Index count) {
