@@ -29,12 +29,20 @@ struct Costs {
                                                     : n * p * (kDenseCell + kMultiplyAdd * p / 2);
     moments = kGramCell * p * p + products;
     const double dual = n * n * (kGramCell + kMultiplyAdd * p / 2) + n * p;
-    direct = cholesky_time(std::min(n, p)) + (p <= n ? moments : dual);
+    const auto targets = static_cast<double>(data.targets());
+    const double size = std::min(n, p);
+    direct = cholesky_time(size) + (p <= n ? moments : dual) + 1.5 * targets * size * size;
+    // Sparse products are in double-double, and slow once their triangle outgrows the cache.
+    if (p <= n && suits_sparse_gram(data))
+      direct += kGramCell * p * p + (p > 800 ? 6 * products : 0);
+    step = (cells / 2 + n + 4 * p) * (targets + 1) / 2;
   }
 
   double pass;
   double moments;
   double direct;
+  /// One of conjugate gradients on sparse data, which take the targets two at a time.
+  double step;
 };
 
 bool is_wide(const Dataset& data) { return data.features() > std::max(data.rows(), kFewColumns); }
@@ -229,7 +237,7 @@ Plan plan_on(Route route, const Options& options, Job job) {
 std::optional<double> steps_of_direct_solve(const Dataset& data) {
   if (!fits_in_memory(6 * std::pow(std::min(data.rows(), data.features()), 2))) return std::nullopt;
   const Costs costs(data);
-  return costs.direct / (2 * costs.pass * static_cast<double>(data.targets()));
+  return costs.direct / costs.step;
 }
 
 }  // namespace gramfit::detail
