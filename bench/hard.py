@@ -97,7 +97,7 @@ CASES = [
     fit_case("RidgeCV", 10_000, 300, 5, settings=FEW, targets=2000),
     fit_case("RidgeCV", 2000, 5000, 2, settings=GRID),
     fit_case("RidgeCV", 2000, 600, 1, settings=FEW | {"cv": 200}),
-    fit_case("Ridge", 5000, 20_000, 1, density=0.002, targets=200),
+    fit_case("Ridge", 5000, 20_000, 2, density=0.002, targets=200),
     Case(
         "check 200 × 3,000",
         partial(regression, 200, 3000),

@@ -1,4 +1,4 @@
-"""Cross-validation, sparse least squares and gradient descent, beside scikit-learn and numpy.
+"""Cross-validation and gradient descent, beside scikit-learn and numpy.
 
 Run as: python bench/selection.py [WORD...]
 """
@@ -9,7 +9,7 @@ from importlib import import_module
 import numpy as np
 
 from harness import Case, main
-from lasso import CLOSE_ENOUGH, regression
+from lasso import regression
 
 ALPHAS = np.geomspace(1e-3, 1e4, 100)
 
@@ -34,28 +34,6 @@ def cv_case(name, settings, n, p, target, **kind):
         contenders["sklearn, threads"] = partial(fitter, "sklearn.linear_model", name, threaded)
     data = partial(regression, n, p, **kind)
     return Case(f"{name} {shape_of(n, p, kind)}", data, contenders, target)
-
-
-def sklearn_sparse(solver, alpha, X, y, w):
-    """At the loosest tolerance that reaches gramfit's objective, as in lasso.py."""
-    from sklearn.linear_model import Ridge
-
-    def objective(model):
-        return ((y - model.predict(X)) ** 2).sum() + alpha * model.coef_ @ model.coef_
-
-    best = objective(fitter("gramfit", "Ridge", {"alpha": alpha}, X, y, w)())
-    for tol in 10.0 ** -np.arange(1, 13):
-        call = partial(Ridge(alpha, solver=solver, tol=tol).fit, X, y)
-        if objective(call()) - best <= CLOSE_ENOUGH * len(y) * y.var():
-            return call
-    raise RuntimeError("no tolerance was tight enough")
-
-
-def sparse_case(alpha, n, p, density):
-    contenders = {"gramfit": partial(fitter, "gramfit", "Ridge", {"alpha": alpha})}
-    contenders |= {each: partial(sklearn_sparse, each, alpha) for each in ("lsqr", "sparse_cg")}
-    name = f"sparse {'Ridge' if alpha else 'OLS'} {shape_of(n, p, {'density': density})}"
-    return Case(name, partial(regression, n, p, density), contenders, 1)
 
 
 def numpy_descent(rate, steps, X, y, w):
@@ -86,10 +64,6 @@ CASES = [
     cv_case("LassoCV", {"cv": 5}, 200, 3000, 1),
     cv_case("RidgeCV", {"alphas": ALPHAS}, 500, 20_000, 1),
     cv_case("RidgeCV", {"alphas": ALPHAS}, 2000, 5000, 1),
-    sparse_case(0, 1_000_000, 300, 0.02),
-    sparse_case(0, 200_000, 5000, 0.002),
-    sparse_case(1, 200_000, 5000, 0.002),
-    sparse_case(1, 20_000, 50_000, 0.001),
     descent_case(100, 2, 1000),
     descent_case(100_000, 50, 200),
     descent_case(500, 20_000, 50),

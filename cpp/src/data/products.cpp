@@ -1,18 +1,23 @@
 #include "data/products.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 #include <vector>
 
 namespace gramfit::detail {
 
-Array sum_over_parts(Index total, Index cells, Index length, ThreadPool& pool,
-                     const std::function<void(Range, double*)>& body) {
+Index parts_of_sum(Index cells, Index length) {
   constexpr Index kLeastCells = 50'000;
   const Index least = cells > 2 * (kLeastCells + 2 * length) ? 2 : 1;
   const Index wanted = std::clamp<Index>(cells / (kLeastCells + 64 * length), least, 64);
-  const auto parts = static_cast<Index>(std::bit_floor(static_cast<unsigned>(wanted)));
-  const Index size = padded(ceil_div(total, parts));
+  return static_cast<Index>(std::bit_floor(static_cast<unsigned>(wanted)));
+}
+
+Array sum_over_parts(Index total, Index cells, Index length, ThreadPool& pool,
+                     const std::function<void(Range, double*)>& body) {
+  const Index size = padded(ceil_div(total, parts_of_sum(cells, length)));
   std::vector<Array> sums(ceil_div(total, size));
   pool.split(total, size, [&](Range part) {
     Array& own = sums[part.begin / size];
@@ -23,6 +28,22 @@ Array sum_over_parts(Index total, Index cells, Index length, ThreadPool& pool,
     kernels().add_scaled(sums[0].data(), 1, sums[k].data(), length);
   }
   return std::move(sums[0]);
+}
+
+Double2 sum_over_blocks(Index length, ThreadPool& pool, const std::function<Double2(Range)>& body) {
+  constexpr Index kMostTasks = 16;
+  constexpr Index kLeastLength = 6000;
+  const auto tasks = static_cast<Index>(std::bit_floor(
+      static_cast<unsigned>(std::clamp<Index>(length / kLeastLength, 1, kMostTasks))));
+  const Index size = padded(ceil_div(length, tasks));
+  std::array<Double2, kMostTasks> sums{};
+  pool.split(length, size, [&](Range part) {
+    Double2 sum{};
+    for (Index first = part.begin; first < part.end; first += kVectorBlock)
+      sum += body({first, std::min(first + kVectorBlock, part.end)});
+    sums[part.begin / size] = sum;
+  });
+  return std::accumulate(sums.begin(), sums.begin() + tasks, Double2{});
 }
 
 void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, ThreadPool& pool) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <type_traits>
 
 #include "data/dense.hpp"
 #include "support/errors.hpp"
@@ -34,8 +35,18 @@ const Position* positions(const DenseView& view, Index count, Index limit,
                           Compressed::Positions& copy) {
   if (view.rows < count) malformed(text("it has ", count, " entries but ", view.rows, " indices"));
   with_indices(view, [&](const auto* indices) {
-    const auto outside = [limit](Index index) { return index < 0 || index >= limit; };
-    if (std::count_if(indices, indices + count, outside) > 0) {  // vectorised, unlike a search
+    // In the indices' own width, a sign bit marks those outside. That vectorises, unlike a search.
+    using Signed = std::remove_cvref_t<decltype(*indices)>;
+    using Unsigned = std::make_unsigned_t<Signed>;
+    const auto last =
+        static_cast<Unsigned>(std::min<Index>(limit - 1, std::numeric_limits<Signed>::max()));
+    Unsigned signs = 0;
+    for (Index at = 0; at < count; ++at) {
+      const auto index = static_cast<Unsigned>(indices[at]);
+      signs |= index | (last - index);
+    }
+    if (static_cast<Signed>(signs) < 0) {
+      const auto outside = [limit](Index index) { return index < 0 || index >= limit; };
       const auto* bad = std::find_if(indices, indices + count, outside);
       malformed(text("entry ", bad - indices, " has index ", *bad, ", outside 0 to ", limit - 1));
     }
@@ -101,7 +112,13 @@ bool in_order(const Compressed& matrix) {
     return matrix.indices[at - 1] >= matrix.indices[at] ? 1 : 0;
   };
   Index count = 0;
-  for (Index at = 1, end = matrix.starts.back(); at < end; ++at) count += descends(at);
+  constexpr Index kBlock = Index{1} << 30;
+  for (Index first = 1, size = matrix.starts.back(); first < size; first += kBlock) {
+    Position some = 0;  // as narrow as the indices, to vectorise well
+    for (Index at = first, end = std::min(first + kBlock, size); at < end; ++at)
+      some += descends(at);
+    count += some;
+  }
   for (Index outer = 1; outer < matrix.outer_size(); ++outer) {
     const Range entries = matrix.entries(outer);
     if (entries.begin > 0 && entries.size() > 0) count -= descends(entries.begin);

@@ -13,6 +13,16 @@
 
 namespace gramfit::detail {
 
+/// Two operands' elements, which share a SIMD register and a cache line.
+using Double2 [[gnu::vector_size(16)]] = double;
+
+/// The hardware's own prefetching falls behind a loop that also reads at random. The address may
+/// lie outside the array.
+inline void prefetch_bytes(const void* array, Index offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic would be undefined there
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(array) + offset));
+}
+
 /// CSR or CSC storage. The outer index counts rows in CSR and columns in CSC; `length` is the inner
 /// size. Indices and values point into the caller's arrays if possible, and otherwise into copies.
 struct Compressed {
@@ -29,10 +39,15 @@ struct Compressed {
   [[nodiscard]] Range entries(Index outer, Range wanted) const {
     const Range all = entries(outer);
     if (wanted.size() == length) return all;
-    const auto bound = [&](Index index) {
+    const auto bound = [&](Index index) -> Index {
+      if (index == 0 || index == length) return index == 0 ? all.begin : all.end;
       return std::lower_bound(indices + all.begin, indices + all.end, index) - indices;
     };
     return {bound(wanted.begin), bound(wanted.end)};
+  }
+  void prefetch(Index entry) const {
+    prefetch_bytes(indices, entry * Index{sizeof(Position)});
+    prefetch_bytes(values, entry * Index{sizeof(double)});
   }
   /// The transpose of a range of inner indices. Its own inner indices are sorted.
   [[nodiscard]] Compressed transposed(Range wanted) const;
@@ -59,6 +74,8 @@ class SparseMatrix final : public Matrix {
   /// Both have sorted indices and no duplicates.
   [[nodiscard]] const Compressed& by_rows() const { return ordered(true); }
   [[nodiscard]] const Compressed& by_columns() const { return ordered(false); }
+  /// Those with no implicit zeros.
+  [[nodiscard]] const std::vector<Index>& full_columns() const;
   /// These rows in CSR, without transposing the whole matrix.
   [[nodiscard]] Compressed some_rows(Range rows) const;
 
@@ -76,11 +93,10 @@ class SparseMatrix final : public Matrix {
 
  private:
   [[nodiscard]] const Compressed& ordered(bool rows) const;
-  [[nodiscard]] const std::vector<Index>& full_columns() const;
   /// Calls `body(i, j, value)` on these cells, counting rows and columns from the first of them.
   template <class Body>
   void each_entry(Range rows, Range cols, const Body& body) const;
-  template <int N>
+  template <bool Masked>
   void correlate_centred(Range rows, Range cols, const Correlation& job) const;
 
   std::vector<double> epsilon_;

@@ -10,6 +10,7 @@ namespace gramfit::detail {
 namespace {
 
 constexpr Index kCellsPerTask = Index{1} << 15;
+constexpr Index kEntriesAhead = 384;
 
 /// Calls `body(at, mask)` on the tail that a loop unrolled by four leaves. To avoid an
 /// unpredictable branch there are always three calls, and the surplus ones have a mask of zero.
@@ -23,9 +24,6 @@ inline void each_in_tail(Range entries, const Body& body) {
   }
 }
 
-/// Two operands' elements, which share a SIMD register and a cache line.
-using Double2 [[gnu::vector_size(16)]] = double;
-
 /// Calls `take(outer, matrix[outer] . vector)`. Both indices count from the start of their range.
 template <class T, class Take>
 void gather_products(const Compressed& matrix, Range outers, Range inners, const T* vector,
@@ -37,6 +35,7 @@ void gather_products(const Compressed& matrix, Range outers, Range inners, const
     const Range entries = matrix.entries(outer, inners);
     T sum{};
     for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
+      matrix.prefetch(at + kEntriesAhead);
       sum += (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3));
     }
     each_in_tail(entries, [&](Index at, double mask) { sum += mask * term(at); });
@@ -76,6 +75,7 @@ void scatter_products(const Compressed& matrix, Range outers, Range inners, cons
     };
     const Range entries = matrix.entries(outer, inners);
     for (Index at = entries.begin; at + 4 <= entries.end; at += 4) {
+      matrix.prefetch(at + kEntriesAhead);
       for (Index k = 0; k < 4; ++k) add(at + k, 1);
     }
     each_in_tail(entries, add);
@@ -169,62 +169,86 @@ Index SparseMatrix::rows_per_task() const {
   return padded(ceil_div(rows(), cells_ / std::max(kCellsPerTask, 4 * cols()) + 1));
 }
 
-/// Shifts each stored cell, and adds the implicit zeros separately. Takes the first N operands.
-template <int N>
+/// Shifts each stored cell, and adds the implicit zeros separately. Takes one operand, or with
+/// `job.squares` two.
+template <bool Masked>
 void SparseMatrix::correlate_centred(Range rows, Range cols, const Correlation& job) const {
   struct Column {
+    void add(double value, Double2 factors) {
+      const double cell = value - shift;
+      const Double2 terms = cell * factors;
+      squares += terms[0] * cell;
+      stored += factors;
+      sums += terms;
+    }
     double shift;
     double squares;
-    std::array<double, N> stored;
-    std::array<double, N> sums;
+    Double2 stored;
+    Double2 sums;
   };
-  const auto add = [job](Column& column, Index i, double value) {
-    if (job.row_mask != nullptr && job.row_mask[i] == 0) return;
-    const double cell = value - column.shift;
-    column.squares += cell * job.operands.high[i] * cell;
-    for (int v = 0; v < N; ++v) {
-      const double factor = job.operands.high[v * job.operands.stride + i];
-      column.stored[v] += factor;
-      column.sums[v] += cell * factor;
-    }
+  const double* first = job.operands.high;
+  const double* second = job.squares ? first + job.operands.stride : first;
+  const double* mask = job.row_mask;
+  // Summed in the same order as `stored`, so a full column's difference is exactly zero.
+  Double2 totals{};
+  bool ones = true;
+  for (Index i = 0; i < rows.size(); ++i) {
+    totals += Double2{first[i], second[i]};
+    ones &= first[i] == 1;
+  }
+  const auto start = [&](Index j) { return Column{job.shift != nullptr ? job.shift[j] : 0}; };
+  const auto finish = [&](const Column& column, Index j) {
+    double* out = job.out.high + (j - cols.begin);
+    const Double2 of_zeros = column.shift * (totals - column.stored);
+    out[0] += column.sums[0] - of_zeros[0];
+    if (!job.squares) return;
+    out[job.out.stride] += column.sums[1] - of_zeros[1];
+    out[2 * job.out.stride] += column.squares + of_zeros[0] * column.shift;
   };
-  std::vector<Column> columns;
-  columns.reserve(cols.size());
-  for (Index j = cols.begin; j < cols.end; ++j) {
-    Column column{job.shift != nullptr ? job.shift[j] : 0};
-    if (!given_by_rows_) {
-      each_entry(rows, {j, j + 1}, [&](Index i, Index, double value) { add(column, i, value); });
-    }
-    columns.push_back(column);
-  }
-  if (given_by_rows_) {
-    each_entry(rows, cols, [&](Index i, Index j, double value) { add(columns[j], i, value); });
-  }
-  for (int v = 0; v < N; ++v) {
-    // Summed in the same order as `stored`, so a full column's difference is exactly zero.
-    const double* vector = job.operands.high + v * job.operands.stride;
-    const double total = std::accumulate(vector, vector + rows.size(), 0.0);
-    for (Index j = 0; j < cols.size(); ++j) {
-      const Column& column = columns[j];
-      const double of_zeros = column.shift * (total - column.stored[v]);
-      job.out.high[v * job.out.stride + j] += column.sums[v] - of_zeros;
-      if (job.squares && v == 0) {
-        job.out.high[2 * job.out.stride + j] += column.squares + of_zeros * column.shift;
+  const auto* indices = given_.indices;
+  const double* values = given_.values;
+  if (!given_by_rows_) {
+    for (Index j = cols.begin; j < cols.end; ++j) {
+      Column column = start(j);
+      const auto [begin, end] = given_.entries(j, rows);
+      for (Index at = begin; at < end; ++at) {
+        given_.prefetch(at + kEntriesAhead);
+        const Index i = indices[at] - rows.begin;
+        if (!Masked || mask[i] != 0)
+          column.add(values[at], Double2{ones ? 1 : first[i], second[i]});
       }
+      finish(column, j);
+    }
+    return;
+  }
+  std::vector<Column, AlignedAllocator<Column>> columns;
+  columns.reserve(cols.size());
+  for (Index j = cols.begin; j < cols.end; ++j) columns.push_back(start(j));
+  for (Index i = 0; i < rows.size(); ++i) {
+    if (Masked && mask[i] == 0) continue;
+    const Double2 factors{first[i], second[i]};
+    const auto [begin, end] = given_.entries(rows.begin + i, cols);
+    for (Index at = begin; at < end; ++at) {
+      given_.prefetch(at + kEntriesAhead);
+      columns[indices[at] - cols.begin].add(values[at], factors);
     }
   }
+  for (Index j = cols.begin; j < cols.end; ++j) finish(columns[j - cols.begin], j);
 }
 
 void SparseMatrix::correlate(Range rows, Range cols, const Correlation& job) const {
-  if (job.squares) return correlate_centred<2>(rows, cols, job);
+  const auto centred = [&](const Correlation& own) {
+    own.row_mask != nullptr ? correlate_centred<true>(rows, cols, own)
+                            : correlate_centred<false>(rows, cols, own);
+  };
+  if (job.squares) return centred(job);
   const bool centre_first = job.row_mask != nullptr || job.large_mean;
   if (!centre_first && !given_by_rows_) gather_products(given_, cols, rows, job.operands, job.out);
   for (Index v = 0; v < job.operands.count; ++v) {
     const double* vector = job.operands.high + v * job.operands.stride;
     double* sums = job.out.high + v * job.out.stride;
     if (centre_first) {
-      correlate_centred<1>(rows, cols,
-                           {job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.row_mask});
+      centred({job.shift, {vector, 0, 1}, {sums, 0, 1}, false, job.row_mask});
       continue;
     }
     if (given_by_rows_) scatter_products(given_, rows, cols, vector, sums);

@@ -14,10 +14,11 @@ namespace {
 
 /// A step may move the fitted values by this fraction of the residuals' norm.
 constexpr double kNegligibleStep = 1e-4;
+constexpr Index kFewColumns = 16;
 
-/// The suspects that are not indicators, or if those are many, the dense ones.
+}  // namespace
+
 std::vector<Index> numeric_block(const Statistics& statistics, std::span<const Index> suspects) {
-  constexpr Index kFew = 16;
   std::vector<Index> numeric;
   std::vector<Index> dense;
   for (const Index j : suspects) {
@@ -29,21 +30,20 @@ std::vector<Index> numeric_block(const Statistics& statistics, std::span<const I
     // In a column that fills a fraction f of the rows, mean^2 / mean_square is at most f.
     if (mean * mean > mean_square / 5) dense.push_back(j);
   }
-  return std::ssize(numeric) <= kFew ? numeric : dense;
+  return std::ssize(numeric) <= kFewColumns ? numeric : dense;
 }
 
-}  // namespace
+std::vector<Index> ridge_block(const Statistics& statistics, const Penalty& penalty) {
+  // Any other column has enough curvature from its ridge alone.
+  const std::vector<Index> weak =
+      weakly_penalised(statistics, penalty, 4 * kEpsilon / kAcceptedError);
+  return std::ssize(weak) <= kFewColumns ? weak : numeric_block(statistics, weak);
+}
 
-double refine_numeric_block(const ColumnProblem& problem, const Options& options, Fit& fit,
-                            ThreadPool& pool) {
+double refine_numeric_block(const ColumnProblem& problem, const Options& options,
+                            std::span<const Index> block, Fit& fit, ThreadPool& pool) {
   const Statistics& statistics = problem.statistics();
   const Penalty& penalty = options.penalty;
-  std::vector<Index> suspects = fit.collinear;  // which only least squares has looked for
-  if (is_penalised(penalty)) {
-    suspects.resize(statistics.features());
-    std::iota(suspects.begin(), suspects.end(), 0);
-  }
-  const std::vector<Index> block = numeric_block(statistics, suspects);
   const Index size = std::ssize(block);
   if (size < 2 || size >= statistics.rows - 1) return 0;
   const Subproblem subproblem = subproblem_of(problem, penalty, block);

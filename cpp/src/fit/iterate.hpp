@@ -1,6 +1,8 @@
 // Running the iterative solvers on every target of a problem.
 #pragma once
 
+#include <span>
+
 #include "gramfit/fit.hpp"
 #include "problem/problem.hpp"
 #include "support/attempt.hpp"
@@ -13,8 +15,10 @@ Attempt<Fit> descend_by_coordinates(const CoordinateProblem& problem, const Opti
                                     Index max_columns, ThreadPool& pool);
 
 /// Gradient descent or conjugate gradients. Unless `is_last`, it gives up wherever a direct solve
-/// might tell columns apart that iterating cannot.
-Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, Options options,
-                                  bool is_last, ThreadPool& pool);
+/// might tell columns apart that iterating cannot. Its error is what nearly dependent columns
+/// may hide, except among those that the caller will have `refined`.
+Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, const Options& options,
+                                  bool is_last, ThreadPool& pool,
+                                  std::span<const Index> refined = {});
 
 }  // namespace gramfit::detail

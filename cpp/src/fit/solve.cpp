@@ -106,14 +106,21 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
   const auto asked = static_cast<double>(options.descent.max_iter);
   const double budget = is_last ? asked : steps_of_direct_solve(data).value_or(asked);
   if (budget < asked) options.descent.max_iter = static_cast<Index>(budget);
-  Attempt<Fit> result = descend_by_gradients(problem, plan.solver, options, is_last, pool);
+  const bool least_squares = is_least_squares(options.penalty);
+  // Only sparse data has few enough dense columns to examine them all.
+  const bool refines =
+      !options.descent.learning_rate &&
+      (least_squares || (is_smooth(options.penalty) && data.x().sparse() != nullptr));
+  std::vector<Index> block;
+  if (refines && !least_squares) block = ridge_block(problem.statistics(), options.penalty);
+  Attempt<Fit> result =
+      descend_by_gradients(problem, plan.solver, options, is_last, pool,
+                           options.solver == Solver::automatic ? block : std::vector<Index>());
   const auto unfinished = [](const Solution& model) { return model.stop == Stop::max_iter; };
   if (budget < asked && std::ranges::any_of(result.answer.targets, unfinished)) return {};
-  // Only sparse data has few enough dense columns to examine them all.
-  const bool ridge = is_smooth(options.penalty) && data.x().sparse() != nullptr;
-  if (is_accepted(result.error) && !options.descent.learning_rate &&
-      (ridge || is_least_squares(options.penalty))) {
-    result.error = refine_numeric_block(problem, options, result.answer, pool);
+  if (refines && is_accepted(result.error)) {
+    if (least_squares) block = numeric_block(problem.statistics(), result.answer.collinear);
+    result.error = refine_numeric_block(problem, options, block, result.answer, pool);
   }
   return result;
 }

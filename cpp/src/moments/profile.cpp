@@ -62,15 +62,18 @@ Profile::Profile(const Dataset& data, bool fit_intercept, ThreadPool& pool)
   const Index n = data.rows();
   const Index p = data.features();
   data.read_weights({0, n}, weights.data());
-  Extended total;
-  for (const double w : weights) {
-    if (!(w >= 0) || std::isinf(w)) data.refuse_bad_cells(pool);
-    rows += w > 0 ? 1 : 0;
-    total += w;
-    if (data.skips_zero_weight()) row_mask.push_back(w > 0 ? 1 : 0);
+  rows = n;
+  weight = static_cast<double>(n);
+  if (data.weights() != nullptr) {
+    Array positive(weights.size());
+    std::ranges::transform(weights, positive.begin(), [](double w) { return w > 0 ? 1.0 : 0.0; });
+    rows = static_cast<Index>(dot(positive, positive));
+    weight = dot({weights.data()}, {positive.data()}, n).high;
+    if (!std::isfinite(weight) || std::ranges::any_of(weights, [](double w) { return w < 0; }))
+      data.refuse_bad_cells(pool);
+    require_observations(rows);
+    if (data.skips_zero_weight() && rows < n) row_mask = std::move(positive);
   }
-  require_observations(rows);
-  weight = total.high;
 
   const Dataset::Sample sample = data.sample({0, n});
   const auto take_epsilon = [&](const Matrix& matrix, const ShiftedSums& sums, Index first) {

@@ -94,10 +94,11 @@ double KktCheck::error(std::span<const Term> terms, const Array& coef, const Arr
 
 Array KktCheck::step_scales(std::span<const Term> terms, std::span<const Index> collinear) const {
   Array scales;
+  scales.reserve(terms.size());
   for (const Term& term : terms) scales.push_back(term.norm > 0 ? 1 / curvature(term) : 0);
   double least = kInfinity;
-  for (const Index j : collinear) least = std::min(least, scales[j]);
-  for (const Index j : collinear) scales[j] = least;
+  for (const Index j : collinear) least = std::min(least, scales[j] * norm_weight(terms[j]));
+  for (const Index j : collinear) scales[j] = least / norm_weight(terms[j]);
   return scales;
 }
 

@@ -50,8 +50,11 @@ class KktCheck : public Regularizer {
   /// Allows for more rounding, when solving again has not helped.
   void allow_more_noise();
 
+  /// A column's weight in the norm that is least at the solution, should columns be collinear.
+  [[nodiscard]] double norm_weight(const Term& term) const { return l2(term) > 0 ? term.l2 : 1; }
   /// The Jacobi preconditioner: 1 / curvature for each column, or 0 if it is constant. The
-  /// `collinear` columns share the smallest of their values.
+  /// `collinear` columns get one value over their `norm_weight`, so that steps keep that norm
+  /// least.
   [[nodiscard]] Array step_scales(std::span<const Term> terms,
                                   std::span<const Index> collinear) const;
 

@@ -1,6 +1,7 @@
 #include "problem/column_problem.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "data/products.hpp"
@@ -116,11 +117,24 @@ Array ColumnProblem::correlation(Index target, const Array& coef) const {
   return residual_sums(data_, profile_, target, coef, true, pool_).correlation;
 }
 
+void ColumnProblem::multiply(std::span<Direction* const> directions) const {
+  if (!hessian_) hessian_ = SparseHessian::of(data_, profile_, pool_);
+  *hessian_ ? (*hessian_)->multiply(directions) : Problem::multiply(directions);
+}
+
+Index ColumnProblem::directions_at_once() const { return data_.x().sparse() != nullptr ? 2 : 1; }
+
 Array ColumnProblem::cross(Index target) const {
-  return target == 0 ? profile_.first_cross : Problem::cross(target);
+  if (target == 0) return profile_.first_cross;
+  Array weighted = profile_.responses[target];
+  std::ranges::transform(weighted, profile_.weights, weighted.begin(), std::multiplies{});
+  Array cross(data_.features());
+  profile_.correlate(data_, {weighted.data(), 0, 1}, {cross.data(), 0, 1}, pool_);
+  return cross;
 }
 
 double ColumnProblem::residual_squares(Index target, const Array& coef) const {
+  if (hessian_ && *hessian_) return (*hessian_)->residual_squares(target, coef);
   return residual_sums(data_, profile_, target, coef, false, pool_).squares;
 }
 
@@ -153,10 +167,16 @@ Symmetric ColumnProblem::extended_products(std::span<const Index> columns) const
   return products;
 }
 
-Problem::Inverse ColumnProblem::inverse(const Array& ridge, bool has_stalled) const {
+bool ColumnProblem::has_inverse(Index steps) const {
+  // The analysis costs as much as so many steps for each entry of a row.
+  constexpr Index kStepsPerEntry = 25;
+  const bool has_stalled = steps * data_.rows() > kStepsPerEntry * data_.x().cells();
   if (has_stalled && !std::exchange(analysed_, true))
     factor_ = analyse_normal_equations(data_, profile_, fit_intercept_, pool_);
-  if (!factor_) return {};
+  return factor_.has_value();
+}
+
+Problem::Inverse ColumnProblem::inverse(const Array& ridge) const {
   Array diagonal = ridge;
   diagonal.push_back(0);
   factor_->factor(diagonal, kEpsilon, pool_);

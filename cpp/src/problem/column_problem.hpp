@@ -5,6 +5,7 @@
 #include "moments/profile.hpp"
 #include "problem/extended_columns.hpp"
 #include "problem/problem.hpp"
+#include "problem/sparse_hessian.hpp"
 
 namespace gramfit::detail {
 
@@ -30,6 +31,8 @@ class ColumnProblem : public CoordinateProblem {
 
   [[nodiscard]] const Profile& statistics() const override { return profile_; }
   [[nodiscard]] Array correlation(Index target, const Array& coef) const override;
+  void multiply(std::span<Direction* const> directions) const override;
+  [[nodiscard]] Index directions_at_once() const override;
   [[nodiscard]] Array cross(Index target) const override;
   [[nodiscard]] double residual_squares(Index target, const Array& coef) const override;
   [[nodiscard]] std::unique_ptr<WorkingSet> working_set(Index target) const override;
@@ -38,7 +41,8 @@ class ColumnProblem : public CoordinateProblem {
                                                     const ExtendedVector& coef) const override;
   [[nodiscard]] Symmetric extended_products(std::span<const Index> columns) const override;
   [[nodiscard]] std::optional<Index> rank_of(std::span<const Index> columns) const override;
-  [[nodiscard]] Inverse inverse(const Array& ridge, bool has_stalled) const override;
+  [[nodiscard]] bool has_inverse(Index steps) const override;
+  [[nodiscard]] Inverse inverse(const Array& ridge) const override;
   [[nodiscard]] Schedule schedule() const override;
   [[nodiscard]] ExtendedColumns extended_columns() const {
     return {data_, profile_, fit_intercept_, pool_};
@@ -52,6 +56,8 @@ class ColumnProblem : public CoordinateProblem {
   Profile profile_;
   bool fit_intercept_;
   Precision precision_;
+  /// Made by the first `multiply`, and null if there can be none.
+  mutable std::optional<std::unique_ptr<SparseHessian>> hessian_;
   mutable bool analysed_ = false;
   mutable std::optional<SparseCholesky> factor_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/rounding.hpp"
 #include "problem/gram_set.hpp"
 #include "support/tuning.hpp"
 
@@ -71,7 +72,12 @@ Array MomentsProblem::correlation(Index target, const Array& coef) const {
 }
 
 double MomentsProblem::residual_squares(Index target, const Array& coef) const {
-  return std::max(sums_->residual_squares(target, ExtendedVector(coef)).high, 0.0);
+  const ExtendedVector wide(coef);
+  if (target != kNoTarget) return std::max(sums_->residual_squares(target, wide).high, 0.0);
+  // This judges whether a vector is null, which rounded moments must not seem to prove.
+  const double rounding =
+      precision_ == Precision::standard ? kEpsilon * sums_->squared_terms(coef) : 0;
+  return std::max(dot(wide, sums_->xx * wide).high, rounding);
 }
 
 std::optional<LinearDependence> MomentsProblem::dependence() const {

@@ -28,6 +28,16 @@ struct LinearDependence {
   double tolerance_factor = 1;
   /// Set if iterating could not tell whether columns are dependent, or only nearly so.
   bool inconclusive = false;
+  /// Set if that search ran out of iterations.
+  bool unfinished = false;
+};
+
+/// A vector of coefficients, and room for its product with -X'X.
+struct Direction {
+  Array vector;
+  Array image;
+  /// For the problem to reuse from one product to the next.
+  std::vector<Array> scratch = {};
 };
 
 class Problem {
@@ -43,6 +53,14 @@ class Problem {
   [[nodiscard]] virtual const Statistics& statistics() const = 0;
   /// X'(y - X coef): the negative gradient of half the squared error.
   [[nodiscard]] virtual Array correlation(Index target, const Array& coef) const = 0;
+  /// Sets the images of at most `directions_at_once()`. This is for iterating, so the first call
+  /// may prepare for many more.
+  virtual void multiply(std::span<Direction* const> directions) const {
+    for (Direction* each : directions) each->image = correlation(kNoTarget, each->vector);
+  }
+  /// How many directions `multiply` takes for little more than the cost of one. If several, then
+  /// after its first call any threads may use it at once, and `cross` and `solution` too.
+  [[nodiscard]] virtual Index directions_at_once() const { return 1; }
   /// X'y
   [[nodiscard]] virtual Array cross(Index target) const {
     return correlation(target, Array(statistics().features()));
@@ -55,13 +73,12 @@ class Problem {
     return std::nullopt;
   }
 
-  /// For sparse data with a sparse factor: what multiplies a vector by the inverse of
-  /// X'X + diag(ridge), until the next call. Looking for a factor costs many passes, so it is done
-  /// only if iterating `has_stalled`, now or earlier.
+  /// Whether the data is sparse and has a sparse factor. Looking for one costs many passes, so it
+  /// is done only once iterating has taken enough `steps`, now or earlier.
+  [[nodiscard]] virtual bool has_inverse(Index /*steps*/) const { return false; }
+  /// If so: what multiplies a vector by the inverse of X'X + diag(ridge), until the next call.
   using Inverse = std::function<void(Array&)>;
-  [[nodiscard]] virtual Inverse inverse(const Array& /*ridge*/, bool /*has_stalled*/) const {
-    return {};
-  }
+  [[nodiscard]] virtual Inverse inverse(const Array& /*ridge*/) const { return {}; }
 
   [[nodiscard]] Solution solution(Index target, const Array& coef) const {
     return statistics().solution(target, ExtendedVector(coef), residual_squares(target, coef));

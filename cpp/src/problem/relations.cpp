@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "data/rounding.hpp"
+#include "penalty/penalty.hpp"
 #include "support/random.hpp"
 
 namespace gramfit::detail {
@@ -79,6 +80,17 @@ Array random_coefficients(const Statistics& statistics) {
     coef[j] = statistics.constant[j] ? 0 : coef[j] / std::sqrt(statistics.squares[j]);
   }
   return coef;
+}
+
+std::vector<Index> weakly_penalised(const Statistics& statistics, const Penalty& penalty,
+                                    double fraction) {
+  const ColumnPenalties penalties(penalty, statistics.weight, statistics.variance);
+  std::vector<Index> weak;
+  for (Index j = 0; j < statistics.features(); ++j) {
+    if (penalties.l2[j] < fraction * statistics.squares[j] && !statistics.constant[j])
+      weak.push_back(j);
+  }
+  return weak;
 }
 
 }  // namespace gramfit::detail

@@ -17,4 +17,9 @@ Domain domain_of(const Statistics& statistics, std::span<const Array> dependence
 /// Uniform within +-1 / the column's norm, or zero for a constant column.
 Array random_coefficients(const Statistics& statistics);
 
+/// The columns that vary, and whose ridge is under this fraction of their squares. Only they can
+/// make up a direction of less curvature than that.
+std::vector<Index> weakly_penalised(const Statistics& statistics, const Penalty& penalty,
+                                    double fraction);
+
 }  // namespace gramfit::detail

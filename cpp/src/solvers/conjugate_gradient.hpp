@@ -2,18 +2,41 @@
 // columns where there is no factorisation to show them.
 #pragma once
 
+#include <memory>
 #include <span>
+#include <vector>
 
+#include "penalty/kkt.hpp"
 #include "problem/problem.hpp"
 #include "support/thread_pool.hpp"
 
 namespace gramfit::detail {
 
-/// Steps in the `collinear` columns share one scale, which makes the solution that of least norm.
-Solution conjugate_gradient(const Problem& problem, Index target, const Options& options,
-                            std::span<const Index> collinear, ThreadPool& pool);
+/// The arguments must outlive it.
+class ConjugateGradients {
+ public:
+  ConjugateGradients(const Problem& problem, const Options& options, ThreadPool& pool);
+  ConjugateGradients(const ConjugateGradients&) = delete;
+  ConjugateGradients& operator=(const ConjugateGradients&) = delete;
+  ~ConjugateGradients();
 
-/// Finds the collinear columns by iterating, unless the problem itself knows them.
-LinearDependence find_dependence(const Problem& problem, const Options& options, ThreadPool& pool);
+  /// Finds which columns are collinear, or nearly so, among those whose ridge is too `weak`
+  /// to count. If `will_solve`, the first target's solve starts meanwhile, where that costs little.
+  LinearDependence find_dependence(std::vector<Index> weak, bool will_solve);
+
+  /// For every target. Steps in the `collinear` columns are scaled to give the least norm. If it
+  /// `may_give_up`, it returns none once the first of many has run out of iterations.
+  std::vector<Solution> solve(std::span<const Index> collinear, double tol, bool may_give_up);
+
+ private:
+  struct Solves;
+
+  const Problem& problem_;
+  const Options& options_;
+  ThreadPool& pool_;
+  std::vector<Term> terms_;
+  KktCheck kkt_;
+  std::unique_ptr<Solves> solves_;
+};
 
 }  // namespace gramfit::detail
