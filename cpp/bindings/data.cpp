@@ -22,6 +22,31 @@ Index process_id() {
 #endif
 }
 
+/// Whether each of the first three rows differs from the third after it, in every column. False too
+/// if that cannot be told at a glance.
+bool first_rows_differ(const DenseView& block) {
+  if (block.rows < 6 || !block.pieces.empty() || block.gaps.marks != nullptr) return false;
+  const auto differ = [&]<class T>(const T* cells) {
+    for (Index j = 0; j < block.cols; ++j) {
+      const T* column = cells + j * block.col_stride;
+      for (Index i = 0; i < 3; ++i) {
+        if (column[i * block.row_stride] == column[(i + 3) * block.row_stride]) return false;
+      }
+    }
+    return true;
+  };
+  switch (block.element) {
+    case Element::f64:
+      return differ(static_cast<const double*>(block.data));
+    case Element::f32:
+      return differ(static_cast<const float*>(block.data));
+    case Element::i64:
+      return differ(static_cast<const std::int64_t*>(block.data));
+    default:
+      return false;
+  }
+}
+
 /// Closing it ends its threads, however long a traceback keeps the object.
 struct Reader {
   void close() {
@@ -79,7 +104,12 @@ void bind_data(py::module_& module) {
                        bool skip_zero_weight) {
         return HeldData{{to_matrix(x), to_dense(y), to_weights(weights), skip_zero_weight},
                         Owned(py::make_tuple(x, y, weights).release().ptr())};
-      }));
+      }))
+      .def_property_readonly("first_rows_differ", [](const HeldData& held) {
+        const MatrixView& x = held.data.x;
+        return !x.blocks().empty() && std::ranges::all_of(x.blocks(), first_rows_differ) &&
+               first_rows_differ(held.data.y);
+      });
 
   py::class_<Moments>(module, "Moments")
       .def(py::init(&from_dict))

@@ -111,6 +111,28 @@ py::array evaluate(const py::object& x, const std::optional<DenseView>& y, const
   return out;
 }
 
+/// The coefficients, six numbers and the rank: of the one target if `flat`, or else arrays of them.
+py::tuple estimates(const Fit& fit, bool flat) {
+  const Solution& first = fit.targets.front();
+  if (flat) {
+    return py::make_tuple(to_array(first.coef), first.intercept, first.correction, first.r2,
+                          first.adjusted_r2, first.rss, first.tss, first.rank);
+  }
+  const Index targets = std::ssize(fit.targets);
+  const auto each = [&]<class T>(T Solution::* member) {
+    py::array_t<T> values(targets);
+    std::ranges::transform(fit.targets, values.mutable_data(), member);
+    return values;
+  };
+  Doubles coef({targets, static_cast<Index>(first.coef.size())});
+  for (double* out = coef.mutable_data(); const Solution& model : fit.targets) {
+    out = std::ranges::copy(model.coef, out).out;
+  }
+  return py::make_tuple(coef, each(&Solution::intercept), each(&Solution::correction),
+                        each(&Solution::r2), each(&Solution::adjusted_r2), each(&Solution::rss),
+                        each(&Solution::tss), each(&Solution::rank));
+}
+
 /// As plain values, which pickle.
 Domain to_domain(const py::dict& record) {
   const auto factors = record["factors"].cast<Doubles>();
@@ -179,6 +201,13 @@ void bind_fit(py::module_& module) {
 
   py::class_<Fit>(module, "Fit")
       .def_readonly("targets", &Fit::targets)
+      .def("estimates", &estimates)
+      .def_property_readonly("unconverged",
+                             [](const Fit& f) {
+                               const auto found =
+                                   std::ranges::find(f.targets, Stop::max_iter, &Solution::stop);
+                               return found == f.targets.end() ? nullptr : &*found;
+                             })
       .def_readonly("rows", &Fit::rows)
       .def_property_readonly("solver",
                              [](const Fit& f) { return kSolvers.at(static_cast<int>(f.solver)); })

@@ -32,6 +32,7 @@ class ArrowColumn:
     def __init__(self, stream: object, /) -> None: ...
 
 class Data:
+    first_rows_differ: bool
     def __init__(
         self, x: _Matrix, y: _Array, weights: _Array | None, skip_zero_weight: bool, /
     ) -> None: ...
@@ -143,6 +144,8 @@ class Fit:
     moments: Moments | None
     centred: bool
     domain: _Domain | None
+    unconverged: Solution | None
+    def estimates(self, flat: bool, /) -> tuple[Any, ...]: ...
 
 class AbsorbedFactor:
     effects: _Floats

@@ -113,7 +113,7 @@ class LinearModel(ResultHolder):
         sample_weight : array of shape (rows,), optional
             Rows of weight zero do not count as observations.
         """
-        if is_dask(X):
+        if type(X) is not np.ndarray and is_dask(X):
             self._check_parameters()
             folds = self._stream_folds()
             rows = read_moments(X, y, sample_weight, self.missing, self.n_jobs, folds)
@@ -388,34 +388,31 @@ class LinearModel(ResultHolder):
         search: dict[str, Any],
     ) -> FitResult:
         """Return the result, and give its warnings. A filter that raises them fails the fit."""
-        parameters, targets, plan = self._parameters(), fit.targets, _plan(fit.plan_names)
+        parameters, plan = self._parameters(), _plan(fit.plan_names)
         solver = plan.solver
         if schema.names:
             require_factors_in_order(parameters.get("penalty_factor"), schema)
-        _warn_about(fit, targets, schema, parameters)
-        return FitResult(  # type: ignore[call-arg, misc]
-            *estimates(targets, solver, flat, parameters.get("warm_start", False)),
+        _warn_about(fit, schema, parameters)
+        result = FitResult.starting_with(
+            *estimates(fit, solver, flat, parameters.get("warm_start", False)),
             *(fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED),
             *(schema, bool(self.fit_intercept or fit.centred), fit.domain, moments, repeats),
-            plan=plan,
-            **search,
-        ).named()
+            *(None, plan),
+        )
+        return (result._replace(**search) if search else result).named()
 
 
-def _warn_about(
-    fit: _core.Fit, targets: list[_core.Solution], schema: Schema, parameters: dict[str, Any]
-) -> None:
+def _warn_about(fit: _core.Fit, schema: Schema, parameters: dict[str, Any]) -> None:
     if collinear := fit.collinear:
-        rank = f" (rank {targets[0].rank} from {fit.rows} rows)" if targets[0].rank >= 0 else ""
+        first = fit.targets[0]
+        rank = f" (rank {first.rank} from {fit.rows} rows)" if first.rank >= 0 else ""
         outcome = f"{rank}, so their coefficients are the solution of least norm"
         if is_constrained(parameters):
             outcome = ", so other coefficients for them may fit as well"
         problem = f"columns {schema.describe(collinear)} are collinear{outcome}"
         warn(CollinearityWarning(problem, "Drop some of them, or use Ridge", kind="collinear"))
-    for target in targets:
-        if not target.converged:
-            warn_unconverged(target, parameters.get("max_iter"))
-            break
+    if target := fit.unconverged:
+        warn_unconverged(target, parameters.get("max_iter"))
 
 
 def warn_unconverged(result: _core.Solution | _core.Convergence, max_iter: int | None) -> None:

@@ -138,6 +138,11 @@ class FitResult(NamedTuple):
     size: Any = None
     proved_best: Any = None
 
+    @classmethod
+    def starting_with(cls, *values: Any) -> FitResult:
+        """Return the result with these first fields, in half the time that the constructor takes."""
+        return tuple.__new__(cls, values + (None,) * (len(cls._fields) - len(values)))
+
     @property
     def n_features_in(self) -> int:
         return len(self.schema.inputs or ()) or self.schema.n_columns
@@ -241,35 +246,26 @@ class FitResult(NamedTuple):
 DIRECT = ("summation", "cholesky")
 
 
-def estimates(
-    targets: list[_core.Solution], solver: str, flat: bool, warm: bool = False
-) -> Sequence[Any]:
+def estimates(fit: _core.Fit, solver: str, flat: bool, warm: bool = False) -> Sequence[Any]:
     """Return the per-target fields of a `FitResult`, from `coef` to `cost_history`.
 
     scikit-learn expects at least one iteration, except from a `warm` start.
     """
-    if flat:
-        one, direct = targets[0], solver in DIRECT
-        return (
-            *(one.coef, one.intercept, one.correction, one.r2, one.adjusted_r2, one.rss, one.tss),
-            one.rank if one.rank >= 0 else None,
-            1 if direct else max(one.iterations, 0 if warm else 1),
-            None if direct else one.dual_gap,
-            one.cost_history if solver == "gd" else None,
-        )
-    each = (estimates([one], solver, True, warm) for one in targets)
-    *regular, ranks, n_iter, gaps, histories = zip(*each, strict=True)
-    arrays = [np.array(values) for values in regular]
+    found = fit.estimates(flat)
+    regular, rank = found[:-1], found[-1]
+    if (rank if flat else rank.min()) < 0:
+        rank = None
+    elif not flat and solver in DIRECT and np.ptp(rank) == 0:
+        rank = int(rank[0])
     if solver in DIRECT:
-        return *arrays, ranks[0] if len(set(ranks)) == 1 else np.array(ranks), 1, None, None
-    ragged = list(histories) if solver == "gd" else None
-    return (
-        *arrays,
-        None if None in ranks else np.array(ranks),
-        np.array(n_iter),
-        np.array(gaps),
-        ragged,
-    )
+        return *regular, rank, 1, None, None
+    targets = fit.targets
+    n_iter = [max(each.iterations, 0 if warm else 1) for each in targets]
+    gaps = [each.dual_gap for each in targets]
+    histories = [each.cost_history for each in targets] if solver == "gd" else None
+    if flat:
+        return *regular, rank, n_iter[0], gaps[0], histories and histories[0]
+    return *regular, rank, np.array(n_iter), np.array(gaps), histories
 
 
 def added_to_search_after_0_1(result: Mapping[str, Any], ratios: Any) -> dict[str, Any]:

@@ -47,14 +47,12 @@ class Repeats(NamedTuple):
     @staticmethod
     def of(data: Dataset) -> Repeats | None:
         """Look at some rows. Return None if there are too many columns for it to matter."""
-        X, y, weights = data.x.matrix, data.y, data.weights
+        weights = data.weights
         # Measurements seldom repeat, so a glance clears them. Of two rows that differ, one lacks
         # the usual value, so three such pairs are enough.
-        if type(X) is np.ndarray and y.ndim == 1 and len(y) >= 6:
-            a, b, c, d, e, f = y[:6].tolist()
-            differ = a != d and b != e and c != f and 1 not in (X[:3] == X[3:6]).tobytes()
-            if differ and (weights is None or all(weights[:6].tolist())):
-                return _CLEARED if weights is None else Repeats({}, _largest(weights))
+        glanced = data.core.first_rows_differ and not data.x.schema.categories
+        if glanced and (weights is None or all(weights[:6].tolist())):
+            return _CLEARED if weights is None else Repeats({}, _largest(weights))
         if data.x.schema.n_features > MOST_FEATURES:
             return None
         cells = _cell_values(data) if data.x.schema.has_interactions else None
