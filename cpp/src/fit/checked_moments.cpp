@@ -22,6 +22,18 @@ double residual_fraction(const MomentsData& sums, Index target, const ExtendedVe
   return terms > 0 ? sums.residual_squares(target, coef).high / terms : 1;
 }
 
+/// Whether the solve has shown that no residuals need to be restored.
+bool has_large_residuals(const MomentsData& sums, const Coefficients& solved, bool fit_intercept) {
+  for (Index t = 0; !fit_intercept && t < std::ssize(solved.rss); ++t) {
+    const double mean = (sums.target_mean(t) - dot(solved.of_targets[t], sums.mean)).high;
+    const double terms = sums.yy.high[t] + sums.squared_terms(solved.of_targets[t].high);
+    if (solved.rss[t] - sums.weight.high * mean * mean <
+        kLeastResidualFraction * terms + 1e-9 * solved.rss[t])
+      return false;
+  }
+  return !solved.rss.empty();
+}
+
 }  // namespace
 
 bool is_nearly_exact(const MomentsData& sums, const Fit& fit) {
@@ -70,7 +82,9 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
 
   const ModelMoments model(*sums, options.fit_intercept);
   const auto with_residuals = [&](Coefficients solved) -> Attempt<CheckedMoments> {
-    const bool restored = restore_residuals(data, rows, solved.of_targets, *sums, pool);
+    if (!has_large_residuals(*sums, solved, options.fit_intercept)) solved.rss.clear();
+    const bool restored =
+        !solved.rss.empty() || restore_residuals(data, rows, solved.of_targets, *sums, pool);
     if (!restored && !is_penalised(options.penalty)) return {};
     return {{sums, std::move(solved)}, 0};
   };
@@ -79,12 +93,12 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
   DoubleFactor factor(model.system(options.penalty));
   if (!factor.factor_semidefinite(pool)) return {};
   if (factor.least_eigenvalue() > Factor::kLeastEigenvalue)
-    return with_residuals(solve_normal_equations(model, factor, pool));
+    return with_residuals(solve_normal_equations(model, factor, options.penalty, pool));
 
   const auto solve_corrected = [&] {
     // Without an intercept, the factor refers to a copy of the sums that is now out of date.
     if (options.fit_intercept && factor.is_regular())
-      return solve_normal_equations(model, factor, pool);
+      return solve_normal_equations(model, factor, options.penalty, pool);
     return *solve_normal_equations({*sums, options.fit_intercept}, Precision::extended, options,
                                    pool);
   };

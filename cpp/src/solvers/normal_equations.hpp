@@ -18,13 +18,15 @@ struct Coefficients {
   Index rank = 0;
   std::vector<Index> collinear;
   std::vector<Array> dependences;
+  /// Each target's residual sum of squares, if the solve gave them and no fit is nearly exact.
+  std::vector<double> rss;
 };
 
 /// Empty if `sums` are in standard precision, and too ill-conditioned for it.
 std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Precision precision,
                                                    const Options& options, ThreadPool& pool);
 Coefficients solve_normal_equations(const ModelMoments& sums, const Factor& factor,
-                                    ThreadPool& pool);
+                                    const Penalty& penalty, ThreadPool& pool);
 
 Fit to_fit(const ModelMoments& sums, const Coefficients& coefficients, const Options& options);
 
