@@ -126,7 +126,8 @@ CASES = [
         fit_case(n, p, 2)
         for n, p in [(10_000_000, 1), (5_000_000, 3), (2_000_000, 10), (2_000_000, 20)]
     ),
-    fit_case(2_000_000, 10, 2, order="F"),
+    fit_case(4_000_000, 5, 2),
+    *(fit_case(2_000_000, p, 2, order="F") for p in (10, 20)),
     fit_case(2_000_000, 10, 2, dtype="f4"),
     *(fit_case(1_000_000, p, 3) for p in (30, 50, 100)),
     *(fit_case(1_000_000, p, 2, order="F") for p in (30, 50, 100)),
@@ -135,7 +136,11 @@ CASES = [
     fit_case(1_000_000, 50, None, fault="no noise"),
     fit_case(200_000, 200, 2),
     fit_case(20_000, 1000, 1.4),
-    fit_case(10_000, 20, None),
+    *(
+        fit_case(n, p, None, order=order)
+        for n, p in [(2000, 40), (10_000, 20), (5000, 200), (50_000, 60)]
+        for order in "CF"
+    ),
     Case(
         "small fit 100 × 5",
         partial(regression, 100, 5),

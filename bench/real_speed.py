@@ -44,8 +44,11 @@ def forms(table):
     yield "raw", raw
     if raw.shape != table.shape:
         yield "one-hot", pd.get_dummies(table)
-    yield "quadratic", PolynomialFeatures(include_bias=False).fit_transform(
-        pd.get_dummies(table, drop_first=True).astype(float)
+    yield (
+        "quadratic",
+        PolynomialFeatures(include_bias=False).fit_transform(
+            pd.get_dummies(table, drop_first=True).astype(float)
+        ),
     )
 
 

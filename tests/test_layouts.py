@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramfit as gf
+from gramfit import _core
 from truth import lstsq, regression
 
 
@@ -78,3 +79,62 @@ def test_many_columns(rng, n, p):
     residual = y - model.predict(X)
     assert_allclose(X.T @ residual, 50 * model.coef_, atol=1e-8)
     assert_allclose([residual.sum(), model.rss_], [0, residual @ residual], atol=1e-8)
+
+
+def fit_in_double(X, y, weights=None, skip=False):
+    """Small data would otherwise be summed in double-double, by other kernels."""
+    options = _core.Options(None, True, "cholesky", 1e-7, 1, None, (), "moments", "standard")
+    return _core.fit(_core.Data(X, y, weights, skip), options, 0).estimates(False)
+
+
+@given(
+    st.integers(0, 2**32),
+    st.integers(100, 1300),
+    st.lists(
+        st.tuples(st.integers(1, 19), st.sampled_from(["C8", "C4", "F8", "S8"])),
+        min_size=1,
+        max_size=3,
+    ),
+    st.sampled_from([1, 2, 11]),
+    st.sampled_from([None, "weights", "gaps"]),
+)
+def test_blocks_that_are_read_in_place(seed, spare, kinds, targets, weighting):
+    rng = np.random.default_rng(seed)
+    n = spare + 5 * sum(width for width, _ in kinds)
+    blocks = []
+    for width, (order, size) in kinds:
+        # What lies beside a block must not reach the sums.
+        cells = np.full((n, width + 3), np.nan, f"f{size}", "F" if order == "F" else "C")
+        block = cells[:, 1:-2] if order == "S" else np.array(cells[:, 3:], order=order)
+        block[:] = rng.normal(size=(n, width)) + 7
+        blocks.append(block)
+    X = np.hstack(blocks).astype(float)
+    y = X @ rng.normal(size=(X.shape[1], targets)) + rng.normal(size=(n, targets))
+    w = weighting and rng.uniform(0.5, 2, n) * (rng.random(n) < 0.9)
+    if weighting == "gaps":
+        blocks[-1][w == 0] = np.nan
+    coef, intercept, *_, rss, _, _ = fit_in_double(blocks, y, w, weighting == "gaps")
+    roots = np.ones((n, 1)) if w is None else np.sqrt(w)[:, None]
+    expected, squares, *_ = np.linalg.lstsq(np.c_[X, np.ones(n)] * roots, y * roots, rcond=None)
+    assert_allclose(np.c_[coef, intercept], expected.T, atol=1e-10)
+    assert_allclose(rss, squares, rtol=1e-11)
+
+
+@pytest.mark.parametrize("p", [1, 2, 6, 21])
+def test_sums_in_double_lose_only_a_few_roundings(rng, p):
+    X, y = regression(rng, 40_000, p)
+    data = _core.Data(X, y, None, False)
+    rough, exact = (
+        _core.fit(data, _core.Options(None, True, "cholesky", 1e-7, 1, None, (), "moments", way), 0)
+        for way in ("standard", "extended")
+    )
+    errors = rough.moments.record()["high"] - exact.moments.record()["high"]
+    assert np.abs(errors).max() <= 4 * np.finfo(float).eps * exact.moments.record()["high"].max()
+
+
+def test_a_nan_in_a_row_of_no_weight_is_still_refused(rng):
+    X, y = regression(rng, 60_000, 6)
+    w = np.ones(len(y))
+    X[777, 3], w[777] = np.nan, 0
+    with pytest.raises(ValueError, match="777"):
+        gf.LinearRegression().fit(X, y, w)

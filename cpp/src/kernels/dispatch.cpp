@@ -8,6 +8,7 @@
 #include "kernels/batch.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/levels.hpp"
+#include "kernels/outer.hpp"
 #include "kernels/strips.hpp"
 
 #if defined(__x86_64__)
@@ -27,6 +28,9 @@ extern const LevelKernels baseline, avx2, avx512, neon;
 }
 namespace batch {
 extern const BatchKernels baseline, avx2, avx512, neon;
+}
+namespace outer {
+extern const OuterKernels avx2, avx512;
 }
 }  // namespace targets
 
@@ -112,6 +116,14 @@ const BatchKernels& batch_kernels() {
 #else
   return targets::batch::baseline;
 #endif
+}
+
+const OuterKernels* outer_kernels() {
+#if defined(__x86_64__)
+  if (&kernels() == &targets::avx512) return &targets::outer::avx512;
+  if (&kernels() == &targets::avx2) return &targets::outer::avx2;
+#endif
+  return nullptr;
 }
 
 }  // namespace detail

@@ -71,13 +71,16 @@ struct ExtendedSum {
   }
 };
 
+/// Also prefetches `ahead`, and the vector `next` of a.
 template <class Sum, int Rows, int Cols, bool Diagonal>
-__attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lookahead ahead) {
+__attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lookahead ahead,
+                                    Index next) {
   const Vectors a = product.a;
   const Vectors b = product.b;
   typename Sum::Total totals[Rows][Cols];
   GRAMFIT_UNROLL
   for (int row = 0; row < Rows; ++row) {
+    prefetch(product.out.high, (i + row) * product.out.stride + j + Cols - 1);
     GRAMFIT_UNROLL
     for (int col = 0; col < Cols; ++col) totals[row][col] = Sum::start(product, i + row, j + col);
   }
@@ -94,8 +97,10 @@ __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lo
       }
     }
   };
+  const double* upcoming = a.high + lesser(next, a.count - 1) * a.stride;
   for (Index k = 0; k < product.length; k += kLanes) {
     if (k % kPadding == 0) {
+      prefetch(upcoming, k);
       for (Index s = 0; s < ahead.count; ++s) {
         __builtin_prefetch(ahead.segments[s] + k / kPadding * kCacheLine, 0, 2);
       }
@@ -146,11 +151,13 @@ void multiply_tiles(const Product& product) {
         const Index end = product.triangle ? lesser(i, last) : last;
         for (Index j = first; j < end; j += Sum::kCols) {
           with_constant<Sum::kCols>(lesser(Sum::kCols, end - j), [&]<int Cols>() {
-            tile<Sum, Rows, Cols, false>(product, i, j, schedule.next(Index{Rows} * Cols));
+            // The first tiles of a row fetch the next row's vectors from beyond the second cache.
+            const Index next = i + Rows + lesser((j - first) / Sum::kCols, Rows - 1);
+            tile<Sum, Rows, Cols, false>(product, i, j, schedule.next(Index{Rows} * Cols), next);
           });
         }
         if (product.triangle && i < last) {
-          tile<Sum, Rows, Rows, true>(product, i, i, schedule.next(Rows * (Rows + 1) / 2));
+          tile<Sum, Rows, Rows, true>(product, i, i, schedule.next(Rows * (Rows + 1) / 2), i);
         }
       });
     }

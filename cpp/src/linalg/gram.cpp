@@ -9,6 +9,7 @@
 
 #include "linalg/banded_gram.hpp"
 #include "linalg/extended_product.hpp"
+#include "linalg/outer_sums.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -32,7 +33,9 @@ class Worker {
         stride_(vector_stride(length_)),
         high_(source.vectors * stride_),
         low_(precision == Precision::extended ? high_.size() : 0),
-        norms_(low_.empty() ? 0 : source.vectors * kPadding) {}
+        norms_(low_.empty() ? 0 : source.vectors * kPadding) {
+    if (low_.empty() && OuterSums::suits(source)) outer_.emplace(source);
+  }
 
   void add(Range elements, Partial& sums, ThreadPool& pool) {
     const Index pitch = vector_stride(source_.shared + 1);
@@ -40,6 +43,15 @@ class Worker {
     sums.low.resize(low_.empty() ? 0 : sums.high.size());
     const MutableVectors out{sums.high.data(), pitch, source_.vectors, data_or_null(sums.low)};
     Panel panel{{high_.data(), stride_, source_.vectors, data_or_null(low_)}};
+    outer_ ? outer_->add(elements, length_, panel, out, pool)
+           : add_packed(elements, panel, out, pool);
+    sums.weight_totals = panel.weight_totals;
+  }
+
+ private:
+  static double* data_or_null(Array& array) { return array.empty() ? nullptr : array.data(); }
+
+  void add_packed(Range elements, Panel& panel, const MutableVectors& out, ThreadPool& pool) {
     for (Index first = elements.begin; first < elements.end; first += length_) {
       const Index last = std::min(first + length_, elements.end);
       source_.fill({first, last}, panel);
@@ -49,11 +61,7 @@ class Worker {
       }
       multiply(panel, padded(last - first), out, pool);
     }
-    sums.weight_totals = panel.weight_totals;
   }
-
- private:
-  static double* data_or_null(Array& array) { return array.empty() ? nullptr : array.data(); }
 
   void multiply(const Panel& panel, Index length, const MutableVectors& out, ThreadPool& pool) {
     const auto vectors = [&](Range range) {
@@ -77,8 +85,8 @@ class Worker {
     // product. A very large triangle is done in bands, with a check for interrupts after each.
     constexpr Index kBand = 1536;
     const Index shared = source_.shared;
-    const Index corner = std::min(shared + 1, source_.vectors);
-    for (Index b = 0; b * kBand < corner; ++b) {
+    const Index corner = source_.among_shared ? std::min(shared + 1, source_.vectors) : shared;
+    for (Index b = 0; source_.among_shared && b * kBand < corner; ++b) {
       const Range band = piece(b, kBand, corner);
       product(band, band, band.begin, true);
       if (b > 0) product(band, {0, band.begin}, 0, false);
@@ -95,14 +103,15 @@ class Worker {
   Array low_;
   Array norms_;
   ExtendedProduct extended_;
+  std::optional<OuterSums> outer_;
   std::vector<const char*> ahead_;
 };
 
 /// Moves a task's sums into the total, and leaves them zero.
-void merge_into(Gram& total, Partial& sums, Index vectors) {
-  const Index shared = total.shared.size;
+void merge_into(Gram& total, Partial& sums, const VectorSource& source) {
+  const Index shared = source.shared;
   const Index pitch = vector_stride(shared + 1);
-  for (Index i = 0; i < vectors; ++i) {
+  for (Index i = source.among_shared ? 0 : shared; i < source.vectors; ++i) {
     const Index count = std::min(i, shared) + 1;
     double* high = &sums.high[i * pitch];
     double* low = sums.low.empty() ? nullptr : &sums.low[i * pitch];
@@ -139,7 +148,7 @@ double gram_memory(Index vectors, Index shared, Precision precision, int workers
 }
 
 Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
-  Gram total{Symmetric(source.shared),
+  Gram total{Symmetric(source.among_shared ? source.shared : 0),
              std::vector(source.vectors - source.shared, ExtendedVector(source.shared + 1))};
   if (source.elements.size() == 0) return total;
   if (precision == Precision::standard && total.shared.size > 0 && suits_bands(source)) {
@@ -168,7 +177,7 @@ Gram gram(const VectorSource& source, Precision precision, ThreadPool& pool) {
     const std::scoped_lock lock(mutex);
     sums.ready = true;
     for (; partials[merged % slots].ready; ++merged) {
-      merge_into(total, partials[merged % slots], source.vectors);
+      merge_into(total, partials[merged % slots], source);
     }
   });
   return total;

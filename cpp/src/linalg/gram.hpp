@@ -10,6 +10,8 @@
 
 namespace gramfit::detail {
 
+struct Loan;
+
 /// A segment of every vector, packed for the product kernel.
 struct Panel {
   /// `low` is set in extended precision only.
@@ -20,6 +22,8 @@ struct Panel {
   Index ones = 0;
   /// A fill may add the weights that it reads.
   WeightTotals weight_totals = {0, 0};
+  /// Where this is set, a fill may lend vectors instead of packing them.
+  Loan* loan = nullptr;
 
   [[nodiscard]] MutableVectors slice(Index first, Index count) const {
     const Index offset = first * vectors.stride;
@@ -38,6 +42,10 @@ struct VectorSource {
   std::function<void(Range, Panel&)> fill;
   /// Optional. As `Matrix::locate`, for the cells that those elements will read.
   std::function<void(Range, Index, std::vector<const char*>&)> locate;
+  /// Whether `fill` makes use of `Panel::loan`.
+  bool lends = false;
+  /// Unless set, `Gram::shared` is left empty.
+  bool among_shared = true;
 };
 
 struct Gram {

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "data/rounding.hpp"
+#include "moments/lending.hpp"
 #include "moments/levels.hpp"
 #include "moments/sparse_gram.hpp"
+#include "moments/target_groups.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -30,6 +32,7 @@ void pack_rows(const Dataset& data, const double* shift, Range rows, Panel& pane
                                          : WeightTotals{rows.size(), 0};
   panel.weight_totals.positive += weight_totals.positive;
   panel.weight_totals.log_sum += weight_totals.log_sum;
+  if (panel.loan != nullptr) return lend_rows(data, shift, rows, panel);
 
   // Double-double shifts afterwards, to keep the rounding error of the subtraction.
   data.x().read_columns(rows, {0, p}, extended ? nullptr : shift, cells.high, cells.stride);
@@ -70,21 +73,32 @@ Symmetric without_first(Symmetric matrix) {
   return matrix;
 }
 
+/// The products of the vectors that `pack_rows` gives.
+Gram shifted_products(const Dataset& data, Range rows, const std::vector<double>& shift,
+                      Precision precision, ThreadPool& pool, RelationCheck* check) {
+  if (check != nullptr) check->restart();
+  if (suits_sparse_gram(data)) return sparse_gram(data, rows, shift, pool);
+  const auto pass = [&](const Dataset& part, const double* own_shift, bool among_shared) {
+    const auto fill = [&](Range block, Panel& panel) {
+      pack_rows(part, own_shift, block, panel);
+      if (check != nullptr && among_shared) check->test(panel, own_shift, block.size());
+    };
+    const bool lends = check == nullptr && is_worth_lending(part);
+    const Index shared = 1 + part.features();
+    return gram({shared + part.targets(), shared, rows, fill, locator(part), lends, among_shared},
+                precision, pool);
+  };
+  return precision == Precision::standard ? by_target_groups(data, rows, shift, pass, pool)
+                                          : pass(data, shift.data(), true);
+}
+
 /// Cross-products about a shift, and the sums of the shifted columns.
 struct ShiftedMoments {
   ShiftedMoments(const Dataset& data, Range rows, const std::vector<double>& shift,
                  Precision precision, ThreadPool& pool, RelationCheck* check)
       : sums(0, 0), totals(std::ssize(shift)) {
     const Index p = data.features();
-    const auto fill = [&](Range block, Panel& panel) {
-      pack_rows(data, shift.data(), block, panel);
-      if (check != nullptr) check->test(panel, shift.data(), block.size());
-    };
-    if (check != nullptr) check->restart();
-    Gram products =
-        suits_sparse_gram(data)
-            ? sparse_gram(data, rows, shift, pool)
-            : gram({1 + totals.size(), 1 + p, rows, fill, locator(data)}, precision, pool);
+    Gram products = shifted_products(data, rows, shift, precision, pool, check);
     const Extended weight = products.shared(0, 0);
     for (Index j = 0; j < p; ++j) totals.set(j, products.shared(j + 1, 0));
     sums = MomentsData(without_first(std::move(products.shared)), data.targets());
