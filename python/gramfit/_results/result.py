@@ -140,7 +140,7 @@ class FitResult(NamedTuple):
 
     @classmethod
     def starting_with(cls, *values: Any) -> FitResult:
-        """Return the result with these first fields, in half the time that the constructor takes."""
+        """Return the result with these first fields, faster than the constructor does."""
         return tuple.__new__(cls, values + (None,) * (len(cls._fields) - len(values)))
 
     @property
