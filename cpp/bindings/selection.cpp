@@ -18,7 +18,8 @@ Search make_search(Grid grid, std::vector<double> l1_ratios, Index folds, bool o
           one_standard_error ? Rule::one_standard_error : Rule::least_error,
           shuffle,
           alpha_per_target,
-          keeps_residuals};
+          keeps_residuals,
+          /*keeps_curves=*/false};
 }
 
 /// For a member that is large, so that the array shares it with its owner.

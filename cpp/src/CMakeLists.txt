@@ -49,7 +49,7 @@ set(avx512_options -mavx512f -mavx512dq -mavx512vl -mfma)
 
 foreach(name IN LISTS instruction_sets)
   gramfit_objects(gramfit_${name} kernels/target.cpp kernels/batch_target.cpp
-                  kernels/outer_target.cpp)
+                  kernels/outer_target.cpp kernels/pencil_target.cpp)
   target_compile_definitions(gramfit_${name} PRIVATE GRAMFIT_TARGET=${name})
   set(options ${${name}_options})
   if(gramfit_x86_64 AND gramfit_arm64)  # a universal binary: only one half takes them

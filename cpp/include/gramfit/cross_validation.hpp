@@ -40,6 +40,9 @@ struct Search {
   bool alpha_per_target = false;
   /// Whether leave-one-out is to fill `Selection::residuals`.
   bool keeps_residuals = false;
+  /// If false, leave-one-out may leave NaN in `Selection::target_curves`, except at the chosen
+  /// alpha. That is far quicker for hundreds of targets that share an alpha.
+  bool keeps_curves = true;
 };
 
 /// How the rows of positive weight are divided among folds.

@@ -9,6 +9,7 @@
 #include "kernels/kernels.hpp"
 #include "kernels/levels.hpp"
 #include "kernels/outer.hpp"
+#include "kernels/pencil.hpp"
 #include "kernels/strips.hpp"
 
 #if defined(__x86_64__)
@@ -31,6 +32,9 @@ extern const BatchKernels baseline, avx2, avx512, neon;
 }
 namespace outer {
 extern const OuterKernels avx2, avx512;
+}
+namespace pencil {
+extern const PencilKernels baseline, avx2, avx512, neon;
 }
 }  // namespace targets
 
@@ -124,6 +128,17 @@ const OuterKernels* outer_kernels() {
   if (&kernels() == &targets::avx2) return &targets::outer::avx2;
 #endif
   return nullptr;
+}
+
+const PencilKernels& pencil_kernels() {
+#if defined(__x86_64__)
+  if (&kernels() == &targets::avx512) return targets::pencil::avx512;
+  return &kernels() == &targets::avx2 ? targets::pencil::avx2 : targets::pencil::baseline;
+#elif defined(__aarch64__)
+  return targets::pencil::neon;
+#else
+  return targets::pencil::baseline;
+#endif
 }
 
 }  // namespace detail

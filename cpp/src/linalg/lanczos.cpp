@@ -6,6 +6,14 @@
 
 namespace gramfit::detail {
 
+Array tridiagonal_eigenvalues(std::span<const double> diagonal, std::span<const double> below) {
+  using Vector = Eigen::Map<const Eigen::VectorXd>;
+  Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
+  solver.computeFromTridiagonal(Vector(diagonal.data(), std::ssize(diagonal)),
+                                Vector(below.data(), std::ssize(below)), Eigen::EigenvaluesOnly);
+  return {solver.eigenvalues().begin(), solver.eigenvalues().end()};
+}
+
 double largest_eigenvalue(Index size, const std::function<Array(const Array&)>& multiply) {
   constexpr Index kMaxIterations = 200;
   using Vector = Eigen::Map<Eigen::VectorXd>;

@@ -128,11 +128,19 @@ Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
   const double cells = static_cast<double>(data.rows() * data.targets()) *
                        static_cast<double>(search.keeps_residuals ? table.alphas().size() : 0);
   require_memory(3 * cells, text("A table of ", cells, " residuals"), "Use fewer alphas");
-  const auto [errors, error] = leave_one_out({data, sums.get(), plan.precision, fixed, unit,
-                                              table.choices(), search.keeps_residuals, pool},
-                                             table.alphas());
+  const bool may_pool = table.choices() == 1 && !search.keeps_residuals && !search.keeps_curves;
+  const LeaveOneOut job{data, sums.get(),      plan.precision,         fixed,
+                        unit, table.choices(), search.keeps_residuals, may_pool,
+                        pool};
+  auto [errors, error] = leave_one_out(job, table.alphas());
   if (!is_accepted(error)) return {};
   table.average(errors, whole, unit);
+  if (std::vector<double>& own = errors[table.chosen()].of_targets; std::isnan(own.front())) {
+    const auto again = leave_one_out(job, table.alphas().subspan(table.chosen(), 1));
+    if (!is_accepted(again.error)) return {};
+    own = again.answer.front().of_targets;
+    table.average(errors, whole, unit);
+  }
   Attempt<Selection> result = finish(table, plan, &data, sums);
   std::vector<double>& residuals = result.answer.residuals;
   residuals.reserve(static_cast<Index>(cells));

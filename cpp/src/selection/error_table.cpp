@@ -159,21 +159,22 @@ void ErrorTable::average() {
 void ErrorTable::average(std::span<const ErrorSums> sums, const Statistics& whole, double unit) {
   const Index shared = targets_ / choices();
   const double scale = unit * unit / static_cast<double>(shared);
-  for (Index k = 0; k < count_; ++k) {
-    for (Index c = 0; c < choices(); ++c) {
-      double total = 0;
-      for (Index t = c * shared; t < (c + 1) * shared; ++t) {
-        total += sums[k].of_targets[t] / whole.weight;
+  for (Index c = 0; Choice& choice : choices_) {
+    choice.errors.clear();
+    choice.standard_errors.clear();
+    for (Index k = 0; k < count_; ++k) {
+      for (Index t = c * shared; t < (c + 1) * shared; ++t)
         errors(t, k).front() = unit * unit * (sums[k].of_targets[t] / whole.weight);
-      }
+      const double total = sums[k].totals[c] / whole.weight;
       const double variance =
           std::max(sums[k].squared_totals[c] / whole.weight - total * total, 0.0);
-      choices_[c].standard_errors.push_back(
-          scale * std::sqrt(variance / static_cast<double>(whole.rows - 1)));
+      choice.errors.push_back(scale * total);
+      choice.standard_errors.push_back(scale *
+                                       std::sqrt(variance / static_cast<double>(whole.rows - 1)));
     }
+    choice.mean_errors = choice.errors;
+    ++c;
   }
-  gather_errors();
-  for (Choice& choice : choices_) choice.mean_errors = choice.errors;
 }
 
 Index ErrorTable::best_candidate(const Choice& choice) const {

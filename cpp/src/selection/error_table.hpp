@@ -51,6 +51,8 @@ class ErrorTable {
   /// Takes them from each row's error instead.
   void average(std::span<const ErrorSums> sums, const Statistics& whole, double unit);
 
+  /// After averaging: the place of the first choice's alpha.
+  [[nodiscard]] Index chosen() const { return best_candidate(choices_.front()); }
   /// Chooses, and fits all the rows.
   Selection finish(const AllRows& whole);
 

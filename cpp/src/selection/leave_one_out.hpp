@@ -13,9 +13,10 @@ namespace gramfit::detail {
 
 /// Weighted sums over the rows.
 struct ErrorSums {
-  /// Of each target's squared error.
+  /// Of each target's squared error. NaN where the targets were pooled.
   std::vector<double> of_targets;
-  /// For each choice, of the square of its targets' total.
+  /// For each choice, of its targets' total, and of that total's square.
+  std::vector<double> totals;
   std::vector<double> squared_totals;
   /// If they are kept: for each row, each target's error.
   std::vector<double> of_rows = {};
@@ -35,6 +36,8 @@ struct LeaveOneOut {
   /// One, which all the targets share, or one for each.
   Index choices;
   bool keeps_rows;
+  /// Whether the total over all the targets is enough.
+  bool may_pool;
   ThreadPool& pool;
 };
 

@@ -1,0 +1,55 @@
+// Ridge's normal equations for a range of alphas, from one decomposition.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "gramfit/fit.hpp"
+#include "linalg/tridiagonal.hpp"
+#include "problem/model_moments.hpp"
+
+namespace gramfit::detail {
+
+/// Errors only choose an alpha, so double serves down to this scaled eigenvalue.
+inline constexpr double kLeastSearchEigenvalue = 1e-11;
+
+/// Some of the alphas, ascending, and their places among all.
+struct AlphaRun {
+  std::vector<double> alphas;
+  std::vector<Index> places;
+};
+
+/// Divides the positive alphas into runs that one decomposition can serve.
+std::vector<AlphaRun> runs_of(std::span<const double> alphas);
+
+/// A basis B whitens the system at a middle alpha m, and leaves its penalty a tridiagonal T. The
+/// system for any alpha a is then I + (a / m - 1) T, in the coordinates B x.
+class RidgePencil {
+ public:
+  /// For a run of alphas. Empty if the moments' precision is too low.
+  static std::optional<RidgePencil> of(const ModelMoments& sums, Precision precision,
+                                       Penalty penalty, std::span<const double> alphas,
+                                       ThreadPool& pool);
+
+  [[nodiscard]] Index size() const { return form_.size(); }
+  /// B, row by row. It is zero in the constant columns.
+  [[nodiscard]] const VectorBuffer& basis() const { return basis_; }
+  [[nodiscard]] const Tridiagonal& form() const { return form_; }
+  /// For each target, B X'y.
+  [[nodiscard]] const VectorBuffer& cross() const { return cross_; }
+  [[nodiscard]] Bidiagonal at(double alpha) const { return form_.factor(1, alpha / middle_ - 1); }
+  /// For each alpha, the fraction of each principal component of X that ridge keeps.
+  [[nodiscard]] VectorBuffer shrinkage(std::span<const double> alphas) const;
+
+ private:
+  RidgePencil(const ModelMoments& sums, double middle, VectorBuffer whitening, Cholesky penalty,
+              ThreadPool& pool);
+
+  double middle_;
+  VectorBuffer basis_;
+  Tridiagonal form_;
+  VectorBuffer cross_;
+};
+
+}  // namespace gramfit::detail
