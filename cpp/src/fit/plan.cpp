@@ -142,7 +142,7 @@ std::vector<Route> routes_for(const Dataset& data, const Options& options, Job j
                              : descent_routes(data, options, solver, pool);
   if (job == Job::leave_one_out)
     return {data.features() + 1 < data.rows() ? Route::moments : Route::dual};
-  const bool fits = job == Job::path || fits_in_memory(fold_moments_memory(data.features(), folds));
+  const bool fits = job == Job::path || fits_in_memory(fold_moments_memory(data, folds));
   if (fits && prefers_moments(data, static_cast<double>(folds) * kPassesOfPath, pool))
     return {Route::moments};
   const bool linear = is_direct(solver) && !is_bounded(options.penalty);

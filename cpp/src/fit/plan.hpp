@@ -42,10 +42,16 @@ inline bool is_linear_solve(Solver solver, const Penalty& penalty) {
   return is_direct(solver) || is_least_squares(penalty);
 }
 
+/// Of how many folds to keep the moments. They are to take little memory, or less than the data.
+inline Index folds_to_keep(const Dataset& data, Index folds) {
+  const Index each = data.features() * (data.features() + 2 * data.targets());
+  return std::min(folds, std::max<Index>(std::max<Index>(data.x().cells(), 4'000'000) / each, 10));
+}
+
 /// In doubles: what cross-validation needs to hold the moments of its folds.
-inline double fold_moments_memory(Index features, Index folds) {
-  return static_cast<double>(4 * folds + 16) * static_cast<double>(features) *
-         static_cast<double>(features);
+inline double fold_moments_memory(const Dataset& data, Index folds) {
+  const auto features = static_cast<double>(data.features());
+  return static_cast<double>(4 * folds_to_keep(data, folds) + 16) * features * features;
 }
 
 }  // namespace gramfit::detail

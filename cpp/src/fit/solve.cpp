@@ -134,13 +134,16 @@ Attempt<Fit> by_levels(const Dataset& data, Precision precision, const Options& 
 }
 
 Attempt<Fit> run_plan(const Plan& plan, const Dataset& data, const Options& options, bool is_last,
-                      ThreadPool& pool) {
+                      Dual* made, ThreadPool& pool) {
   const bool intercept = options.fit_intercept;
   switch (plan.route) {
     case Route::levels:
       return by_levels(data, plan.precision, options, pool);
     case Route::dual:
-      return Dual(data, options, plan.precision, pool).solve();
+      if (made == nullptr || made->precision() < plan.precision)
+        return Dual(data, options, plan.precision, pool).solve();
+      if (made->precision() > plan.precision) return {};  // it serves the next plan
+      return made->solve(options.penalty.alpha);
     case Route::columns:
       return by_columns(ColumnProblem(data, intercept, plan.precision, pool), data, plan, options,
                         is_last, pool);
@@ -176,15 +179,16 @@ void require_start(const Options& options, Index features, Index targets) {
 
 }  // namespace
 
-Fit solve(const Dataset& data, const Options& options, ThreadPool& pool) {
+Fit solve(const Dataset& data, const Options& options, ThreadPool& pool, Dual* made) {
   require_start(options, data.features(), data.targets());
   if (derives_baselines(data, options))
     return solve(moments_by_baselines(data, options.categories, pool).sums(), options, pool);
   const auto centred = [&] { return ColumnProblem(data, true, Precision::standard, pool); };
-  Fit fit = first_accurate(plans_for(data, options, Job::fit, pool), [&](const Plan& plan,
-                                                                         bool is_last) {
-    return with_scores(run_plan(plan, data, options, is_last, pool), plan, options, centred, pool);
-  });
+  Fit fit =
+      first_accurate(plans_for(data, options, Job::fit, pool), [&](const Plan& plan, bool is_last) {
+        return with_scores(run_plan(plan, data, options, is_last, made, pool), plan, options,
+                           centred, pool);
+      });
   return preferring_least_norm(std::move(fit), data, options, pool);
 }
 

@@ -10,8 +10,11 @@
 
 namespace gramfit::detail {
 
-/// Options must have been checked. Each gives a finished fit, with its scores.
-Fit solve(const Dataset& data, const Options& options, ThreadPool& pool);
+class Dual;
+
+/// Options must have been checked. Each gives a finished fit, with its scores. `made`, if set, is a
+/// dual of the same data and model at no larger an alpha, and spares making another.
+Fit solve(const Dataset& data, const Options& options, ThreadPool& pool, Dual* made = nullptr);
 Fit solve(const std::shared_ptr<const MomentsData>& sums, const Options& options, ThreadPool& pool);
 Fit solve(const ChunkSource& source, const Options& options, ThreadPool& pool);
 

@@ -12,7 +12,8 @@
 #include "problem/column_problem.hpp"
 #include "problem/moments_problem.hpp"
 #include "selection/error_table.hpp"
-#include "selection/folds.hpp"
+#include "selection/fold_fitter.hpp"
+#include "selection/fold_moments.hpp"
 #include "selection/grid.hpp"
 #include "selection/held_out.hpp"
 #include "selection/leave_one_out.hpp"
@@ -29,22 +30,10 @@ void require_training(Index rows, Index fold) {
 }
 
 Attempt<Selection> finish(ErrorTable& table, const Plan& plan, const Dataset* data,
-                          const FoldMoments::Shared& all) {
-  Selection result = table.finish({data, all, plan.precision});
+                          const FoldMoments::Shared& all, Dual* dual = nullptr) {
+  Selection result = table.finish({data, all, plan.precision, dual});
   result.plan = plan;
   return {std::move(result), 0};
-}
-
-/// A score needs fewer digits than coefficients do, so only the error of the residuals counts.
-Attempt<Fit> fit_fold(const FoldMoments::Shared& train, Precision precision, const Options& options,
-                      ThreadPool& pool) {
-  Attempt<Fit> result = attempt(train, Precision::extended, options, pool);
-  for (const Solution& model : result.answer.targets) {
-    if (precision == Precision::extended) break;
-    result.error = std::max(
-        result.error, cancellation_error(train->squared_terms(model.coef) + model.tss, model.rss));
-  }
-  return result;
 }
 
 Attempt<Selection> search_moments(const FoldMoments& sums, const Dataset* data, const Plan& plan,
@@ -53,13 +42,12 @@ Attempt<Selection> search_moments(const FoldMoments& sums, const Dataset* data, 
   const bool intercept = options.fit_intercept;
   ErrorTable table(MomentsProblem(*sums.total(), intercept, plan.precision, pool), options, search,
                    sums.count(), pool);
-  pool.run(sums.count(), [&](Index fold, int /*worker*/) {
-    const auto train = std::make_shared<const MomentsData>(sums.train(fold));
+  sums.each_fold(pool, [&](Index fold, const FoldMoments::Shared& train) {
     require_training(train->rows, fold);
-    const ErrorTable::Test test = test_on(sums.test(fold));
-    const auto fit = [&](const Options& each) {
-      return fit_fold(train, plan.precision, each, pool);
-    };
+    const ErrorTable::Test test =
+        sums.has_tests() ? test_on(sums.test(fold)) : test_on(*data, sums.test_rows(fold), pool);
+    FoldFitter fitter(train, plan.precision, options, table.alphas(), pool);
+    const auto fit = [&](const Options& each) { return fitter.fit(each); };
     if (is_direct(plan.solver)) return table.score_fits(fold, fit, test);
     table.score_paths(fold, MomentsProblem(*train, intercept, plan.precision, pool), fit, test);
   });
@@ -122,15 +110,25 @@ Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
       *std::max_element(whole.squares.end() - data.targets(), whole.squares.end());
   const double unit = squares > 0 ? std::sqrt(squares / whole.weight) : 1;
   // Every fit weighs the penalty as that of all the rows does.
-  const Options fixed{{Penalty::Kind::ridge, 0, 0,
+  const Options fixed{{Penalty::Kind::ridge, std::ranges::min(table.alphas()), 0,
                        ColumnPenalties::penalty_weights(options.penalty, whole.variance).l2},
                       options.fit_intercept};
   const double cells = static_cast<double>(data.rows() * data.targets()) *
                        static_cast<double>(search.keeps_residuals ? table.alphas().size() : 0);
   require_memory(3 * cells, text("A table of ", cells, " residuals"), "Use fewer alphas");
+  std::optional<Dual> dual;
+  if (!sums) dual.emplace(data, fixed, plan.precision, pool);
+  Dual* const rows = dual ? &*dual : nullptr;
   const bool may_pool = table.choices() == 1 && !search.keeps_residuals && !search.keeps_curves;
-  const LeaveOneOut job{data, sums.get(),      plan.precision,         fixed,
-                        unit, table.choices(), search.keeps_residuals, may_pool,
+  const LeaveOneOut job{data,
+                        sums.get(),
+                        rows,
+                        plan.precision,
+                        fixed,
+                        unit,
+                        table.choices(),
+                        search.keeps_residuals,
+                        may_pool,
                         pool};
   auto [errors, error] = leave_one_out(job, table.alphas());
   if (!is_accepted(error)) return {};
@@ -141,7 +139,7 @@ Attempt<Selection> search_leaving_one_out(const Dataset& data, const Plan& plan,
     own = again.answer.front().of_targets;
     table.average(errors, whole, unit);
   }
-  Attempt<Selection> result = finish(table, plan, &data, sums);
+  Attempt<Selection> result = finish(table, plan, &data, sums, rows);
   std::vector<double>& residuals = result.answer.residuals;
   residuals.reserve(static_cast<Index>(cells));
   for (const ErrorSums& each : errors) {
@@ -184,9 +182,9 @@ Selection cross_validate(const Data& data, const Options& options, const Search&
   return first_accurate(plans, [&](const Plan& plan, bool /*is_last*/) {
     if (plan.route != Route::moments)
       return search_rows(dataset, folds, plan, options, search, pool);
-    require_memory(fold_moments_memory(dataset.features(), folds.count()),
+    require_memory(fold_moments_memory(dataset, folds.count()),
                    text("The cross-products of ", folds.count(), " folds"), "Use fewer folds");
-    const FoldMoments sums = FoldMoments::of(dataset, folds, plan.precision, pool);
+    const FoldMoments sums(dataset, folds, plan.precision, pool);
     return search_moments(sums, &dataset, plan, options, search, pool);
   });
 }

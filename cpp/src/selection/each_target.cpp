@@ -48,8 +48,9 @@ Fit fit_some(const AllRows& rows, std::span<const Index> targets, const Options&
         (rows.precision == Precision::extended || !is_nearly_exact(*sums, fit)))
       return fit;
   }
-  if (targets.size() == 1) return solve(rows.data->with_target(targets.front()), options, pool);
-  Fit fit = solve(*rows.data, options, pool);
+  if (targets.size() == 1 && rows.dual == nullptr)
+    return solve(rows.data->with_target(targets.front()), options, pool);
+  Fit fit = solve(*rows.data, options, pool, rows.dual);
   std::vector<Solution> wanted;
   for (const Index t : targets) wanted.push_back(std::move(fit.targets[t]));
   fit.targets = std::move(wanted);

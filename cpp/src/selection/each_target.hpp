@@ -10,6 +10,8 @@
 
 namespace gramfit::detail {
 
+class Dual;
+
 struct Strength {
   double alpha;
   double l1_ratio;
@@ -22,6 +24,8 @@ struct AllRows {
   const Dataset* data;
   std::shared_ptr<const MomentsData> sums;
   Precision precision;
+  /// If set, it holds the products of the rows, and serves every penalty that will be asked for.
+  Dual* dual = nullptr;
 };
 
 /// Takes a strength for each target. Targets of equal strength share a solve.

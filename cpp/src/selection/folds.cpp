@@ -1,12 +1,9 @@
 #include "selection/folds.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <utility>
 
-#include "moments/accumulate.hpp"
-#include "moments/groups.hpp"
 #include "penalty/penalty.hpp"
 #include "support/errors.hpp"
 
@@ -148,52 +145,6 @@ Array weights_on(const Dataset& data, std::span<const Index> rows) {
   Array weights(all.size());
   for (const Index row : rows) weights[row] += all[row];
   return weights;
-}
-
-FoldMoments::FoldMoments(std::vector<Shared> parts)
-    : tests_(std::move(parts)), group_(std::lround(std::sqrt(count()))) {
-  MomentsData total(test(0).features(), test(0).targets());
-  groups_.assign(ceil_div(count(), group_), total);
-  for (Index fold = 0; fold < count(); ++fold) groups_[fold / group_].merge(test(fold));
-  for (const MomentsData& group : groups_) total.merge(group);
-  total_ = std::make_shared<MomentsData>(std::move(total));
-}
-
-FoldMoments FoldMoments::of(const Dataset& data, const Folds& folds, Precision precision,
-                            ThreadPool& pool) {
-  const auto read = [&](const Dataset& part, Range rows) {
-    return accumulate(part, rows, precision, pool);
-  };
-  const auto to_shared = [](MomentsData sums) {
-    return std::make_shared<const MomentsData>(std::move(sums));
-  };
-  FoldMoments result;
-  if (!folds.partition().empty()) {
-    for (MomentsData& sums : moments_by_group(data, folds.partition(), folds.count(), read, pool)) {
-      result.tests_.push_back(to_shared(std::move(sums)));
-    }
-    return FoldMoments(std::move(result.tests_));
-  }
-  result.total_ = to_shared(read(data, {0, data.rows()}));
-  for (Index fold = 0; fold < folds.count(); ++fold) {
-    result.tests_.push_back(to_shared(moments_of_rows(data, folds.test_rows(fold), read, pool)));
-    result.trains_.push_back(to_shared(moments_of_rows(data, folds.train_rows(fold), read, pool)));
-  }
-  return result;
-}
-
-MomentsData FoldMoments::train(Index fold) const {
-  if (!trains_.empty()) return *trains_[fold];
-  // Merged, not subtracted from the total: a column that is constant here must come out so.
-  MomentsData sums(total_->features(), total_->targets());
-  for (Index g = 0; g < std::ssize(groups_); ++g) {
-    if (g != fold / group_) sums.merge(groups_[g]);
-  }
-  const Range neighbours = piece(fold / group_, group_, count());
-  for (Index other = neighbours.begin; other < neighbours.end; ++other) {
-    if (other != fold) sums.merge(test(other));
-  }
-  return sums;
 }
 
 }  // namespace gramfit::detail

@@ -16,15 +16,14 @@ double test_error(const MomentsData& test, Index target, const Point& point) {
   return std::max((test.residual_squares(target, coef) / test.weight).high, 0.0) + bias * bias;
 }
 
-/// The mean squared errors of models on all the rows of some data.
+/// The mean squared errors of models on all the rows of some data. `medians`, if any, are taken
+/// from the columns of [X y] before anything is rounded.
 std::vector<double> test_errors(const Dataset& test, const Array& weights, double total_weight,
-                                Index target, std::span<const Point> points) {
+                                const std::vector<double>& medians, Index target,
+                                std::span<const Point> points) {
   const Range rows{0, test.rows()};
   const Index n = test.rows();
   const Index p = test.features();
-  // What to take from each column of [X y] before large integers are rounded.
-  std::vector<double> medians;
-  if (test.has_integers_beyond(kLargeBits, rows)) medians = test.sample(rows).medians;
   const double* origin = medians.empty() ? nullptr : medians.data();
   Array y(padded(n));
   test.y().read_columns(rows, {target, target + 1}, origin != nullptr ? origin + p : nullptr,
@@ -68,8 +67,12 @@ ErrorTable::Test test_on(const Dataset& data, std::span<const Index> rows, Threa
   Array weights(padded(test.rows()));
   test.read_weights({0, test.rows()}, weights.data());
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  std::vector<double> medians;
+  if (total > 0 &&
+      (test.x().sparse() == nullptr || test.has_integers_beyond(kLargeBits, {0, test.rows()})))
+    medians = test.sample({0, test.rows()}).medians;
   return {total, [=](Index target, std::span<const Point> points) {
-            return test_errors(test, weights, total, target, points);
+            return test_errors(test, weights, total, medians, target, points);
           }};
 }
 

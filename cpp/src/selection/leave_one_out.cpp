@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "fit/solve.hpp"
 #include "moments/accumulate.hpp"
+#include "selection/fold_fitter.hpp"
 #include "selection/leave_one_out_routes.hpp"
 #include "selection/ridge_pencil.hpp"
 #include "solvers/dual.hpp"
@@ -32,17 +32,21 @@ void refit_without(const LeaveOneOut& job, Index row, std::span<const Index> pla
 
   Options options = job.options;
   options.penalty.alpha = std::ranges::min(alphas);
-  std::shared_ptr<const MomentsData> sums;
+  std::optional<FoldFitter> fitter;
   std::optional<Dual> dual;
   if (job.sums != nullptr) {
-    sums = std::make_shared<MomentsData>(accumulate(others, {0, n}, Precision::extended, job.pool));
+    std::vector<double> wanted;
+    for (const Index k : places) wanted.push_back(alphas[k]);
+    fitter.emplace(
+        std::make_shared<MomentsData>(accumulate(others, {0, n}, Precision::extended, job.pool)),
+        Precision::extended, options, wanted, job.pool);
   } else {
     dual.emplace(others, options, Precision::extended, job.pool);
   }
   for (const Index k : places) {
     job.pool.poll();
     options.penalty.alpha = alphas[k];
-    const Fit fit = dual ? dual->solve(alphas[k]).answer : solve(sums, options, job.pool);
+    const Fit fit = (dual ? dual->solve(alphas[k]) : fitter->fit(options)).answer;
     Array own;
     for (const Solution& model : fit.targets) {
       const Extended fitted =

@@ -11,6 +11,8 @@
 
 namespace gramfit::detail {
 
+class Dual;
+
 /// Weighted sums over the rows.
 struct ErrorSums {
   /// Of each target's squared error. NaN where the targets were pooled.
@@ -28,8 +30,10 @@ struct LeaveOneOut {
   const Dataset& data;
   /// Of all the rows, for tall data, or else null.
   const MomentsData* sums;
+  /// For wide data, at the alpha of `options`, or else null.
+  Dual* dual;
   Precision precision;
-  /// Ridge, with each column's penalty weight as its factor.
+  /// Ridge at the least alpha, with each column's penalty weight as its factor.
   const Options& options;
   /// Errors are measured in this unit, which keeps their fourth powers in range.
   double unit;

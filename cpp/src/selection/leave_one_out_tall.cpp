@@ -67,8 +67,8 @@ class BlockReader {
   BlockReader(const TallSearch& search, Tally& tally)
       : search_(search),
         tally_(tally),
-        x_(search.pencil.size(), kBlockRows),
-        coordinates_(x_.count(), kBlockRows),
+        x_(search.sums->features(), kBlockRows),
+        coordinates_(search.pencil.size(), kBlockRows),
         y_(std::min(search.sums->targets(), kVectorsAtOnce), kBlockRows),
         norms_(search.nodes.room().count() > 0 ? search.nodes.count() : 0, kBlockRows) {}
 
@@ -270,7 +270,10 @@ std::vector<ErrorSums> by_pooled_targets(const TallSearch& search) {
 
 RowErrors errors_of_tall(const LeaveOneOut& job, std::span<const double> alphas) {
   const ModelMoments sums(*job.sums, job.options.fit_intercept);
-  const auto pencil = RidgePencil::of(sums, job.precision, job.options.penalty, alphas, job.pool);
+  // The rows are multiplied in double, which could not follow a larger inverse.
+  constexpr double kJitter = 1e-24;
+  const auto pencil =
+      RidgePencil::of(sums, job.precision, job.options.penalty, alphas, kJitter, job.pool);
   if (!pencil) return std::nullopt;
   const Nodes nodes(job, *pencil, alphas);
   const TallSearch search{job, sums, *pencil, nodes, alphas};

@@ -3,12 +3,40 @@
 #include <cmath>
 #include <utility>
 
+#include "data/rounding.hpp"
 #include "selection/leave_one_out_routes.hpp"
 #include "selection/ridge_pencil.hpp"
+#include "selection/row_whitening.hpp"
 #include "solvers/dual.hpp"
 
 namespace gramfit::detail {
 namespace {
+
+void rotate_each(const Tridiagonal& form, VectorBuffer& vectors, ThreadPool& pool) {
+  VectorBuffer items(form.size(), vectors.count());
+  items.transpose(vectors, 0, vectors.count());
+  form.rotate(items.out(), vectors.count(), pool);
+  vectors.transpose(items, 0, form.size());
+}
+
+/// Negative, since the residuals take the place of the fitted values of a target of zeros.
+double gain(const LeaveOneOut& job, double remainder, double weight) {
+  return -1 / (job.unit * remainder * std::sqrt(weight));
+}
+
+/// Counts a block whose gains are set. `solved` has a vector for each target and alpha.
+void add_targets(const LeaveOneOut& job, const Vectors& solved, const Vectors& coordinates,
+                 Tally& tally) {
+  tally.note_refits();
+  const Array zeros(kBlockRows);
+  VectorBuffer residuals(tally.gains().count(), kBlockRows);
+  for (Index t = 0; t < job.data.targets(); ++t) {
+    pencil_kernels().combine({solved.high + t * residuals.count() * solved.stride, solved.stride, 1,
+                              coordinates, residuals.out()});
+    tally.add(t, zeros.data(), residuals.vectors());
+    job.pool.poll();
+  }
+}
 
 /// The border columns, then the intercept's, then the targets, in the form's coordinates.
 VectorBuffer operands_of(const LeaveOneOut& job, const Dual& dual, Index free,
@@ -24,10 +52,7 @@ VectorBuffer operands_of(const LeaveOneOut& job, const Dual& dual, Index free,
       std::ranges::copy(dual.columns().target(v - free).high, operands[v]);
     }
   }
-  VectorBuffer items(n, operands.count());
-  items.transpose(operands, 0, operands.count());
-  form.rotate(items.out(), operands.count(), job.pool);
-  operands.transpose(items, 0, n);
+  rotate_each(form, operands, job.pool);
   return operands;
 }
 
@@ -54,15 +79,14 @@ VectorBuffer solve_projected(const Bidiagonal& factor, const VectorBuffer& opera
 }
 
 /// The matrix is Z Z' + alpha, and the intercept and the border columns are projected out.
-RowErrors in_double(const LeaveOneOut& job, const Dual& dual, std::span<const double> alphas) {
+RowErrors in_double(const LeaveOneOut& job, Dual& dual, std::span<const double> alphas) {
   const Index n = job.data.rows();
   const Index count = std::ssize(alphas);
   Cholesky matrix(n);
   double trace = 0;
-  {
-    const Symmetric products = dual.row_products();
-    for (Index i = 0; i < n; ++i) std::copy_n(products.row(i).high, i + 1, matrix.row(i));
-    for (Index i = 0; i < n; ++i) trace += matrix.row(i)[i];
+  for (Index i = 0; i < n; ++i) {
+    std::copy_n(dual.products().row(i).high, i + 1, matrix.row(i));
+    trace += matrix.row(i)[i];
   }
   const Tridiagonal form(std::move(matrix), job.pool);
   std::vector<Bidiagonal> factors;
@@ -90,12 +114,6 @@ RowErrors in_double(const LeaveOneOut& job, const Dual& dual, std::span<const do
     VectorBuffer products(count, kBlockRows);
     VectorBuffer explained = products;
     VectorBuffer& gains = tally.gains();
-    const Array zeros(kBlockRows);
-    const auto multiply = [&](Index v) {
-      pencil_kernels().combine(
-          {solved[v * count], solved.stride(), 1, coordinates.vectors(), products.out()});
-      job.pool.poll();
-    };
     while (tally.next_block()) {
       const Range rows = tally.rows();
       coordinates.clear();
@@ -103,7 +121,9 @@ RowErrors in_double(const LeaveOneOut& job, const Dual& dual, std::span<const do
       form.rotate(coordinates.out(), rows.size(), job.pool);
       explained.clear();
       for (Index v = 0; v < free; ++v) {
-        multiply(v);
+        pencil_kernels().combine(
+            {solved[v * count], solved.stride(), 1, coordinates.vectors(), products.out()});
+        job.pool.poll();
         for (Index k = 0; k < count; ++k) {
           for (Index i = 0; i < kBlockRows; ++i) explained[k][i] += products[k][i] * products[k][i];
         }
@@ -114,22 +134,18 @@ RowErrors in_double(const LeaveOneOut& job, const Dual& dual, std::span<const do
           const double weight = tally.weights()[i];
           const double remainder = gains[k][i] - explained[k][i];
           const bool counts = weight > 0 && remainder >= kLeastRemainder * gains[k][i];
-          // The products are the residuals, in the place of fitted values of zeros.
-          gains[k][i] = counts ? -1 / (job.unit * remainder * std::sqrt(weight)) : 0;
+          gains[k][i] = counts ? gain(job, remainder, weight) : 0;
         }
       }
-      tally.note_refits();
-      for (Index t = 0; t < job.data.targets(); ++t) {
-        multiply(free + t);
-        tally.add(t, zeros.data(), products.vectors());
-      }
+      add_targets(job, {solved[free * count], solved.stride(), job.data.targets() * count},
+                  coordinates.vectors(), tally);
     }
   });
 }
 
 /// In double-double, at O(rows^3) for each alpha. Row i's residual for the target that is one in
 /// row i alone is one less its leverage.
-RowErrors in_extended(const LeaveOneOut& job, Dual& dual, std::span<const double> alphas) {
+RowErrors by_each_alpha(const LeaveOneOut& job, Dual& dual, std::span<const double> alphas) {
   const Index n = job.data.rows();
   const Index targets = job.data.targets();
   const Array& weights = dual.profile().weights;
@@ -160,15 +176,90 @@ RowErrors in_extended(const LeaveOneOut& job, Dual& dual, std::span<const double
   return errors;
 }
 
+/// From one factor in double-double. With W'W the inverse at a middle alpha m, that at any alpha a
+/// is W' inverse(I + (a - m) W W') W.
+RowErrors by_whitening(const LeaveOneOut& job, Dual& dual, std::span<const double> alphas) {
+  const double middle = middle_of(alphas);
+  std::optional<RowWhitening> whitening = whiten_rows(dual, middle, job);
+  if (!whitening) return by_each_alpha(job, dual, alphas);
+  const Index n = job.data.rows();
+  const Index count = std::ssize(alphas);
+  const Index targets = job.data.targets();
+  VectorBuffer& basis = whitening->basis;
+  const Index size = basis.count();
+  const Tridiagonal form(whitened_ridge(basis, std::vector(n, middle), job.pool), job.pool);
+  form.rotate(basis.out(), n, job.pool);
+  rotate_each(form, whitening->targets, job.pool);
+  std::vector<Bidiagonal> factors;
+  // By target, then by alpha.
+  VectorBuffer solved(targets * count, size);
+  for (Index k = 0; k < count; ++k) {
+    factors.push_back(form.factor(1, alphas[k] / middle - 1));
+    for (Index t = 0; t < targets; ++t) {
+      std::copy_n(whitening->targets[t], size, solved[t * count + k]);
+      factors[k].solve(solved[t * count + k]);
+    }
+    job.pool.poll();
+  }
+
+  // How far rounding may move each row's error, for a solved target of unit length.
+  VectorBuffer doubts(count, n);
+  auto errors = tally_rows(job, count, size * count * (3 + targets), [&](Tally& tally) {
+    VectorBuffer& gains = tally.gains();
+    while (tally.next_block()) {
+      const Index first = tally.rows().begin;
+      const Vectors coordinates{basis[0] + first, basis.stride(), size};
+      for (Index k = 0; k < count; ++k) {
+        factors[k].norms(coordinates, gains[k]);
+        for (Index i = 0; i < kBlockRows; ++i) {
+          const double remainder = std::exchange(gains[k][i], 0);
+          if (tally.weights()[i] == 0 || !(remainder > 0)) continue;
+          gains[k][i] = gain(job, remainder, tally.weights()[i]);
+          const double of_form = std::max(alphas[k] / middle, 1.0) * std::sqrt(remainder);
+          doubts[k][first + i] = kEpsilon * (whitening->lengths[first + i] + of_form) / remainder;
+        }
+      }
+      add_targets(job, solved.vectors(), coordinates, tally);
+    }
+  });
+  const auto length = [](const double* x, Index cells) {
+    return std::sqrt(kernels().dot(x, x, cells));
+  };
+  for (Index k = 0; k < count; ++k) {
+    bool serves = true;
+    for (Index t = 0; t < targets; ++t) {
+      const double doubt = length(doubts[k], n) * (length(solved[t * count + k], size) / job.unit);
+      serves = serves && doubt <= kAcceptedError * std::sqrt(errors[k].of_targets[t]);
+    }
+    if (serves) continue;
+    RowErrors exact = by_each_alpha(job, dual, alphas.subspan(k, 1));
+    if (!exact) return std::nullopt;
+    errors[k] = std::move(exact->front());
+  }
+  return errors;
+}
+
 }  // namespace
 
 RowErrors errors_of_wide(const LeaveOneOut& job, std::span<const double> alphas) {
+  // A larger alpha may need fewer columns in the border, and most are large enough for double.
+  std::optional<Dual> own;
   Options weakest = job.options;
   weakest.penalty.alpha = alphas.front();
-  Dual dual(job.data, weakest, job.precision, job.pool);
-  // Most alphas of a wide grid are large enough for double.
-  RowErrors errors = in_double(job, dual, alphas);
-  return errors || job.precision == Precision::standard ? errors : in_extended(job, dual, alphas);
+  if (alphas.front() > job.options.penalty.alpha && !job.dual->border().empty()) {
+    own.emplace(job.data, weakest, Precision::standard, job.pool);
+  }
+  RowErrors errors = in_double(job, own ? *own : *job.dual, alphas);
+  if (errors || job.precision == Precision::standard) return errors;
+  // Rounding grows with the root of a run's range.
+  constexpr double kWidestWhitened = 1e6;
+  errors.emplace();
+  for (const AlphaRun& run : runs_of(alphas, kWidestWhitened)) {
+    RowErrors some = by_whitening(job, *job.dual, run.alphas);
+    if (!some) return std::nullopt;
+    std::ranges::move(*some, std::back_inserter(*errors));
+  }
+  return errors;
 }
 
 }  // namespace gramfit::detail

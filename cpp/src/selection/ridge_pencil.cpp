@@ -8,64 +8,50 @@
 namespace gramfit::detail {
 namespace {
 
-/// One decomposition serves alphas within this factor of each other.
-constexpr double kWidestRange = 1e12;
+/// The columns that take part, and at least one.
+std::vector<Index> columns_of(const System& system) {
+  std::vector<Index> columns;
+  for (Index j = 0; j < system.products.size; ++j) {
+    if (!system.constant[j]) columns.push_back(j);
+  }
+  return columns.empty() ? std::vector<Index>{0} : columns;
+}
 
-/// The rows of inverse(L), where L L' is the system. Constant columns are zero.
+/// Those columns' rows of inverse(L), where L L' is the system.
 std::optional<VectorBuffer> whitening(const ModelMoments& sums, Precision precision, System system,
-                                      ThreadPool& pool) {
+                                      double jitter, ThreadPool& pool) {
   const Index p = sums->features();
-  // The rows are multiplied in double, which could not follow a larger inverse.
-  constexpr double kJitter = 1e-24;
-  for (Index j = 0; j < p; ++j) system.ridge[j] += kJitter * sums->xx(j, j).high;
+  for (Index j = 0; j < p; ++j) system.ridge[j] += jitter * sums->xx(j, j).high;
   const auto factor = precision == Precision::standard
                           ? Factor::in_double(system, pool, kLeastSearchEigenvalue)
                           : Factor::of(system, pool);
-  if (!factor) return std::nullopt;
-  VectorBuffer inverse(p, p);
-  pool.split(p, 1 + 1'000'000 / (p * p), [&](Range rows) {
-    for (Index k = rows.begin; k < rows.end; ++k) {
-      if (!system.constant[k]) std::ranges::copy(factor->remainder(k).combination.high, inverse[k]);
-    }
+  if (!factor || (jitter == 0 && !factor->collinear().empty())) return std::nullopt;
+  const std::vector<Index> columns = columns_of(system);
+  VectorBuffer inverse(std::ssize(columns), p);
+  pool.split(inverse.count(), 1 + 300'000 / (p * p), [&](Range rows) {
+    for (Index k = rows.begin; k < rows.end && !system.constant[columns[k]]; ++k)
+      std::ranges::copy(factor->remainder(columns[k]).combination.high, inverse[k]);
   });
   // The jitter may dominate a direction only if the data has nothing there.
-  for (Index k = 0; k < p && precision == Precision::extended; ++k) {
+  for (Index k = 0; k < inverse.count() && precision == Precision::extended; ++k) {
     const std::span row(inverse[k], p);
-    if (kJitter * sums->squared_terms(row) < 1e-4) continue;
+    if (jitter * sums->squared_terms(row) < 1e-4) continue;
     const ExtendedVector direction(row);
     if (dot(direction, sums->xx * direction).high > 1e-6) return std::nullopt;
   }
   return inverse;
 }
 
-/// L diag(ridge) L', for a lower triangle L.
-Cholesky whitened(VectorBuffer lower, std::span<const double> ridge, ThreadPool& pool) {
-  const Index p = lower.count();
-  Array roots(padded(p));
-  std::ranges::transform(ridge, roots.begin(), [](double each) { return std::sqrt(each); });
-  kernels().transform(lower.out(), padded(p), {}, {roots.data(), 0, 1}, false);
-  Cholesky product(p);
-  pool.split(p, p < 200 ? p : 48, [&](Range cols) {
-    const Vectors below{lower[cols.begin], lower.stride(), p - cols.begin};
-    kernels().multiply(
-        {below,
-         {below.high, below.stride, cols.size()},
-         padded(cols.end),
-         {product.row(cols.begin) + cols.begin, product.vectors().stride, below.count}});
-  });
-  return product;
-}
-
 }  // namespace
 
-std::vector<AlphaRun> runs_of(std::span<const double> alphas) {
+std::vector<AlphaRun> runs_of(std::span<const double> alphas, double widest) {
   std::vector<Index> order(alphas.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index k) { return alphas[k]; });
   std::vector<AlphaRun> runs;
   for (const Index k : order) {
     if (alphas[k] == 0) continue;
-    if (runs.empty() || alphas[k] / 1.001 > kWidestRange * runs.back().alphas.front())
+    if (runs.empty() || alphas[k] / 1.001 > widest * runs.back().alphas.front())
       runs.emplace_back();
     runs.back().alphas.push_back(alphas[k]);
     runs.back().places.push_back(k);
@@ -73,14 +59,35 @@ std::vector<AlphaRun> runs_of(std::span<const double> alphas) {
   return runs;
 }
 
+Cholesky whitened_ridge(VectorBuffer rows, std::span<const double> ridge, ThreadPool& pool) {
+  const Index count = rows.count();
+  Array roots(padded(std::ssize(ridge)));
+  std::ranges::transform(ridge, roots.begin(), [](double each) { return std::sqrt(each); });
+  kernels().transform(rows.out(), std::ssize(roots), {}, {roots.data(), 0, 1}, false);
+  Cholesky product(count);
+  pool.split(count, count < 150 ? count : 48, [&](Range band) {
+    Index length = 0;  // beyond which the band is zero
+    for (Index k = band.begin; k < band.end; ++k) {
+      Index end = std::ssize(ridge);
+      while (end > length && rows[k][end - 1] == 0) --end;
+      length = end;
+    }
+    const Vectors below{rows[band.begin], rows.stride(), count - band.begin};
+    const MutableVectors out{product.row(band.begin) + band.begin, product.vectors().stride,
+                             below.count};
+    kernels().multiply({below, {below.high, below.stride, band.size()}, padded(length), out});
+  });
+  return product;
+}
+
 std::optional<RidgePencil> RidgePencil::of(const ModelMoments& sums, Precision precision,
                                            Penalty penalty, std::span<const double> alphas,
-                                           ThreadPool& pool) {
-  penalty.alpha = std::sqrt(alphas.front()) * std::sqrt(alphas.back());
+                                           double jitter, ThreadPool& pool) {
+  penalty.alpha = middle_of(alphas);
   const System system = sums.system(penalty);
-  std::optional<VectorBuffer> inverse = whitening(sums, precision, system, pool);
+  std::optional<VectorBuffer> inverse = whitening(sums, precision, system, jitter, pool);
   if (!inverse) return std::nullopt;
-  Cholesky matrix = whitened(*inverse, system.ridge, pool);
+  Cholesky matrix = whitened_ridge(*inverse, system.ridge, pool);
   return RidgePencil(sums, penalty.alpha, std::move(*inverse), std::move(matrix), pool);
 }
 
@@ -90,7 +97,7 @@ RidgePencil::RidgePencil(const ModelMoments& sums, double middle, VectorBuffer w
       basis_(std::move(whitening)),
       form_(std::move(penalty), pool),
       cross_(sums->targets(), size()) {
-  const Index p = size();
+  const Index p = sums->features();
   form_.rotate(basis_.out(), p, pool);
   pool.split(sums->targets(), 96, [&](Range some) {
     VectorBuffer xy(some.size(), p);
@@ -100,6 +107,17 @@ RidgePencil::RidgePencil(const ModelMoments& sums, double middle, VectorBuffer w
                         padded(p),
                         {cross_[some.begin], cross_.stride(), some.size()}});
   });
+}
+
+ExtendedVector RidgePencil::solve(const Bidiagonal& factor, const Array& right) const {
+  const Index p = std::ssize(right);
+  Array coordinates(size());
+  for (Index k = 0; k < size(); ++k) coordinates[k] = kernels().dot(basis_[k], right.data(), p);
+  factor.solve(coordinates.data());
+  ExtendedVector x(p);
+  for (Index k = 0; k < size(); ++k)
+    kernels().add_scaled(x.high.data(), coordinates[k], basis_[k], p);
+  return x;
 }
 
 VectorBuffer RidgePencil::shrinkage(std::span<const double> alphas) const {

@@ -10,7 +10,7 @@
 #include "fit/solve.hpp"
 #include "gramfit/metrics.hpp"
 #include "moments/groups.hpp"
-#include "selection/folds.hpp"
+#include "selection/fold_moments.hpp"
 #include "selection/subset_search.hpp"
 #include "support/errors.hpp"
 
@@ -127,9 +127,9 @@ void refit_each(const MomentsData& all, const Subsets& subsets, Index target, bo
 std::vector<double> held_out_errors(const FoldMoments& folds, Index target, Index largest,
                                     const SubsetOptions& options, ThreadPool& pool) {
   std::vector<std::vector<double>> squares(folds.count());
-  pool.run(folds.count(), [&](Index fold, int /*worker*/) {
+  folds.each_fold(pool, [&](Index fold, const FoldMoments::Shared& others) {
     if (folds.test(fold).rows == 0) return;
-    const MomentsData train = folds.train(fold);
+    const MomentsData& train = *others;
     require_observations(train.rows);
     const FoundSubsets found =
         search_subsets({train, options.fit_intercept}, target, largest, options, pool);

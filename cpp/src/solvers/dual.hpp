@@ -19,6 +19,12 @@ class Dual {
  public:
   Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool);
 
+  [[nodiscard]] Precision precision() const { return precision_; }
+  /// `row_products`, made once.
+  const Symmetric& products() {
+    if (products_.size == 0) products_ = row_products();
+    return products_;
+  }
   /// Z Z'. With an intercept, the null direction that centring makes is given a typical eigenvalue.
   [[nodiscard]] Symmetric row_products() const;
   [[nodiscard]] const Profile& profile() const { return profile_; }
