@@ -466,3 +466,17 @@ def test_a_list_of_pairs_is_not_read_as_the_two_ends(rng):
     """That form, of scipy's `minimize`, would fix the coefficients at 0 and 1."""
     with pytest.raises(ValueError, match="a pair for each coefficient"):
         gf.LinearRegression(bounds=[(0, 1), (0, 1)]).fit(*sample(rng, 50, 2))
+
+
+@pytest.mark.parametrize("solver", ["cd", "gd"])
+@pytest.mark.parametrize("size", [1e-5, 1e-7, 1e-9])
+def test_a_tiny_coefficient_leaves_its_bound(rng, solver, size):
+    """The second column pulls towards its bound until the first has been fitted."""
+    a, b, noise = rng.normal(size=(3, 400))
+    X = np.column_stack([a, b - a])
+    noise -= gf.LinearRegression().fit(X, noise).predict(X)
+    small_effect = gf.LinearRegression(positive=True, solver=solver).fit(X, X @ [1, size] + noise)
+    assert_allclose(small_effect.coef_, [1, size], 0, 3e-11)
+    X, y = X * [1, size**2], X @ [1, 0.3] + noise
+    small_units = gf.Ridge(positive=True, solver=solver).fit(X, y)
+    assert_allclose(small_units.coef_, gf.Ridge().fit(X, y).coef_, 1e-8)

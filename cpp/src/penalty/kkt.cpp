@@ -9,6 +9,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Along a direction that no step has explored, the error may be at most this many tolerances.
 constexpr double kMaxHiddenError = 100;
+/// A small error that leaves a coefficient on its bound is all of it, so bounds need more digits.
+constexpr double kBoundedMargin = 1e-4;
 
 }  // namespace
 
@@ -35,7 +37,8 @@ KktCheck::KktCheck(const Statistics& statistics, Index target, std::span<const T
       least_l1_weight_(kInfinity),
       least_l1_per_norm_(kInfinity),
       least_l2_per_square_(kInfinity),
-      rounding_(statistics.rounding_inflation * kEpsilon) {
+      rounding_(statistics.rounding_inflation * kEpsilon),
+      has_bounds_(is_bounded(penalty)) {
   for (const Term& term : terms) {
     if (term.norm == 0) continue;
     if (term.l2 > 0) least_l2_per_square_ = std::min(least_l2_per_square_, term.l2 / term.squares);
@@ -80,7 +83,9 @@ double KktCheck::error_scale(const Term& term, double excess) const {
   const double min_curvature =
       ridge > 0 ? std::min(min_curvature_, kMaxHiddenError * ridge * least_l2_per_square_)
                 : min_curvature_;
-  return std::max(min_curvature * largest_term_ * std::sqrt(curvature(term)), excess);
+  // A column in small units has a residual in proportion, however much curvature the ridge adds.
+  const double size = has_bounds_ ? kBoundedMargin * term.norm : std::sqrt(curvature(term));
+  return std::max(min_curvature * largest_term_ * size, excess);
 }
 
 double KktCheck::error(std::span<const Term> terms, const Array& coef, const Array& correlation) {

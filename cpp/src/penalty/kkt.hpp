@@ -72,6 +72,7 @@ class KktCheck : public Regularizer {
   double least_l1_per_norm_;
   double least_l2_per_square_;
   double rounding_;
+  bool has_bounds_;
   double noise_ = 0;
   double largest_term_ = 0;
   double min_curvature_ = 1;
