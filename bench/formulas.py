@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from feols import in_python, in_r
+import feols
 from harness import Case, main
 
 WAGES = "log(wage) ~ educ*industry + exper + I(exper**2) + log(hours)"
@@ -45,7 +45,7 @@ def statsmodels_ols(formula, frame):
 
 def fixest(formula, frame):
     coded = frame.assign(industry=pd.factorize(frame.industry)[0])
-    return in_r(
+    return feols.fixest(
         formula.replace("educ*industry", "educ + i(industry) + i(industry, educ, 0)"),
         "'iid'",
         coded,
@@ -53,7 +53,9 @@ def fixest(formula, frame):
 
 
 def case(name, formula, data, target=None):
-    peers = {n: partial(in_python, n, formula, {"vcov": "iid"}) for n in ("fereg", "pyfixest")}
+    peers = {
+        n: partial(feols.in_python, n, formula, {"vcov": "iid"}) for n in ("fereg", "pyfixest")
+    }
     peers |= {"fixest": partial(fixest, formula)} if shutil.which("Rscript") else {}
     return Case(name, data, {"gramfit": partial(gramfit_ols, formula), **peers}, target)
 

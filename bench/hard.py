@@ -70,13 +70,13 @@ def statsmodels_influence(X, y, _):
     return influence
 
 
-def in_small_chunks(module, name, X, y, _):
+def in_small_chunks(module, name, X, y, _, size=10):
     """Reading `coef_` at the end makes sure that the model is solved."""
 
     def fit():
         model = getattr(import_module(module), name)()
-        for first in range(0, len(y), 10):
-            model.partial_fit(X[first : first + 10], y[first : first + 10])
+        for first in range(0, len(y), size):
+            model.partial_fit(X[first : first + size], y[first : first + size])
         return model.coef_
 
     return fit
