@@ -4,6 +4,7 @@ import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,3 +133,32 @@ def test_a_column_that_one_waiting_row_varies_is_noticed(rng, tmp_path):
     X[-2, 3] = 7
     with pytest.warns(MomentsOmittedWarning):
         fed(X, y).save(tmp_path / "model.json")
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.CollinearityWarning")
+@pytest.mark.parametrize("case", ["loose", "outgrown", "large value", "float32", "empty"])
+def test_many_small_groups_in_dask(rng, case):
+    n = 150_000 if case == "outgrown" else 9000
+    frame = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("aby"))
+    frame = frame.assign(w=rng.integers(0, 9, n), g=rng.integers(0, 1200, n).astype(float))
+    frame.loc[::50, "a"] = frame.loc[::70, "g"] = np.nan
+    frame.loc[5, ["g", "w"]] = -1, 0
+    parts = [frame[i * n // 3 : (i + 1) * n // 3].copy() for i in range(3)]
+    if case == "large value":
+        parts[1].loc[3001, "b"] = 1e17
+    if case == "float32":
+        parts[1] = parts[1].astype({"a": "f4", "b": "f4"})
+    if case == "empty":
+        parts[0]["w"] = 0
+    model, lazy = gf.LinearRegression(missing="drop"), dd.from_map(lambda i: parts[i], range(3))
+    ours, whole = (
+        gf.fit_groups(each[["a", "b"]], each.y, each.g, each.w, model, stderr=True)
+        for each in (lazy, pd.concat(parts))
+    )
+    assert_array_equal(ours.keys, whole.keys)
+    assert_array_equal(ours.n_rows, whole.n_rows)
+    assert_allclose(ours.coef, whole.coef, 1e-8, 1e-10)
+    assert_allclose(ours.stderr, whole.stderr, 1e-7, 1e-10)
+    parts[2].loc[n - 2, ["b", "a", "w", "g"]] = np.inf, 0, 1, 0
+    with pytest.raises(BadValueError, match="block 2"):
+        gf.fit_groups(lazy[["a", "b"]], lazy.y, lazy.g, lazy.w, model)

@@ -73,13 +73,22 @@ def fit_groups(
 
 def solve_groups(rows: GroupedRows, model: FixedPenaltyModel, stderr: bool) -> GroupFits:
     """Return the fits of groups that were read a chunk at a time."""
-    read, threads = rows.labelled, scalars.threads(model.n_jobs)
+    threads = scalars.threads(model.n_jobs)
     with ErrorContext() as errors:
-        errors.schema = schema = final_schema(
-            read.schema, read.n_rows, read.n_dropped, model._PENALISED, model.fit_intercept
-        )
-        keys, moments = rows.sorted(schema)
-        found = moments.fit(model._options(schema), stderr, threads)
+        if rows.loose and not rows.labelled:
+            keys, data, codes = rows.loose.sorted()
+            errors.schema = schema = data.x.schema
+            options = model._options(schema)
+            found = many_fits.fit_groups(data.core, codes, keys.count, options, stderr, threads)
+        else:
+            rows = rows.settled()
+            read = rows.labelled
+            assert read is not None
+            errors.schema = schema = final_schema(
+                read.schema, read.n_rows, read.n_dropped, model._PENALISED, model.fit_intercept
+            )
+            keys, moments = rows.sorted(schema)
+            found = moments.fit(model._options(schema), stderr, threads)
     return _group_fits(found, keys, schema, model, stderr, None)
 
 

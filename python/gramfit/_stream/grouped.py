@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, cast
+import itertools
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from .. import _core
 from .._core.many_fits import GroupMoments
-from .._data import scalars
-from .._data.dataset import ErrorContext, read_chunk
+from .._data import Array, scalars
+from .._data.dataset import Dataset, ErrorContext, read_chunk
 from .._data.keys import Keys, from_parts, read_keys
 from .._data.schema import Schema
+from .held import HeldRows, stacked
 from .labelled import LabelledMoments
+
+#: With fewer groups, their moments cost little however few their rows are.
+_MANY_GROUPS = 1000
+#: In doubles: what a group's moments take besides their cross-products, with a merge's copies.
+_OVERHEAD = 400
+
+Part = TypeVar("Part", LabelledMoments, "LooseRows")
 
 
 class KeyedMoments(NamedTuple):
@@ -32,20 +41,55 @@ class KeyedMoments(NamedTuple):
         return self._replace(moments=self.moments.with_baselines(runs))
 
     def __add__(self, later: KeyedMoments) -> KeyedMoments:  # type: ignore[override]
-        places, count = self.places.copy(), len(self.places)
-        found = np.array([places.setdefault(key, len(places)) for key in later.places], np.int64)
-        moments = self.moments.take(np.arange(count))
+        keys, places, found = _united(self, later)
+        moments = self.moments.take(np.arange(len(self.places)))
         moments.add(later.moments, found)
-        keys = self.keys.then(later.keys.take(found >= count))
         return KeyedMoments(keys, places, moments, self.rows + later.rows, self.targets)
 
 
-class GroupedRows(NamedTuple):
-    """Some chunks, whose only fold is a `KeyedMoments`."""
+class LooseRows(NamedTuple):
+    """Rows of so many groups that they take less room than those groups' moments would."""
 
-    labelled: LabelledMoments
+    keys: Keys
+    places: dict[Any, int]
+    chunks: tuple[HeldRows, ...]
+    #: Each chunk's rows' positions among the keys.
+    codes: tuple[Array, ...]
+
+    @staticmethod
+    def are_lighter(n_rows: int, n_features: int, n_groups: int) -> bool:
+        """Tell whether such rows should stay as they are."""
+        moments = n_groups * (_OVERHEAD + n_features**2)
+        return n_groups >= _MANY_GROUPS and n_rows * (n_features + 2) <= moments
+
+    def then(self, later: LooseRows) -> LooseRows:
+        """Return these rows followed by those, which must stack on them."""
+        keys, places, found = _united(self, later)
+        codes = (found.astype(np.int32)[each] for each in later.codes)
+        return LooseRows(keys, places, self.chunks + later.chunks, (*self.codes, *codes))
+
+    def sorted(self) -> tuple[Keys, Dataset, Array]:
+        """Return every key in order, the rows, and their positions among those keys."""
+        order = self.keys.order()
+        ranks = np.argsort(order).astype(np.int32)
+        return self.keys.take(order), stacked(self.chunks), ranks[np.concatenate(self.codes)]
+
+    def summed(self, threads: int) -> LabelledMoments:
+        """Return the groups' moments."""
+        codes = np.concatenate(self.codes)
+        return _summed(stacked(self.chunks), codes, self.keys, self.places, threads)
+
+
+class GroupedRows(NamedTuple):
+    """Some chunks: as moments, whose only fold is a `KeyedMoments`, and as loose rows."""
+
+    labelled: LabelledMoments | None
+    loose: LooseRows | None
     #: The keys of chunks that had no observation, and so no levels to label moments by.
-    idle: tuple[Keys, ...] = ()
+    idle: tuple[Keys, ...]
+    #: All the rows read, whatever their weight.
+    length: int
+    threads: int
 
     @classmethod
     def read(
@@ -61,21 +105,34 @@ class GroupedRows(NamedTuple):
                 weights = np.where(keyless, 0, 1 if data.weights is None else data.weights)
                 core = _core.Data(data.x.matrix, data.y, weights, True)
                 data = data._replace(core=core, weights=weights)
-            moments = GroupMoments([])
-            if data.n_weighted:
-                moments = GroupMoments.read(data.core, np.maximum(codes, 0), keys.count, threads)
-        places = {key: place for place, key in enumerate(keys.hashable())}
-        keyed = KeyedMoments(keys, places, moments, data.n_weighted, data.n_targets)
-        folds = [cast(_core.Moments, keyed)]
-        labelled = LabelledMoments.of(folds, data.x.schema, True, data.n_dropped, n_rows, None)
-        return cls(labelled, () if keyed.rows else (keys,))
+            places = dict(zip(keys.hashable(), itertools.count()))
+            lighter = LooseRows.are_lighter(n_rows, data.x.schema.n_features, keys.count)
+            if lighter and (held := HeldRows.of(data)):
+                own = codes if data.weights is None else codes[data.weights != 0]
+                return cls(None, LooseRows(keys, places, (held,), (own,)), (), n_rows, threads)
+            labelled = _summed(data, np.maximum(codes, 0), keys, places, threads)
+        return cls(labelled, None, () if labelled.n_rows else (keys,), n_rows, threads)
 
     def then(self, later: GroupedRows) -> GroupedRows:
         """Return these rows followed by those."""
-        return GroupedRows(self.labelled.then(later.labelled), self.idle + later.idle)
+        if self.loose and later.loose and not later.loose.chunks[0].stacks_on(self.loose.chunks[0]):
+            return self.settled().then(later)
+        labelled, loose = _both(self.labelled, later.labelled), _both(self.loose, later.loose)
+        length = self.length + later.length
+        rows = GroupedRows(labelled, loose, self.idle + later.idle, length, self.threads)
+        if not loose:
+            return rows
+        shape = sum(map(len, loose.codes)), loose.chunks[0].schema.n_features
+        return rows if LooseRows.are_lighter(*shape, loose.keys.count) else rows.settled()
+
+    def settled(self) -> GroupedRows:
+        """Return the same with no loose rows."""
+        summed = self.loose.summed(self.threads) if self.loose else None
+        return self._replace(labelled=_both(self.labelled, summed), loose=None)
 
     def sorted(self, schema: Schema) -> tuple[Keys, GroupMoments]:
-        """Return every key in order, and its moments with a schema's features."""
+        """Once `settled`, return every key in order, and its moments with a schema's features."""
+        assert self.labelled is not None
         keyed = cast(KeyedMoments, self.labelled.encoded(schema)[0])
         weightless = _core.Data(np.zeros(1), np.zeros((1, keyed.targets)), np.zeros(1), False)
         empty = _core.Moments.from_data(weightless, 1).select([-1] * schema.n_features)
@@ -84,3 +141,27 @@ class GroupedRows(NamedTuple):
             keyed += KeyedMoments(keys, places, GroupMoments([empty] * keys.count), 0, 1)
         order = keyed.keys.order()
         return keyed.keys.take(order), keyed.moments.take(order)
+
+
+def _summed(
+    data: Dataset, codes: Array, keys: Keys, places: dict[Any, int], threads: int
+) -> LabelledMoments:
+    moments = GroupMoments([])
+    if data.n_weighted:
+        moments = GroupMoments.read(data.core, codes, keys.count, threads)
+    keyed = KeyedMoments(keys, places, moments, data.n_weighted, data.n_targets)
+    folds = [cast(_core.Moments, keyed)]
+    return LabelledMoments.of(folds, data.x.schema, True, data.n_dropped, data.x.n_rows, None)
+
+
+def _united(
+    first: KeyedMoments | LooseRows, later: KeyedMoments | LooseRows
+) -> tuple[Keys, dict[Any, int], Array]:
+    """Return the keys of both, their positions, and where each of the later ones lies."""
+    places = first.places.copy()
+    found = np.array([places.setdefault(key, len(places)) for key in later.places], np.int64)
+    return first.keys.then(later.keys.take(found >= len(first.places))), places, found
+
+
+def _both(first: Part | None, later: Part | None) -> Part | None:
+    return first.then(later) if first and later else first or later

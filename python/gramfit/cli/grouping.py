@@ -3,15 +3,16 @@
 import csv
 import io
 import itertools
+import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data import scalars
+from .._data import Array, scalars
 from .._data.formula.terms import Formula
 from .._estimators.base import LinearModel
 from .._estimators.formulas import suited
@@ -51,15 +52,23 @@ def run(
         fits = _fit(model, formula, request.ids, table, batches)
     keys = [as_ids(pa.array(column, pa.string())) for column in fits._keys.columns]
     order = np.lexsort([pc.rank(key, tiebreaker="dense").to_numpy() for key in reversed(keys)])
-    columns = fits._table()
-    names, cells = list(columns), [values[order].tolist() for values in columns.values()]
-    rows = zip(*cells, strict=True)
-    if as_json:
-        return show_json([dict(zip(names, row, strict=True)) for row in rows])
+    columns = {name: values[order] for name, values in fits._table().items()}
+    if not as_json:
+        return show(_as_csv(columns, len(keys)))
+    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return show_json([dict(zip(columns, row, strict=True)) for row in rows])
+
+
+def _as_csv(columns: Mapping[str, Array], n_keys: int) -> str:
+    """Write the keys as text, and after them the numbers, with nothing for NaN."""
+    keys, numbers = (list(columns.values())[part] for part in (slice(n_keys), slice(n_keys, None)))
     text = io.StringIO()
-    lines = ([_cell(cell) for cell in row] for row in itertools.chain([names], rows))
-    csv.writer(text, lineterminator="\n").writerows(lines)
-    return show(text.getvalue().removesuffix("\n"))
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_text, columns))
+    writer.writerows(zip(*(map(_text, each) for each in keys), itertools.repeat("")))
+    header, *starts, _ = text.getvalue().split("\n")
+    ends = pc.binary_join_element_wise(*map(_digits, numbers), ",").to_pylist()
+    return "\n".join([header, *map(operator.add, starts, ends)])
 
 
 def _require_separable(formula: Formula) -> None:
@@ -107,7 +116,7 @@ def _fit(
     # The larger a chunk, the more rows share the cost of merging each group's moments.
     batches, total = itertools.chain([more], batches), None
     while held:
-        before = total.labelled.length if total else 0
+        before = total.length if total else 0
         with counting_from_one(before):
             part = GroupedRows.read(*arguments(before), missing=model.missing, threads=threads)
         total = total.then(part) if total else part
@@ -129,9 +138,15 @@ def _keys(table: Table, batches: Sequence[Batch], rows_before: int, missing: str
     return pa.table(keys)
 
 
-def _cell(value: Any) -> Any:
-    """Return what to write: nothing for NaN, and text that no spreadsheet takes for a formula."""
-    if not isinstance(value, str):
-        return value if value == value else None
+def _digits(values: Array) -> pa.Array:
+    """Return the shortest digits, several times as fast as `repr`. A float never looks whole."""
+    cells = pa.array(values, mask=np.isnan(values)).cast(pa.string()).fill_null("")
+    if values.dtype.kind == "f" and (values == np.trunc(values)).any():
+        return pc.replace_substring_regex(cells, r"^-?\d+$", r"\0.0")
+    return cells
+
+
+def _text(value: str) -> str:
+    """Return text that no spreadsheet takes for a formula."""
     is_formula = re.match(r"\s*[-+=@]", value) and not re.fullmatch(r"[-+]?[\d.]+", value)
     return "'" * bool(is_formula) + printable(value)
