@@ -125,6 +125,7 @@ double KktCheck::gap(std::span<const Term> terms, const Array& coef, const Array
     const Term& term = terms[j];
     if (term.norm == 0) continue;
     const double dual = scale * correlation[j];
+    if (coef[j] == 0 && std::abs(dual) < l1(term)) continue;
     if (l1(term) == 0 && l2(term) == 0) {
       sum += std::pow(kkt_residual(term, coef[j], dual) / term.norm, 2) / (2 * min_curvature_);
     } else {

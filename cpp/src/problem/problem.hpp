@@ -155,6 +155,8 @@ class CoordinateProblem : public Problem {
     Index interleaved;
     /// At least this many columns may join the working set in a round.
     Index min_entering = 32;
+    /// Whether a round costs so much that a few unlikely columns should join, in case.
+    bool takes_spares = false;
   };
   [[nodiscard]] virtual Schedule schedule() const = 0;
 };

@@ -232,7 +232,7 @@ class SparseSet final : public ResidualSet {
     double* residuals = state.data();
     const auto [begin, end, mean] = vectors_[position];
     for (Index at = begin; at < end; ++at) residuals[rows[at]] -= change * values[at];
-    residuals[length_] += change * mean;
+    if (mean != 0) residuals[length_] += change * mean;  // the next column waits for this
   }
 
   [[nodiscard]] double correlation(Index position, const Array& state) const override {

@@ -15,6 +15,9 @@
 namespace gramfit::detail {
 namespace {
 
+/// A spare column's correlation is at least this fraction of its penalty.
+constexpr double kSpareMargin = 0.5;
+
 /// The correlation of every column, at a point for some alpha. Those of a group are pooled.
 struct Gradient {
   double alpha = 0;
@@ -173,9 +176,12 @@ class PathSolver {
     const double span = earlier_.correlation.empty() ? 0 : latest_.alpha - earlier_.alpha;
     const double ahead = span < 0 ? (alphas_[end - 1] - latest_.alpha) / span : 0;
     const Array& earlier = span < 0 ? earlier_.correlation : latest_.correlation;
-    const double threshold_now = tuning::kScreeningMargin * then.l1(kUnitTerm);
+    const CoordinateProblem::Schedule schedule = problem_.schedule();
+    const double margin = schedule.takes_spares ? kSpareMargin : tuning::kScreeningMargin;
+    const double threshold_now = margin * then.l1(kUnitTerm);
     const double threshold_last = tuning::kScreeningMargin * last.l1(kUnitTerm);
     std::vector<std::pair<double, Index>> candidates;
+    Index likely = 0;
     for (Index j = 0; j < p; ++j) {
       const double extrapolated =
           latest_.correlation[j] + ahead * (latest_.correlation[j] - earlier[j]);
@@ -189,13 +195,15 @@ class PathSolver {
                    next.absolute_gradient(term, extrapolated) - threshold_last * term.l1) > 0;
       if (near && chosen[j] == 0 && term.norm > 0) {
         candidates.emplace_back((next.l1(term) - absolute_gradient) / term.norm, j);
+        likely += absolute_gradient > tuning::kScreeningMargin * next.l1(term) ? 1 : 0;
       }
     }
 
     // The number that may enter grows with the support, and after repeated failures, to terminate.
-    const Index least = std::max(problem_.schedule().min_entering, p / 32)
+    const Index least = std::max(schedule.min_entering, p / 32)
                         << std::clamp<Index>(failures - 3, 0, 6);
-    const Index entering = std::min<Index>(std::max(support_size, least), std::ssize(candidates));
+    Index entering = std::min<Index>(std::max(support_size, least), std::ssize(candidates));
+    if (schedule.takes_spares) entering = std::min(entering, likely + likely / 4 + 8);
     std::ranges::nth_element(candidates, candidates.begin() + entering);
     for (Index i = 0; i < entering; ++i) chosen[candidates[i].second] = 1;
     const Index size = support_size + entering + complete_groups(chosen);
