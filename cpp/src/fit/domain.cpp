@@ -105,7 +105,6 @@ void refuse_beyond_limit(const MatrixView& view, const Matrix& x, const Domain::
 void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (!fit.moments) return;
   const MomentsData& sums = *fit.moments->sums();
-  const Index p = sums.features();
   const Largest largest(sums);
   std::vector<Index> columns = tiny_columns(sums, largest);
   std::erase_if(columns, [&](Index j) {  // a penalty may have made it harmless
@@ -123,7 +122,8 @@ void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (columns.empty() && !huge) return;
 
   const ModelMoments seen(sums, options.fit_intercept);
-  const auto factor = seen.factor(options.penalty, pool);
+  const auto factor = seen.factor(options.penalty, pool, 1);
+  const std::vector<bool> constant = seen.constant();
   // `effect` gives a model's coefficient, and `spread` is its standard error over sigma.
   const auto add = [&](Domain::Faint noise, double mean, double squares, double spread,
                        const auto& effect) {
@@ -138,10 +138,8 @@ void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
     (fit.domain ? *fit.domain : fit.domain.emplace()).faint.push_back(std::move(noise));
   };
   for (const Index j : columns) {
-    ExtendedVector unit(p);
-    unit.set(j, 1.0);
     add({.column = j}, sums.mean.high[j], sums.xx(j, j).high,
-        std::sqrt(factor->solve(unit).high[j]),
+        constant[j] ? 0 : factor->deviation(j),
         [j](const Solution& model) { return model.coef[j]; });
   }
   const std::vector<double> factors = tiny_combination(sums, *factor, floor);
@@ -150,8 +148,8 @@ void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   const ExtendedVector cross = sums.xx * combination;
   const double squares = dot(combination, cross).high;
   if (squares <= 0) return;
-  add({.column = largest_in(factors), .factors = factors},
-      dot(combination.from(0), sums.mean.from(0), p).high, squares, std::sqrt(squares),
+  add({.column = largest_in(factors), .factors = factors}, dot(combination, sums.mean).high,
+      squares, std::sqrt(squares),
       [&](const Solution& model) { return dot(ExtendedVector(model.coef), cross).high; });
 }
 

@@ -51,7 +51,8 @@ bool has_partition_of_unity(const Problem& centred) {
 /// Least squares can afford to look for any combination that is constant.
 bool spans_constant(const Fit& fit, const Statistics& centred, ThreadPool& pool) {
   const Solution& model = fit.targets.front();
-  if (!fit.moments) return fit.solver == Solver::cholesky && model.rank == fit.rows;
+  if (!fit.moments)
+    return fit.solver == Solver::cholesky && fit.centred;  // the dual has looked for itself
   if (fit.solver == Solver::cholesky) {  // the residuals of such a fit have a mean of zero
     const double mean = solution_about(centred.centre, 0, ExtendedVector(model.coef)).intercept;
     if (centred.weight * mean * mean > 1e-10 * model.tss) return false;

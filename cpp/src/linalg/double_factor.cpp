@@ -158,6 +158,13 @@ Remainder DoubleFactor::remainder(Index column) const {
   return result;
 }
 
+double DoubleFactor::deviation(Index column) const {
+  Array x(size());
+  x[position(column)] = scale_[position(column)];
+  cholesky_.solve_lower(x.data());
+  return std::sqrt(dot(x, x));
+}
+
 std::unique_ptr<Factor> Factor::in_double(const System& system, ThreadPool& pool,
                                           double least_eigenvalue) {
   auto factor = std::make_unique<DoubleFactor>(system);

@@ -40,6 +40,7 @@ class DoubleFactor final : public Factor {
   /// Without refinement.
   [[nodiscard]] ExtendedVector solve_roughly(const ExtendedVector& right) const;
   [[nodiscard]] Remainder remainder(Index column) const override;
+  [[nodiscard]] double deviation(Index column) const override;
 
  private:
   void load(ThreadPool& pool);

@@ -63,12 +63,20 @@ class ExtendedFactor final : public Factor {
     return in_own_units(x, right.size());
   }
 
-  void remove_null_part(ExtendedVector& vector) const override { null_space_.remove_from(vector); }
+  void remove_null_part(ExtendedVector& vector) const override {
+    ExtendedVector part = collinear_part(vector);
+    null_space_.remove_from(part);
+    for (Index k = 0; k < part.size(); ++k) vector.set(collinear_[k], part[k]);
+  }
 
   [[nodiscard]] Remainder remainder(Index column) const override {
     const Index j = position(column);
     const ExtendedVector x = combination(j, kept(j) ? inverse_pivots_[j] : 1.0, 0);
     return {in_own_units(x, column + 1), kept(j) ? 1 : remainders_[j], kept(j)};
+  }
+
+  [[nodiscard]] double deviation(Index column) const override {
+    return scaled_deviation(position(column)) * scale_[position(column)];
   }
 
  private:
@@ -84,6 +92,12 @@ class ExtendedFactor final : public Factor {
     ExtendedVector result(length);
     for (Index j = 0; j < x.size(); ++j) result.set(columns_[j], scaled(x[j], j));
     return result;
+  }
+
+  [[nodiscard]] ExtendedVector collinear_part(const ExtendedVector& vector) const {
+    ExtendedVector part(std::ssize(collinear_));
+    for (Index k = 0; k < part.size(); ++k) part.set(k, vector[collinear_[k]]);
+    return part;
   }
 
   void choose_scales(const System& system) {
@@ -219,7 +233,7 @@ class ExtendedFactor final : public Factor {
   }
 
   /// The root of a diagonal cell of the inverse of the kept columns' scaled system.
-  [[nodiscard]] double deviation(Index k) const {
+  [[nodiscard]] double scaled_deviation(Index k) const {
     Array x(size() - k);
     for (Index i = k; i < size(); ++i) {
       const double known = kernels().dot(lower_.high[i] + k, x.data(), i - k);
@@ -249,7 +263,7 @@ class ExtendedFactor final : public Factor {
     std::vector<double> deviations(size(), kLeast);
     pool.split(size(), ceil_div(20'000'000, size() * size()), [&](Range part) {
       for (Index k = part.begin; k < part.end; ++k) {
-        if (in_doubt[k]) deviations[k] = deviation(k);
+        if (in_doubt[k]) deviations[k] = scaled_deviation(k);
       }
     });
     for (Index d = 0; ExtendedVector& x : null_vectors) {
@@ -289,6 +303,7 @@ class ExtendedFactor final : public Factor {
     for (Index j = 0; j < length; ++j) {
       if (involved[j]) collinear_.push_back(j);
     }
+    for (ExtendedVector& vector : vectors) vector = collinear_part(vector);
     null_space_ = NullSpace(std::move(vectors), pool);
   }
 
@@ -301,6 +316,7 @@ class ExtendedFactor final : public Factor {
   std::vector<double> remainders_;
   /// Random errors of the size of `noise_`, times inverse(L).
   VectorBuffer trials_;
+  /// Over the collinear columns.
   NullSpace null_space_;
 };
 

@@ -58,6 +58,9 @@ class Factor {
   /// For a column that is not constant. The independent columns' remainders are orthonormal.
   [[nodiscard]] virtual Remainder remainder(Index column) const = 0;
 
+  /// Roughly the root of a diagonal cell of the inverse, for a column that is not constant.
+  [[nodiscard]] virtual double deviation(Index column) const = 0;
+
   [[nodiscard]] Index rank() const { return rank_; }
   /// Every column that takes part in a dependence, in order.
   [[nodiscard]] const std::vector<Index>& collinear() const { return collinear_; }

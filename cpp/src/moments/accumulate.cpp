@@ -9,6 +9,7 @@
 #include "moments/levels.hpp"
 #include "moments/sparse_gram.hpp"
 #include "moments/target_groups.hpp"
+#include "moments/zero_columns.hpp"
 #include "support/text.hpp"
 
 namespace gramfit::detail {
@@ -199,6 +200,8 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
   if (auto sums = accumulate_by_level(data, rows, precision, pool)) return *std::move(sums);
   if (suits_sparse_gram(data)) precision = Precision::extended;
   const Dataset::Sample sample = data.sample(rows);
+  if (auto sums = accumulate_without_zero_columns(data, rows, sample, precision, pool))
+    return *std::move(sums);
   std::vector<double> shift = sample.medians;
   for (Index j = 0; precision == Precision::extended && j < std::ssize(shift); ++j)
     shift[j] = exact_shift(shift[j], sample.spreads[j] / 3);

@@ -13,6 +13,8 @@ namespace {
 
 /// A column goes in the border when its squares exceed a typical column's by this factor.
 constexpr double kBorderRatio = 1e8;
+/// Up to this many columns, least squares can afford the moments instead.
+constexpr Index kFewColumns = 1500;
 
 ExtendedVector filled(Index size, double value) {
   return ExtendedVector(std::vector<double>(size, value));
@@ -141,7 +143,11 @@ System Dual::row_system() const {
   return system;
 }
 
-bool Dual::factor_rows(std::optional<Index> solves) {
+bool Dual::factor_rows(double alpha, std::optional<Index> solves) {
+  alpha_ = alpha;
+  if (products_.size == 0) products_ = row_products();
+  // Least squares also solves for a null vector.
+  if (solves) *solves += std::ssize(border_) + (alpha == 0 ? 1 : 0);
   // A round of refinement reads the data, at the cost of the products of about this many rows.
   constexpr Index kRowsPerRound = 60;
   const System system = row_system();
@@ -174,12 +180,12 @@ ExtendedVector Dual::solve_rows(const ExtendedVector& right) const {
 }
 
 bool Dual::factor(double alpha, std::optional<Index> targets) {
-  alpha_ = alpha;
-  if (products_.size == 0) products_ = row_products();
-  // Least squares also solves for a null vector.
-  if (targets) *targets += std::ssize(border_) + (alpha == 0 ? 1 : 0);
-  if (!factor_rows(targets)) return false;
+  if (!factor_rows(alpha, targets)) return false;
+  factor_border();
+  return true;
+}
 
+void Dual::factor_border() {
   const Index count = std::ssize(border_);
   require_memory(3 * std::pow(count, 2), text("The system of ", count, " unpenalised columns"),
                  "Penalise more of them");
@@ -204,7 +210,6 @@ bool Dual::factor(double alpha, std::optional<Index> targets) {
     bordered.rounding.push_back(1e-9 * std::sqrt(schur_(a, a).high));  // the solves' own error
   }
   schur_factor_ = count > 0 ? Factor::of(bordered, pool_) : nullptr;
-  return true;
 }
 
 Dual::Unknowns Dual::regress(ExtendedVector& target) const {
@@ -245,9 +250,16 @@ ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
 }
 
 Attempt<Fit> Dual::solve(double alpha) {
-  if (!factor(alpha, data_.targets())) return {};
   const Index p = data_.features();
   const Index varying = std::ranges::count(profile_.constant, false);
+  // Among columns of unlike sizes or few digits, the moments judge the rank better.
+  const bool may_yield =
+      alpha == 0 && !options_.route && varying <= kFewColumns && p <= 3 * kFewColumns;
+  if (!factor_rows(alpha, data_.targets())) return {};
+  if (may_yield && factor_->rank() < profile_.rows &&
+      (!border_.empty() || !factor_->is_exactly_dependent()))
+    return {};
+  factor_border();
   const Index rank = alpha == 0 ? factor_->rank() - (options_.fit_intercept ? 1 : 0) : varying;
   Fit fit{.rows = profile_.rows};
   for (Index j = 0; j < p && rank < varying; ++j) {
@@ -259,6 +271,10 @@ Attempt<Fit> Dual::solve(double alpha) {
     fit.targets.push_back(profile_.solution(t, coef, dot(residual, residual).high));
     fit.targets.back().rank = rank;
     pool_.poll();
+  }
+  if (alpha == 0 && !options_.fit_intercept) {
+    const ExtendedVector left = residuals(columns_.root_weights());
+    fit.centred = dot(left, left).high <= 1e-20 * profile_.weight;
   }
   if (alpha == 0 && rank < p) {
     // Random coefficients minus the fit to their own predictions give a null vector.

@@ -54,7 +54,8 @@ class Dual {
 
   void choose_border();
   [[nodiscard]] System row_system() const;
-  [[nodiscard]] bool factor_rows(std::optional<Index> solves);
+  [[nodiscard]] bool factor_rows(double alpha, std::optional<Index> solves);
+  void factor_border();
   [[nodiscard]] ExtendedVector solve_rows(const ExtendedVector& right) const;
   /// The eigenvalue that `row_products` gives the null direction, over the total weight.
   [[nodiscard]] double null_eigenvalue() const;
