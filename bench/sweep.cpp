@@ -19,11 +19,13 @@ namespace {
 double median_seconds(const std::function<void()>& call) {
   call();
   std::vector<double> times;
-  for (double total = 0; total < 0.1; total += times.back()) {
+  double total = 0;
+  while (total < 0.1) {
     const auto start = std::chrono::steady_clock::now();
     call();
     times.push_back(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    total += times.back();
   }
   std::ranges::sort(times);
   return times[times.size() / 2];

@@ -4,7 +4,7 @@ Each is timed through Python beside its fastest peers; through the command, besi
 reads the file with polars and calls a peer; and through C++, beside the same call from Python. The
 worst gaps come last. The variable SEED draws other shapes. The cases in C++ need this program:
 
-    c++ -std=c++20 -O2 -Icpp/include bench/sweep.cpp build/cpp/src/libgramfit.a -o build/sweep
+    c++ -std=c++20 -O3 -Icpp/include bench/sweep.cpp build/cpp/src/libgramfit.a -o build/sweep
 """
 
 import json

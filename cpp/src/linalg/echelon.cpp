@@ -106,7 +106,8 @@ class Peeling {
       if (length == 1) pivots.push_back({unknown, e});
       settled_[unknown] = true;
       for (const Index each : equations_of(unknown)) {
-        if (open_[each] > 0 && --open_[each] > 0) by_length[open_[each]].push_back(each);
+        open_[each] = std::max<Index>(open_[each] - 1, 0);
+        if (open_[each] > 0) by_length[open_[each]].push_back(each);
       }
       length = 1;
     }
