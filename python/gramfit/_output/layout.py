@@ -12,7 +12,9 @@ _WIDTH = 88
 
 def printable(text: object) -> str:
     """Return text in which control characters, such as a terminal's escapes, are spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    if (given := str(text)).isprintable():
+        return given
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in given)
 
 
 def _escaped(text: str) -> str:

@@ -135,7 +135,8 @@ def _sample(
     taken = rows
     if isinstance(X, tuple):
         X, taken = _dense_rows(X, _positions(rows)), slice(None)
-    for first, block, own in (0, X, taken), (schema.n_columns, y.reshape(len(y), -1), rows):
+    y = y.reshape(len(y), data.n_targets)
+    for first, block, own in (0, X, taken), (schema.n_columns, y, rows):
         columns = np.arange(block.shape[1])
         some = [j - first for j in wanted if 0 <= j - first < len(columns)]
         if wanted and 8 * len(some) < len(columns):
