@@ -153,7 +153,25 @@ def test_folds_that_are_too_many_to_keep_are_read_again(rng, family, kind, cv):
     assert_allclose(model.mse_path_[0, ::37], expected, rtol=1e-10 if family == "Ridge" else 1e-4)
 
 
-def test_an_offset_changes_no_error_of_many_folds(rng):
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("n", "p", "folds"), [(150, 20, 16), (900, 100, 420)])
+def test_small_folds_have_the_errors_of_refitting(rng, fit_intercept, n, p, folds):
+    """Only the first fold has rows in which the first column is not zero, so it must be fitted."""
+    X, Y = problem(rng, n, p, 2)
+    X[2:, 0] = 0
+    w = rng.uniform(0.5, 2, n)
+    w[::7] = 0
+    settings = {"fit_intercept": fit_intercept, "penalty_factor": np.r_[np.ones(p - 1), 0]}
+    cv = model_selection.KFold(folds)
+    model = gf.RidgeCV([1e-9, 1e5, 1, 30], cv=cv, alpha_per_target=True, **settings).fit(X, Y, w)
+    splits = list(cv.split(X))[:: folds // 8]
+    for k, alpha in enumerate(model.alphas_):
+        expected = fold_errors(gf.Ridge(alpha, **settings), X, Y[:, 1], w, splits)
+        assert_allclose(model.mse_path_[1, k, :: folds // 8], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_an_offset_changes_no_error_of_many_folds(rng, standardize):
     X, Y = (np.round(8 * each) for each in problem(rng, 1000, 100, 1))
-    model = gf.RidgeCV([0.5], cv=450)
+    model = gf.RidgeCV([0.5], cv=450, standardize=standardize)
     assert_allclose(model.fit(X + 1e12, Y - 1e13).mse_path_, model.fit(X, Y).mse_path_, rtol=1e-9)

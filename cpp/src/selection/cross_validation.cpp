@@ -16,6 +16,7 @@
 #include "selection/fold_moments.hpp"
 #include "selection/grid.hpp"
 #include "selection/held_out.hpp"
+#include "selection/leave_fold_out.hpp"
 #include "selection/leave_one_out.hpp"
 #include "solvers/dual.hpp"
 #include "support/errors.hpp"
@@ -42,7 +43,15 @@ Attempt<Selection> search_moments(const FoldMoments& sums, const Dataset* data, 
   const bool intercept = options.fit_intercept;
   ErrorTable table(MomentsProblem(*sums.total(), intercept, plan.precision, pool), options, search,
                    sums.count(), pool);
-  sums.each_fold(pool, [&](Index fold, const FoldMoments::Shared& train) {
+  std::vector<bool> done;
+  if (sums.partitions_data()) {
+    for (const FoldErrors& fold :
+         leave_folds_out(*data, sums, plan.precision, options, table.alphas(), pool)) {
+      table.take(std::ssize(done), fold.weight, fold.errors);
+      done.push_back(!fold.errors.empty());
+    }
+  }
+  const auto score = [&](Index fold, const FoldMoments::Shared& train) {
     require_training(train->rows, fold);
     const ErrorTable::Test test =
         sums.has_tests() ? test_on(sums.test(fold)) : test_on(*data, sums.test_rows(fold), pool);
@@ -50,7 +59,8 @@ Attempt<Selection> search_moments(const FoldMoments& sums, const Dataset* data, 
     const auto fit = [&](const Options& each) { return fitter.fit(each); };
     if (is_direct(plan.solver)) return table.score_fits(fold, fit, test);
     table.score_paths(fold, MomentsProblem(*train, intercept, plan.precision, pool), fit, test);
-  });
+  };
+  sums.each_fold(pool, score, done);
   if (!is_accepted(table.rounding_error())) return {};
   table.average();
   return finish(table, plan, data, sums.total());

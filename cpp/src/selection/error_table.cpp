@@ -93,6 +93,11 @@ void ErrorTable::score_fits(Index fold, const FoldFit& fit, const Test& test) {
   }
 }
 
+void ErrorTable::take(Index fold, double weight, std::span<const double> given) {
+  fold_weights_[fold] = weight;
+  for (Index at = 0; at < std::ssize(given); ++at) errors_[at * folds_ + fold] = given[at];
+}
+
 void ErrorTable::score_fit(Index fold, Index candidate, const Options& options, const FoldFit& fit,
                            const Test& test) {
   pool_.poll();

@@ -44,6 +44,8 @@ class ErrorTable {
                    const Test& test);
   /// Scores ridge on a fold.
   void score_fits(Index fold, const FoldFit& fit, const Test& test);
+  /// Takes ridge's errors on a fold, by target, then by alpha.
+  void take(Index fold, double weight, std::span<const double> given);
   /// The greatest rounding error of the fits so far. Once it is too large, no more are scored.
   [[nodiscard]] double rounding_error() const { return rounding_error_; }
   /// Takes each alpha's mean and standard error from the folds.

@@ -14,6 +14,11 @@ FoldMoments::Shared to_shared(MomentsData sums) {
   return std::make_shared<const MomentsData>(std::move(sums));
 }
 
+bool are_done(Range folds, const std::vector<bool>& done) {
+  const auto end = done.begin() + (done.empty() ? 0 : folds.end);
+  return !done.empty() && std::find(done.begin() + folds.begin, end, false) == end;
+}
+
 }  // namespace
 
 FoldMoments::FoldMoments(std::vector<Shared> parts)
@@ -88,23 +93,28 @@ std::vector<Index> FoldMoments::test_rows(Index fold) const {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): its depth is the logarithm of the folds
-void FoldMoments::halve(Range folds, MomentsData others, ThreadPool& pool,
-                        const Visit& visit) const {
+void FoldMoments::halve(Range folds, MomentsData others, ThreadPool& pool, const Visit& visit,
+                        const std::vector<bool>& done) const {
   while (folds.size() > 1) {
     const Range first{folds.begin, folds.begin + folds.size() / 2};
     folds.begin = first.end;
-    MomentsData beside_first = moments_of_rows(*data_, rows_of(folds), read_, pool);
-    beside_first.merge(others);
-    halve(first, std::move(beside_first), pool, visit);
+    if (!are_done(first, done)) {
+      MomentsData beside_first = moments_of_rows(*data_, rows_of(folds), read_, pool);
+      beside_first.merge(others);
+      halve(first, std::move(beside_first), pool, visit, done);
+    }
+    if (are_done(folds, done)) return;
     others.merge(moments_of_rows(*data_, rows_of(first), read_, pool));
   }
   visit(folds.begin, to_shared(std::move(others)));
 }
 
-void FoldMoments::each_fold(ThreadPool& pool, const Visit& visit) const {
+void FoldMoments::each_fold(ThreadPool& pool, const Visit& visit,
+                            const std::vector<bool>& done) const {
   if (!groups_.empty()) {
     return pool.run(std::ssize(parts_), [&](Index part, int /*worker*/) {
-      halve(piece(part, folds_per_part_, count_), outside(part), pool, visit);
+      const Range folds = piece(part, folds_per_part_, count_);
+      if (!are_done(folds, done)) halve(folds, outside(part), pool, visit, done);
     });
   }
   pool.run(count_, [&](Index fold, int /*worker*/) {

@@ -26,8 +26,10 @@ class FoldMoments {
 
   [[nodiscard]] Index count() const { return count_; }
   [[nodiscard]] const Shared& total() const { return total_; }
-  /// From several threads at once.
-  void each_fold(ThreadPool& pool, const Visit& visit) const;
+  /// Whether the rows are at hand, and the test sets partition them.
+  [[nodiscard]] bool partitions_data() const { return data_ != nullptr && !groups_.empty(); }
+  /// From several threads at once. A partition's folds that are marked as `done` are passed over.
+  void each_fold(ThreadPool& pool, const Visit& visit, const std::vector<bool>& done = {}) const;
 
   /// Whether `test` serves. If not, `test_rows` does.
   [[nodiscard]] bool has_tests() const { return std::ssize(parts_) == count_; }
@@ -39,7 +41,8 @@ class FoldMoments {
   [[nodiscard]] MomentsData outside(Index part) const;
   [[nodiscard]] std::vector<Index> rows_of(Range folds) const;
   /// Visits a run of folds, given the moments of all the others.
-  void halve(Range folds, MomentsData others, ThreadPool& pool, const Visit& visit) const;
+  void halve(Range folds, MomentsData others, ThreadPool& pool, const Visit& visit,
+             const std::vector<bool>& done) const;
 
   Index count_;
   const Dataset* data_ = nullptr;
