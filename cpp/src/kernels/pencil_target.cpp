@@ -16,7 +16,10 @@ __attribute__((noinline)) void combine_tile(const Combination& job, Index v, Ind
   const Index out_step = job.out_step;
   const double* factors = job.factors + v * out_step + first * job.term_step;
   const double* term = job.terms.high + first * job.terms.stride + i;
+  // Each factor is used once for a block, so those of the next outs are seldom in cache.
+  const Index lead = out_step == 1 ? 3 * kPadding : Outs * out_step;
   for (Index k = first; k < end; ++k, factors += job.term_step, term += job.terms.stride) {
+    prefetch(factors, lead + (k & (kPadding - 1)) * out_step);
     Vec cells[Registers];
     GRAMFIT_UNROLL
     for (Index r = 0; r < Registers; ++r) cells[r] = load(term + r * kLanes);
