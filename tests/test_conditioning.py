@@ -1,13 +1,12 @@
 """The short cuts for ill-conditioned data lose no digit: of a fit, or of what follows from it."""
 
-import warnings
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import solve_triangular
 
 import gramfit as gf
+from truth import exact_shortest
 
 SHIFT = 200
 
@@ -124,7 +123,7 @@ def test_a_dummy_trap_needs_no_double_double(rng, shape, weighted):
 
 
 @pytest.mark.parametrize("fault", [1, 1e-9])
-def test_one_row_outside_the_pilot_breaks_a_relation(rng, fault):
+def test_one_row_breaks_a_relation(rng, fault):
     X = rng.normal(size=(70_000, 5))
     X[:, :3] = np.eye(3)[rng.integers(0, 3, len(X))]
     X[-1, 0] += fault
@@ -167,18 +166,47 @@ def test_a_bad_cell_is_named_by_its_own_row_whichever_the_pilot_reads(rng):
         gf.LinearRegression().fit(X, X[:, 0])
 
 
-def test_wide_least_squares_with_repeated_rows_and_huge_columns(rng):
-    X = rng.integers(-3, 4, size=(60, 150)) * np.where(np.arange(150) < 4, 2.0**20, 1)
-    X[:, 4:] = X[rng.integers(0, 40, 60), 4:]  # so that only the huge columns tell some rows apart
-    X[-5:] = X[:5]
-    y = rng.normal(size=60)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", gf.CollinearityWarning)
-        model = gf.LinearRegression().fit(X, y)
-        primal = gf.LinearRegression().fit_chunks([(X, y)])
-    assert model.plan_.route == "dual"
-    assert model.rank_ == primal.rank_ == np.linalg.matrix_rank(X - X[0])
-    assert_allclose(model.coef_ * X.std(axis=0), primal.coef_ * X.std(axis=0), rtol=0, atol=1e-12)
+@pytest.mark.parametrize(("p", "route"), [(150, "moments"), (600, "dual")])
+def test_wide_least_squares_with_repeated_rows_and_huge_columns(rng, p, route):
+    X = rng.integers(-3, 4, size=(30, p)) * np.where(np.arange(p) < 4, 2.0**20, 1)
+    X[:, 4:] = X[rng.integers(0, 26, 30), 4:]  # only the huge columns tell some rows apart
+    X = X[np.unique(X[:, 4:], axis=0, return_index=True)[1].tolist() + [0]]
+    X[-1, :4] += 2.0**20
+    y = rng.normal(size=len(X))
+    with pytest.warns(gf.CollinearityWarning, match=f"rank {len(X) - 1}"):
+        model = gf.LinearRegression().fit(np.vstack([X, X[:3]]), np.append(y, y[:3]))
+    assert model.plan_.route == route
+    scales = X.std(axis=0)
+    assert_allclose(model.coef_ * scales, exact_shortest(X, y) * scales, rtol=0, atol=1e-12)
+
+
+def test_wide_single_precision_columns_of_unlike_sizes_keep_their_rank(rng):
+    X = rng.normal(size=(60, 120)) * np.where(np.arange(120) < 20, 3000, 1)
+    X[:, 20:] = X[:, 20:50] @ rng.integers(-1, 2, (30, 100))
+    X[:, 119] = 1e-4 * rng.normal(size=60)
+    with pytest.warns(gf.CollinearityWarning):
+        assert gf.LinearRegression().fit(X.astype("f4"), X[:, 119]).r2_ > 0.999
+
+
+def test_columns_of_zeros(rng):
+    X = np.zeros((900, 240))
+    used = np.r_[3:40, 100, 180:190]
+    X[:, used] = rng.normal(size=(900, len(used))) * (rng.random((900, len(used))) < 0.2)
+    X[-1, 230] = 2
+    used, y = np.append(used, 230), rng.normal(size=900)
+    coef = np.zeros(240)
+    coef[used] = gf.Ridge().fit(X[:, used], y).coef_
+    assert_allclose(gf.Ridge().fit(X, y).coef_, coef, rtol=1e-13)
+    X[500, 210] = np.inf
+    with pytest.raises(gf.BadValueError, match="row 500, column 210"):
+        gf.Ridge().fit(X, y)
+
+
+def test_a_total_that_is_rounded_is_not_taken_for_exact(rng):
+    X = rng.normal(size=(3000, 20))
+    X[:, 2] = X[:, 0] + X[:, 1]
+    y = X[:, 0] + rng.normal(size=3000)
+    assert error_of(gf.Ridge(1e-7).fit(X, y), X, y, alpha=1e-7) < 1e-13
 
 
 @pytest.mark.parametrize("shape", [(1403, 1031), (1031, 1403)])

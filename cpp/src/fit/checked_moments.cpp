@@ -70,14 +70,10 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
     return {{std::make_shared<MomentsData>(accumulate(data, rows, precision, pool)), {}}, 0};
   const Index most = affordable_directions(data, rows) - data.targets();
   if (most < 0) floor = Factor::kLeastEigenvalue;
-  Pilot pilot = options.precision
-                    ? Pilot()
-                    : pilot_of(data, rows, options, floor, std::max<Index>(most, 0), pool);
-  if (pilot.needs_extended) return {};
-  const bool suspects = !pilot.relations.empty();
-  RelationCheck check(std::move(pilot.relations));
-  const auto sums = std::make_shared<MomentsData>(
-      accumulate(data, rows, precision, pool, suspects ? &check : nullptr));
+  if (!options.precision &&
+      pilot_needs_extended(data, rows, options, floor, std::max<Index>(most, 0), pool))
+    return {};
+  const auto sums = std::make_shared<MomentsData>(accumulate(data, rows, precision, pool));
   if (sums->rows == 0) return {{sums, std::nullopt}, 0};
 
   const ModelMoments model(*sums, options.fit_intercept);
@@ -102,8 +98,9 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
     return *solve_normal_equations({*sums, options.fit_intercept}, Precision::extended, options,
                                    pool);
   };
-  const std::vector<Relation> relations = check.confirmed(rows.size());
-  const std::vector<Array> known = null_vectors(relations, options.fit_intercept);
+  std::vector<Relation> relations = suspected_relations(*sums, factor);
+  std::erase_if(relations, [&](const Relation& each) { return !holds(each, data, rows, pool); });
+  const std::vector<Array> known = factors_of(relations);
   if (!known.empty() && factor.weak_directions(Factor::kLeastEigenvalue, 0, known)) {
     correct_moments(data, rows, relations, {}, {}, *sums, pool);
     return with_residuals(solve_corrected());

@@ -5,6 +5,7 @@
 
 #include "linalg/double_factor.hpp"
 #include "moments/accumulate.hpp"
+#include "moments/relation.hpp"
 #include "problem/model_moments.hpp"
 #include "support/random.hpp"
 #include "support/tuning.hpp"
@@ -23,31 +24,16 @@ Dataset spread_rows(const Dataset& data, Range rows, Index count, ThreadPool& po
   return data.take(chosen, pool);
 }
 
-std::vector<Relation> relations_in(const Dataset& sample, ThreadPool& pool) {
-  const MomentsData sums = accumulate(sample, {0, sample.rows()}, Precision::extended, pool);
-  const auto factor = Factor::extended(ModelMoments(sums, true).system({}), pool);
-  std::vector<Relation> relations;
-  for (const Array& factors : factor->dependences()) {
-    // Only short factors, such as whole numbers, can make a sum that is exact in double.
-    const auto is_short = [](double value) { return value == static_cast<float>(value); };
-    if (!std::ranges::all_of(factors, is_short)) continue;
-    const double total = dot(ExtendedVector(factors), sums.mean).high;
-    const bool is_zero = total * total * sums.weight.high < 1e-30 * sums.squared_terms(factors);
-    relations.push_back({factors, is_zero ? 0 : total});
-  }
-  return relations;
-}
-
 }  // namespace
 
-Pilot pilot_of(const Dataset& data, Range rows, const Options& options, double floor, Index most,
-               ThreadPool& pool) {
+bool pilot_needs_extended(const Dataset& data, Range rows, const Options& options, double floor,
+                          Index most, ThreadPool& pool) {
   const Index p = data.features();
   const Index count = 2 * p + 64;
   const double work = static_cast<double>(rows.size()) * std::pow(p + 16, 2);
   if (p < 2 || data.x().dense() == nullptr || rows.size() < tuning::kRowsPerPilotRow * count ||
       work < tuning::kWorthAPilot)
-    return {};
+    return false;
   const Dataset sample = spread_rows(data.with_target(0), rows, count, pool);
   Penalty penalty = options.penalty;
   if (penalty.kind == Penalty::Kind::ridge)
@@ -57,20 +43,15 @@ Pilot pilot_of(const Dataset& data, Range rows, const Options& options, double f
       std::pow(1 - std::sqrt(static_cast<double>(p) / static_cast<double>(count)), 2);
   try {
     const MomentsData sums = accumulate(sample, {0, count}, Precision::standard, pool);
-    if (sums.rows < count - p / 2) return {};
+    if (sums.rows < count - p / 2) return false;
     const ModelMoments model(sums, options.fit_intercept);
     DoubleFactor factor(model.system(penalty));
-    if (!factor.factor_semidefinite(pool)) return {.needs_extended = true};
-    if (factor.least_eigenvalue() > Factor::kLeastEigenvalue * bias) return {};
-    Pilot pilot;
-    if (!DoubleFactor(model.system({})).factor(DoubleFactor::kLeastToRefine, pool))
-      pilot.relations = relations_in(sample, pool);
-    if (std::ssize(pilot.relations) > 2 + p / 4) return {.needs_extended = true};
-    const std::vector<Array> known = null_vectors(pilot.relations, options.fit_intercept);
-    pilot.needs_extended = !factor.weak_directions(floor * bias, most, known);
-    return pilot;
+    if (!factor.factor_semidefinite(pool)) return true;
+    if (factor.least_eigenvalue() > Factor::kLeastEigenvalue * bias) return false;
+    return !factor.weak_directions(floor * bias, most,
+                                   factors_of(suspected_relations(sums, factor)));
   } catch (const BadValue&) {
-    return {};  // the pass over all the rows will name the cell
+    return false;  // the pass over all the rows will name the cell
   }
 }
 

@@ -69,13 +69,19 @@ bool DoubleFactor::factor_semidefinite(ThreadPool& pool) {
   return least_eigenvalue_ > 0;
 }
 
+std::vector<Index> DoubleFactor::small_pivots(double limit) const {
+  std::vector<Index> found;
+  for (Index i = 0; i < size(); ++i) {
+    if (std::pow(cholesky_.row(i)[i], 2) < limit) found.push_back(columns_[i]);
+  }
+  return found;
+}
+
 std::optional<std::vector<Array>> DoubleFactor::weak_directions(
     double floor, Index most, std::span<const Array> known) const {
   if (least_eigenvalue_ > 4 * floor) return std::vector<Array>();
   // Each small pivot has an eigenvalue below it.
-  Index small_pivots = 0;
-  for (Index i = 0; i < size(); ++i) small_pivots += std::pow(cholesky_.row(i)[i], 2) < floor;
-  if (small_pivots > most + std::ssize(known)) return std::nullopt;
+  if (std::ssize(small_pivots(floor)) > most + std::ssize(known)) return std::nullopt;
 
   std::vector<Array> units;
   for (const Array& combination : known) {

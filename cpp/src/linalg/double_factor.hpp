@@ -28,6 +28,8 @@ class DoubleFactor final : public Factor {
   [[nodiscard]] bool is_regular() const { return least_eigenvalue_ > least_regular_; }
   [[nodiscard]] double least_regular() const { return least_regular_; }
 
+  /// The columns of which earlier ones leave less than this fraction of their squares.
+  [[nodiscard]] std::vector<Index> small_pivots(double limit) const;
   /// Combinations of the columns that, with the `known` ones, span the eigenvectors of the scaled
   /// system whose eigenvalues are below `floor`. Empty if that takes more than `most`.
   [[nodiscard]] std::optional<std::vector<Array>> weak_directions(

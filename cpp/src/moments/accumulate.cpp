@@ -76,15 +76,11 @@ Symmetric without_first(Symmetric matrix) {
 
 /// The products of the vectors that `pack_rows` gives.
 Gram shifted_products(const Dataset& data, Range rows, const std::vector<double>& shift,
-                      Precision precision, ThreadPool& pool, RelationCheck* check) {
-  if (check != nullptr) check->restart();
+                      Precision precision, ThreadPool& pool) {
   if (suits_sparse_gram(data)) return sparse_gram(data, rows, shift, pool);
   const auto pass = [&](const Dataset& part, const double* own_shift, bool among_shared) {
-    const auto fill = [&](Range block, Panel& panel) {
-      pack_rows(part, own_shift, block, panel);
-      if (check != nullptr && among_shared) check->test(panel, own_shift, block.size());
-    };
-    const bool lends = check == nullptr && is_worth_lending(part);
+    const auto fill = [&](Range block, Panel& panel) { pack_rows(part, own_shift, block, panel); };
+    const bool lends = is_worth_lending(part);
     const Index shared = 1 + part.features();
     return gram({shared + part.targets(), shared, rows, fill, locator(part), lends, among_shared},
                 precision, pool);
@@ -96,10 +92,10 @@ Gram shifted_products(const Dataset& data, Range rows, const std::vector<double>
 /// Cross-products about a shift, and the sums of the shifted columns.
 struct ShiftedMoments {
   ShiftedMoments(const Dataset& data, Range rows, const std::vector<double>& shift,
-                 Precision precision, ThreadPool& pool, RelationCheck* check)
+                 Precision precision, ThreadPool& pool)
       : sums(0, 0), totals(std::ssize(shift)) {
     const Index p = data.features();
-    Gram products = shifted_products(data, rows, shift, precision, pool, check);
+    Gram products = shifted_products(data, rows, shift, precision, pool);
     const Extended weight = products.shared(0, 0);
     for (Index j = 0; j < p; ++j) totals.set(j, products.shared(j + 1, 0));
     sums = MomentsData(without_first(std::move(products.shared)), data.targets());
@@ -192,8 +188,7 @@ double accumulation_memory(const Dataset& data, Precision precision, ThreadPool&
   return gram_memory(shared + data.targets(), shared, precision, workers) + sums;
 }
 
-MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool,
-                       RelationCheck* check) {
+MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool) {
   require_memory(accumulation_memory(data, precision, pool),
                  text("The cross-products of ", data.features(), " columns"),
                  "Use fewer columns, or a model with the solver 'gd', which does without them");
@@ -206,7 +201,7 @@ MomentsData accumulate(const Dataset& data, Range rows, Precision precision, Thr
   for (Index j = 0; precision == Precision::extended && j < std::ssize(shift); ++j)
     shift[j] = exact_shift(shift[j], sample.spreads[j] / 3);
   for (bool guessed = true;; guessed = false) {
-    ShiftedMoments pass(data, rows, shift, precision, pool, check);
+    ShiftedMoments pass(data, rows, shift, precision, pool);
     check_magnitudes(data, pass, sample.spreads, pool);
     if (pass.sums.rows == 0) return std::move(pass.sums);
     const bool standard = precision == Precision::standard;

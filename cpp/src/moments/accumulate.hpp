@@ -7,7 +7,6 @@
 #include "data/dataset.hpp"
 #include "linalg/gram.hpp"
 #include "moments/moments_data.hpp"
-#include "moments/relation.hpp"
 
 namespace gramfit::detail {
 
@@ -15,8 +14,7 @@ namespace gramfit::detail {
 double accumulation_memory(const Dataset& data, Precision precision, ThreadPool& pool);
 
 /// The moments of a range of rows. Throws `BadValue` for bad cells, and `TooLarge`.
-MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool,
-                       RelationCheck* check = nullptr);
+MomentsData accumulate(const Dataset& data, Range rows, Precision precision, ThreadPool& pool);
 
 /// Each target's `MomentsData::residual_squares`, taken from the rows themselves, which keeps its
 /// digits when the fit is nearly exact.

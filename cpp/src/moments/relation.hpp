@@ -1,11 +1,12 @@
-// Exact linear relations among the features, such as that of a category's indicators.
+// Relations among the features with whole factors, such as that of a category's indicators. They
+// can hold exactly, and then need no sums in double-double.
 #pragma once
 
-#include <atomic>
-#include <span>
 #include <vector>
 
-#include "linalg/gram.hpp"
+#include "data/dataset.hpp"
+#include "linalg/double_factor.hpp"
+#include "moments/moments_data.hpp"
 
 namespace gramfit::detail {
 
@@ -13,29 +14,17 @@ namespace gramfit::detail {
 struct Relation {
   Array factors;
   double total;
+  /// Whether its columns have whole sums, and their products obey it with no rounding at all.
+  bool is_exact_in_sums;
 };
 
-/// The factors of those relations that leave a model's coefficients undetermined.
-std::vector<Array> null_vectors(std::span<const Relation> relations, bool fit_intercept);
+/// Those that the sums allow, of the ones that a factor's small pivots suggest. There are none if
+/// those are many.
+std::vector<Relation> suspected_relations(const MomentsData& sums, const DoubleFactor& factor);
 
-/// Tests relations on the panels of a pass in double, which costs little while they are in cache.
-class RelationCheck {
- public:
-  explicit RelationCheck(std::vector<Relation> suspected)
-      : relations_(std::move(suspected)), rows_(relations_.size()) {}
+/// Reads the columns that take part, unless the sums have shown it.
+bool holds(const Relation& relation, const Dataset& data, Range rows, ThreadPool& pool);
 
-  /// Forgets any earlier pass.
-  void restart() {
-    for (auto& count : rows_) count = 0;
-  }
-  /// The panel holds [1, X - shift], times the roots of the weights. For any thread.
-  void test(const Panel& panel, const double* shift, Index rows);
-  /// Those that held in this many rows.
-  [[nodiscard]] std::vector<Relation> confirmed(Index rows) const;
-
- private:
-  std::vector<Relation> relations_;
-  std::vector<std::atomic<Index>> rows_;
-};
+std::vector<Array> factors_of(const std::vector<Relation>& relations);
 
 }  // namespace gramfit::detail

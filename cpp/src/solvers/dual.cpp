@@ -13,8 +13,9 @@ namespace {
 
 /// A column goes in the border when its squares exceed a typical column's by this factor.
 constexpr double kBorderRatio = 1e8;
-/// Up to this many columns, least squares can afford the moments instead.
-constexpr Index kFewColumns = 1500;
+/// For least squares by the moments instead.
+constexpr Index kCheapColumns = 500;
+constexpr Index kAffordableColumns = 3000;
 
 ExtendedVector filled(Index size, double value) {
   return ExtendedVector(std::vector<double>(size, value));
@@ -249,16 +250,20 @@ ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
   return coef;
 }
 
+/// Where rows are dependent, the moments judge better which columns are, if those have few digits
+/// or unlike sizes. With an intercept, unlike sizes alone cost the dual no accuracy.
+bool Dual::yields_to_moments() const {
+  if (alpha_ > 0 || options_.route || factor_->rank() == profile_.rows) return false;
+  const bool in_doubt =
+      !factor_->is_exactly_dependent() || (!border_.empty() && !options_.fit_intercept);
+  return in_doubt ? data_.features() <= kAffordableColumns
+                  : !border_.empty() && data_.features() <= kCheapColumns;
+}
+
 Attempt<Fit> Dual::solve(double alpha) {
   const Index p = data_.features();
   const Index varying = std::ranges::count(profile_.constant, false);
-  // Among columns of unlike sizes or few digits, the moments judge the rank better.
-  const bool may_yield =
-      alpha == 0 && !options_.route && varying <= kFewColumns && p <= 3 * kFewColumns;
-  if (!factor_rows(alpha, data_.targets())) return {};
-  if (may_yield && factor_->rank() < profile_.rows &&
-      (!border_.empty() || !factor_->is_exactly_dependent()))
-    return {};
+  if (!factor_rows(alpha, data_.targets()) || yields_to_moments()) return {};
   factor_border();
   const Index rank = alpha == 0 ? factor_->rank() - (options_.fit_intercept ? 1 : 0) : varying;
   Fit fit{.rows = profile_.rows};

@@ -56,6 +56,7 @@ class Dual {
   [[nodiscard]] System row_system() const;
   [[nodiscard]] bool factor_rows(double alpha, std::optional<Index> solves);
   void factor_border();
+  [[nodiscard]] bool yields_to_moments() const;
   [[nodiscard]] ExtendedVector solve_rows(const ExtendedVector& right) const;
   /// The eigenvalue that `row_products` gives the null direction, over the total weight.
   [[nodiscard]] double null_eigenvalue() const;
