@@ -31,19 +31,23 @@ Array sum_over_parts(Index total, Index cells, Index length, ThreadPool& pool,
 }
 
 Double2 sum_over_blocks(Index length, ThreadPool& pool, const std::function<Double2(Range)>& body) {
-  constexpr Index kMostTasks = 16;
+  constexpr Index kMostParts = 16;
   constexpr Index kLeastLength = 6000;
-  const auto tasks = static_cast<Index>(std::bit_floor(
-      static_cast<unsigned>(std::clamp<Index>(length / kLeastLength, 1, kMostTasks))));
-  const Index size = padded(ceil_div(length, tasks));
-  std::array<Double2, kMostTasks> sums{};
-  pool.split(length, size, [&](Range part) {
-    Double2 sum{};
-    for (Index first = part.begin; first < part.end; first += kVectorBlock)
-      sum += body({first, std::min(first + kVectorBlock, part.end)});
-    sums[part.begin / size] = sum;
+  const auto parts = static_cast<Index>(std::bit_floor(
+      static_cast<unsigned>(std::clamp<Index>(length / kLeastLength, 1, kMostParts))));
+  const Index size = padded(ceil_div(length, parts));
+  std::array<Double2, kMostParts> sums{};
+  // One run of parts to a thread, which then mostly finds the same ones in its cache.
+  pool.split(parts, ceil_div(parts, pool.workers(parts)), [&](Range own) {
+    for (Index k = own.begin; k < own.end; ++k) {
+      const Range part = piece(k, size, length);
+      Double2 sum{};
+      for (Index first = part.begin; first < part.end; first += kVectorBlock)
+        sum += body({first, std::min(first + kVectorBlock, part.end)});
+      sums[k] = sum;
+    }
   });
-  return std::accumulate(sums.begin(), sums.begin() + tasks, Double2{});
+  return std::accumulate(sums.begin(), sums.begin() + parts, Double2{});
 }
 
 void correlate_columns(const Matrix& matrix, const Matrix::Correlation& job, ThreadPool& pool) {

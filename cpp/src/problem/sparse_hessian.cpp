@@ -9,7 +9,7 @@
 namespace gramfit::detail {
 namespace {
 
-constexpr Index kCachedBytes = Index{1} << 19;
+constexpr Index kCachedBytes = Index{1} << 20;
 
 double lane(double value, Index /*lane*/) { return value; }
 double lane(Double2 value, Index lane) { return value[lane]; }
@@ -51,9 +51,10 @@ SparseHessian::SparseHessian(const Dataset& data, const Profile& profile, const 
       pool_(pool) {}
 
 void SparseHessian::multiply(std::span<Direction* const> directions) const {
-  // For each part of the rows, its sums by column and a panel's fitted values; then both vectors.
+  // For each part of the rows: its sums by column, its copy of the coefficients, and a panel's
+  // fitted values. Last, the two vectors interleaved.
   std::vector<Array>& scratch = directions.front()->scratch;
-  scratch.resize(2 * x_.parts() + 1);
+  scratch.resize(3 * x_.parts() + 1);
   const Index p = std::ssize(centre_);
   const double* first = directions.front()->vector.data();
   const double* second = directions.back()->vector.data();
@@ -76,20 +77,21 @@ void SparseHessian::multiply(const T* coef, T offset,
   std::vector<Array>& scratch = directions.front()->scratch;
   constexpr Index kCount = sizeof(T) / sizeof(double);
   const Index p = std::ssize(centre_);
+  // Reading at random what another core has written is slower than copying it first.
+  const bool copies = pool_.workers(x_.parts()) > 1 && p * Index{sizeof(T)} <= kCachedBytes;
   std::vector<T> totals(x_.parts());
   pool_.run(x_.parts(), [&](Index part, int /*worker*/) {
-    T* sums = as_cells<T>(scratch[2 * part], p);
-    std::fill_n(scratch[2 * part].data(), kCount * p, 0.0);
-    // Other threads wrote these, and fetching them in order is quicker than at random.
-    for (Index at = 0; at < std::min(p * Index{sizeof(T)}, kCachedBytes); at += 64)
-      prefetch_bytes(coef, at);
+    T* sums = as_cells<T>(scratch[3 * part], p);
+    std::fill_n(scratch[3 * part].data(), kCount * p, 0.0);
+    const T* own = coef;
+    if (copies) own = std::copy_n(coef, p, as_cells<T>(scratch[3 * part + 1], p)) - p;
     T total{};
     for (Index panel = x_.panels(part).begin; panel < x_.panels(part).end; ++panel) {
       const Range rows = x_.rows(panel);
       const double* weights = profile_.weights.data() + rows.begin;
-      T* fitted = as_cells<T>(scratch[2 * part + 1], rows.size());
+      T* fitted = as_cells<T>(scratch[3 * part + 2], rows.size());
       std::fill_n(fitted, rows.size(), -offset);
-      x_.multiply(panel, coef, fitted);
+      x_.multiply(panel, own, fitted);
       for (Index i = 0; weighted_ && i < rows.size(); ++i) fitted[i] *= weights[i];
       total += std::reduce(fitted, fitted + rows.size(), T{});
       x_.correlate(panel, fitted, sums);
@@ -106,7 +108,7 @@ void SparseHessian::multiply(const T* coef, T offset,
       for (Index j = cols.begin; j < cols.end; ++j)
         image[j] = factor * centre_[j] - sums[kCount * j];
       for (Index part = 1; part < x_.parts(); ++part) {
-        sums = scratch[2 * part].data() + v;
+        sums = scratch[3 * part].data() + v;
         for (Index j = cols.begin; j < cols.end; ++j) image[j] -= sums[kCount * j];
       }
     }
