@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <numeric>
-
-#include "data/products.hpp"
 
 namespace gramfit::detail {
 namespace {
@@ -59,8 +56,9 @@ void sort_lines(const Index* begins, const Index* ends, Index count, std::vector
 
 }  // namespace
 
-SlicedMatrix::SlicedMatrix(const SparseMatrix& matrix, const double* shift, ThreadPool& pool)
-    : by_rows_(matrix.prefers_rows()), parts_(parts_of_sum(matrix.cells(), matrix.cols())) {
+SlicedMatrix::SlicedMatrix(const SparseMatrix& matrix, const double* shift, Index parts,
+                           ThreadPool& pool)
+    : by_rows_(matrix.prefers_rows()), parts_(parts) {
   const Compressed& entries = by_rows_ ? matrix.by_rows() : matrix.by_columns();
   const Index n = matrix.rows();
   const Index cells = matrix.cells();

@@ -17,9 +17,9 @@ namespace gramfit::detail {
 class SlicedMatrix {
  public:
   /// `shift` is null, or holds what to subtract from the stored entries of each column.
-  SlicedMatrix(const SparseMatrix& matrix, const double* shift, ThreadPool& pool);
+  SlicedMatrix(const SparseMatrix& matrix, const double* shift, Index parts, ThreadPool& pool);
 
-  /// A power of two. Each is a task, of about equal work.
+  /// Each is a task, of about equal work.
   [[nodiscard]] Index parts() const { return parts_; }
   [[nodiscard]] Range panels(Index part) const {
     return {part * std::ssize(panels_) / parts_, (part + 1) * std::ssize(panels_) / parts_};

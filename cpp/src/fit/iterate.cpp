@@ -97,6 +97,7 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, const O
     if (conjugate)
       return conjugate_gradients.solve(dependence.collinear, own.descent.tol, !is_last);
     std::vector<Solution> found;
+    found.reserve(statistics.targets());
     for (Index t = 0; t < statistics.targets(); ++t) {
       found.push_back(rate ? textbook_descent(problem, t, own, *rate, pool)
                            : accelerated_descent(problem, t, own, dependence.collinear, pool));
@@ -125,7 +126,7 @@ Attempt<Fit> descend_by_gradients(const Problem& problem, Solver solver, const O
     models = descend();
     if (models.empty()) return {};
   }
-  // By default, least squares is judged by the refinement that follows.
+  // Least squares that iterates by default is left to the refinement that follows.
   const bool judged = options.solver != Solver::automatic || is_penalised(options.penalty);
   if (judged && dependence.unfinished) {
     for (Solution& model : models) model.stop = Stop::max_iter;

@@ -91,8 +91,13 @@ double KktCheck::error_scale(const Term& term, double excess) const {
 double KktCheck::error(std::span<const Term> terms, const Array& coef, const Array& correlation) {
   calibrate(terms, coef);
   double worst = 0;
+  // With no L1 part a term's scale is at least this times its norm, which rules most out cheaply.
+  const double per_norm =
+      l1(kUnitTerm) > 0 ? 0 : error_scale(kUnitTerm, 0) / std::sqrt(curvature(kUnitTerm));
   for (Index j = 0; j < std::ssize(terms); ++j) {
-    worst = std::max(worst, error(terms[j], kkt_residual(terms[j], coef[j], correlation[j])));
+    const double residual = kkt_residual(terms[j], coef[j], correlation[j]);
+    if (std::abs(residual) < worst * per_norm * terms[j].norm) continue;
+    worst = std::max(worst, error(terms[j], residual));
   }
   return worst;
 }

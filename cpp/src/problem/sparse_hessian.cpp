@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 
 #include "data/products.hpp"
@@ -11,14 +12,23 @@ namespace {
 
 constexpr Index kCachedBytes = Index{1} << 20;
 
+template <class T>
+constexpr Index kDoublesIn = std::is_same_v<T, Double2> ? 2 : 1;
+
 double lane(double value, Index /*lane*/) { return value; }
 double lane(Double2 value, Index lane) { return value[lane]; }
 
 /// Room for `count` values of a type that is made of doubles.
 template <class T>
 T* as_cells(Array& array, Index count) {
-  array.resize(std::max<Index>(std::ssize(array), count * Index{sizeof(T) / sizeof(double)}));
+  array.resize(std::max<Index>(std::ssize(array), count * kDoublesIn<T>));
   return reinterpret_cast<T*>(array.data());
+}
+
+/// Very many targets keep the threads busy, so their products are not cut.
+Index parts_for(const Dataset& data) {
+  constexpr Index kManyTargets = 64;
+  return data.targets() >= kManyTargets ? 1 : parts_of_sum(data.x().cells(), data.features());
 }
 
 }  // namespace
@@ -44,7 +54,7 @@ std::unique_ptr<SparseHessian> SparseHessian::of(const Dataset& data, const Prof
 
 SparseHessian::SparseHessian(const Dataset& data, const Profile& profile, const Array& shift,
                              Array centre, ThreadPool& pool)
-    : x_(*data.x().sparse(), shift.empty() ? nullptr : shift.data(), pool),
+    : x_(*data.x().sparse(), shift.empty() ? nullptr : shift.data(), parts_for(data), pool),
       profile_(profile),
       weighted_(data.weights() != nullptr),
       centre_(std::move(centre)),
@@ -75,7 +85,7 @@ template <class T>
 void SparseHessian::multiply(const T* coef, T offset,
                              std::span<Direction* const> directions) const {
   std::vector<Array>& scratch = directions.front()->scratch;
-  constexpr Index kCount = sizeof(T) / sizeof(double);
+  constexpr Index kCount = kDoublesIn<T>;
   const Index p = std::ssize(centre_);
   // Reading at random what another core has written is slower than copying it first.
   const bool copies = pool_.workers(x_.parts()) > 1 && p * Index{sizeof(T)} <= kCachedBytes;

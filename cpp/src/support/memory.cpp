@@ -39,7 +39,7 @@ void* allocate_aligned(std::size_t bytes) {
   const std::size_t whole_pages = (bytes + kHugePage - 1) / kHugePage * kHugePage;
   std::size_t space = whole_pages + kHugePage;
   void* const block = ::operator new(space + sizeof(void*));
-  void* memory = static_cast<void**>(block) + 1;
+  void* memory = static_cast<char*>(block) + sizeof(void*);
   std::align(kHugePage, whole_pages, memory, space);
   static_cast<void**>(memory)[-1] = block;
   prefer_huge_pages(memory, whole_pages);
