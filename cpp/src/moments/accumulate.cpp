@@ -1,6 +1,7 @@
 #include "moments/accumulate.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -168,12 +169,33 @@ void check_magnitudes(const Dataset& data, const ShiftedMoments& pass,
   }
 }
 
+/// Of a column's first rows: the weighted sum of squares, without the cells of greatest magnitude.
+double lesser_squares(const Dataset& data, Index column, Range rows) {
+  std::array<double, 256> cells{};
+  std::array<double, 256> weights{};
+  const Range first{rows.begin, std::min<Index>(rows.end, rows.begin + std::ssize(cells))};
+  data.x().read_columns(first, {column, column + 1}, nullptr, cells.data(), 0);
+  data.read_weights(first, weights.data());
+  double largest = 0;
+  for (Index i = 0; i < first.size(); ++i) {
+    if (weights[i] != 0) largest = std::max(largest, std::abs(cells[i]));
+  }
+  double sum = 0;
+  for (Index i = 0; i < first.size(); ++i) {
+    if (std::abs(cells[i]) < largest) sum += weights[i] * cells[i] * cells[i];
+  }
+  return sum;
+}
+
 /// Lowers the epsilon of each single-precision column whose length is nearly all in one huge value.
 void discount_sentinels(const Dataset& data, Range rows, const std::vector<double>& medians,
                         MomentsData& sums) {
   for (Index j = 0; j < sums.features(); ++j) {
     const double typical = sums.weight.high * medians[j] * medians[j];
     if (sums.epsilon[j] <= kEpsilon || typical == 0 || sums.xx(j, j).high < 1e4 * typical) continue;
+    // A median near zero is usually chance, which a few rows show.
+    const double squares = sums.xx(j, j).high + sums.weight.high * std::pow(sums.mean.high[j], 2);
+    if (lesser_squares(data, j, rows) > 2e-6 * squares) continue;
     sums.epsilon[j] =
         std::max(sums.epsilon[j] * fraction_without_sentinel(data, j, rows), kLastDigit);
   }
