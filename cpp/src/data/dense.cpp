@@ -220,6 +220,13 @@ void DenseMatrix::read_rows(Range rows, Range cols, double* out, Index stride) c
   if (view_.blocks().size() > 1 || block.element == Element::indicator || !block.pieces.empty()) {
     return Matrix::read_rows(rows, cols, out, stride);
   }
+  if (rows.size() == 1 && cols.size() <= kPadding && block.element == Element::f64) {
+    // A small fit samples its rows one by one, and would feel the cost of the general way.
+    const double* row = static_cast<const double*>(block.data) + rows.begin * block.row_stride;
+    std::fill_n(out, padded(cols.size()), 0.0);
+    for (Index j = cols.begin; j < cols.end; ++j) *out++ = row[j * block.col_stride];
+    return;
+  }
   const DenseView part = slice(block, rows, cols);
   kernels().pack(rows_of(part), nullptr, out, stride);
   mark_gaps(part, out, stride, 1);

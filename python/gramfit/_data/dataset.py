@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 #: How many complete rows are copied at a time, to get them away from rows with gaps.
 _PIECE = 1 << 15
+#: Makes a named tuple from all its fields, in a third of the time that its constructor takes.
+_unchecked = tuple.__new__
 
 
 class Predictors(NamedTuple):
@@ -316,17 +318,17 @@ def read_as_fitted(
 
 def _read_plain(X: Any, y: Any, weights: Any, missing: str) -> Dataset | None:
     """The fast path for small fits: columns and a flat y that need no conversion."""
-    if weights is not None or scalars.drops(missing):
+    if weights is not None or type(missing) is not str or missing != "raise":
         return None
     if is_readable(X) and is_readable(y) and X.ndim == 2 and X.size and y.shape == X.shape[:1]:
-        x = Predictors(X, len(y), _unnamed(X.shape[1]))
+        x = _unchecked(Predictors, (X, len(y), _unnamed(X.shape[1]), None))
     elif (columns := plain_doubles(X, y)) and columns[1:] and 0 < len(columns[0]) == len(y):
         schema = Schema(len(columns) - 1, tuple(X.columns), {}, (y.name,) if y.name else None)
         y = columns.pop()
         x = Predictors([*columns], len(y), schema)
     else:
         return None
-    return Dataset(_core.Data(x.matrix, y, None, False), x, y, None, 0)
+    return _unchecked(Dataset, (_core.Data(x.matrix, y, None, False), x, y, None, 0))
 
 
 class _Rows(NamedTuple):

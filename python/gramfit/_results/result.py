@@ -139,7 +139,7 @@ class FitResult(NamedTuple):
     proved_best: Any = None
 
     @classmethod
-    def starting_with(cls, *values: Any) -> FitResult:
+    def starting_with(cls, values: tuple[Any, ...]) -> FitResult:
         """Return the result with these first fields, faster than the constructor does."""
         return tuple.__new__(cls, values + (None,) * (len(cls._fields) - len(values)))
 
@@ -246,7 +246,7 @@ class FitResult(NamedTuple):
 DIRECT = ("summation", "cholesky")
 
 
-def estimates(fit: _core.Fit, solver: str, flat: bool, warm: bool = False) -> Sequence[Any]:
+def estimates(fit: _core.Fit, solver: str, flat: bool, warm: bool = False) -> tuple[Any, ...]:
     """Return the per-target fields of a `FitResult`, from `coef` to `cost_history`.
 
     scikit-learn expects at least one iteration, except from a `warm` start.
