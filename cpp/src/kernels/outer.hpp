@@ -58,6 +58,8 @@ struct OuterSum {
 };
 
 struct OuterKernels {
+  /// Between `kOuterFewest` vectors and so many, `Kernels::multiply` is faster.
+  Index fewest_in_blocks;
   Index (*workspace)(Index vectors, Index shared);
   void (*add)(const OuterSum& sum);
 };

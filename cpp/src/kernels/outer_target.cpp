@@ -41,6 +41,11 @@ GRAMFIT_INLINE const char* moved(const void* from, Index bytes) {
   return reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(from) + bytes);
 }
 
+/// Into the first-level cache.
+GRAMFIT_INLINE void fetch(const void* from, Index bytes) {
+  __builtin_prefetch(moved(from, bytes), 0, 3);
+}
+
 /// Loads the lanes from `begin` up to `end`, and neither touches nor keeps the others.
 class SomeLanes {
  public:
@@ -95,7 +100,7 @@ GRAMFIT_INLINE Vec rotated(Vec value, std::integer_sequence<int, Lane...> /*lane
 /// One cache line of each segment goes with `kPadding` elements.
 GRAMFIT_INLINE void prefetch_lines(Lookahead ahead, Index element) {
   for (Index s = 0; s < ahead.count; ++s) {
-    __builtin_prefetch(moved(ahead.segments[s], element * Index{sizeof(double)}), 0, 3);
+    fetch(ahead.segments[s], element * Index{sizeof(double)});
   }
 }
 
@@ -114,19 +119,19 @@ GRAMFIT_INLINE double* cell_of(const OuterSum& sum, Index a, Index b) {
 /// For a few vectors, lanes run along the elements, and all the sums stay in registers.
 template <int N>
 void add_few(const OuterSum sum) {
-  constexpr Index kCellsAhead = 512;
+  constexpr Index kDistance = 4096;
   const double* cells[N];
   Index distance[N];
   for (int i = 0; i < N; ++i) {
     cells[i] = sum.contiguous[i].cells != nullptr ? sum.contiguous[i].cells : kZeros;
-    distance[i] = sum.contiguous[i].continues ? kCellsAhead : 0;
+    distance[i] = sum.contiguous[i].continues ? kDistance : 0;
   }
   Vec totals[N][N] = {};
   for (Index k = 0; k < sum.length; k += kLanes) {
     Vec values[N];
     GRAMFIT_UNROLL
     for (int i = 0; i < N; ++i) {
-      __builtin_prefetch(moved(cells[i] + k, distance[i] * 8), 0, 3);
+      fetch(cells[i] + k, distance[i]);
       values[i] = load(cells[i] + k) - sum.shift[i];
       if (sum.scale != nullptr) values[i] = scaled(values[i], load(sum.scale + k), sum.erase);
       GRAMFIT_UNROLL
@@ -195,6 +200,12 @@ void pack_block(const OuterSum& sum, const Block& block, Index start, Index leng
       if constexpr (std::is_same_v<Cell, double>) square[i] = lanes.doubles(row, square[i]);
       if constexpr (std::is_same_v<Cell, float>) square[i] = lanes.floats(row, square[i]);
       square[i] -= shift;
+      // What is read next has come only as far as the second-level cache.
+      if constexpr (!std::is_void_v<Cell>) {
+        fetch(row, kLanes * Index{sizeof(Cell)} + kCacheLine - 1);
+      } else if constexpr (Kind == Columns::several) {
+        fetch(columns[i] + k, kSegment + kCacheLine);
+      }
     }
     if (scale != nullptr) {
       GRAMFIT_UNROLL
@@ -229,6 +240,8 @@ __attribute__((noinline)) void tile(const double* block, const double* others, I
   Vec totals[Blocks][Rows] = {};
   for (Index line = 0; line < length; line += kPadding) {
     prefetch_lines(ahead, line);
+    GRAMFIT_UNROLL
+    for (int b = 0; b < Blocks; ++b) fetch(sums + b * kSquare, line * kSquare * 8 / kOuterStep);
     _Pragma("GCC unroll 1") for (Index k = line * kLanes; k != (line + kPadding) * kLanes;
                                  k += kLanes) {
       Vec right[Blocks];
@@ -454,7 +467,8 @@ void add(const OuterSum& sum) {
 namespace targets::outer {
 
 extern const OuterKernels GRAMFIT_TARGET;
-constinit const OuterKernels GRAMFIT_TARGET = {.workspace = workspace, .add = add};
+constinit const OuterKernels GRAMFIT_TARGET = {
+    .fewest_in_blocks = kLanes == 8 ? 0 : 28, .workspace = workspace, .add = add};
 
 }  // namespace targets::outer
 }  // namespace gramfit::detail

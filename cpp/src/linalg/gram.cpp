@@ -16,6 +16,16 @@ namespace {
 
 Index panel_length(Index vectors) { return vectors <= 8 || vectors > 400 ? 512 : 256; }
 
+bool takes_outer_sums(const VectorSource& source, Precision precision) {
+  return precision == Precision::standard && OuterSums::suits(source);
+}
+
+/// Outer sums need no long panels, and many vectors outweigh the cost of a call to `fill`.
+Index panel_length(const VectorSource& source, Precision precision) {
+  if (!takes_outer_sums(source, precision)) return panel_length(source.vectors);
+  return source.vectors > 96 ? kOuterStep : source.vectors > 24 ? kOuterLength / 2 : kOuterLength;
+}
+
 /// The sums of one task, in rows of length `shared + 1`.
 struct Partial {
   Array high;
@@ -29,12 +39,12 @@ class Worker {
  public:
   Worker(const VectorSource& source, Precision precision)
       : source_(source),
-        length_(std::min(panel_length(source.vectors), padded(source.elements.size()))),
+        length_(std::min(panel_length(source, precision), padded(source.elements.size()))),
         stride_(vector_stride(length_)),
         high_(source.vectors * stride_),
         low_(precision == Precision::extended ? high_.size() : 0),
         norms_(low_.empty() ? 0 : source.vectors * kPadding) {
-    if (low_.empty() && OuterSums::suits(source)) outer_.emplace(source);
+    if (takes_outer_sums(source, precision)) outer_.emplace(source);
   }
 
   void add(Range elements, Partial& sums, ThreadPool& pool) {

@@ -5,9 +5,10 @@
 namespace gramfit::detail {
 
 bool OuterSums::suits(const VectorSource& source) {
-  // Beyond this, the sums leave the second-level cache.
-  constexpr Index kMostProducts = 250'000;
+  // Beyond this, the sums come from too far to be added to at every step.
+  constexpr Index kMostProducts = 1'500'000;
   return source.lends && outer_kernels() != nullptr &&
+         (source.vectors <= kOuterFewest || source.vectors >= outer_kernels()->fewest_in_blocks) &&
          source.vectors * source.shared <= kMostProducts;
 }
 
