@@ -1,6 +1,6 @@
 // The outer-product kernels of one instruction set. The build compiles this as it does target.cpp.
 //
-// A block is as many adjacent vectors as a register has lanes. Each is read once, and shifted, into
+// A block is as many adjacent vectors as a register has lanes. It is read once, and shifted, into
 // one register for each element, which gives the products within the block on the way. Those
 // between blocks need no sums across lanes, so steps can be short enough to stay in the first
 // cache.
@@ -17,7 +17,7 @@ namespace {
 alignas(64) constexpr double kZeros[kOuterLength] = {};
 
 constexpr Index kSquare = Index{kLanes} * kLanes;
-/// One register more than a step needs, so that blocks spread over cache sets.
+/// A little more than a step needs, so that blocks spread over cache sets.
 constexpr Index kBlockStride = (kOuterStep + 2) * kLanes;
 constexpr Index kSegment = kOuterStep * sizeof(double);
 /// Rotating a register by up to half its lanes pairs each lane with every other.

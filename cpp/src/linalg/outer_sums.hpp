@@ -24,7 +24,7 @@ struct Loan {
 
 class OuterSums {
  public:
-  /// Whether this is faster than products of packed vectors. It depends on the shape alone.
+  /// Whether this is faster than products of packed vectors. It does not depend on the threads.
   static bool suits(const VectorSource& source);
 
   explicit OuterSums(const VectorSource& source);

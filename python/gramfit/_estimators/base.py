@@ -394,11 +394,10 @@ class LinearModel(ResultHolder):
             require_factors_in_order(parameters.get("penalty_factor"), schema)
         _warn_about(fit, schema, parameters)
         centred = bool(self.fit_intercept or fit.centred)
-        result = FitResult.starting_with(
-            estimates(fit, solver, flat, parameters.get("warm_start", False))
-            + (fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED)  # noqa: RUF005
-            + (schema, centred, fit.domain, moments, repeats, None, plan)
-        )
+        own = estimates(fit, solver, flat, parameters.get("warm_start", False))
+        about = fit.rows, n_dropped, solver, type(self).__name__, parameters, self._PENALISED
+        kept = schema, centred, fit.domain, moments, repeats, None, plan
+        result = FitResult.starting_with(own + about + kept)
         return (result._replace(**search) if search else result).named()
 
 
