@@ -101,14 +101,19 @@ bool eliminates_levels(const Dataset& data) {
   return others <= kLevelsBesideEliminated;
 }
 
+/// Whether conjugate gradients are likely to be much quicker than a direct solve.
+bool suits_conjugate_gradients(const Dataset& data) {
+  if (data.x().sparse() == nullptr) return false;
+  const Costs costs(data);
+  return costs.direct >= std::max(kCheapSolve, kFewestIterations * costs.step);
+}
+
 std::vector<Route> direct_routes(const Dataset& data, const Options& options) {
   if (eliminates_levels(data)) return {Route::levels};
   std::vector<Route> routes;
   if (options.solver == Solver::automatic && data.x().sparse() != nullptr) {
-    const std::optional<double> steps = steps_of_direct_solve(data);
-    if (!steps) return {Route::columns};
-    if (Costs(data).direct >= kCheapSolve && *steps >= kFewestIterations)
-      routes.push_back(Route::columns);
+    if (!steps_of_direct_solve(data)) return {Route::columns};
+    if (suits_conjugate_gradients(data)) routes.push_back(Route::columns);
   }
   // With an intercept, square data has a column too many, which only the dual does without.
   const bool singular = data.features() == data.rows() && data.features() > kCostlyToFactor &&
@@ -120,6 +125,8 @@ std::vector<Route> direct_routes(const Dataset& data, const Options& options) {
 
 std::vector<Route> descent_routes(const Dataset& data, const Options& options, Solver solver,
                                   ThreadPool& pool) {
+  if (solver == Solver::conjugate_gradient && suits_conjugate_gradients(data))
+    return {Route::columns};
   const bool by_coordinates = solver == Solver::coordinate_descent;
   const double passes =
       by_coordinates && !is_smooth(options.penalty)
