@@ -123,8 +123,13 @@ void read_chosen(const Matrix& matrix, Range rows, std::span<const Index> column
     matrix.read_columns(rows, {columns[a], columns[a] + 1}, shift, out[a], 0);
 }
 
+bool reads_rows_in_place(const Dataset& data) {
+  return has_plain_rows(data.x()) && data.y().dense() != nullptr &&
+         data.targets() <= 1 + data.features() / 16;
+}
+
 Dataset rows_of(const Dataset& data, std::span<const Index> rows, ThreadPool& pool) {
-  if (!has_plain_rows(data.x()) || data.y().dense() == nullptr) return data.take(rows, pool);
+  if (!reads_rows_in_place(data)) return data.take(rows, pool);
   // The targets stand in for the predictors while the rest is copied.
   const Dataset rest(data, std::make_shared<DenseMatrix>(*data.y().dense()));
   return {rest.take(rows, pool), std::make_shared<ChosenRows>(data.x(), rows)};

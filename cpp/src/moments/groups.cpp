@@ -102,7 +102,7 @@ Index rows_per_copy(const Dataset& data) {
   const Index width = stored_width(data);
   const Index p = data.features();
   // A merge costs p^2, and a row width^2.
-  if (has_plain_rows(data.x())) return std::max<Index>(kCellsPerCopy / width, 256 * p);
+  if (reads_rows_in_place(data)) return std::max<Index>(kCellsPerCopy / width, 256 * p);
   return std::max(kCellsPerCopy / width, 32 * p * p / width);
 }
 

@@ -111,7 +111,8 @@ CoordinateProblem::Schedule PartialGramProblem::schedule() const {
   return {1, 1,
           p <= tuning::kColumnsJoiningAtOnce
               ? p
-              : static_cast<Index>(std::sqrt(32 * static_cast<double>(p))), true};
+              : static_cast<Index>(std::sqrt(32 * static_cast<double>(p))),
+          true};
 }
 
 }  // namespace gramfit::detail

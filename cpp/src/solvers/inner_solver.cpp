@@ -59,6 +59,10 @@ double InnerSolver::cost_of_drops() {
          tuning::triangular_solves_time(static_cast<double>(size));
 }
 
+double InnerSolver::cost_in_dual() const {
+  return dual_tries_ > 0 ? dual_.cost() : std::numeric_limits<double>::infinity();
+}
+
 bool InnerSolver::solve_dual(Index& iterations) {
   ++iterations;
   credit_ = 0;
@@ -68,8 +72,8 @@ bool InnerSolver::solve_dual(Index& iterations) {
 }
 
 void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
-  const double dual_cost = dual_tries_ > 0 ? dual_.cost() : std::numeric_limits<double>::infinity();
-  if (in_dual_ && dual_cost < 2 * active_set_.cost() && solve_dual(iterations)) return;
+  if (in_dual_ && cost_in_dual() < 2 * active_set_.cost() && solve_dual(iterations)) return;
+  const double dual_cost = cost_in_dual();
   const WorkingSet::Costs costs = subproblem_.set->costs();
   const double sweep_cost = costs.update * static_cast<double>(active_.size());
   // Groups are curved, so that one solve does not finish, and sweeps must earn each.
@@ -79,7 +83,7 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
   std::optional<Anderson> anderson;
   double error = std::numeric_limits<double>::infinity();
   double solve_cost = 0;
-  cost_of_drops();
+  cost_of_drops();  // notes the support
   for (Index sweeps = 1; iterations < max_iter; ++sweeps) {
     pool_.poll();
     ++iterations;
@@ -99,8 +103,10 @@ void InnerSolver::iterate(double tol, Index max_iter, Index& iterations) {
     if (error <= tol && !active_groups_.empty()) return;
     const double primal_cost = solve_cost + (soon ? cost_of_drops() : 0);
     if (std::min(primal_cost, dual_cost) <= budget + credit_ && iterations < max_iter) {
-      if (dual_cost < primal_cost && dual_tries_ > 0 && solve_dual(iterations)) return;
-      if (iterations >= max_iter) return;
+      if (dual_cost < primal_cost) {
+        solve_dual(iterations);
+        return;
+      }
       in_dual_ = false;
       active_set_.solve();
       credit_ = 0;

@@ -31,6 +31,7 @@ class InnerSolver {
   /// What an active-set solve would cost besides, going by the support's change since the last
   /// call.
   double cost_of_drops();
+  [[nodiscard]] double cost_in_dual() const;
   /// Returns whether it succeeded.
   bool solve_dual(Index& iterations);
   void iterate(double tol, Index max_iter, Index& iterations);

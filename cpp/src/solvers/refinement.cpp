@@ -176,6 +176,7 @@ class Refinement {
     std::ranges::copy_if(support, std::back_inserter(members_),
                          [&](Index j) { return !is_member[j]; });
     std::vector<Index> positions;
+    positions.reserve(size);
     for (const Index j : members_) positions.push_back(subproblem_.position[j]);
     if (std::ranges::min(positions) < 0) return false;
     return extend_factor(factor_, subproblem_, positions, pool, [&](Index i) {
