@@ -108,12 +108,12 @@ GRAMFIT_INLINE Vec scaled(Vec value, Vec scale, bool erase) {
   return erase ? keep(scale != 0, value * scale) : value * scale;
 }
 
-/// The cell of `out` for two vectors, or null if their product is not wanted.
-GRAMFIT_INLINE double* cell_of(const OuterSum& sum, Index a, Index b) {
+/// Adds to the product of two vectors, if that is wanted.
+GRAMFIT_INLINE void add_product(const OuterSum& sum, Index a, Index b, double amount) {
   const Index row = greater(a, b);
   const Index column = lesser(a, b);
-  if (row >= sum.vectors || (column >= sum.shared && column != row)) return nullptr;
-  return sum.out.high + row * sum.out.stride + lesser(column, sum.shared);
+  if (row >= sum.vectors || (column >= sum.shared && column != row)) return;
+  sum.out.high[row * sum.out.stride + lesser(column, sum.shared)] += amount;
 }
 
 /// For a few vectors, lanes run along the elements, and all the sums stay in registers.
@@ -140,9 +140,7 @@ void add_few(const OuterSum sum) {
   }
   each_constant<N>([&]<int I>() __attribute__((always_inline)) {
     const Vec sums = lane_sums<I + 1>(totals[I]);
-    for (int j = 0; j <= I; ++j) {
-      if (double* cell = cell_of(sum, I, j)) *cell += sums[j];
-    }
+    for (int j = 0; j <= I; ++j) add_product(sum, I, j, sums[j]);
   });
 }
 
@@ -346,8 +344,7 @@ class Summation {
       for (int by = 0; by < kRotations; ++by) {
         // Half a turn gives each product twice.
         for (int lane = 0; lane < (2 * by == kLanes ? by : kLanes); ++lane) {
-          double* cell = cell_of(sum_, first + lane, first + (lane + by) % kLanes);
-          if (cell != nullptr) *cell += sums[by * kLanes + lane];
+          add_product(sum_, first + lane, first + (lane + by) % kLanes, sums[by * kLanes + lane]);
         }
         store(sums + by * kLanes, Vec{});
       }
