@@ -170,7 +170,7 @@ def test_a_bad_cell_is_named_by_its_own_row_whichever_the_pilot_reads(rng):
 def test_wide_least_squares_with_repeated_rows_and_huge_columns(rng, p, route):
     X = rng.integers(-3, 4, size=(30, p)) * np.where(np.arange(p) < 4, 2.0**20, 1)
     X[:, 4:] = X[rng.integers(0, 26, 30), 4:]  # only the huge columns tell some rows apart
-    X = X[np.unique(X[:, 4:], axis=0, return_index=True)[1].tolist() + [0]]
+    X = X[[*np.unique(X[:, 4:], axis=0, return_index=True)[1], 0]]
     X[-1, :4] += 2.0**20
     y = rng.normal(size=len(X))
     with pytest.warns(gf.CollinearityWarning, match=f"rank {len(X) - 1}"):

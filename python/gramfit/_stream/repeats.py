@@ -152,7 +152,7 @@ def _sample(
 
 
 def _columns_in_doubt(cells: Array) -> Iterator[tuple[int, tuple[float, ...]]]:
-    """As `_in_doubt_among`, for all the columns at once. It may pass over those that are cleared."""
+    """As `_in_doubt_among`, for all the columns at once. It may omit those that are cleared."""
     if len(cells) < 2 * LEAST_ROWS:
         yield from enumerate(map(_in_doubt_among, cells.T))
         return
