@@ -188,6 +188,22 @@ def test_wide_single_precision_columns_of_unlike_sizes_keep_their_rank(rng):
         assert gf.LinearRegression().fit(X.astype("f4"), X[:, 119]).r2_ > 0.999
 
 
+def test_wide_data_names_only_the_columns_that_are_collinear(rng):
+    X = rng.integers(-3, 4, size=(40, 20)) @ rng.integers(-3, 4, size=(20, 200)) * 1.0
+    X[:, :5] = rng.normal(size=(40, 5))
+    with pytest.warns(gf.CollinearityWarning, match="columns 5, 6"):
+        model = gf.LinearRegression().fit(X, rng.normal(size=40))
+    assert (model.plan_.route, model.rank_) == ("dual", 25)
+
+
+def test_wide_data_that_spans_a_constant_is_scored_about_its_mean(rng):
+    X = np.tile(rng.normal(size=(15, 200)), (2, 1))
+    y = rng.normal(size=30) + 5
+    with pytest.warns(gf.CollinearityWarning):
+        model = gf.LinearRegression(fit_intercept=False).fit(X, y)
+    assert_allclose(model.tss_, 30 * y.var())
+
+
 def test_columns_of_zeros(rng):
     X = np.zeros((900, 240))
     used = np.r_[3:40, 100, 180:190]

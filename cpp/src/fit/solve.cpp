@@ -141,7 +141,7 @@ Attempt<Fit> run_plan(const Plan& plan, const Dataset& data, const Options& opti
       return by_levels(data, plan.precision, options, pool);
     case Route::dual:
       if (made == nullptr || made->precision() < plan.precision)
-        return Dual(data, options, plan.precision, pool).solve();
+        return Dual(data, options, plan.precision, pool, true).solve();
       if (made->precision() > plan.precision) return {};  // it serves the next plan
       return made->solve(options.penalty.alpha);
     case Route::columns:

@@ -103,18 +103,28 @@ ExtendedVector ExtendedColumns::correlate(ExtendedVector weighted, Precision pre
   return sums;
 }
 
-ExtendedVector ExtendedColumns::times_row_products(ExtendedVector weighted,
-                                                   const Array& scales) const {
-  const Index n = data_.rows();
-  const ExtendedVector factors = row_factors(std::move(weighted));
+template <class FactorOf>
+ExtendedVector ExtendedColumns::combination(const FactorOf& factor_of) const {
   const Index per_task = columns_per_task();
-  std::vector sums(ceil_div(data_.features(), per_task), ExtendedVector(n));
+  std::vector sums(ceil_div(data_.features(), per_task), ExtendedVector(data_.rows()));
   each_column([&](Index j, ExtendedCells cells) {
-    if (scales[j] == 0) return;
-    sums[j / per_task].add(0, n, dot(cells, factors.from(0), n) * scales[j] * scales[j], cells);
+    const Extended factor = factor_of(j, cells);
+    if (factor.high != 0) sums[j / per_task].add(0, data_.rows(), factor, cells);
   });
   for (Index k = 1; k < std::ssize(sums); ++k) sums[0].add(1.0, sums[k]);
   return weigh(sums[0], 0);
+}
+
+ExtendedVector ExtendedColumns::exact_predictions(const Array& coef) const {
+  return combination([&](Index j, ExtendedCells /*cells*/) { return coef[j]; });
+}
+
+ExtendedVector ExtendedColumns::times_row_products(ExtendedVector weighted,
+                                                   const Array& scales) const {
+  const ExtendedVector factors = row_factors(std::move(weighted));
+  return combination([&](Index j, ExtendedCells cells) {
+    return scales[j] == 0 ? 0.0 : dot(cells, factors.from(0), data_.rows()) * scales[j] * scales[j];
+  });
 }
 
 }  // namespace gramfit::detail

@@ -19,6 +19,8 @@ class ExtendedColumns {
   }
   /// The predictions of some coefficients, centred and weighted, but summed in double.
   [[nodiscard]] ExtendedVector predictions(const Array& coef) const;
+  /// The same in double-double, from 64-bit integers that are rounded.
+  [[nodiscard]] ExtendedVector exact_predictions(const Array& coef) const;
   /// Projects out the intercept's column, if there is one.
   void remove_mean(ExtendedVector& weighted) const;
   /// The product of every feature with such a column.
@@ -34,6 +36,9 @@ class ExtendedColumns {
   template <class Visit>
   void each_column(const Visit& visit) const;
   [[nodiscard]] Index columns_per_task() const;
+  /// The sum of the features, each times `factor_of(j, cells)`, centred and weighted.
+  template <class FactorOf>
+  [[nodiscard]] ExtendedVector combination(const FactorOf& factor_of) const;
   /// Centres and weights one value for each row. `centre` must be close to their mean.
   [[nodiscard]] ExtendedVector weigh(const ExtendedVector& cells, double centre) const;
   [[nodiscard]] ExtendedVector read(const Matrix& matrix, Index column, Index place) const;

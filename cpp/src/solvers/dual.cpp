@@ -13,6 +13,8 @@ namespace {
 
 /// A column goes in the border when its squares exceed a typical column's by this factor.
 constexpr double kBorderRatio = 1e8;
+/// Products in double-double keep 15 digits of an alpha that is smaller by this factor.
+constexpr double kExtendedRatio = 1e15;
 /// For least squares by the moments instead.
 constexpr Index kCheapColumns = 500;
 constexpr Index kAffordableColumns = 3000;
@@ -32,7 +34,8 @@ const Dataset& require_gram_memory(const Dataset& data, Precision precision, Thr
 
 }  // namespace
 
-Dual::Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool)
+Dual::Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool,
+           bool only_solves)
     : data_(require_gram_memory(data, precision, pool)),
       options_(options),
       precision_(precision),
@@ -44,10 +47,10 @@ Dual::Dual(const Dataset& data, const Options& options, Precision precision, Thr
       scale_(padded(data.features())) {
   if (alpha_ > 0)
     penalty_weights_ = ColumnPenalties::penalty_weights(options.penalty, profile_.variance).l2;
-  choose_border();
+  choose_border(only_solves);
 }
 
-void Dual::choose_border() {
+void Dual::choose_border(bool only_solves) {
   std::vector<double> sizes;
   for (Index j = 0; j < data_.features(); ++j) {
     if (profile_.constant[j]) continue;
@@ -61,7 +64,9 @@ void Dual::choose_border() {
   if (sizes.empty()) return;
   const auto typical = sizes.begin() + std::min<Index>(profile_.rows, std::ssize(sizes) - 1);
   std::ranges::nth_element(sizes, typical, std::greater{});
-  const double limit = kBorderRatio * std::max(*typical, alpha_);
+  const bool exact = only_solves && precision_ == Precision::extended;
+  const double limit =
+      std::max(kBorderRatio * std::max(*typical, alpha_), exact ? kExtendedRatio * alpha_ : 0);
   for (Index j = 0; j < data_.features(); ++j) {
     if (scale_[j] == 0 || profile_.squares[j] / penalty_weights_[j] <= limit) continue;
     border_.push_back(j);
@@ -263,6 +268,10 @@ bool Dual::yields_to_moments() const {
 Attempt<Fit> Dual::solve(double alpha) {
   const Index p = data_.features();
   const Index varying = std::ranges::count(profile_.constant, false);
+  // Such rows are often dependent, and the moments are then as cheap as finding that out.
+  if (alpha == 0 && !options_.route && !border_.empty() && p <= kCheapColumns &&
+      2 * varying < 3 * profile_.rows)
+    return {};
   if (!factor_rows(alpha, data_.targets()) || yields_to_moments()) return {};
   factor_border();
   const Index rank = alpha == 0 ? factor_->rank() - (options_.fit_intercept ? 1 : 0) : varying;
@@ -286,8 +295,14 @@ Attempt<Fit> Dual::solve(double alpha) {
     std::vector<Array> null_vectors;
     if (rank < varying) {
       Array& coef = null_vectors.emplace_back(random_coefficients(profile_));
-      ExtendedVector fitted = columns_.predictions(coef);
+      // Dependent rows are a sign of indicators, some of which may take part in no dependence.
+      const bool exact = factor_->rank() < profile_.rows &&
+                         !data_.has_integers_beyond(kDoubleBits, {0, data_.rows()});
+      ExtendedVector fitted = exact ? columns_.exact_predictions(coef) : columns_.predictions(coef);
       add_scaled(coef, -1, coefficients(regress(fitted)).high);
+      std::erase_if(fit.collinear, [&](Index j) {
+        return exact && std::abs(coef[j]) * std::sqrt(profile_.squares[j]) < 1e-10;
+      });
     }
     fit.domain = domain_of(profile_, null_vectors, 1e-10 * std::sqrt(static_cast<double>(p)));
   }

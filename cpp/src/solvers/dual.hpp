@@ -17,7 +17,10 @@ namespace gramfit::detail {
 /// times the root of its weight. Ridge's coefficients on Z are then Z' inverse(Z Z' + alpha I) y.
 class Dual {
  public:
-  Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool);
+  /// `only_solves` promises that the products will not be rounded to double, which lets them take
+  /// in larger columns.
+  Dual(const Dataset& data, const Options& options, Precision precision, ThreadPool& pool,
+       bool only_solves = false);
 
   [[nodiscard]] Precision precision() const { return precision_; }
   /// `row_products`, made once.
@@ -52,7 +55,7 @@ class Dual {
     ExtendedVector of_border;
   };
 
-  void choose_border();
+  void choose_border(bool only_solves);
   [[nodiscard]] System row_system() const;
   [[nodiscard]] bool factor_rows(double alpha, std::optional<Index> solves);
   void factor_border();
