@@ -24,7 +24,7 @@ FoldFitter::FoldFitter(std::shared_ptr<const MomentsData> train, Precision preci
   if (penalty.kind != Penalty::Kind::ridge || is_bounded(penalty)) return;
   for (const AlphaRun& run : runs_of(alphas)) {
     if (std::ssize(run.alphas) <= kFitsPerPencil) continue;
-    if (!sums_) sums_.emplace(*train_, options.fit_intercept);
+    if (!sums_) sums_ = std::make_unique<ModelMoments>(*train_, options.fit_intercept);
     if (auto pencil = RidgePencil::of(*sums_, Precision::extended, penalty, run.alphas, 0, pool))
       runs_.push_back({run.alphas.front(), run.alphas.back(), std::move(*pencil)});
   }

@@ -33,7 +33,7 @@ class FoldFitter {
   [[nodiscard]] std::optional<Fit> refined(const RidgePencil& pencil, const Penalty& penalty) const;
 
   std::shared_ptr<const MomentsData> train_;
-  std::optional<ModelMoments> sums_;
+  std::unique_ptr<ModelMoments> sums_;
   Precision precision_;
   std::vector<Run> runs_;
   ThreadPool& pool_;

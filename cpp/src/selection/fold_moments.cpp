@@ -46,7 +46,7 @@ FoldMoments::FoldMoments(const Dataset& data, const Folds& folds, Precision prec
   }
   std::vector<std::int32_t> coarse;
   if (folds_per_part_ > 1) {
-    grouping_.emplace(partition, Range{0, data.rows()}, count_);
+    grouping_ = std::make_unique<Grouping>(partition, Range{0, data.rows()}, count_);
     for (const std::int32_t fold : partition)
       coarse.push_back(static_cast<std::int32_t>(fold / folds_per_part_));
     partition = coarse;

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "gramfit/plan.hpp"
@@ -52,7 +51,7 @@ class FoldMoments {
   std::vector<Shared> parts_;
   Index folds_per_part_ = 1;
   /// Set if a part has several folds.
-  std::optional<Grouping> grouping_;
+  std::unique_ptr<Grouping> grouping_;
   /// Only where the test sets do not partition the rows.
   std::vector<Shared> trains_;
   /// Only where they do: of each `parts_per_group_` parts, to save merges.
