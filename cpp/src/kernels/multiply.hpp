@@ -100,7 +100,7 @@ __attribute__((noinline)) void tile(const Product& product, Index i, Index j, Lo
   const double* upcoming = a.high + lesser(next, a.count - 1) * a.stride;
   for (Index k = 0; k < product.length; k += kLanes) {
     if (k % kPadding == 0) {
-      prefetch(upcoming, k);
+      if constexpr (kLanes > 2) prefetch(upcoming, k);  // narrow registers are too slow to gain
       for (Index s = 0; s < ahead.count; ++s) {
         __builtin_prefetch(ahead.segments[s] + k / kPadding * kCacheLine, 0, 2);
       }
