@@ -25,12 +25,12 @@ bool is_one_block(const Matrix& matrix) {
 
 Gram by_target_groups(const Dataset& data, Range rows, std::span<const double> shift,
                       const TargetPass& pass, ThreadPool& pool) {
-  // Each group reads X again, which so many targets outweigh.
-  constexpr Index kMostTargets = 256;
   constexpr Index kRowsPerThread = 4096;
   const Index p = data.features();
   const Index k = data.targets();
-  const Index size = padded(ceil_div(k, ceil_div(k, std::max(kMostTargets, p / 2))));
+  // Each group reads X again, which so many targets outweigh.
+  const Index most = std::max(std::clamp<Index>(2 * p, 256, 512), p / 2);
+  const Index size = padded(ceil_div(k, ceil_div(k, most)));
   const Index groups = ceil_div(k, size);
   if (groups == 1 || data.x().dense() == nullptr || !is_one_block(data.y()) ||
       (data.weights() != nullptr && !is_one_block(*data.weights())))
