@@ -7,11 +7,14 @@ import numpy as np
 from harness import Case, main
 
 
-def table(n, p, groups=1, scattered=False):
+def table(n, p, groups=1, scattered=False, correlation=0):
+    """`correlation` is that of each column with the one before."""
     import polars as pl
 
     rng = np.random.default_rng(0)
     X = rng.normal(size=(p, n))
+    for j in range(1, p if correlation else 0):
+        X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]
     y = rng.normal(size=p) @ X + 1 + rng.normal(size=n)
     keys = rng.integers(0, groups, n) if scattered else np.arange(n) * groups // n
     names = [f"x{j}" for j in range(p)]
@@ -118,6 +121,11 @@ def rolling(n, p, target, window=None, half_life=None, units=1):
     return Case(name, partial(table, n, p, units), contenders, target)
 
 
+def collinear(case, correlation):
+    name = f"{case.name}, correlation {correlation}"
+    return Case(name, partial(case.data, correlation=correlation), case.contenders, case.target)
+
+
 def long_window(n, p, window):
     contenders = {
         "gramfit": partial(gramfit_windows, window, None, 1),
@@ -140,6 +148,9 @@ CASES = [
         for half_life in (None, 100)
         for n, p in ((1_000_000, 1), (1_000_000, 5), (500, 1), (500, 5))
     ),
+    collinear(rolling(100_000, 25, 2, window=250), 0.9999),
+    collinear(rolling(1_000_000, 5, 5, window=250), 0.999999),
+    collinear(grouped(1_000_000, 5, 10_000, True, 2), 0.999999),
     long_window(1_000_000, 5, 100_000),
 ]
 

@@ -81,6 +81,17 @@ struct Stretch {
   Index length;
 };
 
+/// Other columns for least squares: each column of X plus multiples of those before it.
+struct BatchBasis {
+  Index features;
+  /// A square matrix T, by rows. It is lower triangular, with a unit diagonal.
+  const double* factors;
+  /// |T| times |the inverse of T|, which bounds the terms that cancel in each new column.
+  const double* growth;
+  /// The relative rounding error in the cells of X.
+  double rounding;
+};
+
 /// Consecutive windows that have a row in common. Each is the end of `head`, then the `core`, and
 /// then the start of `tail`, so that its sums need no subtraction.
 struct WindowRun {
@@ -100,6 +111,11 @@ struct WindowRun {
   double* forecast;
   /// Room for a vector for each of the sums, longer than the range of the starts by two registers.
   MutableVectors suffixes;
+  /// Null, or the basis of the shift, the core and the rows, which are then already less the shift.
+  /// Only the windows that are doubtful so far are fitted. The results are for X's own columns.
+  const BatchBasis* basis;
+  /// Null, or room for the factors that make the columns orthogonal in a window left doubtful.
+  double* proposal;
 };
 
 struct BatchKernels {
@@ -111,6 +127,9 @@ struct BatchKernels {
                        const BatchResults& results, double* workspace);
   void (*solve_windows)(const WindowRun& run, const BatchModel& model, const BatchResults& results,
                         double* workspace);
+  /// Writes the rows less the shift in a basis. Each cell is found in double-double.
+  void (*rebase)(const BatchBasis& basis, const Stretch& rows, const double* shift,
+                 const MutableVectors& out, double* workspace);
 };
 
 /// Those of the same instruction set as `kernels()`.

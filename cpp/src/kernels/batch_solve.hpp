@@ -30,15 +30,23 @@ GRAMFIT_INLINE Vec or_nan(Bits known, Vec value) {
   return choose(known, value, splat(__builtin_nan("")));
 }
 
-/// For P features, or any number if P is zero. The caller fills in `sums` and `shift`.
-template <int P>
+GRAMFIT_INLINE bool any(Bits mask) {
+  std::int64_t found = 0;
+  for (int lane = 0; lane < kLanes; ++lane) found |= mask[lane];
+  return found != 0;
+}
+
+/// For P features, or any number if P is zero. The caller fills in `sums` and `shift`. If those are
+/// `Rebased`, only the fits that are doubtful so far are written.
+template <int P, bool Rebased = false>
 class LaneSolver {
  public:
   static constexpr Index registers(Index p) {
     return triangle(p + 2) + (2 * p + 2) * p + 10 * (p + 1);
   }
 
-  GRAMFIT_INLINE LaneSolver(const BatchModel& model, Vec* room) : model_(model), room_(room) {}
+  GRAMFIT_INLINE LaneSolver(const BatchModel& model, Vec* room, const BatchBasis* basis = nullptr)
+      : model_(model), basis_(basis), room_(room) {}
 
   [[nodiscard]] GRAMFIT_INLINE Index features() const { return P > 0 ? P : model_.features; }
   [[nodiscard]] GRAMFIT_INLINE Vec* shift() const { return part(0); }
@@ -53,9 +61,29 @@ class LaneSolver {
       for (int lane = 0; lane < count; ++lane) whole[lane] = out.rows[at + lane];
     }
     enough_ = whole >= model_.min_rows;
+    if constexpr (Rebased) {
+      pending_ = Bits{};
+      for (int lane = 0; lane < count; ++lane) {
+        pending_[lane] = out.verdict[at + lane] == Verdict::doubtful ? -1 : 0;
+      }
+    }
     centre(inflation);
     factor();
     finish(out, at, count, __builtin_convertvector(whole, Vec));
+  }
+
+  /// After `solve`: stores a result of each fit.
+  GRAMFIT_INLINE void put(double* to, Vec value, Index count) const {
+    if constexpr (Rebased) value = choose(pending_, value, load_first(to, count));
+    store_first(to, value, count);
+  }
+
+  /// After `solve`: writes the inverse of one fit's L, which makes its columns orthogonal.
+  void propose(Index lane, double* factors) const {
+    const Index p = features();
+    for (Index j = 0; j < p; ++j) {
+      for (Index k = j; k < p; ++k) factors[k * p + j] = row(p + 2 + j)[k][lane];
+    }
   }
 
   /// After `solve`. Column j of the rows is at `cells + j * stride`.
@@ -65,8 +93,10 @@ class LaneSolver {
     Vec sum = model_.intercept ? offset()[p] : Vec{};
     for (Index j = 0; j < p; ++j) {
       const Vec x = load(cells + j * stride);
-      sum = multiply_add(coef()[j], model_.intercept ? x - shift()[j] - offset()[j] : x, sum);
-      if (model_.ridge == nullptr) known &= ~left_out(j) | (x == shift()[j]);
+      const Vec shifted = Rebased ? x : x - shift()[j];
+      const Vec whole = Rebased ? x + shift()[j] : x;
+      sum = multiply_add(coef()[j], model_.intercept ? shifted - offset()[j] : whole, sum);
+      if (model_.ridge == nullptr) known &= ~left_out(j) | (shifted == 0);
     }
     return or_nan(known, model_.intercept ? sum + shift()[p] : sum);
   }
@@ -131,11 +161,14 @@ class LaneSolver {
       row(i)[i] = squares;
       row(p + 1)[i] = centre;
     }
-    if (p > 1) {  // nor can these loops tell a null principal component from a column in tiny units
-      const Vec first = sums()[2];
-      sound_ &= left_out(p - 1) | (size()[p - 1] > 1e-11 * first) |
-                (weight_ * mean()[0] * mean()[0] > 1e-5 * first) | left_out(0);
-    }
+    if (p > 1) doubt_tiny_last_column(size()[p - 1]);
+  }
+
+  /// These loops cannot tell a null principal component from a column in tiny units.
+  GRAMFIT_INLINE void doubt_tiny_last_column(Vec squares) {
+    const Vec first = sums()[2];
+    sound_ &= left_out(features() - 1) | (squares > 1e-11 * first) |
+              (weight_ * mean()[0] * mean()[0] > 1e-5 * first) | left_out(0);
   }
 
   /// Subtracts from column j of N rows their products with the multipliers from `first` on.
@@ -183,6 +216,54 @@ class LaneSolver {
     return found;
   }
 
+  /// A basis hides how nearly collinear X is. This doubts the fits in which the rounding of its
+  /// cells, or of its products in double-double, could be a noticeable part of a new column.
+  GRAMFIT_INLINE void doubt_collinear_columns() {
+    const Index p = features();
+    Vec* errors = multipliers();
+    Vec share{};
+    for (Index k = 0; k < p; ++k) {
+      const Vec squares = size()[k] + weight_ * mean()[k] * mean()[k];
+      errors[k] = square_root(basis_->rounding * basis_->rounding * squares + 1e-20 * size()[k]);
+      Vec error = errors[k];
+      bool mixed = false;
+      for (Index j = 0; j < k; ++j) {
+        error = multiply_add(splat(basis_->growth[k * p + j]), errors[j], error);
+        mixed |= basis_->factors[k * p + j] != 0;
+      }
+      if (mixed) sound_ &= ~left_out(k);
+      share = multiply_add(error * variance()[k], error, share);
+    }
+    sound_ &= share * static_cast<double>(p) < 1e-4;
+    if (p > 1) doubt_tiny_last_column(row(p - 1)[p - 1]);
+  }
+
+  /// Of column j of X itself.
+  [[nodiscard]] GRAMFIT_INLINE Vec own_coef(Index j) const {
+    Vec b = coef()[j];
+    for (Index k = j + 1; Rebased && k < features(); ++k) {
+      b = multiply_add(splat(basis_->factors[k * features() + j]), coef()[k], b);
+    }
+    return b;
+  }
+
+  /// Replaces the variances by those of X's own coefficients.
+  GRAMFIT_INLINE void restore_variances() {
+    const Index p = features();
+    Vec* inverse = multipliers();
+    for (Index j = 0; j < p; ++j) {
+      Vec spread{};
+      for (Index k = j; k < p; ++k) inverse[k] = Vec{};
+      for (Index i = j; i < p; ++i) {
+        const Vec factor = splat(basis_->factors[i * p + j]);
+        const Vec* line = row(p + 2 + i);
+        for (Index k = i; k < p; ++k) inverse[k] = multiply_add(factor, line[k], inverse[k]);
+        spread = multiply_add(inverse[i] * inverse_pivot()[i], inverse[i], spread);
+      }
+      variance()[j] = spread;
+    }
+  }
+
   GRAMFIT_INLINE void finish(const BatchResults& out, Index at, Index count, Vec rows) {
     const Index p = features();
     const bool least_squares = model_.ridge == nullptr;
@@ -228,51 +309,57 @@ class LaneSolver {
                        (rss - 30 * kSumError * terms) * (1 / kNominalRows);
     const Vec least_sum = kSumError / kTolerance * terms;
     sound_ &= (inflation < kMostInflation) & (total_squares_ >= least_sum);
+    if constexpr (Rebased) {
+      doubt_collinear_columns();
+      if (out.standard_error != nullptr || any(pending_ & (excess > 0))) restore_variances();
+    }
     for (Index j = 0; j < p; ++j) {
-      sound_ &= excess * variance()[j] <= coef()[j] * coef()[j];
+      const Vec b = own_coef(j);
+      sound_ &= excess * variance()[j] <= b * b;
       const Bits known = least_squares ? enough_ & ~left_out(j) : enough_;
-      store_first(out.coef + j * out.stride + at, or_nan(known, coef()[j]), count);
+      put(out.coef + j * out.stride + at, or_nan(known, b), count);
     }
     if (model_.intercept) {
       sound_ &= excess * intercept_variance <= intercept * intercept;
     } else {
       sound_ &= has_constant_ | ~may_span_constant(intercept);
     }
-    store_first(out.intercept + at, or_nan(has_intercept, model_.intercept ? intercept : Vec{}),
-                count);
-    store_first(out.r2 + at, or_nan(enough_, 1 - keep(total_squares_ > 0, rss / total_squares_)),
-                count);
+    put(out.intercept + at, or_nan(has_intercept, model_.intercept ? intercept : Vec{}), count);
+    put(out.r2 + at, or_nan(enough_, 1 - keep(total_squares_ > 0, rss / total_squares_)), count);
 
     if (double* to = out.standard_error; to != nullptr) {
       sound_ &= (rss >= least_sum) | (freedom <= 0);
       const Vec sigma2 = or_nan(enough_ & (freedom > 0), rss / freedom);
       if (model_.intercept) {
-        store_first(to + at, or_nan(has_intercept, square_root(sigma2 * intercept_variance)),
-                    count);
+        put(to + at, or_nan(has_intercept, square_root(sigma2 * intercept_variance)), count);
         to += out.stride;
       }
       for (Index j = 0; j < p; ++j) {
-        store_first(to + j * out.stride + at,
-                    or_nan(~left_out(j), square_root(sigma2 * variance()[j])), count);
+        put(to + j * out.stride + at, or_nan(~left_out(j), square_root(sigma2 * variance()[j])),
+            count);
       }
     }
     const Bits verdicts = enough_ & ((~sound_ & static_cast<int>(Verdict::doubtful)) |
                                      (sound_ & partial & static_cast<int>(Verdict::partial)));
     const auto bytes = __builtin_convertvector(verdicts, SimdOf<std::uint8_t, kLanes>::Type);
-    if (count == kLanes) {
+    if (count == kLanes && !Rebased) {
       std::memcpy(out.verdict + at, &bytes, sizeof bytes);
     } else {
-      for (int lane = 0; lane < count; ++lane) out.verdict[at + lane] = Verdict{bytes[lane]};
+      for (int lane = 0; lane < count; ++lane) {
+        if (!Rebased || pending_[lane] != 0) out.verdict[at + lane] = Verdict{bytes[lane]};
+      }
     }
   }
 
   const BatchModel model_;
+  const BatchBasis* basis_;
   Vec* room_;
   Vec weight_{};
   Vec per_weight_{};
   Vec target_squares_{};
   Vec total_squares_{};
   Bits enough_{};
+  Bits pending_{};
   Bits sound_{};
   Bits has_constant_{};
 };

@@ -10,6 +10,7 @@ constinit const BatchKernels GRAMFIT_TARGET = {
     .add_rows = add_rows,
     .solve_groups = solve_groups,
     .solve_windows = solve_windows,
+    .rebase = rebase,
 };
 
 }  // namespace gramfit::detail::targets::batch

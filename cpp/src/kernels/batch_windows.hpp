@@ -23,16 +23,30 @@ GRAMFIT_INLINE Vec running_sums(Vec value) {
   return value;
 }
 
+constexpr Index kSkippedWindows = 40;
+
 constexpr Index window_registers(Index p) {
   return LaneSolver<0>::registers(p) + triangle(p + 2) + p + 2;
 }
 
-template <int P>
+/// The last of some fits that is doubtful, or -1.
+GRAMFIT_INLINE Index last_doubtful(const Verdict* verdicts, Index count) {
+  static_assert(static_cast<int>(Verdict::doubtful) == 2);
+  if (count == kLanes) {
+    std::uint64_t bytes = 0;
+    std::memcpy(&bytes, verdicts, kLanes);
+    if ((bytes & 0x0202020202020202U) == 0) return -1;
+  }
+  while (count > 0 && verdicts[count - 1] != Verdict::doubtful) --count;
+  return count - 1;
+}
+
+template <int P, bool Rebased = false>
 class WindowSolver {
  public:
   GRAMFIT_INLINE WindowSolver(const WindowRun& run, const BatchModel& model, Vec* room)
       : run_(run),
-        solver_(model, room),
+        solver_(model, room, run.basis),
         totals_(room + LaneSolver<P>::registers(solver_.features())),
         cells_(totals_ + entries()) {
     for (Index j = 0; j < width() - 1; ++j) solver_.shift()[j] = splat(run.shift[j]);
@@ -50,6 +64,8 @@ class WindowSolver {
       });
     }
     for (Index e = 0; e < entries(); ++e) totals_[e] = Vec{};
+    Index next_proposal = 0;  // from the first doubtful window, or better, one in the middle
+    Index resume = 0;
     for (Index k = 0; k < run_.count; k += kLanes) {
       const Index count = lesser(run_.count - k, kLanes);
       load_suffixes(k, count);
@@ -58,10 +74,25 @@ class WindowSolver {
         solver_.sums()[e] += sums;
         totals_[e] = splat(sums[kLanes - 1]);
       });
+      if (Rebased && last_doubtful(results.verdict + k, count) < 0) continue;
+      if (k < resume) {
+        std::memset(results.verdict + k, static_cast<int>(Verdict::doubtful), count);
+        continue;
+      }
       solver_.solve(results, k, count,
                     run_.inflation != nullptr ? load(run_.inflation + k) : splat(1));
-      store_first(run_.forecast + k,
+      solver_.put(run_.forecast + k,
                   solver_.predict(run_.tail.cells + first_end + k + 1, run_.tail.stride), count);
+      if (P == 1 || run_.proposal == nullptr) continue;
+      const Index lane = last_doubtful(results.verdict + k, count);
+      if (lane >= 0 && k >= next_proposal) {
+        solver_.propose(lane, run_.proposal);
+        next_proposal = next_proposal == 0 ? (k + run_.count) / 2 : run_.count;
+      }
+      // The next windows are likely to need a basis too, so they are left for it.
+      if (P == 0 && !Rebased && lane == kLanes - 1 && results.verdict[k] == Verdict::doubtful) {
+        resume = k + kSkippedWindows;
+      }
     }
   }
 
@@ -78,7 +109,7 @@ class WindowSolver {
     take(0, weights);
     for (Index a = 1; a < width(); ++a) {
       const Vec cells = load(rows.cells + (a - 1) * rows.stride + first);
-      cells_[a] = keep(counted, cells - solver_.shift()[a - 1]);
+      cells_[a] = keep(counted, Rebased ? cells : cells - solver_.shift()[a - 1]);
       const Vec weighted = cells_[a] * weights;
       take(triangle(a), weighted);
       for (Index b = 1; b <= a; ++b) take(triangle(a) + b, weighted * cells_[b]);
@@ -127,14 +158,21 @@ class WindowSolver {
   }
 
   const WindowRun run_;
-  LaneSolver<P> solver_;
+  LaneSolver<P, Rebased> solver_;
   Vec* totals_;
   Vec* cells_;
 };
 
+__attribute__((flatten, noinline)) void solve_rebased(const WindowRun& run, const BatchModel& model,
+                                                      const BatchResults& results,
+                                                      double* workspace) {
+  WindowSolver<0, true>(run, model, reinterpret_cast<Vec*>(workspace)).solve(results);
+}
+
 __attribute__((flatten)) void solve_windows(const WindowRun& run, const BatchModel& model,
                                             const BatchResults& results, double* workspace) {
   constexpr int kFewFeatures = 5;  // whose loops would cost more than their arithmetic
+  if (run.basis != nullptr) return solve_rebased(run, model, results, workspace);
   if (model.features > kFewFeatures) {
     return WindowSolver<0>(run, model, reinterpret_cast<Vec*>(workspace)).solve(results);
   }
@@ -142,6 +180,45 @@ __attribute__((flatten)) void solve_windows(const WindowRun& run, const BatchMod
     Vec room[window_registers(P)] = {};
     WindowSolver<P>(run, model, room).solve(results);
   });
+}
+
+/// A sum that starts far above all its terms takes each in a step that is known exactly, and so is
+/// what the step leaves out. That costs half as much as TwoSum.
+void rebase(const BatchBasis& basis, const Stretch& rows, const double* shift,
+            const MutableVectors& out, double* workspace) {
+  const Index p = basis.features;
+  Vec* high = reinterpret_cast<Vec*>(workspace);
+  Vec* low = high + p;
+  const auto magnitude = [](Vec value) { return keep(~bits_of(splat(-0.0)), value); };
+  for (Index i = 0; i < rows.length; i += kLanes) {
+    store(out.high + p * out.stride + i, load(rows.cells + p * rows.stride + i) - shift[p]);
+    for (Index k = 0; k < p; ++k) {
+      const double* factors = basis.factors + k * p;
+      const Wide cell = exact_sum(load(rows.cells + k * rows.stride + i), splat(-shift[k]));
+      high[k] = cell.high;
+      low[k] = cell.low;
+      Vec start{};
+      Vec lows{};
+      for (Index j = 0; j <= k; ++j) {
+        start += magnitude(factors[j] * high[j]);
+        lows = multiply_add(splat(factors[j]), low[j], lows);
+      }
+      start *= 4;
+      Vec sum = start;
+      for (Index j = 0; j <= k; ++j) {
+        const Vec factor = splat(factors[j]);
+        const Vec next = multiply_add(factor, high[j], sum);
+        if constexpr (kFused) {
+          lows += multiply_add(factor, high[j], sum - next);
+        } else {
+          const Wide term = exact_product(factor, high[j]);
+          lows += (term.high + (sum - next)) + term.low;
+        }
+        sum = next;
+      }
+      store(out.high + k * out.stride + i, (sum - start) + lows);
+    }
+  }
 }
 
 Index workspace(Index features) { return window_registers(features) * kLanes; }

@@ -102,6 +102,21 @@ void RowBuffer::read(const Dataset& data, Range rows, ThreadPool& pool) {
   if (bad) data.refuse_bad_cells(pool);
 }
 
+void write_sums(const MomentsData& moments, std::span<const double> shift, std::span<double> sums) {
+  const Index p = moments.features();
+  const double weight = sums[0] = moments.weight.high;
+  const auto offset = [&](Index j) {
+    return moments.mean.high[j] - shift[j] + moments.mean.low[j];
+  };
+  for (Index i = 0; i <= p; ++i) {
+    double* line = &sums[Symmetric::start(i + 1)];
+    const double* centred = i < p ? moments.xx.row(i).high : moments.xy[0].high.data();
+    line[0] = weight * offset(i);
+    for (Index j = 0; j < i; ++j) line[j + 1] = centred[j] + line[0] * offset(j);
+    line[i + 1] = moments.squares(i).high + line[0] * offset(i);
+  }
+}
+
 void require_groups(std::span<const std::int32_t> groups, Index rows, Index count) {
   const auto last = static_cast<std::int32_t>(
       std::clamp<Index>(count - 1, -1, std::numeric_limits<std::int32_t>::max()));

@@ -8,6 +8,7 @@
 #include "data/dataset.hpp"
 #include "gramfit/many_fits.hpp"
 #include "kernels/batch.hpp"
+#include "moments/moments_data.hpp"
 #include "support/vector_buffer.hpp"
 
 namespace gramfit::detail {
@@ -53,6 +54,9 @@ class RowBuffer {
   VectorBuffer cells;
   Array weights;
 };
+
+/// Writes moments as the kernels' sums about a shift.
+void write_sums(const MomentsData& moments, std::span<const double> shift, std::span<double> sums);
 
 /// Throws `InvalidInput` unless each of `rows` rows has a number from -1 to below `count`.
 void require_groups(std::span<const std::int32_t> groups, Index rows, Index count);

@@ -3,8 +3,10 @@
 #include "moments/groups.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "fit/solve.hpp"
+#include "many/basis.hpp"
 #include "many/group_sums.hpp"
 #include "many/ordinary.hpp"
 #include "support/errors.hpp"
@@ -21,6 +23,9 @@ constexpr Index kMostRecords = 1 << 22;
 constexpr Index kRowsPerSlab = 256;
 /// A fit of fewer cells than this does not repay the use of several threads.
 constexpr Index kCellsForThreads = 1 << 18;
+/// With more rows or columns, a group's ordinary fit costs no more than one in another basis.
+constexpr Index kMostRebasedRows = 512;
+constexpr Index kMostRebasedFeatures = 16;
 
 /// The results, as they are filled in. Every group starts as doubtful.
 class GroupResults {
@@ -47,6 +52,51 @@ class GroupResults {
       Array workspace(batch_kernels().workspace(model.features));
       batch_kernels().solve_groups(sums.records(), some.size(), model, place(some.begin),
                                    workspace.data());
+    });
+  }
+
+  /// Fits each small doubtful group again, as a single window, for which a basis can be found.
+  void fit_in_bases(const Dataset& data, const Grouping& grouping, const BatchModel& model,
+                    ThreadPool& pool) {
+    const Index p = model.features;
+    std::vector<Index> chosen;
+    Index height = 0;
+    for (Index g = 0; g < fits_.size(); ++g) {
+      const Index size = std::ssize(grouping.rows(g));
+      if (verdicts_[g] != Verdict::doubtful || size > kMostRebasedRows) continue;
+      chosen.push_back(g);
+      height = std::max(height, size);
+    }
+    if (chosen.empty()) return;
+    pool.split(std::ssize(chosen), 4 + std::ssize(chosen) / 32, [&](Range some) {
+      Basis basis(data.x());
+      RowBuffer rows(p, height);
+      VectorBuffer suffixes(Symmetric::start(p + 2), kPadding);
+      Array workspace(batch_kernels().workspace(p));
+      Array shift(p + 1);
+      const std::array<Index, kPadding> starts{};
+      double forecast = 0;
+      for (Index k = some.begin; k < some.end; ++k) {
+        pool.poll();
+        const Dataset own = data.take(grouping.rows(chosen[k]), pool);
+        rows.read(own, {0, own.rows()}, pool);
+        Index first = 0;
+        while (rows.weights[first] == 0) ++first;
+        for (Index j = 0; j <= p; ++j) shift[j] = rows.cells[j + 1][first];
+        const auto stretch = [&](Index length) {
+          return Stretch{rows.cells[1], rows.cells.stride(), rows.weights.data(), length};
+        };
+        const WindowRun run{.count = 1,
+                            .starts = starts.data(),
+                            .head = stretch(0),
+                            .tail = stretch(own.rows()),
+                            .shift = shift.data(),
+                            .forecast = &forecast,
+                            .suffixes = suffixes.out(),
+                            .proposal = basis.proposal()};
+        batch_kernels().solve_windows(run, model, place(chosen[k]), workspace.data());
+        basis.refit(run, nullptr, model, place(chosen[k]), workspace.data());
+      }
     });
   }
 
@@ -123,9 +173,8 @@ GroupFits fit_groups(const Data& data, std::span<const std::int32_t> groups, Ind
   require_groups(groups, dataset.rows(), count);
   GroupResults results(request, count);
   if (count == 0) return {};
-  if (const auto model = request.batch_model(dataset); model && p <= kMostFeatures) {
-    results.fit_in_batches(dataset, groups, *model, pool);
-  }
+  const auto model = p <= kMostFeatures ? request.batch_model(dataset) : std::nullopt;
+  if (model) results.fit_in_batches(dataset, groups, *model, pool);
 
   std::optional<Grouping> grouping;
   for (Index g = 0; g < count && !grouping; ++g) {
@@ -134,6 +183,9 @@ GroupFits fit_groups(const Data& data, std::span<const std::int32_t> groups, Ind
     for (std::int32_t& group : pending)
       group = group >= 0 && results.is_pending(group) ? group : -1;
     grouping.emplace(pending, Range{0, dataset.rows()}, count);
+  }
+  if (grouping && model && Basis::serves(*model) && p <= kMostRebasedFeatures) {
+    results.fit_in_bases(dataset, *grouping, *model, pool);
   }
   const auto cells = [&](Index g) { return std::ssize(grouping->rows(g)) * p; };
   const auto prepare = [&](Index g, const auto& record) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "fit/solve.hpp"
+#include "many/basis.hpp"
 #include "many/block_tree.hpp"
 #include "many/ordinary.hpp"
 #include "penalty/penalty.hpp"
@@ -132,6 +133,7 @@ class Worker {
         inflation_(timeline_.decays() ? height_ + kPadding : 0),
         suffixes_(job.sums, height_ + 2 * kPadding),
         workspace_(batch_kernels().workspace(p_)) {
+    if (job.model && Basis::serves(*job.model)) basis_.emplace(job.data.x());
     if (timeline_.is_in_order()) return;
     job.request.allocate(sorted_, height_);
     sorted_.forecast.resize(height_);
@@ -199,7 +201,7 @@ class Worker {
     Cache& head = near_.holds(run.head) ? near_ : far_;
     if (!head.holds(run.head)) head.read(run.head);
     const bool has_core = run.core().size() > 0;
-    if (has_core) shift_core(job_.quick_tree.of_blocks(run.core(), now));
+    if (has_core) write_sums(job_.quick_tree.of_blocks(run.core(), now), shift_, core_);
     const bool inflates = timeline_.decays() && model.ridge != nullptr;
     if (inflates) timeline_.decay(run.ends, now, inflation_.data());
     const WindowRun windows{.count = run.ends.size(),
@@ -210,23 +212,19 @@ class Worker {
                             .shift = shift_.data(),
                             .inflation = inflates ? inflation_.data() : nullptr,
                             .forecast = forecast_ + (now - block_.begin),
-                            .suffixes = suffixes_.out()};
+                            .suffixes = suffixes_.out(),
+                            .basis = nullptr,
+                            .proposal = basis_ ? basis_->proposal() : nullptr};
     batch_kernels().solve_windows(windows, model, results(now), workspace_.data());
+    if (!basis_ || !has_doubtful(run)) return;
+    std::optional<MomentsData> core;
+    if (has_core) core = job_.exact_tree.of_blocks(run.core(), now);
+    basis_->refit(windows, core ? &*core : nullptr, model, results(now), workspace_.data());
   }
 
-  /// Writes the moments as the kernel's sums about `shift_`.
-  void shift_core(const MomentsData& moments) {
-    const double weight = core_[0] = moments.weight.high;
-    const auto offset = [&](Index j) {
-      return moments.mean.high[j] - shift_[j] + moments.mean.low[j];
-    };
-    for (Index i = 0; i <= p_; ++i) {
-      double* line = &core_[Symmetric::start(i + 1)];
-      const double* centred = i < p_ ? moments.xx.row(i).high : moments.xy[0].high.data();
-      line[0] = weight * offset(i);
-      for (Index j = 0; j < i; ++j) line[j + 1] = centred[j] + line[0] * offset(j);
-      line[i + 1] = moments.squares(i).high + line[0] * offset(i);
-    }
+  [[nodiscard]] bool has_doubtful(const Run& run) const {
+    return std::memchr(&verdicts_[run.ends.begin - block_.begin],
+                       static_cast<int>(Verdict::doubtful), run.ends.size()) != nullptr;
   }
 
   /// The same run in double-double, for the ordinary fit.
@@ -234,9 +232,7 @@ class Worker {
     const Index now = run.ends.begin;
     const BatchResults out = results(now);
     const Index count = run.ends.size();
-    if (job_.model &&
-        std::memchr(out.verdict, static_cast<int>(Verdict::doubtful), count) == nullptr)
-      return;
+    if (job_.model && !has_doubtful(run)) return;
     std::vector<Index> doubtful;
     for (Index k = 0; k < count; ++k) {
       if (job_.model && out.verdict[k] != Verdict::doubtful) continue;
@@ -309,6 +305,7 @@ class Worker {
   Array inflation_;
   VectorBuffer suffixes_;
   Array workspace_;
+  std::optional<Basis> basis_;
 };
 
 Index default_min_rows(const Windows& windows, Index terms) {
