@@ -47,7 +47,6 @@ struct PanelFit {
   /// exactly.
   Index singletons = 0;
   /// How many levels nesting or disconnection makes redundant, beyond one of each later factor.
-  /// Among three or more factors with many levels, some may be missed.
   Index redundant = 0;
   /// The share of what the effects leave of y that the regressors explain.
   double within_r2 = WaldTest::kNaN;

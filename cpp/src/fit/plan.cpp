@@ -31,7 +31,8 @@ struct Costs {
     const double dual = n * n * (kGramCell + kMultiplyAdd * p / 2) + n * p;
     const auto targets = static_cast<double>(data.targets());
     const double size = std::min(n, p);
-    direct = cholesky_time(size) + (p <= n ? moments : dual) + 1.5 * targets * size * size;
+    factoring = cholesky_time(size) + (p <= n ? moments : dual);
+    direct = factoring + 1.5 * targets * size * size;
     // Sparse products are in double-double, and slow once their triangle outgrows the cache.
     if (p <= n && suits_sparse_gram(data))
       direct += kGramCell * p * p + (p > 800 ? 6 * products : 0);
@@ -40,6 +41,8 @@ struct Costs {
 
   double pass;
   double moments;
+  /// The arithmetic of forming and factoring the products, which is most of a `direct` solve.
+  double factoring;
   double direct;
   /// One of conjugate gradients on sparse data, which take the targets two at a time.
   double step;
@@ -239,6 +242,13 @@ Plan plan_on(Route route, const Options& options, Job job) {
       options.route.value_or(route) == route && options.precision.value_or(precision) == precision,
       "moments and chunks leave no choice of route or precision", Remedy{"Leave those out"});
   return {route, solver_on(route, options, job), precision};
+}
+
+bool iterates_to_rounding(const Dataset& data, const Options& options) {
+  if (options.solver != Solver::automatic || options.route) return false;
+  const Costs costs(data);
+  const double iterating = 2 * kFewestIterations * costs.pass * static_cast<double>(data.targets());
+  return costs.factoring < std::max(kCheapSolve, iterating);
 }
 
 std::optional<double> steps_of_direct_solve(const Dataset& data) {

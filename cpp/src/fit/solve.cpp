@@ -103,6 +103,7 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
   if (plan.solver == Solver::coordinate_descent) {
     return descend_by_coordinates(problem, options, data.features() / (is_last ? 1 : 2), pool);
   }
+  if (!is_last && iterates_to_rounding(data, options)) options.descent.tol = 1e-14;
   const auto asked = static_cast<double>(options.descent.max_iter);
   const double budget = is_last ? asked : steps_of_direct_solve(data).value_or(asked);
   if (budget < asked) options.descent.max_iter = static_cast<Index>(budget);
