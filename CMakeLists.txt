@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21...4.0)
 
 # The Python package takes its version from this line too.
-project(gramfit VERSION 0.1.0 LANGUAGES CXX)
+project(gramfit VERSION 0.2.0 LANGUAGES CXX)
 
 option(GRAMFIT_PYTHON "Build the Python extension" OFF)
 option(GRAMFIT_TESTS "Build the C++ tests" OFF)

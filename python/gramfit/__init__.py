@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from ._results.many import GroupFits, RollingFits
     from ._results.summary import Summaries, Summary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Anova",

@@ -29,7 +29,8 @@ Solver solver_on(Route route, const Options& options, Job job);
 /// Where the route is given, because the caller has only moments or chunks.
 Plan plan_on(Route route, const Options& options, Job job = Job::fit);
 
-/// Whether conjugate gradients must give the digits of a direct solve, because that is within reach.
+/// Whether conjugate gradients must give the digits of a direct solve, because that is within
+/// reach.
 bool iterates_to_rounding(const Dataset& data, const Options& options);
 
 /// How many steps of conjugate gradients take as long as a direct solve, if that fits in memory.

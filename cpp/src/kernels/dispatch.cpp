@@ -89,38 +89,22 @@ const Kernels& kernels() {
   return chosen;
 }
 
-const StripKernels& strip_kernels() {
+// The member of a family of tables that goes with `kernels()`.
 #if defined(__x86_64__)
-  if (&kernels() == &targets::avx512) return targets::strips::avx512;
-  return &kernels() == &targets::avx2 ? targets::strips::avx2 : targets::strips::baseline;
+#define GRAMFIT_CHOSEN(family)                              \
+  (&kernels() == &targets::avx512 ? targets::family::avx512 \
+   : &kernels() == &targets::avx2 ? targets::family::avx2   \
+                                  : targets::family::baseline)
 #elif defined(__aarch64__)
-  return targets::strips::neon;
+#define GRAMFIT_CHOSEN(family) targets::family::neon
 #else
-  return targets::strips::baseline;
+#define GRAMFIT_CHOSEN(family) targets::family::baseline
 #endif
-}
 
-const LevelKernels& level_kernels() {
-#if defined(__x86_64__)
-  if (&kernels() == &targets::avx512) return targets::levels::avx512;
-  return &kernels() == &targets::avx2 ? targets::levels::avx2 : targets::levels::baseline;
-#elif defined(__aarch64__)
-  return targets::levels::neon;
-#else
-  return targets::levels::baseline;
-#endif
-}
-
-const BatchKernels& batch_kernels() {
-#if defined(__x86_64__)
-  if (&kernels() == &targets::avx512) return targets::batch::avx512;
-  return &kernels() == &targets::avx2 ? targets::batch::avx2 : targets::batch::baseline;
-#elif defined(__aarch64__)
-  return targets::batch::neon;
-#else
-  return targets::batch::baseline;
-#endif
-}
+const StripKernels& strip_kernels() { return GRAMFIT_CHOSEN(strips); }
+const LevelKernels& level_kernels() { return GRAMFIT_CHOSEN(levels); }
+const BatchKernels& batch_kernels() { return GRAMFIT_CHOSEN(batch); }
+const PencilKernels& pencil_kernels() { return GRAMFIT_CHOSEN(pencil); }
 
 const OuterKernels* outer_kernels() {
 #if defined(__x86_64__)
@@ -128,17 +112,6 @@ const OuterKernels* outer_kernels() {
   if (&kernels() == &targets::avx2) return &targets::outer::avx2;
 #endif
   return nullptr;
-}
-
-const PencilKernels& pencil_kernels() {
-#if defined(__x86_64__)
-  if (&kernels() == &targets::avx512) return targets::pencil::avx512;
-  return &kernels() == &targets::avx2 ? targets::pencil::avx2 : targets::pencil::baseline;
-#elif defined(__aarch64__)
-  return targets::pencil::neon;
-#else
-  return targets::pencil::baseline;
-#endif
 }
 
 }  // namespace detail

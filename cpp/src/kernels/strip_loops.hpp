@@ -25,10 +25,10 @@ __attribute__((noinline)) inline void strip_tile(const StripProduct& job, Index 
   double* out = job.out.high + i * stride + j;
   const Index rows = lesser(kStripRows, job.out.count - i);
   const auto width = [&](Index row) { return lesser(job.b_count, i + row + job.diagonal + 1) - j; };
-  const bool whole = rows == kStripRows && width(0) >= kStripRegisters * kLanes;
   for (Index row = 0; row < rows; ++row) {
     for (Index v = 0; v < kStripRegisters; ++v) prefetch(out, row * stride + v * kLanes);
   }
+  Vec totals[kStripRows][kStripRegisters] = {};
   for (Index first = 0; first < job.length; first += kRun) {
     Vec sums[kStripRows][kStripRegisters] = {};
     const Index end = lesser(first + kRun, job.length) * kPadding;
@@ -46,20 +46,19 @@ __attribute__((noinline)) inline void strip_tile(const StripProduct& job, Index 
           sums[row][v] = multiply_add(left, right[v], sums[row][v]);
       }
     }
-    alignas(64) double part[kStripRows][kStripRegisters * kLanes];
-    const Vec sign = splat(job.sign);
     GRAMFIT_UNROLL
     for (Index row = 0; row < kStripRows; ++row) {
       GRAMFIT_UNROLL
-      for (Index v = 0; v < kStripRegisters; ++v) {
-        double* cells = out + row * stride + v * kLanes;
-        whole ? store(cells, multiply_add(sign, sums[row][v], load(cells)))
-              : store(&part[row][v * kLanes], sign * sums[row][v]);
-      }
+      for (Index v = 0; v < kStripRegisters; ++v) totals[row][v] += sums[row][v];
     }
-    for (Index row = 0; row < rows && !whole; ++row) {
-      for (Index col = 0; col < lesser(width(row), kStripRegisters * kLanes); ++col)
-        out[row * stride + col] += part[row][col];
+  }
+  for (Index row = 0; row < rows; ++row) {
+    for (Index v = 0; v < kStripRegisters; ++v) {
+      const Index count = lesser(width(row) - v * kLanes, kLanes);
+      if (count <= 0) break;
+      double* cells = out + row * stride + v * kLanes;
+      store_first(cells, multiply_add(splat(job.sign), totals[row][v], load_first(cells, count)),
+                  count);
     }
   }
 }
