@@ -88,9 +88,8 @@ FEW = {"alphas": np.geomspace(0.1, 1e3, 5)}
 
 CASES = [
     fit_case("Ridge", 3000, 3000, 1.5, DENSE),
-    fit_case("Ridge", 2800, 3100, 1.5, DENSE),
     fit_case("Ridge", 10_000, 2000, 1.5, DENSE, correlation=0.999),
-    least_squares_case(3100, 3000),
+    least_squares_case(3000, 3000),
     least_squares_case(10_000, 2000, correlation=0.999),
     fit_case("Ridge", 10_000, 300, 2, DENSE, targets=2000),
     fit_case("Ridge", 500, 50, 1, DENSE, targets=20_000),

@@ -176,13 +176,13 @@ def case(n, p, steps, target, **kind):
 
 
 CASES = [
-    *(case(100_000, 200, steps, 2) for steps in (1, 100)),
-    case(5000, 500, 100, 2, correlation=0.95),
-    *(case(500, 20_000, steps, 2) for steps in (1, 100)),
-    *(case(20_000, 50_000, steps, 2, density=0.001) for steps in (1, 100)),
+    *(case(100_000, 200, *each) for each in [(1, 4), (100, 7)]),
+    case(5000, 500, 100, 6, correlation=0.95),
+    *(case(500, 20_000, *each) for each in [(1, 4), (100, 8)]),
+    *(case(20_000, 50_000, *each, density=0.001) for each in [(1, 4), (100, 3)]),
     *(case(n, p, steps, 1) for n, p in [(100, 10), (100, 1000)] for steps in (1, 100)),
     case(20_000, 2000, 1, 1),
-    case(110_000, 183, 1, 2, used=50),
+    case(110_000, 183, 1, 4, used=50),
     case(300, 3000, 100, 2, l1_ratio=0.1, correlation=0.98),
     case(300, 3000, 100, 2, l1_ratio=0.1, shared=0.98),
     *(

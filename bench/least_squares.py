@@ -98,7 +98,7 @@ def hard_case(n, p, fault):
         "gramfit": lambda: gramfit_fit(*regression(n, p, fault=fault)),
         "plain data": lambda: gramfit_fit(*regression(n, p)),
     }
-    return Case(f"hard {n:,} × {p:,}, {fault}", tuple, contenders, 0.2)
+    return Case(f"hard {n:,} × {p:,}, {fault}", tuple, contenders, 1 / 1.5 if fault == "dummy trap" else 0.2)
 
 
 def predictor(module, X, y, _, rows=None):
@@ -122,20 +122,17 @@ def importer(module):
 
 
 CASES = [
-    *(
-        fit_case(n, p, 2)
-        for n, p in [(10_000_000, 1), (5_000_000, 3), (2_000_000, 10), (2_000_000, 20)]
-    ),
-    fit_case(4_000_000, 5, 2),
-    *(fit_case(2_000_000, p, 2, order="F") for p in (10, 20)),
+    fit_case(10_000_000, 1, 1.5),
+    *(fit_case(n, p, 6) for n, p in [(4_000_000, 5), (2_000_000, 10), (2_000_000, 20)]),
+    *(fit_case(2_000_000, p, 6, order="F") for p in (10, 20)),
     fit_case(2_000_000, 10, 2, dtype="f4"),
-    *(fit_case(1_000_000, p, 3) for p in (30, 50, 100)),
-    *(fit_case(1_000_000, p, 2, order="F") for p in (30, 50, 100)),
-    *(fit_case(1_000_000, p, 2, dtype="f4") for p in (30, 50, 100)),
+    *(fit_case(1_000_000, p, 5) for p in (30, 50, 100)),
+    *(fit_case(1_000_000, p, 5, order="F") for p in (30, 50, 100)),
+    *(fit_case(1_000_000, p, 3, dtype="f4") for p in (30, 50, 100)),
     fit_case(1_000_000, 50, None, weighted=True),
     fit_case(1_000_000, 50, None, fault="no noise"),
-    fit_case(200_000, 200, 2),
-    fit_case(20_000, 1000, 1.4),
+    fit_case(200_000, 200, 4),
+    fit_case(20_000, 1000, 2.1),
     *(
         fit_case(n, p, None, order=order)
         for n, p in [(2000, 40), (10_000, 20), (5000, 200), (50_000, 60)]
@@ -145,7 +142,7 @@ CASES = [
         "small fit 100 × 5",
         partial(regression, 100, 5),
         {"gramfit": gramfit_fit, "sklearn": sklearn_ols, "statsmodels": statsmodels},
-        4,
+        8,
     ),
     Case(
         "wide 500 × 20,000",

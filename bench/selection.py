@@ -58,8 +58,8 @@ def descent_case(n, p, steps):
 
 
 CASES = [
-    *(cv_case("LassoCV", {"cv": 10}, n, p, 10) for n, p in [(100_000, 200), (500_000, 20)]),
-    *(cv_case("RidgeCV", {"alphas": ALPHAS}, n, p, 10) for n, p in [(50_000, 100), (500_000, 20)]),
+    *(cv_case("LassoCV", {"cv": 10}, n, p, 70) for n, p in [(100_000, 200), (500_000, 20)]),
+    *(cv_case("RidgeCV", {"alphas": ALPHAS}, n, p, 80) for n, p in [(50_000, 100), (500_000, 20)]),
     cv_case("LassoCV", {"cv": 5}, 200, 10, 1),
     cv_case("LassoCV", {"cv": 5}, 200, 3000, 1),
     cv_case("RidgeCV", {"alphas": ALPHAS}, 500, 20_000, 1),
