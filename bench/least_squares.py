@@ -98,7 +98,9 @@ def hard_case(n, p, fault):
         "gramfit": lambda: gramfit_fit(*regression(n, p, fault=fault)),
         "plain data": lambda: gramfit_fit(*regression(n, p)),
     }
-    return Case(f"hard {n:,} × {p:,}, {fault}", tuple, contenders, 1 / 1.5 if fault == "dummy trap" else 0.2)
+    return Case(
+        f"hard {n:,} × {p:,}, {fault}", tuple, contenders, 1 / 1.5 if fault == "dummy trap" else 0.2
+    )
 
 
 def predictor(module, X, y, _, rows=None):

@@ -1,4 +1,5 @@
-// Double-double products with a vector that is mostly zeros, at a cost that follows its other cells.
+// Double-double products with a vector that is mostly zeros, at a cost that follows its other
+// cells.
 #pragma once
 
 #include "kernels/multiply.hpp"
@@ -32,7 +33,9 @@ template <int N, bool HasLow>
 void nonzero_strip(const NonzeroProduct& job, Index first) {
   // A low part that has grown would round the small errors that are added to it.
   constexpr Index kRenormalised = 32;
-  const auto offset = [&](Index v) { return 3.25 * job.norm * load(job.norms + first + v * kLanes); };
+  const auto offset = [&](Index v) {
+    return 3.25 * job.norm * load(job.norms + first + v * kLanes);
+  };
   Wide totals[N];
   GRAMFIT_UNROLL
   for (int v = 0; v < N; ++v) totals[v] = {offset(v), Vec{}};
