@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.linalg import solve_triangular
 
 import gramfit as gf
@@ -235,3 +236,11 @@ def test_many_columns(rng, shape):
     assert_allclose(X.T @ (w[:, None] * residuals), 50 * model.coef_.T, atol=1e-9)
     assert_allclose(model.rss_, w @ residuals**2, rtol=1e-12)
     assert_array_equal(gf.Ridge(50, n_jobs=1).fit(X, Y, w).coef_, model.coef_)
+
+
+def test_sparse_data_of_modest_width_iterates_to_the_digits_of_a_direct_solve(rng):
+    X = sparse.random(20_000, 900, 0.01, "csr", random_state=rng)
+    y = X @ rng.normal(size=900) + rng.normal(size=20_000)
+    model = gf.Ridge().fit(X, y)
+    assert model.solver_ == "cg"
+    assert_allclose(model.coef_, gf.Ridge(solver="cholesky").fit(X, y).coef_, rtol=0, atol=1e-11)

@@ -244,10 +244,12 @@ Plan plan_on(Route route, const Options& options, Job job) {
   return {route, solver_on(route, options, job), precision};
 }
 
-bool iterates_to_rounding(const Dataset& data, const Options& options) {
+bool iterates_to_rounding(const Dataset& data, const Options& options, Index steps) {
   if (options.solver != Solver::automatic || options.route) return false;
   const Costs costs(data);
-  const double iterating = 2 * kFewestIterations * costs.pass * static_cast<double>(data.targets());
+  const double iterating =
+      2 * costs.pass *
+      std::max(kFewestIterations * static_cast<double>(data.targets()), static_cast<double>(steps));
   return costs.factoring < std::max(kCheapSolve, iterating);
 }
 

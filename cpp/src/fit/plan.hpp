@@ -30,8 +30,8 @@ Solver solver_on(Route route, const Options& options, Job job);
 Plan plan_on(Route route, const Options& options, Job job = Job::fit);
 
 /// Whether conjugate gradients must give the digits of a direct solve, because that is within
-/// reach.
-bool iterates_to_rounding(const Dataset& data, const Options& options);
+/// reach: cheap, or no dearer than the `steps` that they took for fewer digits.
+bool iterates_to_rounding(const Dataset& data, const Options& options, Index steps = 0);
 
 /// How many steps of conjugate gradients take as long as a direct solve, if that fits in memory.
 std::optional<double> steps_of_direct_solve(const Dataset& data);

@@ -103,7 +103,8 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
   if (plan.solver == Solver::coordinate_descent) {
     return descend_by_coordinates(problem, options, data.features() / (is_last ? 1 : 2), pool);
   }
-  if (!is_last && iterates_to_rounding(data, options)) options.descent.tol = 1e-14;
+  constexpr double kRounding = 1e-14;
+  if (!is_last && iterates_to_rounding(data, options)) options.descent.tol = kRounding;
   const auto asked = static_cast<double>(options.descent.max_iter);
   const double budget = is_last ? asked : steps_of_direct_solve(data).value_or(asked);
   if (budget < asked) options.descent.max_iter = static_cast<Index>(budget);
@@ -119,6 +120,11 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
                            options.solver == Solver::automatic ? block : std::vector<Index>());
   const auto unfinished = [](const Solution& model) { return model.stop == Stop::max_iter; };
   if (budget < asked && std::ranges::any_of(result.answer.targets, unfinished)) return {};
+  if (!is_last && is_accepted(result.error) && options.descent.tol > kRounding &&
+      iterates_to_rounding(data, options, result.answer.targets.front().iterations)) {
+    options.descent.tol = kRounding;
+    return by_columns(problem, data, plan, options, is_last, pool);
+  }
   if (refines && is_accepted(result.error)) {
     if (least_squares) block = numeric_block(problem.statistics(), result.answer.collinear);
     result.error = refine_numeric_block(problem, options, block, result.answer, pool);
