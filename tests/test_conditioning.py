@@ -167,8 +167,8 @@ def test_a_bad_cell_is_named_by_its_own_row_whichever_the_pilot_reads(rng):
         gf.LinearRegression().fit(X, X[:, 0])
 
 
-@pytest.mark.parametrize(("p", "route"), [(150, "moments"), (600, "dual")])
-def test_wide_least_squares_with_repeated_rows_and_huge_columns(rng, p, route):
+def test_wide_least_squares_with_repeated_rows_and_huge_columns(rng):
+    p = 150
     X = rng.integers(-3, 4, size=(30, p)) * np.where(np.arange(p) < 4, 2.0**20, 1)
     X[:, 4:] = X[rng.integers(0, 26, 30), 4:]  # only the huge columns tell some rows apart
     X = X[[*np.unique(X[:, 4:], axis=0, return_index=True)[1], 0]]
@@ -176,9 +176,27 @@ def test_wide_least_squares_with_repeated_rows_and_huge_columns(rng, p, route):
     y = rng.normal(size=len(X))
     with pytest.warns(gf.CollinearityWarning, match=f"rank {len(X) - 1}"):
         model = gf.LinearRegression().fit(np.vstack([X, X[:3]]), np.append(y, y[:3]))
-    assert model.plan_.route == route
     scales = X.std(axis=0)
     assert_allclose(model.coef_ * scales, exact_shortest(X, y) * scales, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(300, 510), (510, 510), (100, 150)])
+def test_a_rounded_total_of_huge_columns_gets_the_least_norm(rng, shape):
+    X = rng.normal(size=shape)
+    X[:, :2] *= 1e7
+    X[:, 2] = X[:, 0] + X[:, 1]
+    X[-20:, 3:] = X[:20, 3:] + 1e-6 * rng.normal(size=(20, shape[1] - 3))
+    with pytest.warns(gf.CollinearityWarning):
+        coef = gf.LinearRegression().fit(X, rng.normal(size=len(X))).coef_[:3]
+    assert abs(coef @ [1, 1, -1]) < 1e-12 * np.abs(coef).max()
+
+
+def test_square_data_far_from_saturated_keeps_its_errors(rng):
+    X = rng.normal(size=(520, 520))
+    X[:, -10:] = X[:, :10]
+    with pytest.warns(gf.CollinearityWarning):
+        model = gf.LinearRegression().fit(X, rng.normal(size=520))
+    assert np.isfinite(model.summary().stderr).sum() == 501
 
 
 def test_wide_single_precision_columns_of_unlike_sizes_keep_their_rank(rng):

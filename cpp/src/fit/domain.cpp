@@ -102,7 +102,7 @@ void refuse_beyond_limit(const MatrixView& view, const Matrix& x, const Domain::
 
 }  // namespace
 
-void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
+void find_noise_columns(Fit& fit, const Options& options, const Factor* factor, ThreadPool& pool) {
   if (!fit.moments) return;
   const MomentsData& sums = *fit.moments->sums();
   const Largest largest(sums);
@@ -122,7 +122,8 @@ void find_noise_columns(Fit& fit, const Options& options, ThreadPool& pool) {
   if (columns.empty() && !huge) return;
 
   const ModelMoments seen(sums, options.fit_intercept);
-  const auto factor = seen.factor(options.penalty, pool, 1);
+  const auto own = factor == nullptr ? seen.factor(options.penalty, pool, 1) : nullptr;
+  if (own) factor = own.get();
   const std::vector<bool> constant = seen.constant();
   // `effect` gives a model's coefficient, and `spread` is its standard error over sigma.
   const auto add = [&](Domain::Faint noise, double mean, double squares, double spread,

@@ -50,7 +50,8 @@ Attempt<Fit> with_scores(Attempt<Fit> result, const Plan& plan, const Options& o
                   pool);
   }
   set_scores(fit, options.fit_intercept);
-  if (!by_level) find_noise_columns(fit, options, pool);
+  // A direct solve has looked already, while it had its factor.
+  if (!is_direct(plan.solver)) find_noise_columns(fit, options, nullptr, pool);
   return result;
 }
 
@@ -58,11 +59,17 @@ Attempt<Fit> solve_moments(CheckedMoments checked, const Plan& plan, const Optio
                            ThreadPool& pool) {
   require_observations(checked.sums->rows);
   Attempt<Fit> result;
+  std::optional<ModelMoments> sums;
+  std::unique_ptr<Factor> factor;
   if (is_direct(plan.solver)) {
-    const ModelMoments sums(*checked.sums, options.fit_intercept);
+    sums.emplace(*checked.sums, options.fit_intercept);
     auto& solved = checked.coefficients;
-    if (!solved) solved = solve_normal_equations(sums, plan.precision, options, pool);
-    if (solved) result = {to_fit(sums, *solved, options), 0};
+    if (!solved && plan.precision == Precision::extended && plan.solver == Solver::cholesky) {
+      factor = sums->factor(options.penalty, pool, checked.sums->targets());
+      solved = solve_normal_equations(*sums, *factor, options.penalty, pool);
+    }
+    if (!solved) solved = solve_normal_equations(*sums, plan.precision, options, pool);
+    if (solved) result = {to_fit(*sums, *solved, options), 0};
   } else {
     const MomentsProblem problem(*checked.sums, options.fit_intercept, plan.precision, pool);
     result = plan.solver == Solver::coordinate_descent
@@ -70,6 +77,8 @@ Attempt<Fit> solve_moments(CheckedMoments checked, const Plan& plan, const Optio
                  : descend_by_gradients(problem, plan.solver, options, true, pool);
   }
   result.answer.moments = Moments(checked.sums, options.fit_intercept);
+  if (sums && is_accepted(result.error))
+    find_noise_columns(result.answer, options, factor.get(), pool);
   return result;
 }
 
@@ -120,11 +129,11 @@ Attempt<Fit> by_columns(const ColumnProblem& problem, const Dataset& data, const
                            options.solver == Solver::automatic ? block : std::vector<Index>());
   const auto unfinished = [](const Solution& model) { return model.stop == Stop::max_iter; };
   if (budget < asked && std::ranges::any_of(result.answer.targets, unfinished)) return {};
-  if (!is_last && is_accepted(result.error) && options.descent.tol > kRounding &&
-      iterates_to_rounding(data, options, result.answer.targets.front().iterations)) {
-    options.descent.tol = kRounding;
-    return by_columns(problem, data, plan, options, is_last, pool);
-  }
+  // Iterating leaves collinear columns short of digits, whatever its tolerance.
+  const bool exact = options.descent.tol <= kRounding && result.answer.collinear.empty();
+  if (!is_last && is_accepted(result.error) && !exact &&
+      iterates_to_rounding(data, options, result.answer.targets.front().iterations))
+    return {};
   if (refines && is_accepted(result.error)) {
     if (least_squares) block = numeric_block(problem.statistics(), result.answer.collinear);
     result.error = refine_numeric_block(problem, options, block, result.answer, pool);

@@ -16,7 +16,6 @@ constexpr double kBorderRatio = 1e8;
 /// Products in double-double keep 15 digits of an alpha that is smaller by this factor.
 constexpr double kExtendedRatio = 1e15;
 /// For least squares by the moments instead.
-constexpr Index kCheapColumns = 500;
 constexpr Index kAffordableColumns = 3000;
 
 ExtendedVector filled(Index size, double value) {
@@ -70,8 +69,7 @@ void Dual::choose_border(bool only_solves) {
   for (Index j = 0; j < data_.features(); ++j) {
     if (scale_[j] == 0 || profile_.squares[j] / penalty_weights_[j] <= limit) continue;
     border_.push_back(j);
-    scale_[j] = alpha_ > 0 ? 0 : std::ldexp(1.0, std::ilogb(*typical / profile_.squares[j]) / 2);
-    penalty_weights_[j] /= 1 - scale_[j] * scale_[j];
+    scale_[j] = 0;
   }
 }
 
@@ -187,6 +185,7 @@ ExtendedVector Dual::solve_rows(const ExtendedVector& right) const {
 
 bool Dual::factor(double alpha, std::optional<Index> targets) {
   if (!factor_rows(alpha, targets)) return false;
+  if (alpha == 0 && !border_.empty() && factor_->rank() < profile_.rows) return false;
   factor_border();
   return true;
 }
@@ -248,44 +247,40 @@ ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
   for (Index j = 0; j < coef.size(); ++j) {
     if (scale_[j] != 1) coef.set(j, coef[j] * scale_[j] * scale_[j]);
   }
-  for (Index a = 0; const Index j : border_) {
-    const Extended part_in_z = Extended::product(scale_[j] * scale_[j], penalty_weights_[j]);
-    coef.set(j, unknowns.of_border[a++] * (part_in_z + 1.0));
-  }
+  for (Index a = 0; a < std::ssize(border_); ++a) coef.set(border_[a], unknowns.of_border[a]);
   return coef;
 }
 
-/// Where rows are dependent, the moments judge better which columns are, if those have few digits
-/// or unlike sizes. With an intercept, unlike sizes alone cost the dual no accuracy.
+/// The dual takes the rounding of a large column for data, where the moments see a dependence among
+/// columns. So least squares gives way to them where that may matter, if they are affordable.
 bool Dual::yields_to_moments() const {
-  if (alpha_ > 0 || options_.route || factor_->rank() == profile_.rows) return false;
-  const bool in_doubt =
-      !factor_->is_exactly_dependent() || (!border_.empty() && !options_.fit_intercept);
-  return in_doubt ? data_.features() <= kAffordableColumns
-                  : !border_.empty() && data_.features() <= kCheapColumns;
+  const Index p = data_.features();
+  if (alpha_ > 0 || options_.route || p > kAffordableColumns) return false;
+  const Index varying = std::ranges::count(profile_.constant, false);
+  if (!factor_) return !border_.empty() && varying <= 2 * profile_.rows;
+  return factor_->rank() < profile_.rows && (!factor_->is_exactly_dependent() || p <= data_.rows());
 }
 
 Attempt<Fit> Dual::solve(double alpha) {
+  if (yields_to_moments() || !factor(alpha, data_.targets()) || yields_to_moments()) return {};
   const Index p = data_.features();
   const Index varying = std::ranges::count(profile_.constant, false);
-  // Such rows are often dependent, and the moments are then as cheap as finding that out.
-  if (alpha == 0 && !options_.route && !border_.empty() && p <= kCheapColumns &&
-      2 * varying < 3 * profile_.rows)
-    return {};
-  if (!factor_rows(alpha, data_.targets()) || yields_to_moments()) return {};
-  factor_border();
   const Index rank = alpha == 0 ? factor_->rank() - (options_.fit_intercept ? 1 : 0) : varying;
   Fit fit{.rows = profile_.rows};
   for (Index j = 0; j < p && rank < varying; ++j) {
     if (!profile_.constant[j]) fit.collinear.push_back(j);
   }
-  for (Index t = 0; t < data_.targets(); ++t) {
-    ExtendedVector residual = columns_.target(t);
-    const ExtendedVector coef = coefficients(regress(residual));
-    fit.targets.push_back(profile_.solution(t, coef, dot(residual, residual).high));
-    fit.targets.back().rank = rank;
-    pool_.poll();
-  }
+  fit.targets.resize(data_.targets());
+  pool_.split(data_.targets(), std::max<Index>(ceil_div(100'000, data_.rows() * p), 4),
+              [&](Range some) {
+                for (Index t = some.begin; t < some.end; ++t) {
+                  ExtendedVector residual = columns_.target(t);
+                  const ExtendedVector coef = coefficients(regress(residual));
+                  fit.targets[t] = profile_.solution(t, coef, dot(residual, residual).high);
+                  fit.targets[t].rank = rank;
+                  pool_.poll();
+                }
+              });
   if (alpha == 0 && !options_.fit_intercept) {
     const ExtendedVector left = residuals(columns_.root_weights());
     fit.centred = dot(left, left).high <= 1e-20 * profile_.weight;

@@ -33,14 +33,14 @@ class Dual {
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const ExtendedColumns& columns() const { return columns_; }
   /// Columns kept out of Z, whose coefficients come from a bordered system: those with no penalty,
-  /// and those so large that their products would swamp the rest. Least squares leaves a small part
-  /// of each in Z, so that Z has the rank of the whole.
+  /// and those so large that their products would swamp the rest.
   [[nodiscard]] const std::vector<Index>& border() const { return border_; }
   /// A column's multiple of alpha.
   [[nodiscard]] double penalty_weight(Index column) const { return penalty_weights_[column]; }
 
   /// Factors at a ridge alpha no smaller than that of the options, for so many targets or for any
-  /// number. Fails if the precision is too low.
+  /// number. Fails if the precision is too low, and for least squares whose rows are dependent
+  /// until the border is counted.
   [[nodiscard]] bool factor(double alpha, std::optional<Index> targets = std::nullopt);
   /// After `factor`: the residuals of a column of `columns()`.
   [[nodiscard]] ExtendedVector residuals(ExtendedVector target) const;
