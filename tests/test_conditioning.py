@@ -185,7 +185,8 @@ def test_a_rounded_total_of_huge_columns_gets_the_least_norm(rng, shape):
     X = rng.normal(size=shape)
     X[:, :2] *= 1e7
     X[:, 2] = X[:, 0] + X[:, 1]
-    X[-20:, 3:] = X[:20, 3:] + 1e-6 * rng.normal(size=(20, shape[1] - 3))
+    X[-20:, 3:] = X[:20, 3:]
+    X[-10:], X[20:40, 3:] = X[:10], X[40:60, 3:] + 1e-6 * X[20:40, 3:]
     with pytest.warns(gf.CollinearityWarning):
         coef = gf.LinearRegression().fit(X, rng.normal(size=len(X))).coef_[:3]
     assert abs(coef @ [1, 1, -1]) < 1e-12 * np.abs(coef).max()

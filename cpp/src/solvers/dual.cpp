@@ -251,14 +251,15 @@ ExtendedVector Dual::coefficients(const Unknowns& unknowns) const {
   return coef;
 }
 
-/// The dual takes the rounding of a large column for data, where the moments see a dependence among
-/// columns. So least squares gives way to them where that may matter, if they are affordable.
+/// With dependent rows, the dual can take the rounding of a large column for data, where the
+/// moments see a dependence among columns. So least squares gives way to them, if they are
+/// affordable.
 bool Dual::yields_to_moments() const {
-  const Index p = data_.features();
-  if (alpha_ > 0 || options_.route || p > kAffordableColumns) return false;
+  if (alpha_ > 0 || options_.route || data_.features() > kAffordableColumns) return false;
   const Index varying = std::ranges::count(profile_.constant, false);
-  if (!factor_) return !border_.empty() && varying <= 2 * profile_.rows;
-  return factor_->rank() < profile_.rows && (!factor_->is_exactly_dependent() || p <= data_.rows());
+  if (!factor_) return !border_.empty() && varying - std::ssize(border_) + 1 < profile_.rows;
+  return factor_->rank() < profile_.rows &&
+         (varying <= 2 * profile_.rows || !factor_->is_exactly_dependent());
 }
 
 Attempt<Fit> Dual::solve(double alpha) {
