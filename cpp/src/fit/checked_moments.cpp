@@ -84,8 +84,7 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
     if (!restored && !is_penalised(options.penalty)) return {};
     return {{sums, std::move(solved)}, 0};
   };
-  if (options.solver == Solver::summation)
-    return with_residuals(*solve_normal_equations(model, precision, options, pool));
+  if (options.solver == Solver::summation) return with_residuals(solve_by_summation(model));
   DoubleFactor factor(model.system(options.penalty));
   if (!factor.factor_semidefinite(pool)) return {};
   if (factor.least_eigenvalue() > Factor::kLeastEigenvalue)
@@ -95,8 +94,9 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
     // Without an intercept, the factor refers to a copy of the sums that is now out of date.
     if (options.fit_intercept && factor.is_regular())
       return solve_normal_equations(model, factor, options.penalty, pool);
-    return *solve_normal_equations({*sums, options.fit_intercept}, Precision::extended, options,
-                                   pool);
+    const ModelMoments corrected(*sums, options.fit_intercept);
+    const auto exact = corrected.factor(options.penalty, pool, data.targets());
+    return solve_normal_equations(corrected, *exact, options.penalty, pool);
   };
   std::vector<Relation> relations = suspected_relations(*sums, factor);
   std::erase_if(relations, [&](const Relation& each) { return !holds(each, data, rows, pool); });

@@ -55,30 +55,35 @@ Attempt<Fit> with_scores(Attempt<Fit> result, const Plan& plan, const Options& o
   return result;
 }
 
+Attempt<Fit> solve_directly(CheckedMoments checked, const Plan& plan, const Options& options,
+                            ThreadPool& pool) {
+  const ModelMoments sums(*checked.sums, options.fit_intercept);
+  std::unique_ptr<Factor> factor;
+  auto& solved = checked.coefficients;
+  if (!solved && plan.solver == Solver::summation) solved = solve_by_summation(sums);
+  if (!solved) {
+    factor = plan.precision == Precision::standard
+                 ? Factor::in_double(sums.system(options.penalty), pool)
+                 : sums.factor(options.penalty, pool, sums->targets());
+    if (!factor) return {};
+    solved = solve_normal_equations(sums, *factor, options.penalty, pool);
+  }
+  Fit fit = to_fit(sums, *solved, options);
+  fit.moments = Moments(checked.sums, options.fit_intercept);
+  find_noise_columns(fit, options, factor.get(), pool);
+  return {std::move(fit), 0};
+}
+
 Attempt<Fit> solve_moments(CheckedMoments checked, const Plan& plan, const Options& options,
                            ThreadPool& pool) {
   require_observations(checked.sums->rows);
-  Attempt<Fit> result;
-  std::optional<ModelMoments> sums;
-  std::unique_ptr<Factor> factor;
-  if (is_direct(plan.solver)) {
-    sums.emplace(*checked.sums, options.fit_intercept);
-    auto& solved = checked.coefficients;
-    if (!solved && plan.precision == Precision::extended && plan.solver == Solver::cholesky) {
-      factor = sums->factor(options.penalty, pool, checked.sums->targets());
-      solved = solve_normal_equations(*sums, *factor, options.penalty, pool);
-    }
-    if (!solved) solved = solve_normal_equations(*sums, plan.precision, options, pool);
-    if (solved) result = {to_fit(*sums, *solved, options), 0};
-  } else {
-    const MomentsProblem problem(*checked.sums, options.fit_intercept, plan.precision, pool);
-    result = plan.solver == Solver::coordinate_descent
-                 ? descend_by_coordinates(problem, options, checked.sums->features(), pool)
-                 : descend_by_gradients(problem, plan.solver, options, true, pool);
-  }
+  if (is_direct(plan.solver)) return solve_directly(std::move(checked), plan, options, pool);
+  const MomentsProblem problem(*checked.sums, options.fit_intercept, plan.precision, pool);
+  Attempt<Fit> result =
+      plan.solver == Solver::coordinate_descent
+          ? descend_by_coordinates(problem, options, checked.sums->features(), pool)
+          : descend_by_gradients(problem, plan.solver, options, true, pool);
   result.answer.moments = Moments(checked.sums, options.fit_intercept);
-  if (sums && is_accepted(result.error))
-    find_noise_columns(result.answer, options, factor.get(), pool);
   return result;
 }
 

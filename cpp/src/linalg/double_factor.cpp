@@ -136,7 +136,8 @@ ExtendedVector DoubleFactor::solve(const ExtendedVector& right, const Multiply& 
     solution.add(1.0, step);
     if (least_eigenvalue_ > kLeastEigenvalue) break;
     const double change = scaled_length(step.high) / scaled_length(solution.high);
-    if (!(change * change > 1e-22 * last && change < last / 2)) break;
+    const bool gains = change * change > 1e-22 * last && change < last / 2;  // false for NaN
+    if (!gains) break;
     last = change;
   }
   return solution;

@@ -26,8 +26,8 @@ bool ExtendedProduct::list_nonzeros(const Product& product) {
   const Index length = product.length;
   if (std::min(a.count, product.b.count) < kFewestVectors) return false;
   // Few columns leave the registers part empty.
-  const double fraction = kMostNonzeros * static_cast<double>(product.b.count) /
-                          static_cast<double>(product.b.count + kStrip / 2);
+  const auto width = static_cast<double>(product.b.count);
+  const double fraction = kMostNonzeros * width / (width + 0.5 * kStrip);
   const auto most = static_cast<Index>(fraction * static_cast<double>(a.count * length));
   nonzeros_.resize(std::max<Index>(std::ssize(nonzeros_), most + length));
   starts_.assign(1, 0);

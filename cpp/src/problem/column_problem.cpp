@@ -177,6 +177,7 @@ bool ColumnProblem::has_inverse(Index steps) const {
 }
 
 Problem::Inverse ColumnProblem::inverse(const Array& ridge) const {
+  if (!factor_) return {};
   Array diagonal = ridge;
   diagonal.push_back(0);
   factor_->factor(diagonal, kEpsilon, pool_);

@@ -12,16 +12,6 @@
 namespace gramfit::detail {
 namespace {
 
-/// slope = sum((x - mean x)(y - mean y)) / sum((x - mean x)^2)
-Coefficients solve_by_summation(const ModelMoments& sums) {
-  const bool constant = sums.constant()[0];
-  Coefficients result{.rank = constant ? 0 : 1};
-  for (const ExtendedVector& xy : sums->xy) {
-    result.of_targets.emplace_back(1).set(0, constant ? 0.0 : xy[0] / sums->xx(0, 0));
-  }
-  return result;
-}
-
 /// For many targets and a regular system. False if they are better solved one by one.
 bool solve_together(const ModelMoments& sums, const Penalty& penalty, Coefficients& result,
                     ThreadPool& pool) {
@@ -49,14 +39,14 @@ bool solve_together(const ModelMoments& sums, const Penalty& penalty, Coefficien
 
 }  // namespace
 
-std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Precision precision,
-                                                   const Options& options, ThreadPool& pool) {
-  if (options.solver == Solver::summation) return solve_by_summation(sums);
-  const auto factor = precision == Precision::standard
-                          ? Factor::in_double(sums.system(options.penalty), pool)
-                          : sums.factor(options.penalty, pool, sums->targets());
-  if (!factor) return std::nullopt;
-  return solve_normal_equations(sums, *factor, options.penalty, pool);
+/// slope = sum((x - mean x)(y - mean y)) / sum((x - mean x)^2)
+Coefficients solve_by_summation(const ModelMoments& sums) {
+  const bool constant = sums.constant()[0];
+  Coefficients result{.rank = constant ? 0 : 1};
+  for (const ExtendedVector& xy : sums->xy) {
+    result.of_targets.emplace_back(1).set(0, constant ? 0.0 : xy[0] / sums->xx(0, 0));
+  }
+  return result;
 }
 
 Coefficients solve_normal_equations(const ModelMoments& sums, const Factor& factor,

@@ -1,7 +1,6 @@
 // Least squares and ridge from the moments: the summation formulas and the normal equations.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "gramfit/fit.hpp"
@@ -22,9 +21,8 @@ struct Coefficients {
   std::vector<double> rss;
 };
 
-/// Empty if `sums` are in standard precision, and too ill-conditioned for it.
-std::optional<Coefficients> solve_normal_equations(const ModelMoments& sums, Precision precision,
-                                                   const Options& options, ThreadPool& pool);
+/// For one feature.
+Coefficients solve_by_summation(const ModelMoments& sums);
 Coefficients solve_normal_equations(const ModelMoments& sums, const Factor& factor,
                                     const Penalty& penalty, ThreadPool& pool);
 
