@@ -161,7 +161,8 @@ Attempt<Fit> run_plan(const Plan& plan, const Dataset& data, const Options& opti
     case Route::levels:
       return by_levels(data, plan.precision, options, pool);
     case Route::dual:
-      if (made == nullptr || made->precision() < plan.precision)
+      if (made == nullptr || made->precision() < plan.precision ||
+          (plan.precision == Precision::extended && made->has_costly_border()))
         return Dual(data, options, plan.precision, pool, true).solve();
       if (made->precision() > plan.precision) return {};  // it serves the next plan
       return made->solve(options.penalty.alpha);

@@ -305,8 +305,10 @@ class LaneSolver {
 
     // To first order, a coefficient's squared error is its variance factor times `noise`.
     const Vec noise = kSumError * kSumError * (inflation + 1) * terms;
-    const Vec excess = noise * (1 / (kTolerance * kTolerance)) -
-                       (rss - 30 * kSumError * terms) * (1 / kNominalRows);
+    // Columns that need a basis have huge standard errors, which would excuse too much.
+    constexpr double kRows = Rebased ? 1e4 * kNominalRows : kNominalRows;
+    const Vec excess =
+        noise * (1 / (kTolerance * kTolerance)) - (rss - 30 * kSumError * terms) * (1 / kRows);
     const Vec least_sum = kSumError / kTolerance * terms;
     sound_ &= (inflation < kMostInflation) & (total_squares_ >= least_sum);
     if constexpr (Rebased) {

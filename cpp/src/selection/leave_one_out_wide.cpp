@@ -102,7 +102,7 @@ RowErrors in_double(const LeaveOneOut& job, Dual& dual, std::span<const double> 
   const VectorBuffer operands = operands_of(job, dual, free, form);
   // By operand, then by alpha.
   VectorBuffer solved(operands.count() * count, n);
-  job.pool.split(count, 1 + 100'000 / (n * operands.count()), [&](Range some) {
+  job.pool.split(count, 1 + 100'000 / (n * operands.count() * (1 + free / 8)), [&](Range some) {
     for (Index k = some.begin; k < some.end; ++k) {
       const VectorBuffer own = solve_projected(factors[k], operands, dual, free);
       for (Index v = 0; v < own.count(); ++v) std::copy_n(own[v], n, solved[v * count + k]);
@@ -111,8 +111,9 @@ RowErrors in_double(const LeaveOneOut& job, Dual& dual, std::span<const double> 
 
   return tally_rows(job, count, n * (n + count * (3 + operands.count())), [&](Tally& tally) {
     VectorBuffer coordinates(n, kBlockRows);
-    VectorBuffer products(count, kBlockRows);
-    VectorBuffer explained = products;
+    const Index at_once = ceil_div(24, count);  // of the free operands, to fill the kernel's tiles
+    VectorBuffer products(at_once * count, kBlockRows);
+    VectorBuffer explained(count, kBlockRows);
     VectorBuffer& gains = tally.gains();
     while (tally.next_block()) {
       const Range rows = tally.rows();
@@ -120,12 +121,17 @@ RowErrors in_double(const LeaveOneOut& job, Dual& dual, std::span<const double> 
       for (Index i = 0; i < rows.size(); ++i) coordinates[rows.begin + i][i] = 1;
       form.rotate(coordinates.out(), rows.size(), job.pool);
       explained.clear();
-      for (Index v = 0; v < free; ++v) {
-        pencil_kernels().combine(
-            {solved[v * count], solved.stride(), 1, coordinates.vectors(), products.out()});
+      for (Index v = 0; v < free; v += at_once) {
+        const Index made = std::min(at_once, free - v) * count;
+        pencil_kernels().combine({solved[v * count],
+                                  solved.stride(),
+                                  1,
+                                  coordinates.vectors(),
+                                  {products[0], products.stride(), made}});
         job.pool.poll();
-        for (Index k = 0; k < count; ++k) {
-          for (Index i = 0; i < kBlockRows; ++i) explained[k][i] += products[k][i] * products[k][i];
+        for (Index m = 0; m < made; ++m) {
+          double* sums = explained[m % count];
+          for (Index i = 0; i < kBlockRows; ++i) sums[i] += products[m][i] * products[m][i];
         }
       }
       for (Index k = 0; k < count; ++k) {

@@ -35,6 +35,8 @@ class Dual {
   /// Columns kept out of Z, whose coefficients come from a bordered system: those with no penalty,
   /// and those so large that their products would swamp the rest.
   [[nodiscard]] const std::vector<Index>& border() const { return border_; }
+  /// Whether solving for them costs more than making the products again.
+  [[nodiscard]] bool has_costly_border() const { return 4 * std::ssize(border_) > data_.rows(); }
   /// A column's multiple of alpha.
   [[nodiscard]] double penalty_weight(Index column) const { return penalty_weights_[column]; }
 
