@@ -67,6 +67,9 @@ def sklearn_sparse(solver, alpha, X, y, w):
 def case(alpha, kind, n, p, per_row, form="csr", target=3):
     contenders = {"gramfit": partial(fitter, "gramfit", "Ridge", {"alpha": alpha})}
     contenders |= {each: partial(sklearn_sparse, each, alpha) for each in ("lsqr", "sparse_cg")}
+    if alpha == 0 and p > n:  # where scikit-learn's Ridge would iterate for minutes
+        contenders = {"gramfit": contenders["gramfit"]}
+        contenders["sklearn"] = partial(fitter, "sklearn.linear_model", "LinearRegression", {})
     name = f"{'Ridge' if alpha else 'OLS'} {kind.__name__} {n:,} × {p:,}, {per_row} a row, {form}"
     return Case(name, partial(regression, kind, form, n, p, per_row), contenders, target)
 

@@ -73,7 +73,7 @@ class Spares {
 #if defined(__SANITIZE_ADDRESS__)
   static constexpr std::size_t kMostBytes = 0;  // so that a use after release is seen
 #else
-  static constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+  static constexpr std::size_t kMostBytes = std::size_t{64} << 20;
 #endif
 
   void* remove(std::size_t k) {
