@@ -263,3 +263,12 @@ def test_sparse_data_of_modest_width_iterates_to_the_digits_of_a_direct_solve(rn
     model = gf.Ridge().fit(X, y)
     assert model.solver_ == "cg"
     assert_allclose(model.coef_, gf.Ridge(solver="cholesky").fit(X, y).coef_, rtol=0, atol=1e-11)
+
+
+def test_clocks_among_many_columns(rng):
+    X = rng.integers(0, 1000, (600, 130))
+    X[:, 0] = 1_700_000_000_000_000_000 + rng.integers(0, 10**9, 600)
+    X[:, 1] += X[:, 0]
+    y = X[:, 1] - X[:, 0] + rng.normal(size=600)
+    shifted = gf.LinearRegression().fit(X - X[0], y)
+    assert_allclose(gf.LinearRegression().fit(X, y).coef_, shifted.coef_, rtol=0, atol=1e-13)

@@ -68,7 +68,7 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
                                         const Options& options, ThreadPool& pool, double floor) {
   if (precision == Precision::extended)
     return {{std::make_shared<MomentsData>(accumulate(data, rows, precision, pool)), {}}, 0};
-  const Index most = affordable_directions(data, rows) - data.targets();
+  const Index most = affordable_directions(data) - data.targets();
   if (most < 0) floor = Factor::kLeastEigenvalue;
   if (!options.precision &&
       pilot_needs_extended(data, rows, options, floor, std::max<Index>(most, 0), pool))
@@ -106,7 +106,7 @@ Attempt<CheckedMoments> checked_moments(const Dataset& data, Range rows, Precisi
     return with_residuals(solve_corrected());
   }
   const auto directions = most < 0 ? std::nullopt : factor.weak_directions(floor, most, known);
-  if (!directions) return {};
+  if (!directions || data.has_integers_beyond(kDoubleBits, rows)) return {};
   std::vector<Array> coefs;
   for (const ExtendedVector& cross : model->xy) coefs.push_back(factor.solve_roughly(cross).high);
   correct_moments(data, rows, relations, *directions, coefs, *sums, pool);

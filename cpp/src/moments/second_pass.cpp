@@ -162,9 +162,9 @@ void impose_residual(const Direction& residual, MomentsData& sums) {
 
 }  // namespace
 
-Index affordable_directions(const Dataset& data, Range rows) {
+Index affordable_directions(const Dataset& data) {
   constexpr Index kColumnsPerDirection = 40;
-  return data.has_integers_beyond(kDoubleBits, rows) ? 0 : data.features() / kColumnsPerDirection;
+  return data.features() / kColumnsPerDirection;
 }
 
 void correct_moments(const Dataset& data, Range rows, std::span<const Relation> relations,

@@ -15,10 +15,11 @@
 namespace gramfit::detail {
 
 /// How many directions, counting one for each target, cost less than a pass in double-double.
-Index affordable_directions(const Dataset& data, Range rows);
+Index affordable_directions(const Dataset& data);
 
 /// `directions` are combinations of the features, and `coefs` are roughly each target's. The rows
-/// are not read for `relations`, which must be known to hold in all.
+/// are not read for `relations`, which must be known to hold in all. Those that are read must hold
+/// no integer that a double would round.
 void correct_moments(const Dataset& data, Range rows, std::span<const Relation> relations,
                      std::span<const Array> directions, std::span<const Array> coefs,
                      MomentsData& sums, ThreadPool& pool);
