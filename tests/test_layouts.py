@@ -1,6 +1,7 @@
 """Every way of storing the data gives the same fit and predictions, and is left unchanged."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -138,3 +139,12 @@ def test_a_nan_in_a_row_of_no_weight_is_still_refused(rng):
     X[777, 3], w[777] = np.nan, 0
     with pytest.raises(ValueError, match="777"):
         gf.LinearRegression().fit(X, y, w)
+
+
+@pytest.mark.parametrize("p", [1, 3, 20])
+def test_columns_in_pieces_that_end_in_different_rows(rng, p):
+    X, y = rng.normal(size=(60_000, p)) + 5, rng.normal(size=60_000)
+    pieces = (np.split(x.copy(), np.sort(rng.integers(1, 60_000, 9))) for x in X.T)
+    table = pa.table({f"x{j}": pa.chunked_array(each) for j, each in enumerate(pieces)})
+    expected = gf.LinearRegression().fit(X, y).coef_
+    assert_allclose(gf.LinearRegression().fit(table, y).coef_, expected, rtol=0, atol=1e-14)

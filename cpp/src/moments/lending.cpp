@@ -8,7 +8,16 @@ namespace gramfit::detail {
 namespace {
 
 bool is_contiguous(const DenseView& block) {
-  return block.pieces.empty() && block.element == Element::f64 && block.row_stride == 1;
+  return block.element == Element::f64 && block.row_stride == 1;
+}
+
+/// Of a contiguous block. Null if the rows lie in more than one of its pieces.
+const double* cells_at(const DenseView& block, Range rows) {
+  if (block.pieces.empty()) return static_cast<const double*>(block.data) + rows.begin;
+  const auto at = std::ranges::upper_bound(block.pieces, rows.begin, {}, &Piece::end);
+  const Index start = at == block.pieces.begin() ? 0 : std::prev(at)->end;
+  return rows.end <= at->end ? static_cast<const double*>(at->data) + (rows.begin - start)
+                             : nullptr;
 }
 
 bool is_interleaved(const DenseView& block) {
@@ -21,7 +30,12 @@ bool is_interleaved(const DenseView& block) {
 Index lend_block(const DenseView& block, Range rows, Index first, Panel& panel) {
   Loan& loan = *panel.loan;
   if (is_contiguous(block)) {
-    const double* cells = static_cast<const double*>(block.data) + rows.begin;
+    const double* cells = cells_at(block, rows);
+    if (cells == nullptr) {  // it is packed this time
+      loan.contiguous[first] = {panel.slice(first, 1).high, false};
+      loan.shift[first] = 0;
+      return 0;
+    }
     for (Index j = 0; j < block.cols; ++j) {
       loan.contiguous[first + j] = {cells + j * block.col_stride, true};
     }
