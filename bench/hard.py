@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from harness import Case, main
+from lasso import chained_columns
 from selection import fitter
 
 MODULES = {
@@ -25,10 +26,7 @@ def regression(n, p, correlation=0.0, targets=None, density=None):
     if density:
         X = sparse.random(n, p, density, "csr", random_state=rng, data_rvs=rng.standard_normal)
     else:
-        X = rng.standard_normal((p, n))
-        for j in range(1, p if correlation else 0):
-            X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]
-        X = np.ascontiguousarray(X.T)
+        X = np.ascontiguousarray(chained_columns(rng, n, p, correlation).T)
     signal = X @ rng.standard_normal((p, targets) if targets else p)
     return X, signal + signal.std() / 3 * rng.standard_normal(signal.shape), None
 

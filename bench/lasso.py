@@ -39,6 +39,14 @@ class Problem(NamedTuple):
         return self.X.tocsc() if sparse.issparse(self.X) else np.asfortranarray(self.X)
 
 
+def chained_columns(rng, n, p, correlation):
+    """X transposed, with each column correlated with the one before."""
+    X = rng.standard_normal((p, n))
+    for j in range(1, p if correlation else 0):
+        X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]
+    return X
+
+
 def regression(
     n, p, density=None, correlation=0.0, shared=0.0, order="C", dtype="f8", weighted=False, used=0
 ):
@@ -50,9 +58,7 @@ def regression(
     if density:
         X = sparse.random(n, p, density, "csc", random_state=rng, data_rvs=rng.standard_normal)
     else:
-        X = rng.standard_normal((p, n))
-        for j in range(1, p if correlation else 0):
-            X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]
+        X = chained_columns(rng, n, p, correlation)
         if shared:
             X = np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.standard_normal(n)
         X = np.asarray(X.T, dtype, order=order)
